@@ -1,0 +1,210 @@
+#include "core/launch.cuh"
+
+#include <stdlib.h>
+
+/* Never launched: if the driver can load this kernel, it can load the others. */
+static __global__ void probe() {}
+
+sheaf_status sheaf_gpu_status(int code, sheaf_error *error) {
+    if (code == cudaSuccess)
+        return SHEAF_OK;
+    /* This clears the error, so that it does not surface in a later call. One that a kernel's fault
+     * caused comes back from every call for as long as the process lives. */
+    (void)cudaGetLastError();
+    if (code == cudaErrorMemoryAllocation) /* For an event, a stream or a kernel's code. */
+        return SHEAF_FAIL(error, SHEAF_ERROR_MEMORY,
+                          "out of device memory: CUDA needs more for its own use");
+    bool lost = code >= cudaErrorIllegalAddress && code <= cudaErrorLaunchFailure &&
+                cudaDeviceSynchronize() == code;
+    return SHEAF_FAIL(error, SHEAF_ERROR_DEVICE, "%s: %s",
+                      lost ? "a kernel faulted, and the device is lost until the process ends"
+                           : "the GPU failed",
+                      cudaGetErrorString((cudaError_t)code));
+}
+
+/* Returns the device to go back to. */
+static int switch_to(int number, cudaError_t *code) {
+    int before = number;
+    *code = cudaGetDevice(&before);
+    if (*code == cudaSuccess && before != number)
+        *code = cudaSetDevice(number);
+    return before;
+}
+
+static void switch_back(int number, int before) {
+    if (before != number)
+        (void)cudaSetDevice(before);
+}
+
+static sheaf_status unavailable(cudaError_t code, sheaf_error *error) {
+    (void)cudaGetLastError();
+    if (code == cudaErrorInsufficientDriver)
+        return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE,
+                          "no usable GPU: there is no NVIDIA driver, or it is older than CUDA %d",
+                          CUDART_VERSION / 1000);
+    return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE, "no usable GPU: %s",
+                      cudaGetErrorString(code));
+}
+
+static cudaError_t start(sheaf_gpu *gpu) {
+    cudaFuncAttributes attributes;
+    cudaDeviceProp properties;
+    cudaError_t code = cudaFuncGetAttributes(&attributes, probe);
+    if (code == cudaSuccess)
+        code = cudaGetDeviceProperties(&properties, gpu->number);
+    if (code != cudaSuccess)
+        return code;
+    gpu->processors = properties.multiProcessorCount;
+    gpu->architecture = 10 * properties.major + properties.minor;
+    gpu->cache_bytes = properties.l2CacheSize;
+    gpu->most_shared_bytes = (int)properties.sharedMemPerBlockOptin;
+    gpu->total_memory = properties.totalGlobalMem;
+    (void)snprintf(gpu->name, sizeof gpu->name, "%s", properties.name);
+    int has_pools = 0;
+    code = cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, gpu->number);
+    return code == cudaSuccess && !has_pools ? cudaErrorNotSupported : code;
+}
+
+sheaf_status sheaf_gpu_count(int32_t *count, sheaf_error *error) {
+    cudaError_t code = cudaGetDeviceCount(count);
+    return code == cudaSuccess ? SHEAF_OK : unavailable(code, error);
+}
+
+sheaf_status sheaf_gpu_open(int number, void *stream, sheaf_gpu **gpu, sheaf_error *error) {
+    int32_t count = 0;
+    SHEAF_TRY(sheaf_gpu_count(&count, error));
+    if (number >= count)
+        return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE,
+                          "no usable GPU: gpu is %d, but this machine has %d, numbered from 0",
+                          number, count);
+    sheaf_gpu *made = (sheaf_gpu *)calloc(1, sizeof *made);
+    if (!made)
+        return SHEAF_FAIL(error, SHEAF_ERROR_MEMORY,
+                          "out of host memory: a context needs %zu bytes", sizeof *made);
+    made->number = number;
+    made->stream = stream;
+    cudaError_t code;
+    int before = switch_to(number, &code);
+    if (code == cudaSuccess)
+        code = start(made);
+    switch_back(number, before);
+    if (code != cudaSuccess) {
+        free(made);
+        return unavailable(code, error);
+    }
+    *gpu = made;
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_gpu_enter(sheaf_gpu *gpu, sheaf_error *error) {
+    cudaError_t code;
+    gpu->callers_number = switch_to(gpu->number, &code);
+    return sheaf_gpu_status(code, error);
+}
+
+void sheaf_gpu_leave(sheaf_gpu *gpu) {
+    switch_back(gpu->number, gpu->callers_number);
+}
+
+sheaf_status sheaf_gpu_wait(sheaf_gpu *gpu, sheaf_error *error) {
+    return sheaf_gpu_status(cudaStreamSynchronize(sheaf_stream(gpu)), error);
+}
+
+sheaf_status sheaf_gpu_queue_copy(sheaf_gpu *gpu, void *to, const void *from, size_t bytes,
+                                  sheaf_error *error) {
+    if (!bytes)
+        return SHEAF_OK;
+    return sheaf_gpu_status(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, sheaf_stream(gpu)),
+                            error);
+}
+
+sheaf_status sheaf_gpu_copy(sheaf_gpu *gpu, void *to, const void *from, size_t bytes,
+                            sheaf_error *error) {
+    SHEAF_TRY(sheaf_gpu_queue_copy(gpu, to, from, bytes, error));
+    return sheaf_gpu_wait(gpu, error);
+}
+
+sheaf_status sheaf_gpu_zero(sheaf_gpu *gpu, void *data, size_t bytes, sheaf_error *error) {
+    return sheaf_gpu_status(cudaMemsetAsync(data, 0, bytes, sheaf_stream(gpu)), error);
+}
+
+bool sheaf_gpu_reaches(const sheaf_gpu *gpu, sheaf_memory memory, const void *data) {
+    cudaPointerAttributes attributes;
+    if (cudaPointerGetAttributes(&attributes, data) != cudaSuccess) {
+        (void)cudaGetLastError();
+        return true; /* The device has failed, and the next call says how. */
+    }
+    if (memory == SHEAF_MEMORY_HOST)
+        return attributes.type != cudaMemoryTypeDevice;
+    if (attributes.type == cudaMemoryTypeDevice)
+        return attributes.device == gpu->number;
+    return attributes.type == cudaMemoryTypeManaged ||
+           (attributes.type == cudaMemoryTypeHost && attributes.devicePointer == data);
+}
+
+sheaf_status sheaf_gpu_allocate(sheaf_gpu *gpu, size_t bytes, void **data, size_t *available,
+                                sheaf_error *error) {
+    cudaError_t code = cudaMallocAsync(data, bytes, sheaf_stream(gpu));
+    if (code != cudaErrorMemoryAllocation)
+        return sheaf_gpu_status(code, error);
+    /* CUDA hands freed memory back to the device at a wait. */
+    (void)cudaStreamSynchronize(sheaf_stream(gpu));
+    size_t total;
+    (void)cudaMemGetInfo(available, &total);
+    (void)cudaGetLastError();
+    return SHEAF_ERROR_MEMORY;
+}
+
+void sheaf_gpu_free(sheaf_gpu *gpu, void *data, bool in_stream_order) {
+    cudaError_t code;
+    int before = switch_to(gpu->number, &code);
+    (void)(in_stream_order ? cudaFreeAsync(data, sheaf_stream(gpu)) : cudaFree(data));
+    switch_back(gpu->number, before);
+}
+
+sheaf_status sheaf_gpu_allocate_pinned(size_t bytes, void **data) {
+    if (cudaMallocHost(data, bytes) == cudaSuccess)
+        return SHEAF_OK;
+    (void)cudaGetLastError();
+    return SHEAF_ERROR_MEMORY;
+}
+
+void sheaf_gpu_free_pinned(void *data) {
+    (void)cudaFreeHost(data);
+}
+
+sheaf_status sheaf_gpu_open_side(const sheaf_gpu *gpu, sheaf_gpu *side, sheaf_error *error) {
+    cudaStream_t stream;
+    SHEAF_TRY(sheaf_gpu_status(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), error));
+    *side = *gpu;
+    side->stream = stream;
+    return SHEAF_OK;
+}
+
+void sheaf_gpu_close_side(sheaf_gpu *side) {
+    (void)cudaStreamSynchronize(sheaf_stream(side));
+    (void)cudaStreamDestroy(sheaf_stream(side));
+}
+
+bool sheaf_gpu_is_capturing(const sheaf_gpu *gpu) {
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    (void)cudaStreamIsCapturing(sheaf_stream(gpu), &capture);
+    return capture != cudaStreamCaptureStatusNone;
+}
+
+sheaf_status sheaf_gpu_mark(sheaf_gpu *gpu, void **event, sheaf_error *error) {
+    cudaEvent_t made;
+    SHEAF_TRY(sheaf_gpu_status(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), error));
+    *event = made;
+    return sheaf_gpu_status(cudaEventRecord(made, sheaf_stream(gpu)), error);
+}
+
+sheaf_status sheaf_gpu_follow(sheaf_gpu *gpu, void *event, sheaf_error *error) {
+    unsigned flags = sheaf_gpu_is_capturing(gpu) ? cudaEventWaitExternal : 0;
+    return sheaf_gpu_status(cudaStreamWaitEvent(sheaf_stream(gpu), (cudaEvent_t)event, flags),
+                            error);
+}
+
+void sheaf_gpu_unmark(void *event) {
+    (void)cudaEventDestroy((cudaEvent_t)event);
+}

@@ -1,0 +1,264 @@
+#include "core/pool.h"
+
+#include "core/error.h"
+#include "core/host_memory.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(data, bytes) ((void)0)
+#endif
+
+#define HUGE_PAGE ((size_t)2 << 20)
+/* Asking the system what is free takes about as long as touching this much new memory. */
+#define WORTH_CHECKING ((size_t)1 << 20)
+
+enum {
+    MOST_SPARES = 64,
+    /* A smaller tree may move into an earlier one's block, but a program that keeps many must not
+     * pin a large block under each. Two serve a search with separate queries. */
+    MOST_OVERSIZED_TREES = 2
+};
+
+typedef struct account {
+    sheaf_usage usage;
+    size_t limit, total;
+} account;
+
+/* Device blocks are kept here too, and reused in the order of the context's one stream. A CUDA pool
+ * alone would remap its pages whenever large and small blocks swap places, at 1 ms a gigabyte. */
+struct sheaf_pool {
+    pthread_mutex_t lock;
+    bool open;
+    int64_t taken; /* Blocks not yet returned. */
+    int oversized_trees;
+    int spare_count;
+    sheaf_allocation spares[MOST_SPARES];
+    account host, device;
+    size_t host_spare;
+    sheaf_gpu *gpu;
+};
+
+static size_t lesser(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static account *account_of(sheaf_pool *pool, sheaf_memory memory) {
+    return memory == SHEAF_MEMORY_DEVICE ? &pool->device : &pool->host;
+}
+
+/* Lets AddressSanitizer see past the first `bytes` of a host block as out of bounds. */
+static void expose(const sheaf_allocation *block, size_t bytes) {
+    (void)bytes;
+    if (block->memory == SHEAF_MEMORY_HOST) {
+        ASAN_POISON_MEMORY_REGION(block->data, block->bytes);
+        ASAN_UNPOISON_MEMORY_REGION(block->data, bytes);
+    }
+}
+
+static void release(sheaf_pool *pool, const sheaf_allocation *block) {
+    expose(block, block->bytes);
+    if (SHEAF_ON_GPU(block->memory == SHEAF_MEMORY_DEVICE))
+        sheaf_gpu_free(pool->gpu, block->data, pool->open);
+    else if (SHEAF_ON_GPU(block->use == SHEAF_USE_PINNED))
+        sheaf_gpu_free_pinned(block->data);
+    else
+        free(block->data);
+    account_of(pool, block->memory)->usage.held -= block->bytes;
+}
+
+static sheaf_allocation remove_spare(sheaf_pool *pool, sheaf_allocation *spare) {
+    sheaf_allocation removed = *spare;
+    *spare = pool->spares[--pool->spare_count];
+    return removed;
+}
+
+static void release_spares(sheaf_pool *pool) {
+    while (pool->spare_count)
+        release(pool, &pool->spares[--pool->spare_count]);
+}
+
+/* Takes the smallest spare that fits. If none does, the largest that is too small makes way for the
+ * new block, so a growing workload leaves no trail of outgrown ones. */
+static bool reuse_spare(sheaf_pool *pool, sheaf_allocation *block) {
+    sheaf_allocation *best = NULL, *outgrown = NULL;
+    for (sheaf_allocation *spare = pool->spares; spare < pool->spares + pool->spare_count;
+         spare++) {
+        if (spare->memory != block->memory || spare->use != block->use)
+            continue;
+        if (spare->bytes >= block->bytes && (!best || spare->bytes < best->bytes))
+            best = spare;
+        if (spare->bytes < block->bytes && (!outgrown || spare->bytes > outgrown->bytes))
+            outgrown = spare;
+    }
+    bool oversized = best && block->use != SHEAF_USE_SCRATCH && best->bytes / 2 > block->bytes;
+    if (oversized &&
+        (block->use != SHEAF_USE_TREE || pool->oversized_trees == MOST_OVERSIZED_TREES))
+        best = NULL;
+    /* Nor may scratch waste so much of a limit that the next block is refused. */
+    if (best && block->use == SHEAF_USE_SCRATCH && best->bytes / 2 > block->bytes &&
+        best->bytes - block->bytes > sheaf_pool_allowance(pool, block->memory))
+        best = NULL;
+    if (best) {
+        *block = remove_spare(pool, best);
+        block->oversized = oversized;
+        pool->oversized_trees += oversized;
+    } else if (outgrown) {
+        sheaf_allocation gone = remove_spare(pool, outgrown);
+        release(pool, &gone);
+    }
+    return best != NULL;
+}
+
+static sheaf_status allocate_host(sheaf_allocation *block, size_t *available) {
+    /* Linux grants more than it has and kills whoever touches it, so malloc's word is not enough.
+     */
+    if (block->bytes >= WORTH_CHECKING)
+        *available = lesser(*available, sheaf_host_memory_read("").available);
+    bool huge = block->bytes >= 2 * HUGE_PAGE;
+    if (block->bytes > *available)
+        return SHEAF_ERROR_MEMORY;
+    if (SHEAF_ON_GPU(block->use == SHEAF_USE_PINNED))
+        return sheaf_gpu_allocate_pinned(block->bytes, &block->data);
+    if (posix_memalign(&block->data, huge ? HUGE_PAGE : SHEAF_BLOCK_ALIGN, block->bytes))
+        return SHEAF_ERROR_MEMORY;
+    /* Rows are written at random places, which with small pages is a TLB miss each. */
+    if (huge)
+        (void)madvise(block->data, block->bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return SHEAF_OK;
+}
+
+static sheaf_status allocate(sheaf_pool *pool, sheaf_allocation *block, size_t *available,
+                             sheaf_error *error) {
+    account *from = account_of(pool, block->memory);
+    *available = from->limit - from->usage.held;
+    if (block->bytes > *available)
+        return SHEAF_ERROR_MEMORY;
+    if (SHEAF_ON_GPU(block->memory == SHEAF_MEMORY_DEVICE))
+        SHEAF_TRY(sheaf_gpu_allocate(pool->gpu, block->bytes, &block->data, available, error));
+    else
+        SHEAF_TRY(allocate_host(block, available));
+    from->usage.allocations++;
+    from->usage.held += block->bytes;
+    if (from->usage.held > from->usage.peak)
+        from->usage.peak = from->usage.held;
+    return SHEAF_OK;
+}
+
+sheaf_pool *sheaf_pool_create(sheaf_gpu *gpu, const sheaf_context_options *limits) {
+    sheaf_pool *pool = calloc(1, sizeof *pool);
+    if (!pool || pthread_mutex_init(&pool->lock, NULL)) {
+        free(pool);
+        free(gpu);
+        return NULL;
+    }
+    pool->open = true;
+    pool->gpu = gpu;
+    pool->host.limit = limits->host_limit ? limits->host_limit : SIZE_MAX;
+    pool->host_spare = limits->host_spare ? limits->host_spare : SIZE_MAX;
+    pool->host.total = sheaf_host_memory_read("").total;
+    pool->device.limit = limits->device_limit ? limits->device_limit : SIZE_MAX;
+    pool->device.total = gpu ? gpu->total_memory : 0;
+    return pool;
+}
+
+static void unlock_or_destroy(sheaf_pool *pool) {
+    bool unused = !pool->open && !pool->taken;
+    pthread_mutex_unlock(&pool->lock);
+    if (!unused)
+        return;
+    pthread_mutex_destroy(&pool->lock);
+    free(pool->gpu);
+    free(pool);
+}
+
+void sheaf_pool_close(sheaf_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    pool->open = false;
+    release_spares(pool);
+    unlock_or_destroy(pool);
+}
+
+sheaf_status sheaf_pool_take(sheaf_pool *pool, sheaf_memory memory, sheaf_use use, size_t bytes,
+                             const char *what, sheaf_allocation *block, sheaf_error *error) {
+    bool on_device = memory == SHEAF_MEMORY_DEVICE;
+    *block =
+        (sheaf_allocation){.bytes = bytes ? bytes : 1, .pool = pool, .memory = memory, .use = use};
+    /* A graph replays with the addresses that it recorded, so it must own them. */
+    block->in_graph = SHEAF_ON_GPU(on_device) && sheaf_gpu_is_capturing(pool->gpu);
+    size_t available = 0;
+    sheaf_status status = SHEAF_OK;
+
+    pthread_mutex_lock(&pool->lock);
+    if (block->in_graph || !reuse_spare(pool, block))
+        status = allocate(pool, block, &available, error);
+    if (status == SHEAF_ERROR_MEMORY && !block->in_graph && pool->spare_count) {
+        release_spares(pool);
+        status = allocate(pool, block, &available, error);
+    }
+    pool->taken += status == SHEAF_OK;
+    pthread_mutex_unlock(&pool->lock);
+
+    if (status == SHEAF_OK)
+        expose(block,
+               use == SHEAF_USE_RESULT ? block->bytes : bytes); /* It may grow into the rest. */
+    else
+        *block = (sheaf_allocation){0};
+    if (status != SHEAF_ERROR_MEMORY)
+        return status;
+    const char *where = on_device ? "device" : "host";
+    if (available >= bytes)
+        return SHEAF_FAIL(error, status, "out of %s memory: %s needs %zu bytes", where, what,
+                          bytes);
+    return SHEAF_FAIL(error, status, "out of %s memory: %s needs %zu bytes, and %zu are available",
+                      where, what, bytes, available);
+}
+
+static bool is_worth_keeping(const sheaf_pool *pool, const sheaf_allocation *block) {
+    if (!pool->open || block->in_graph || pool->spare_count == MOST_SPARES)
+        return false;
+    size_t spare = block->bytes;
+    for (int i = 0; i < pool->spare_count; i++)
+        spare += pool->spares[i].memory == block->memory ? pool->spares[i].bytes : 0;
+    return block->memory == SHEAF_MEMORY_DEVICE || spare <= pool->host_spare;
+}
+
+void sheaf_pool_return(sheaf_allocation *block) {
+    sheaf_pool *pool = block->pool;
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    if (is_worth_keeping(pool, block)) {
+        expose(block, 0);
+        pool->spares[pool->spare_count++] = *block;
+    } else {
+        release(pool, block);
+    }
+    pool->oversized_trees -= block->oversized;
+    pool->taken--;
+    *block = (sheaf_allocation){0};
+    unlock_or_destroy(pool);
+}
+
+size_t sheaf_pool_ceiling(sheaf_pool *pool, sheaf_memory memory) {
+    const account *of = account_of(pool, memory);
+    return lesser(of->limit, of->total);
+}
+
+void sheaf_pool_trim(sheaf_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    release_spares(pool);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+sheaf_usage sheaf_pool_usage(sheaf_pool *pool, sheaf_memory memory) {
+    pthread_mutex_lock(&pool->lock);
+    sheaf_usage usage = account_of(pool, memory)->usage;
+    pthread_mutex_unlock(&pool->lock);
+    return usage;
+}

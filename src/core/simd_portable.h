@@ -1,0 +1,78 @@
+/* The part of simd.h that needs no particular processor. Compilers map its 16-byte vectors to
+ * whatever the target has. */
+#ifndef SHEAF_CORE_SIMD_PORTABLE_H
+#define SHEAF_CORE_SIMD_PORTABLE_H
+
+enum { SHEAF_CHEAP_EXACT_PACK = 0 };
+
+SHEAF_STEP sheaf_words sheaf_choose(sheaf_words first, sheaf_words a, sheaf_words b) {
+    return (a & first) | (b & ~first);
+}
+
+SHEAF_STEP sheaf_floats sheaf_floats_min(sheaf_floats a, sheaf_floats b) {
+    return (sheaf_floats)sheaf_choose(a < b, (sheaf_words)a, (sheaf_words)b);
+}
+
+SHEAF_STEP sheaf_floats sheaf_floats_max(sheaf_floats a, sheaf_floats b) {
+    return (sheaf_floats)sheaf_choose(a > b, (sheaf_words)a, (sheaf_words)b);
+}
+
+SHEAF_STEP sheaf_doubles sheaf_doubles_min(sheaf_doubles a, sheaf_doubles b) {
+    return (sheaf_doubles)sheaf_choose((sheaf_words)(a < b), (sheaf_words)a, (sheaf_words)b);
+}
+
+SHEAF_STEP sheaf_doubles sheaf_doubles_max(sheaf_doubles a, sheaf_doubles b) {
+    return (sheaf_doubles)sheaf_choose((sheaf_words)(a > b), (sheaf_words)a, (sheaf_words)b);
+}
+
+SHEAF_STEP sheaf_floats sheaf_floats_clamp(sheaf_floats a, float limit) {
+    return sheaf_floats_max(sheaf_floats_min(a, sheaf_floats_all(limit)), sheaf_floats_all(-limit));
+}
+
+SHEAF_STEP sheaf_floats sheaf_floats_fma(sheaf_floats a, sheaf_floats b, sheaf_floats c) {
+    return a * b + c;
+}
+
+SHEAF_STEP uint32_t sheaf_floats_at_most(sheaf_floats a, sheaf_floats b) {
+    sheaf_longs bits = (sheaf_longs)((a <= b) & (sheaf_words){1, 2, 4, 8});
+    int64_t halves = bits[0] | bits[1];
+    return (uint32_t)(halves | halves >> 32);
+}
+
+SHEAF_STEP uint32_t sheaf_doubles_at_most(sheaf_doubles a, sheaf_doubles b) {
+    return (uint32_t)(a[0] <= b[0]) | (uint32_t)(a[1] <= b[1]) << 1;
+}
+
+SHEAF_STEP sheaf_words sheaf_swap_lanes(sheaf_words vector, int apart) {
+    return (sheaf_words){vector[apart], vector[1 ^ apart], vector[2 ^ apart], vector[3 ^ apart]};
+}
+
+SHEAF_STEP sheaf_words sheaf_shift_in(sheaf_words before, sheaf_words vector) {
+    return (sheaf_words){before[3], vector[0], vector[1], vector[2]};
+}
+
+SHEAF_STEP sheaf_doubles sheaf_widen(const float *from) {
+    return (sheaf_doubles){from[0], from[1]};
+}
+
+SHEAF_STEP sheaf_floats sheaf_narrow(sheaf_doubles low, sheaf_doubles high) {
+    return (sheaf_floats){(float)low[0], (float)low[1], (float)high[0], (float)high[1]};
+}
+
+SHEAF_STEP void sheaf_pack(void *to, sheaf_words vector, uint32_t mask) {
+    char *at = to;
+    for (int lane = 0; lane < SHEAF_FLOATS; lane++) {
+        int32_t word = vector[lane];
+        memcpy(at, &word, sizeof word);
+        at += (mask >> lane & 1) * sizeof word;
+    }
+}
+
+SHEAF_STEP void sheaf_pack_exactly(void *to, sheaf_words vector, uint32_t mask) {
+    for (char *at = to; mask; mask &= mask - 1, at += sizeof(int32_t)) {
+        int32_t word = vector[__builtin_ctz(mask)];
+        memcpy(at, &word, sizeof word);
+    }
+}
+
+#endif

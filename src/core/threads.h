@@ -1,0 +1,34 @@
+/* A team of POSIX threads that runs numbered tasks. */
+#ifndef SHEAF_CORE_THREADS_H
+#define SHEAF_CORE_THREADS_H
+
+#include "core/shared.h"
+#include "sheaf/context.h"
+
+SHEAF_C_BEGIN
+
+typedef struct sheaf_team sheaf_team;
+
+/* `thread` is below the team's size, and no two tasks run with the same one at once. */
+typedef void sheaf_task(void *data, int64_t task, int thread);
+
+/* The number of processors in the calling thread's affinity mask. */
+int sheaf_processor_count(void);
+
+/* Waits until an earlier task has made *word non-zero, and returns it. */
+uint64_t sheaf_await_word(const uint64_t *word);
+
+/* A team of `size` threads, the caller's among them, or NULL when out of memory. The others start
+ * when first needed, and again in a forked child. If some cannot start, the rest do their work. */
+sheaf_team *sheaf_team_create(int size);
+void sheaf_team_destroy(sheaf_team *team);
+
+/* Runs tasks 0 to count - 1, handed out in rising order, and returns when all are done, with their
+ * writes visible. A task must not wait for a later one, nor call this. */
+void sheaf_team_run(sheaf_team *team, int64_t count, sheaf_task *task, void *data);
+
+/* Of the run in progress. Any thread may ask. */
+sheaf_progress sheaf_team_progress(const sheaf_team *team);
+
+SHEAF_C_END
+#endif
