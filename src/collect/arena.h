@@ -1,0 +1,62 @@
+/* Where a one-pass strategy parks rows of indices, in the order that it finds them, until their
+ * offsets are known and they can be regrouped. */
+#ifndef SHEAF_COLLECT_ARENA_H
+#define SHEAF_COLLECT_ARENA_H
+
+#include "collect/strategy.h"
+
+SHEAF_C_BEGIN
+
+enum {
+    SHEAF_PARKED_BITS = 24, /* A parked row is shorter than 2^24. */
+    SHEAF_ARENA_SLACK = 8   /* Entries that may be read past the end. */
+};
+
+typedef struct sheaf_arena {
+    sheaf_places_ places;
+    int32_t *entries; /* NULL when there is no arena. */
+    uint64_t capacity;
+    /* Rows lie at random places, so one word for each says all: its length, or sheaf_parked. */
+    uint64_t *heads;
+} sheaf_arena;
+
+SHEAF_SHARED uint64_t sheaf_parked(uint64_t start, uint32_t length) {
+    return (uint64_t)1 << 63 | start << SHEAF_PARKED_BITS | length;
+}
+
+SHEAF_SHARED uint32_t sheaf_parked_length(uint64_t head) {
+    return head >> 63 ? (uint32_t)head & ((1U << SHEAF_PARKED_BITS) - 1) : 0;
+}
+
+SHEAF_SHARED uint64_t sheaf_parked_start(uint64_t head) {
+    return head << 1 >> (SHEAF_PARKED_BITS + 1);
+}
+
+SHEAF_SHARED uint32_t sheaf_head_length(uint64_t head) {
+    return head >> 63 ? sheaf_parked_length(head) : (uint32_t)head;
+}
+
+/* Takes scratch for about `entries` entries, or fewer under a tight memory limit. */
+sheaf_status sheaf_arena_create(sheaf_context *ctx, sheaf_strategy strategy, int64_t rows,
+                                int64_t tiles, int64_t entries, sheaf_arena *arena);
+
+/* Turns the heads into lengths. */
+sheaf_status sheaf_arena_measure(sheaf_context *ctx, const sheaf_arena *arena, int64_t rows,
+                                 uint32_t *lengths);
+
+/* Moves the parked rows that end within `capacity` to their offsets. It may spoil the places of
+ * other rows that do. */
+typedef struct sheaf_regrouping {
+    sheaf_arena arena;
+    int64_t rows, capacity;
+    const int64_t *offsets;
+    int32_t *indices;
+} sheaf_regrouping;
+sheaf_status sheaf_arena_regroup(sheaf_context *ctx, const sheaf_regrouping *job);
+
+sheaf_status sheaf_arena_measure_gpu(sheaf_context *ctx, const sheaf_arena *arena, int64_t rows,
+                                     uint32_t *lengths);
+sheaf_status sheaf_arena_regroup_gpu(sheaf_context *ctx, const sheaf_regrouping *job);
+
+SHEAF_C_END
+#endif

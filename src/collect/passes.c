@@ -1,0 +1,132 @@
+#include "collect/passes.h"
+
+#include "collect/offsets.h"
+
+static size_t offsets_bytes(const sheaf_row_source *source) {
+    return source->count_only ? 0 : (size_t)(source->rows + 1) * sizeof(int64_t);
+}
+
+static size_t counts_bytes(const sheaf_row_source *source) {
+    return sheaf_source_has_counts(source) ? (size_t)source->rows * sizeof(int64_t) : 0;
+}
+
+static size_t counts_at(const sheaf_row_source *source) {
+    return (size_t)sheaf_round_up((int64_t)offsets_bytes(source), SHEAF_BLOCK_ALIGN);
+}
+
+size_t sheaf_heads_bytes(const sheaf_row_source *source) {
+    return sheaf_source_has_counts(source) ? counts_at(source) + counts_bytes(source)
+                                           : offsets_bytes(source);
+}
+
+sheaf_heads sheaf_heads_in(const sheaf_row_source *source, void *block) {
+    sheaf_heads heads = {source->count_only ? NULL : block, NULL};
+    if (sheaf_source_has_counts(source))
+        heads.counts = (int64_t *)((char *)block + counts_at(source));
+    return heads;
+}
+
+static sheaf_status take_scratch(sheaf_passes *p, uint32_t **lengths) {
+    const sheaf_row_source *source = p->source;
+    bool has_heads = p->heads.offsets || p->heads.counts;
+    size_t bytes = 0;
+    size_t totals_at = sheaf_carve(&bytes, sizeof(sheaf_totals));
+    size_t heads_at = sheaf_carve(&bytes, has_heads ? 0 : sheaf_heads_bytes(source));
+    size_t lengths_at = sheaf_carve(&bytes, (size_t)source->rows * sizeof **lengths);
+    char *scratch = sheaf_scratch(p->ctx, sheaf_context_memory(p->ctx), bytes, "counting the rows");
+    if (!scratch)
+        return SHEAF_ERROR_MEMORY;
+    if (!has_heads)
+        p->heads = sheaf_heads_in(source, scratch + heads_at);
+    if (!p->totals)
+        p->totals = (sheaf_totals *)(scratch + totals_at);
+    *lengths = (uint32_t *)(scratch + lengths_at);
+    return SHEAF_OK;
+}
+
+static sheaf_status cap_lengths(const sheaf_passes *p, uint32_t *lengths) {
+    const sheaf_row_source *source = p->source;
+    sheaf_cap_job job = {.rows = source->rows,
+                         .cap = source->cap ? source->cap : INT64_MAX,
+                         .counts = source->true_counts ? p->heads.counts : NULL};
+    job.lengths = lengths;
+    if (SHEAF_ON_GPU(p->ctx->gpu))
+        return sheaf_cap_gpu(p->ctx, &job);
+    sheaf_cap_cpu(p->ctx, &job);
+    return SHEAF_OK;
+}
+
+static sheaf_status sum_lengths(const sheaf_passes *p, const uint32_t *lengths, int64_t capacity) {
+    const sheaf_row_source *source = p->source;
+    sheaf_offsets_job job = {.lengths = lengths,
+                             .rows = source->rows,
+                             .capacity = capacity,
+                             .offsets = p->heads.offsets,
+                             .counts = source->true_counts ? NULL : p->heads.counts,
+                             .totals = p->totals,
+                             .strategy = source->strategy,
+                             .working_bytes = (int64_t)sheaf_scratch_bytes(p->ctx)};
+    if (SHEAF_ON_GPU(p->ctx->gpu))
+        return sheaf_offsets_gpu(p->ctx, &job);
+    sheaf_offsets_cpu(p->ctx, &job);
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_passes_count(sheaf_passes *passes, sheaf_count_plan plan) {
+    sheaf_context *ctx = passes->ctx;
+    const sheaf_row_source *source = passes->source;
+    /* A source adds up true lengths, which say nothing of a capped result's size. */
+    sheaf_count_pass pass = {.will_fill = !source->count_only && plan.capacity > 0,
+                             .hopeless = source->cap ? INT64_MAX : plan.hopeless};
+    SHEAF_TRY(take_scratch(passes, &pass.lengths));
+    pass.totals = passes->totals;
+    pass.keep = pass.will_fill && plan.holding != SHEAF_HOLD_NOTHING &&
+                source->strategy != SHEAF_STRATEGY_TWO_PASS;
+    if (pass.keep && plan.holding == SHEAF_HOLD_ROWS && !source->cap &&
+        sheaf_strategy_is_one_pass(source->strategy))
+        SHEAF_TRY(sheaf_arena_create(
+            ctx, source->strategy, source->rows, source->most_tiles,
+            plan.likely && !source->fixed_arena ? plan.likely : SHEAF_USUAL_ARENA * source->rows,
+            &passes->arena));
+    pass.arena = passes->arena;
+
+    SHEAF_TRY(sheaf_zero(ctx, sheaf_context_memory(ctx), pass.totals, sizeof *pass.totals));
+    SHEAF_TRY(source->count(ctx, source->data, &pass));
+    if (pass.arena.entries)
+        SHEAF_TRY(sheaf_arena_measure(ctx, &pass.arena, source->rows, pass.lengths));
+    if (source->cap || source->true_counts)
+        SHEAF_TRY(cap_lengths(passes, pass.lengths));
+    return sum_lengths(passes, pass.lengths, plan.capacity);
+}
+
+static sheaf_status fetch(sheaf_context *ctx, void *to, const void *from, size_t bytes) {
+    return bytes ? sheaf_copy(ctx, SHEAF_MEMORY_HOST, to, sheaf_context_memory(ctx), from, bytes)
+                 : SHEAF_OK;
+}
+
+sheaf_status sheaf_passes_fetch_totals(const sheaf_passes *passes, sheaf_totals *to) {
+    return fetch(passes->ctx, to, passes->totals, sizeof *to);
+}
+
+sheaf_status sheaf_passes_fetch_heads(const sheaf_passes *passes, sheaf_heads to) {
+    SHEAF_TRY(fetch(passes->ctx, to.offsets, passes->heads.offsets, offsets_bytes(passes->source)));
+    return fetch(passes->ctx, to.counts, passes->heads.counts, counts_bytes(passes->source));
+}
+
+sheaf_status sheaf_passes_fill(const sheaf_passes *passes, int64_t first, int64_t end,
+                               const sheaf_columns *to) {
+    sheaf_context *ctx = passes->ctx;
+    const sheaf_row_source *source = passes->source;
+    if (first == end)
+        return SHEAF_OK;
+    sheaf_fill_pass pass = {passes->heads.offsets, end, to->data[SHEAF_INDICES],
+                            to->data[SHEAF_DISTANCES]};
+    sheaf_fill_extras extras = {first, to->data[SHEAF_SHIFTS], to->data[SHEAF_VECTORS]};
+    sheaf_regrouping parked = {passes->arena, source->rows, end, pass.offsets, pass.indices};
+    if (passes->arena.entries)
+        SHEAF_TRY(sheaf_arena_regroup(ctx, &parked));
+    int mark = ctx->scratch_count;
+    sheaf_status status = source->fill(ctx, source->data, &pass, &extras);
+    sheaf_scratch_release(ctx, mark);
+    return status;
+}

@@ -1,0 +1,147 @@
+/* A whole result, in the library's memory or the caller's. One that a GPU makes for the host is
+ * staged: written to scratch, and then copied. */
+#include "collect/rows.h"
+
+#include "collect/passes.h"
+#include "collect/storage.h"
+#include "core/options.h"
+
+static bool is_staged(const sheaf_context *ctx, sheaf_memory memory) {
+    return memory != sheaf_context_memory(ctx);
+}
+
+static sheaf_status count_rows(sheaf_passes *passes, sheaf_memory memory, sheaf_heads heads,
+                               sheaf_count_plan plan) {
+    bool staged = is_staged(passes->ctx, memory);
+    if (!staged)
+        passes->heads = heads;
+    SHEAF_TRY(sheaf_passes_count(passes, plan));
+    return staged ? sheaf_passes_fetch_heads(passes, heads) : SHEAF_OK;
+}
+
+/* Writes the rows that end within `stored`. Staging needs it exact, not just an upper bound. */
+static sheaf_status fill_rows(const sheaf_passes *passes, sheaf_memory memory,
+                              const sheaf_columns *to, int64_t stored) {
+    sheaf_context *ctx = passes->ctx;
+    if (SHEAF_ON_GPU(stored && is_staged(ctx, memory))) {
+        sheaf_columns stage = *to;
+        SHEAF_TRY(sheaf_columns_take(ctx, &stage, stored, "the result"));
+        SHEAF_TRY(sheaf_passes_fill(passes, 0, stored, &stage));
+        SHEAF_TRY(sheaf_columns_queue_copy(ctx, to, &stage, stored));
+        return sheaf_gpu_wait(ctx->gpu, &ctx->error);
+    }
+    return sheaf_passes_fill(passes, 0, stored, to);
+}
+
+static sheaf_route route_to(const sheaf_context *ctx, const sheaf_row_source *source,
+                            sheaf_memory memory) {
+    sheaf_columns columns = sheaf_columns_of(source);
+    return (sheaf_route){sheaf_context_memory(ctx), memory, sheaf_columns_entry_bytes(&columns)};
+}
+
+bool sheaf_rows_are_hopeless(const sheaf_context *ctx, const sheaf_row_source *source,
+                             sheaf_memory memory, int64_t entries) {
+    return entries > sheaf_route_most(ctx, route_to(ctx, source, memory));
+}
+
+static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *source,
+                                  sheaf_memory memory, sheaf_rows *rows) {
+    SHEAF_TRY(sheaf_storage_open(ctx, &rows->storage));
+    sheaf_storage *storage = rows->storage;
+    sheaf_route route = route_to(ctx, source, memory);
+    size_t room = sheaf_storage_room(ctx, &storage->entries, memory) / route.entry_bytes;
+    SHEAF_TRY(
+        sheaf_storage_fit(ctx, &storage->heads, memory, sheaf_heads_bytes(source),
+                          source->count_only ? "the array of counts" : "the array of offsets"));
+    sheaf_heads heads = sheaf_heads_in(source, storage->heads.data);
+    rows->offsets = heads.offsets;
+    rows->counts = heads.counts;
+
+    sheaf_passes passes = {.ctx = ctx, .source = source};
+    int64_t hopeless = source->count_only ? INT64_MAX : sheaf_route_most(ctx, route);
+    SHEAF_TRY(count_rows(&passes, memory, heads,
+                         (sheaf_count_plan){INT64_MAX, (int64_t)room, hopeless, SHEAF_HOLD_ROWS}));
+    SHEAF_TRY(sheaf_passes_fetch_totals(&passes, &rows->totals));
+    if (source->count_only)
+        return SHEAF_OK;
+
+    sheaf_columns columns = sheaf_columns_of(source);
+    SHEAF_TRY(sheaf_storage_fit_entries(ctx, storage, route, &rows->totals,
+                                        sheaf_columns_padding(&columns)));
+    sheaf_columns_place(&columns, storage->entries.data, rows->totals.needed);
+    rows->indices = columns.data[SHEAF_INDICES];
+    rows->distances = columns.data[SHEAF_DISTANCES];
+    rows->shifts = columns.data[SHEAF_SHIFTS];
+    rows->vectors = columns.data[SHEAF_VECTORS];
+    return fill_rows(&passes, memory, &columns, rows->totals.needed);
+}
+
+sheaf_status sheaf_rows_collect(sheaf_context *ctx, const sheaf_row_source *source,
+                                sheaf_memory memory, sheaf_rows *rows) {
+    sheaf_status status = collect_owned(ctx, source, memory, rows);
+    if (status == SHEAF_OK) {
+        rows->count = source->rows;
+        rows->memory = memory;
+    } else {
+        *rows = (sheaf_rows){.totals = rows->totals, .storage = rows->storage};
+        rows->totals.stored = 0;
+    }
+    return status;
+}
+
+static sheaf_status borrow_heads(sheaf_context *ctx, const sheaf_row_source *source,
+                                 const sheaf_buffers *from, sheaf_heads *heads) {
+    if (!source->count_only) {
+        SHEAF_TRY(sheaf_pointer_check(ctx, from->memory, from->offsets, sizeof(int64_t),
+                                      "buffers.offsets"));
+        heads->offsets = from->offsets;
+    }
+    if (sheaf_source_has_counts(source) && source->rows) {
+        SHEAF_TRY(sheaf_pointer_check(ctx, from->memory, from->counts, sizeof(int64_t),
+                                      "buffers.counts"));
+        heads->counts = from->counts;
+    }
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_rows_collect_into(sheaf_context *ctx, const sheaf_row_source *source,
+                                     const sheaf_buffers *buffers, sheaf_totals *totals) {
+    sheaf_buffers to;
+    if (!buffers)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "buffers is NULL");
+    SHEAF_TRY(sheaf_options_read(&to, sizeof to, buffers, "sheaf_buffers", &ctx->error));
+    SHEAF_TRY(
+        sheaf_destination_check(ctx, "buffers", &to.memory, to.capacity, to.device_totals, totals));
+    sheaf_heads heads = {0};
+    sheaf_columns columns = sheaf_columns_of(source);
+    SHEAF_TRY(borrow_heads(ctx, source, &to, &heads));
+    if (!source->count_only)
+        SHEAF_TRY(sheaf_columns_borrow(ctx, &columns, &to));
+
+    sheaf_passes passes = {.ctx = ctx, .source = source, .totals = to.device_totals};
+    SHEAF_TRY(count_rows(&passes, to.memory, heads,
+                         (sheaf_count_plan){to.capacity, to.capacity, INT64_MAX, SHEAF_HOLD_ROWS}));
+    if (totals)
+        SHEAF_TRY(sheaf_passes_fetch_totals(&passes, totals));
+    if (source->count_only)
+        return SHEAF_OK;
+
+    sheaf_status status =
+        fill_rows(&passes, to.memory, &columns, totals ? totals->stored : to.capacity);
+    if (totals && status != SHEAF_OK)
+        totals->stored = 0;
+    else if (totals)
+        status = sheaf_destination_status(ctx, to.capacity, totals);
+    return status;
+}
+
+void sheaf_rows_reset(sheaf_rows *rows) {
+    *rows = (sheaf_rows){.storage = rows->storage};
+}
+
+void sheaf_rows_free(sheaf_rows *rows) {
+    if (!rows)
+        return;
+    sheaf_storage_free(rows->storage);
+    *rows = (sheaf_rows){0};
+}

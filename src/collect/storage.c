@@ -1,0 +1,91 @@
+#include "collect/storage.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+sheaf_status sheaf_storage_open(sheaf_context *ctx, sheaf_storage **storage) {
+    if (!*storage)
+        *storage = calloc(1, sizeof **storage);
+    if (!*storage)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_MEMORY,
+                          "out of host memory: a result needs %zu bytes", sizeof **storage);
+    return SHEAF_OK;
+}
+
+void sheaf_storage_free(sheaf_storage *storage) {
+    if (storage) {
+        sheaf_pool_return(&storage->heads);
+        sheaf_pool_return(&storage->entries);
+    }
+    free(storage);
+}
+
+/* Device blocks are in the stream order of their own context, so another's are not reused. */
+size_t sheaf_storage_room(const sheaf_context *ctx, const sheaf_allocation *block,
+                          sheaf_memory memory) {
+    return block->pool == ctx->pool && block->memory == memory ? block->bytes : 0;
+}
+
+sheaf_status sheaf_storage_fit(sheaf_context *ctx, sheaf_allocation *block, sheaf_memory memory,
+                               size_t bytes, const char *what) {
+    size_t room = sheaf_storage_room(ctx, block, memory);
+    if (room && room >= bytes)
+        return SHEAF_OK;
+    sheaf_pool_return(block);
+    return sheaf_pool_take(ctx->pool, memory, SHEAF_USE_RESULT, bytes, what, block, &ctx->error);
+}
+
+static sheaf_memory tightest_memory(const sheaf_context *ctx, sheaf_route route) {
+    return sheaf_pool_ceiling(ctx->pool, route.made_in) <
+                   sheaf_pool_ceiling(ctx->pool, route.kept_in)
+               ? route.made_in
+               : route.kept_in;
+}
+
+int64_t sheaf_route_most(const sheaf_context *ctx, sheaf_route route) {
+    size_t ceiling = sheaf_pool_ceiling(ctx->pool, tightest_memory(ctx, route));
+    return (int64_t)((ceiling < PTRDIFF_MAX ? ceiling : PTRDIFF_MAX) / route.entry_bytes);
+}
+
+sheaf_status sheaf_storage_fit_entries(sheaf_context *ctx, sheaf_storage *storage,
+                                       sheaf_route route, const sheaf_totals *totals,
+                                       size_t extra) {
+    const char *bound = totals->cut_short ? "at least " : "";
+    char what[64];
+    (void)snprintf(what, sizeof what, "a result of %s%" PRId64 " entries", bound, totals->needed);
+    if (totals->needed <= sheaf_route_most(ctx, route))
+        return sheaf_storage_fit(ctx, &storage->entries, route.kept_in,
+                                 (size_t)totals->needed * route.entry_bytes + extra, what);
+    sheaf_memory memory = tightest_memory(ctx, route);
+    /* In floating point, since 2^62 entries take more bytes than 64 bits count. */
+    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_MEMORY,
+                      "out of %s memory: %s needs %s%.0f bytes, and there are %zu in all",
+                      memory == SHEAF_MEMORY_DEVICE ? "device" : "host", what, bound,
+                      (double)totals->needed * (double)route.entry_bytes,
+                      sheaf_pool_ceiling(ctx->pool, memory));
+}
+
+sheaf_status sheaf_destination_check(sheaf_context *ctx, const char *name, sheaf_memory *memory,
+                                     int64_t capacity, const sheaf_totals *device_totals,
+                                     const sheaf_totals *totals) {
+    SHEAF_TRY(sheaf_memory_check(ctx, memory, NULL, name));
+    if (capacity < 0)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
+                          "%s.capacity is negative (%" PRId64 ")", name, capacity);
+    if (!totals && !(device_totals && *memory == SHEAF_MEMORY_DEVICE))
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
+                          "totals is NULL, which needs device arrays and device_totals");
+    return device_totals ? sheaf_pointer_check(ctx, SHEAF_MEMORY_DEVICE, device_totals,
+                                               sizeof(int64_t), "device_totals")
+                         : SHEAF_OK;
+}
+
+sheaf_status sheaf_destination_status(sheaf_context *ctx, int64_t capacity,
+                                      const sheaf_totals *totals) {
+    if (totals->stored == totals->needed)
+        return SHEAF_OK;
+    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_CAPACITY,
+                      "the result has %" PRId64 " entries, and a capacity of %" PRId64
+                      " stored %" PRId64,
+                      totals->needed, capacity, totals->stored);
+}
