@@ -1,0 +1,25 @@
+#include "tree/view.h"
+
+#include "tree/layout_cpu.h"
+
+_Static_assert((int)SHEAF_LEAF == (int)SHEAF_WIDTH, "view.h repeats the layout");
+_Static_assert(SHEAF_MAX_DIMS <= INT16_MAX, "a view holds the number of axes");
+
+sheaf_view sheaf_view_of(const sheaf_tree *tree) {
+    sheaf_view view = {.wraps = tree->wraps.data,
+                       .cloud_starts = tree->cloud_starts.data,
+                       .count = (int32_t)tree->count,
+                       .clouds = (int32_t)tree->clouds,
+                       .wide = tree->type == SHEAF_FLOAT64,
+                       .shape = tree->shape};
+    if (SHEAF_ON_GPU(tree->gpu >= 0)) {
+        sheaf_view_fill_gpu(tree, &view);
+    } else {
+        sheaf_layout layout = sheaf_layout_of(tree);
+        view.reals = layout.leaves;
+        view.axes = (int16_t)layout.axes;
+        view.ids = layout.ids;
+        view.finite = (int32_t)layout.points;
+    }
+    return view;
+}
