@@ -1,0 +1,97 @@
+/* Results: a row of entries for each query, in the queries' order (CSR).
+ * Row i is entries offsets[i] to offsets[i + 1] - 1. */
+#ifndef SHEAF_ROWS_H
+#define SHEAF_ROWS_H
+
+#include "sheaf/context.h"
+#include "sheaf/totals.h"
+
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A result that the library owns. Start from {0}, pass it to any number of calls, which reuse its
+ * memory, and end with sheaf_rows_free. Each call invalidates the earlier arrays. After a failure
+ * there are no rows, and `totals` holds what had been counted.
+ *
+ * Arrays that were not asked for are NULL. Device arrays are ready in the order of the context's
+ * stream; host arrays and the other fields are ready when the call returns. */
+typedef struct sheaf_rows {
+    int64_t count;     /* Rows. */
+    int64_t *offsets;  /* count + 1 of them. NULL when only counting. */
+    int32_t *indices;  /* totals.stored indices into the points of the tree. */
+    double *distances; /* As many: the root of the tested sum. */
+    int64_t *counts;   /* The neighbours of each query: when only counting, or before a cap. */
+    sheaf_totals totals;
+    sheaf_memory memory;           /* Where the arrays are. */
+    struct sheaf_storage *storage; /* Private. */
+    /* A number for each entry and dimension. The vector goes from the query to the point, and is
+     * that point minus the query plus its shift times the cell's vectors. */
+    int32_t *shifts;
+    double *vectors;
+    void *reserved[6];
+} sheaf_rows;
+
+/* Frees the arrays, from any thread, and zeroes *rows. NULL is allowed. Device arrays are freed in
+ * the order of the stream that filled them: work on other streams must have finished with them. */
+SHEAF_API void sheaf_rows_free(sheaf_rows *rows);
+
+/* Arrays that the caller owns. `offsets` always describes the whole result. The leading rows that
+ * fit whole in `capacity` are stored, and nothing after them is written. */
+typedef struct sheaf_buffers {
+    size_t size;
+    sheaf_memory memory; /* Where all the arrays are. Default: host. */
+    int64_t capacity;    /* Entries that each array of them has room for. */
+    int64_t *offsets;    /* One more than there are queries. Unused when only counting. */
+    int32_t *indices;    /* May be NULL when capacity is zero. */
+    double *distances;   /* Used when distances are asked for. */
+    int64_t *counts;     /* One a query. Used when only counting, and with a cap. */
+    /* Optional, in device memory: receives the totals in the order of the stream. */
+    sheaf_totals *device_totals;
+    int32_t *shifts; /* Used when asked for: a number for each entry and dimension. */
+    double *vectors; /* Likewise. */
+} sheaf_buffers;
+
+#define SHEAF_BUFFERS(...) ((sheaf_buffers){.size = sizeof(sheaf_buffers), __VA_ARGS__})
+
+/* Consecutive entries of a result, in host memory, valid until the consumer returns. */
+typedef struct sheaf_row_chunk {
+    int64_t first, count; /* The place of its first entry in the whole result, and its entries. */
+    /* Row first_row + k has entries offsets[k] to offsets[k + 1] - 1 of this chunk. A row that is
+     * cut is the last of one chunk and the first of the next; every other row is in one chunk. */
+    int64_t first_row, rows;
+    const int64_t *offsets;
+    const int64_t *counts; /* One for each of its rows, with a cap. */
+    const int32_t *indices;
+    const double *distances;
+    const int32_t *shifts;
+    const double *vectors;
+    const sheaf_totals *totals; /* Of the whole result, which is counted before the first chunk. */
+} sheaf_row_chunk;
+
+/* Runs on the calling thread, and must not use the context. Returns false to stop, which is no
+ * error and sets `cut_short`. */
+typedef bool sheaf_row_consumer(void *data, const sheaf_row_chunk *chunk);
+
+/* Where a result goes that need not fit in memory: to a consumer, in order, a chunk at a time.
+ * There is always a first chunk. */
+typedef struct sheaf_row_stream {
+    size_t size;
+    sheaf_row_consumer *consume;
+    void *data;
+    /* The most bytes of chunks to hold on the host, and on a GPU. Scratch comes on top, in
+     * proportion to the points and to the longest row. Default: 1 GiB, or less if memory is. */
+    size_t budget;
+    /* A result with more entries is refused with SHEAF_ERROR_LIMIT before any chunk, and is not
+     * counted to the end if that would take long. Default: no limit. */
+    int64_t most_entries;
+} sheaf_row_stream;
+
+#define SHEAF_ROW_STREAM(...) ((sheaf_row_stream){.size = sizeof(sheaf_row_stream), __VA_ARGS__})
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,157 @@
+/* Exact searches: by radius, for the nearest, and by box. Point j is within the radius of query i
+ * exactly when
+ *
+ *     (dx*dx + dy*dy) + dz*dz <= radius*radius
+ *
+ * in float64 with no fused multiply-add, on every device and for either input type. In a periodic
+ * cell each image of a point is an entry of its own, and docs/periodic.md gives dx, dy and dz.
+ *
+ * The CPU also takes more dimensions, other norms and a tree with a boxsize. docs/search.md gives
+ * the formula for those. */
+#ifndef SHEAF_SEARCH_H
+#define SHEAF_SEARCH_H
+
+#include "sheaf/array.h"
+#include "sheaf/rows.h"
+#include "sheaf/tree.h"
+
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The order inside a row. Images of one point that tie go by their shifts, first axis first. Sorted
+ * rows are byte-identical on every device. */
+typedef enum sheaf_sort {
+    SHEAF_SORT_NONE = 0, /* Unspecified, but the same on every run. */
+    SHEAF_SORT_INDEX = 1,
+    SHEAF_SORT_DISTANCE = 2 /* Nearest first, ties by index. */
+} sheaf_sort;
+
+typedef struct sheaf_radius_options {
+    size_t size;
+    double radius; /* In the points' unit, not squared. From zero to infinity, both included. */
+    /* Of either type, with the tree's number of dimensions. Default: the tree's own points. */
+    sheaf_points queries;
+    bool exclude_self; /* Leave index i, unshifted, out of row i. An error with separate queries. */
+    bool count_only;   /* Row lengths with no entries. An error with anything about entries. */
+    bool distances;
+    sheaf_sort sort;
+    /* Where a library-owned result goes. Default: where the caller's queries are, or the tree's
+     * points were. */
+    sheaf_memory memory;
+    /* How the rows are gathered. It changes the speed and the memory, never the result. */
+    sheaf_strategy strategy;
+
+    /* With separate queries in a batch, their offsets for the tree's clouds, in host memory. */
+    const int64_t *query_offsets;
+    /* A float32 or float64 radius for each query, in place of `radius`, which stays zero. On a GPU
+     * the call blocks to check them. */
+    sheaf_array radii;
+    /* A longer row keeps only this many, the nearest with ties by index, and the result's `counts`
+     * gives every row's true length. With no `sort`, rows are by distance. Default: no cap. */
+    int64_t cap;
+    bool symmetric; /* With `radii` and no separate queries: a pair takes the greater of its two. */
+    /* Each pair once: row i has j > i, and itself with a shift that is zero or whose first non-zero
+     * number is positive. An error with separate queries, or with radii that are not symmetric. */
+    bool half;
+    bool nearest_image; /* Of the images of a point, only the nearest, with ties by shift. */
+    bool shifts;        /* All zero where nothing is periodic. */
+    bool vectors;       /* Like `shifts`, an error with a boxsize or more than 3 dimensions. */
+    bool reserved[3];   /* Zero. */
+    /* The p of the p-norm, from 1 to infinity, both included. Default: 2. Any other is an error on
+     * a GPU and in a periodic cell. */
+    double norm;
+} sheaf_radius_options;
+
+#define SHEAF_RADIUS(...)                                                                          \
+    ((sheaf_radius_options){.size = sizeof(sheaf_radius_options), __VA_ARGS__})
+
+/* Finds every point within the radius of each query, into a result that the library sizes.
+ * A result too large for memory is refused before it is allocated, with its size. On a GPU the
+ * call blocks until the total is known, and for host results until they have arrived. */
+SHEAF_API sheaf_status sheaf_search_radius(sheaf_context *ctx, const sheaf_tree *tree,
+                                           const sheaf_radius_options *options, sheaf_rows *rows);
+
+/* The same search into the caller's buffers. `totals`, in host memory, gets `stored` and `needed`,
+ * and the status is SHEAF_ERROR_CAPACITY when entries did not fit.
+ *
+ * With device buffers that have `device_totals`, `totals` may be NULL. The call then does not
+ * block, and comparing `stored` with `needed` is the caller's job. It still blocks for `radii`, and
+ * for separate queries that are on the host, periodic or in a batch. */
+SHEAF_API sheaf_status sheaf_search_radius_into(sheaf_context *ctx, const sheaf_tree *tree,
+                                                const sheaf_radius_options *options,
+                                                const sheaf_buffers *buffers, sheaf_totals *totals);
+
+/* The same search handed over in chunks. It blocks until the last. `totals` may be NULL, and its
+ * `stored` is what was handed over. */
+SHEAF_API sheaf_status sheaf_search_radius_chunks(sheaf_context *ctx, const sheaf_tree *tree,
+                                                  const sheaf_radius_options *options,
+                                                  const sheaf_row_stream *stream,
+                                                  sheaf_totals *totals);
+
+/* Fields that a radius search also has mean the same. */
+typedef struct sheaf_nearest_options {
+    size_t size;
+    int64_t k;           /* At least 1. A row is shorter only if there are no more to find. */
+    double max_distance; /* A radius that they must be within. Zero, the default, is infinity. */
+    sheaf_points queries;
+    const int64_t *query_offsets;
+    bool exclude_self;
+    bool nearest_image;
+    bool distances, shifts, vectors;
+    bool reserved[3]; /* Zero. */
+    sheaf_sort sort;  /* Default: by distance. */
+    sheaf_memory memory;
+    double norm;
+} sheaf_nearest_options;
+
+#define SHEAF_NEAREST(...)                                                                         \
+    ((sheaf_nearest_options){.size = sizeof(sheaf_nearest_options), __VA_ARGS__})
+
+/* Finds the k nearest points to each query: the first k of a radius row that is sorted by
+ * distance. The three forms behave as those of a radius search do. */
+SHEAF_API sheaf_status sheaf_search_nearest(sheaf_context *ctx, const sheaf_tree *tree,
+                                            const sheaf_nearest_options *options, sheaf_rows *rows);
+SHEAF_API sheaf_status sheaf_search_nearest_into(sheaf_context *ctx, const sheaf_tree *tree,
+                                                 const sheaf_nearest_options *options,
+                                                 const sheaf_buffers *buffers,
+                                                 sheaf_totals *totals);
+SHEAF_API sheaf_status sheaf_search_nearest_chunks(sheaf_context *ctx, const sheaf_tree *tree,
+                                                   const sheaf_nearest_options *options,
+                                                   const sheaf_row_stream *stream,
+                                                   sheaf_totals *totals);
+
+typedef struct sheaf_box_options {
+    size_t size;
+    /* The corners of each box, of either type. Sides may be infinite. A box with lower > upper on
+     * some axis is empty, and one with a NaN counts as a non-finite query. */
+    sheaf_points lower, upper;
+    const int64_t *query_offsets;
+    bool count_only;
+    bool reserved[3];    /* Zero. */
+    sheaf_sort sort;     /* Not by distance. */
+    sheaf_memory memory; /* Default: where `lower` is. */
+    sheaf_strategy strategy;
+} sheaf_box_options;
+
+#define SHEAF_BOX(...) ((sheaf_box_options){.size = sizeof(sheaf_box_options), __VA_ARGS__})
+
+/* Finds the points with lower <= x <= upper on every axis, a row for each box. The tree must not be
+ * periodic, nor have more than 3 dimensions. The three forms behave as those of a radius search do.
+ */
+SHEAF_API sheaf_status sheaf_search_box(sheaf_context *ctx, const sheaf_tree *tree,
+                                        const sheaf_box_options *options, sheaf_rows *rows);
+SHEAF_API sheaf_status sheaf_search_box_into(sheaf_context *ctx, const sheaf_tree *tree,
+                                             const sheaf_box_options *options,
+                                             const sheaf_buffers *buffers, sheaf_totals *totals);
+SHEAF_API sheaf_status sheaf_search_box_chunks(sheaf_context *ctx, const sheaf_tree *tree,
+                                               const sheaf_box_options *options,
+                                               const sheaf_row_stream *stream,
+                                               sheaf_totals *totals);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

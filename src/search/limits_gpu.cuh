@@ -1,0 +1,143 @@
+/* What confines a GPU's walk beyond the shape of its queries: the part of the tree that its pass
+ * has, and the hits that are dropped although they are near enough. A plain search has no limits,
+ * and pays nothing for them. */
+#ifndef SHEAF_SEARCH_LIMITS_GPU_CUH
+#define SHEAF_SEARCH_LIMITS_GPU_CUH
+
+#include "search/chunk_gpu.cuh"
+#include "search/images.h"
+#include "search/request.h"
+
+struct gpu_search {
+    gpu_tree tree, queries;
+    gpu_ball ball;
+    bool exclude_self;
+    bool tag_positions; /* A candidate's tag is its place in the tree, not the caller's index. */
+};
+
+struct scoped_search : gpu_search {
+    sheaf_scope scope;
+};
+
+static inline scoped_search scoped_search_of(const sheaf_search *search, bool tag_positions) {
+    return {{gpu_tree_of(search->tree), gpu_tree_of(search->queries),
+             gpu_ball_of(search->scope.ball), search->scope.exclude_self, tag_positions},
+            search->scope};
+}
+
+static inline bool in_float32(const gpu_search &search) {
+    return search.ball.ball.narrow && !search.tree.float64 && !search.queries.float64;
+}
+
+SHEAF_INLINE void count_nonfinite(const gpu_search &search, sheaf_totals *totals) {
+    totals->nonfinite_points = search.tree.count - *search.tree.finite;
+    totals->nonfinite_queries = search.queries.count - *search.queries.finite;
+}
+
+struct no_limits {};
+
+/* A chunk's candidates, in the warp's shared memory. */
+struct offers {
+    int32_t position[WARP], id[WARP];
+};
+
+struct pass_limits {
+    const sheaf_scope *scope;
+    sheaf_pass pass;
+    offers *offered;
+    int32_t position, id; /* Of this lane's query. */
+};
+
+SHEAF_INLINE uint32_t children_in(no_limits, int, int32_t) {
+    return ALL_LANES;
+}
+
+SHEAF_INLINE uint32_t children_in(const pass_limits &limits, int level, int32_t parent) {
+    return sheaf_children_in(&limits.pass, level, parent);
+}
+
+SHEAF_INLINE bool has_point(no_limits, int32_t) {
+    return true;
+}
+
+SHEAF_INLINE bool has_point(const pass_limits &limits, int32_t position) {
+    return position >= limits.pass.first && position < limits.pass.end;
+}
+
+/* The bit of the lane whose candidate is this lane's own query, if any. A leaf's finite points all
+ * pass its own filter, so those in a chunk are consecutive. */
+SHEAF_INLINE uint32_t self_bit(int32_t leaf, int32_t position, bool present) {
+    uint32_t own = __ballot_sync(ALL_LANES, present && position / WARP == leaf);
+    if (!own)
+        return 0;
+    int last = 31 - __clz((int)own);
+    int behind = __shfl_sync(ALL_LANES, position, last) % WARP - (int)sheaf_lane();
+    return behind >= 0 && behind <= last ? own & 1u << (last - behind) : 0;
+}
+
+/* Each lane brings its candidate's position, and gets what is left of its query's mask. */
+SHEAF_INLINE uint32_t keep_hits(const gpu_search &search, no_limits, int32_t leaf, uint32_t mask,
+                                int32_t position, bool present) {
+    if (search.exclude_self)
+        mask &= ~self_bit(leaf, position, present);
+    return mask;
+}
+
+/* Seldom called, and too large to inline. */
+template <class Scope>
+static __device__ __noinline__ bool is_nearest_image(const Scope *scope, int32_t query,
+                                                     int32_t position, int32_t code) {
+    double at[3];
+    sheaf_view_point(&scope->queries, query, at);
+    sheaf_image image = sheaf_image_from(&scope->lattice, code);
+    return sheaf_image_is_nearest(scope, at, position, &image);
+}
+
+SHEAF_INLINE uint32_t keep_hits(const gpu_search &, const pass_limits &limits, int32_t leaf,
+                                uint32_t mask, int32_t position, bool present) {
+    const sheaf_scope *scope = limits.scope;
+    const sheaf_image *image = &limits.pass.image;
+    bool selves = scope->exclude_self && !image->code &&
+                  __any_sync(ALL_LANES, present && position / WARP == leaf);
+    if (!selves && !sheaf_scope_filters(scope))
+        return mask;
+    limits.offered->position[sheaf_lane()] = position;
+    limits.offered->id[sheaf_lane()] = present ? sheaf_view_id(&scope->tree, position) : 0;
+    __syncwarp();
+    int32_t least = scope->half ? sheaf_half_from(limits.id, image) : 0;
+    for (uint32_t left = mask; left;) {
+        int k = take_highest(&left);
+        int32_t id = limits.offered->id[k];
+        if (id < least || (selves && id == limits.id) ||
+            (scope->nearest_image &&
+             !is_nearest_image(scope, limits.position, limits.offered->position[k], image->code)))
+            mask ^= 1u << k;
+    }
+    __syncwarp(); /* The next chunk takes their place. */
+    return mask;
+}
+
+/* Hands a node whole to the lanes that `enclose` it, unless some cannot take it so. */
+template <class Sink>
+SHEAF_INLINE bool take_whole(const gpu_search &search, no_limits, int32_t leaf, Sink *sink,
+                             int level, int32_t node, bool encloses) {
+    int shift = WARP_BITS * (level + 1);
+    int64_t count =
+        sheaf_least((int64_t)1 << shift, *search.tree.finite - ((int64_t)node << shift));
+    bool has_self = search.exclude_self && leaf >> WARP_BITS * level == node;
+    sink_whole(sink, encloses ? (uint32_t)(count - has_self) : 0);
+    return true;
+}
+
+template <class Sink>
+SHEAF_INLINE bool take_whole(const gpu_search &search, const pass_limits &limits, int32_t leaf,
+                             Sink *sink, int level, int32_t node, bool encloses) {
+    sheaf_run run = sheaf_run_under(limits.scope, &limits.pass, level, node);
+    if (!run.count || sheaf_scope_filters(limits.scope) ||
+        (search.exclude_self && leaf >> WARP_BITS * level == node))
+        return false;
+    sink_run(sink, run, encloses);
+    return true;
+}
+
+#endif

@@ -1,0 +1,1 @@
+#include "search/nearest_steps.h"

@@ -1,0 +1,158 @@
+/* The public searches: each kind of question, into each kind of result. */
+#include "core/options.h"
+#include "search/list.h"
+
+#include <inttypes.h>
+
+/* Turns the caller's options into a question that starts as zeros. */
+typedef sheaf_status reader(sheaf_context *ctx, const void *options, sheaf_question *question);
+
+static sheaf_status read_radius(sheaf_context *ctx, const void *options, sheaf_question *question) {
+    return sheaf_options_read(&question->options, sizeof question->options, options,
+                              "sheaf_radius_options", &ctx->error);
+}
+
+static sheaf_status read_nearest(sheaf_context *ctx, const void *options,
+                                 sheaf_question *question) {
+    const char *name = "sheaf_nearest_options";
+    sheaf_nearest_options given;
+    SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, name, &ctx->error));
+    SHEAF_TRY(sheaf_reserved_check(ctx, given.reserved, sizeof given.reserved, name));
+    if (given.k < 1)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
+                          "k is %" PRId64 ", but must be 1 or more", given.k);
+    if (!(given.max_distance >= 0))
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
+                          "max_distance is %g, but must be zero or more", given.max_distance);
+    question->nearest = true;
+    question->options =
+        SHEAF_RADIUS(.radius = given.max_distance > 0 ? given.max_distance : INFINITY,
+                     .cap = given.k, .queries = given.queries, .query_offsets = given.query_offsets,
+                     .exclude_self = given.exclude_self, .nearest_image = given.nearest_image,
+                     .distances = given.distances, .shifts = given.shifts, .vectors = given.vectors,
+                     .sort = given.sort ? given.sort : SHEAF_SORT_DISTANCE, .memory = given.memory,
+                     .norm = given.norm);
+    return SHEAF_OK;
+}
+
+static sheaf_status read_box(sheaf_context *ctx, const void *options, sheaf_question *question) {
+    const char *name = "sheaf_box_options";
+    sheaf_box_options given;
+    SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, name, &ctx->error));
+    question->boxes = true;
+    question->upper = given.upper;
+    question->options = SHEAF_RADIUS(.queries = given.lower, .query_offsets = given.query_offsets,
+                                     .count_only = given.count_only, .sort = given.sort,
+                                     .memory = given.memory, .strategy = given.strategy);
+    return sheaf_reserved_check(ctx, given.reserved, sizeof given.reserved, name);
+}
+
+static sheaf_status open_list(sheaf_context *ctx, const sheaf_tree *tree, reader *read,
+                              const void *options, bool must_not_wait, sheaf_list *list) {
+    sheaf_question question = {.must_not_wait = must_not_wait};
+    SHEAF_TRY(read(ctx, options, &question));
+    return sheaf_list_open(ctx, tree, &question, list);
+}
+
+static sheaf_status close_list(sheaf_context *ctx, sheaf_list *list, sheaf_status status) {
+    sheaf_search_close(&list->search);
+    return sheaf_context_leave(ctx, status);
+}
+
+static sheaf_status to_rows(sheaf_context *ctx, const sheaf_tree *tree, reader *read,
+                            const void *options, sheaf_rows *rows) {
+    if (rows)
+        sheaf_rows_reset(rows);
+    SHEAF_TRY(sheaf_context_enter(ctx));
+    sheaf_list list = {0};
+    sheaf_status status = rows ? open_list(ctx, tree, read, options, false, &list)
+                               : SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "rows is NULL");
+    sheaf_memory memory = list.search.question.options.memory;
+    if (status == SHEAF_OK) {
+        do
+            status = sheaf_rows_collect(ctx, &list.source, memory, rows);
+        while (!sheaf_rows_are_hopeless(ctx, &list.source, memory, rows->totals.needed) &&
+               sheaf_list_retry(ctx, &list, status));
+    }
+    return close_list(ctx, &list, status);
+}
+
+static sheaf_status to_buffers(sheaf_context *ctx, const sheaf_tree *tree, reader *read,
+                               const void *options, const sheaf_buffers *buffers,
+                               sheaf_totals *totals) {
+    if (totals)
+        *totals = (sheaf_totals){0};
+    SHEAF_TRY(sheaf_context_enter(ctx));
+    sheaf_list list = {0};
+    sheaf_status status = open_list(ctx, tree, read, options, !totals, &list);
+    if (status == SHEAF_OK) {
+        do
+            status = sheaf_rows_collect_into(ctx, &list.source, buffers, totals);
+        while (sheaf_list_retry(ctx, &list, status));
+    }
+    return close_list(ctx, &list, status);
+}
+
+static sheaf_status to_stream(sheaf_context *ctx, const sheaf_tree *tree, reader *read,
+                              const void *options, const sheaf_row_stream *stream,
+                              sheaf_totals *totals) {
+    if (totals)
+        *totals = (sheaf_totals){0};
+    SHEAF_TRY(sheaf_context_enter(ctx));
+    sheaf_list list = {0};
+    sheaf_status status = open_list(ctx, tree, read, options, false, &list);
+    if (status == SHEAF_OK)
+        status = sheaf_rows_stream(ctx, &list.source, stream, totals);
+    return close_list(ctx, &list, status);
+}
+
+sheaf_status sheaf_search_radius(sheaf_context *ctx, const sheaf_tree *tree,
+                                 const sheaf_radius_options *options, sheaf_rows *rows) {
+    return to_rows(ctx, tree, read_radius, options, rows);
+}
+
+sheaf_status sheaf_search_radius_into(sheaf_context *ctx, const sheaf_tree *tree,
+                                      const sheaf_radius_options *options,
+                                      const sheaf_buffers *buffers, sheaf_totals *totals) {
+    return to_buffers(ctx, tree, read_radius, options, buffers, totals);
+}
+
+sheaf_status sheaf_search_radius_chunks(sheaf_context *ctx, const sheaf_tree *tree,
+                                        const sheaf_radius_options *options,
+                                        const sheaf_row_stream *stream, sheaf_totals *totals) {
+    return to_stream(ctx, tree, read_radius, options, stream, totals);
+}
+
+sheaf_status sheaf_search_nearest(sheaf_context *ctx, const sheaf_tree *tree,
+                                  const sheaf_nearest_options *options, sheaf_rows *rows) {
+    return to_rows(ctx, tree, read_nearest, options, rows);
+}
+
+sheaf_status sheaf_search_nearest_into(sheaf_context *ctx, const sheaf_tree *tree,
+                                       const sheaf_nearest_options *options,
+                                       const sheaf_buffers *buffers, sheaf_totals *totals) {
+    return to_buffers(ctx, tree, read_nearest, options, buffers, totals);
+}
+
+sheaf_status sheaf_search_nearest_chunks(sheaf_context *ctx, const sheaf_tree *tree,
+                                         const sheaf_nearest_options *options,
+                                         const sheaf_row_stream *stream, sheaf_totals *totals) {
+    return to_stream(ctx, tree, read_nearest, options, stream, totals);
+}
+
+sheaf_status sheaf_search_box(sheaf_context *ctx, const sheaf_tree *tree,
+                              const sheaf_box_options *options, sheaf_rows *rows) {
+    return to_rows(ctx, tree, read_box, options, rows);
+}
+
+sheaf_status sheaf_search_box_into(sheaf_context *ctx, const sheaf_tree *tree,
+                                   const sheaf_box_options *options, const sheaf_buffers *buffers,
+                                   sheaf_totals *totals) {
+    return to_buffers(ctx, tree, read_box, options, buffers, totals);
+}
+
+sheaf_status sheaf_search_box_chunks(sheaf_context *ctx, const sheaf_tree *tree,
+                                     const sheaf_box_options *options,
+                                     const sheaf_row_stream *stream, sheaf_totals *totals) {
+    return to_stream(ctx, tree, read_box, options, stream, totals);
+}

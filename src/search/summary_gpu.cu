@@ -1,0 +1,1 @@
+#include "search/summary_steps.h"
