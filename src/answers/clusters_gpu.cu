@@ -1,0 +1,1 @@
+#include "answers/cluster_steps.h"

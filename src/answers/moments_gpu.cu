@@ -1,0 +1,1 @@
+#include "answers/moment_steps.h"

@@ -1,0 +1,1 @@
+#include "answers/pair_steps.h"
