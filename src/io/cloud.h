@@ -1,0 +1,41 @@
+/* The cloud that a reader fills. */
+#ifndef SHEAF_IO_CLOUD_H
+#define SHEAF_IO_CLOUD_H
+
+#include "io/input.h"
+#include "sheaf/io.h"
+
+enum { SHEAF_AXES = 3 };
+
+/* A table is a cloud too, with a dimension for each column. */
+struct sheaf_cloud {
+    sheaf_cloud_options options;
+    int table_width; /* Zero unless a table is being read. */
+    char format[64];
+    sheaf_points points;
+    sheaf_part part;
+    int64_t capacity; /* In points, of a cloud that is appended to. */
+    void *data;       /* The same as points.data, but writable. */
+};
+
+/* Makes room, once, for the cloud's part of the `total` points that the file is known to hold. */
+sheaf_status sheaf_cloud_allocate(sheaf_cloud *cloud, const sheaf_input *in, uint64_t total,
+                                  int dims, sheaf_type type);
+
+/* Adds a point to a float64 cloud that was allocated with none. */
+sheaf_status sheaf_cloud_append(sheaf_cloud *cloud, const sheaf_input *in, const double *values);
+
+/* Gives back the room that appending left over. */
+void sheaf_cloud_trim(sheaf_cloud *cloud);
+
+#define SHEAF_NAME_FORMAT(cloud, ...) snprintf((cloud)->format, sizeof(cloud)->format, __VA_ARGS__)
+
+static inline void sheaf_cloud_set(sheaf_cloud *cloud, int64_t point, int axis, double value) {
+    int64_t at = point * cloud->points.dims + axis;
+    if (cloud->points.type == SHEAF_FLOAT32)
+        ((float *)cloud->data)[at] = (float)value;
+    else
+        ((double *)cloud->data)[at] = value;
+}
+
+#endif

@@ -1,0 +1,164 @@
+/* Opening a file and handing it to the reader that its extension names. */
+#include "io/formats.h"
+
+#include "core/options.h"
+#include "io/cells.h"
+
+#include <locale.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* What a format can be used with. */
+enum {
+    TABLES = 1,
+    COLUMNS = 2,
+    STRIDE = 4,
+    LINES = 8,
+    DECIMAL = 16,
+    PARTS = 32,
+    TEXT = TABLES | COLUMNS | LINES | DECIMAL
+};
+
+typedef struct format {
+    const char *extension;
+    sheaf_status (*read)(sheaf_input *, sheaf_cloud *);
+    int uses;
+} format;
+
+/* The first is standard input's too. Only the header of LAS says whether it is compressed. */
+static const format FORMATS[] = {{".txt", sheaf_read_text, TEXT},
+                                 {".csv", sheaf_read_text, TEXT},
+                                 {".tsv", sheaf_read_text, TEXT},
+                                 {".xyz", sheaf_read_text, TEXT},
+                                 {".xyzn", sheaf_read_text, TEXT},
+                                 {".xyzrgb", sheaf_read_text, TEXT},
+                                 {".pts", sheaf_read_text, TEXT},
+                                 {".asc", sheaf_read_text, TEXT},
+                                 {".npy", sheaf_read_npy, TABLES | COLUMNS | PARTS},
+                                 {".las", sheaf_read_las, PARTS},
+                                 {".laz", sheaf_read_las, PARTS},
+                                 {".ply", sheaf_read_ply, DECIMAL},
+                                 {".pcd", sheaf_read_pcd, DECIMAL},
+                                 {".pcd.bin", sheaf_read_nuscenes, COLUMNS | STRIDE | PARTS},
+                                 {".bin", sheaf_read_kitti, COLUMNS | STRIDE | PARTS}};
+
+static bool has_extension(const char *path, const char *extension) {
+    size_t length = strlen(path), tail = strlen(extension);
+    return length >= tail && strcasecmp(path + length - tail, extension) == 0;
+}
+
+static sheaf_status read_as(const format *kind, sheaf_input *in, sheaf_cloud *cloud) {
+    const sheaf_cloud_options *options = &cloud->options;
+    if (cloud->table_width && !(kind->uses & TABLES))
+        return SHEAF_MALFORMED(in, "a table must be NPY or text, not %s", kind->extension);
+    const char *name = kind->uses == TEXT ? "text" : kind->extension;
+    if (options->parts > 1 && !(kind->uses & PARTS))
+        return SHEAF_REFUSE(in, SHEAF_ERROR_ARGUMENT,
+                            "%s cannot be read in parts, as NPY, LAS, LAZ and .bin can", name);
+    const struct {
+        const char *flag;
+        bool given;
+        int needs;
+    } flags[] = {{"columns", options->columns, COLUMNS},
+                 {"stride", options->stride, STRIDE},
+                 {"skip", options->skip, LINES},
+                 {"separator", options->separator, LINES},
+                 {"decimal", options->decimal, DECIMAL}};
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
+        if (flags[i].given && !(kind->uses & flags[i].needs))
+            return SHEAF_REFUSE(in, SHEAF_ERROR_ARGUMENT, "--%s does not apply to %s",
+                                flags[i].flag, name);
+    return kind->read(in, cloud);
+}
+
+static sheaf_status read_by_extension(sheaf_input *in, sheaf_cloud *cloud) {
+    for (size_t i = 0; i < sizeof FORMATS / sizeof *FORMATS; i++)
+        if (in->fd < 0 || has_extension(in->path, FORMATS[i].extension))
+            return read_as(&FORMATS[i], in, cloud);
+    return SHEAF_MALFORMED(in,
+                           "unknown extension: sheaf reads .las, .laz, .ply, .pcd, .npy and .bin, "
+                           "and text as .csv, .tsv, .txt, .xyz, .xyzn, .xyzrgb, .pts, .asc or "
+                           "standard input");
+}
+
+static sheaf_status check_options(const sheaf_cloud_options *options, sheaf_error *error) {
+    int separator = options->separator;
+    if (options->threads < 0 || options->skip < 0)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "--%s is negative",
+                          options->skip < 0 ? "skip" : "threads");
+    if (options->stride < 0 || options->stride > SHEAF_MAX_COLUMNS)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "--stride is %d: it must be from 1 to %d",
+                          options->stride, SHEAF_MAX_COLUMNS);
+    if (options->part < 0 || options->part >= (options->parts ? options->parts : 1))
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "there is no part %d of %d parts",
+                          options->part, options->parts);
+    if (separator != (char)separator || !strchr(SHEAF_SEPARATORS, separator))
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
+                          "--separator must be a comma, semicolon, bar, tab or space");
+    if (options->decimal && options->decimal != '.' && options->decimal != ',')
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "--decimal must be a point or a comma");
+    return SHEAF_OK;
+}
+
+/* The caller's locale would change strtod's decimal mark, and in Turkish the lower case of "BIN".
+ * uselocale affects this thread alone. */
+static sheaf_status read_in_c_locale(const char *path, sheaf_cloud *cloud, sheaf_error *error) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return SHEAF_FAIL(error, SHEAF_ERROR_MEMORY, "out of memory for the C locale");
+    locale_t callers = uselocale(plain);
+
+    sheaf_input in;
+    sheaf_status status = sheaf_input_open(&in, path, error);
+    if (status == SHEAF_OK)
+        status = read_by_extension(&in, cloud);
+    sheaf_input_close(&in);
+
+    uselocale(callers);
+    freelocale(plain);
+    return status;
+}
+
+static sheaf_status read_path(const char *path, int table_width, const sheaf_cloud_options *options,
+                              sheaf_cloud **cloud, sheaf_error *error) {
+    if (!path || !*path)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "the path is %s", path ? "empty" : "NULL");
+    sheaf_cloud_options given;
+    SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, "sheaf_cloud_options", error));
+    SHEAF_TRY(check_options(&given, error));
+
+    sheaf_cloud *made = malloc(sizeof *made);
+    if (!made)
+        return SHEAF_FAIL(error, SHEAF_ERROR_MEMORY, "out of memory for %zu bytes", sizeof *made);
+    *made = (sheaf_cloud){.options = given, .table_width = table_width};
+    sheaf_status status = read_in_c_locale(path, made, error);
+    if (status == SHEAF_OK)
+        *cloud = made;
+    else
+        sheaf_cloud_destroy(made);
+    return status;
+}
+
+sheaf_status sheaf_cloud_read(const char *path, const sheaf_cloud_options *options,
+                              sheaf_cloud **cloud, sheaf_error *error) {
+    if (!cloud)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "cloud is NULL");
+    *cloud = NULL;
+    return read_path(path, 0, options, cloud, error);
+}
+
+sheaf_status sheaf_table_read(const char *path, int32_t width, const sheaf_cloud_options *options,
+                              sheaf_table **table, sheaf_error *error) {
+    if (!table)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "table is NULL");
+    *table = NULL;
+    if (width < 1 || width > SHEAF_MAX_TABLE_WIDTH)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "width is %d: it must be from 1 to %d",
+                          width, SHEAF_MAX_TABLE_WIDTH);
+    sheaf_cloud *cloud = NULL;
+    SHEAF_TRY(read_path(path, width, options, &cloud, error));
+    *table = (sheaf_table *)cloud;
+    return SHEAF_OK;
+}

@@ -1,0 +1,36 @@
+/* Where things are in an ASPRS LAS file, for its reader and the command's writer. */
+#ifndef SHEAF_IO_LAS_LAYOUT_H
+#define SHEAF_IO_LAS_LAYOUT_H
+
+/* Byte offsets in the public header block. */
+enum {
+    AT_ENCODING = 6,
+    AT_MAJOR = 24,
+    AT_MINOR = 25,
+    AT_SYSTEM = 26,
+    AT_SOFTWARE = 58,
+    AT_DAY = 90,
+    AT_YEAR = 92,
+    AT_HEADER_SIZE = 94,
+    AT_POINTS_START = 96,
+    AT_RECORD_COUNT = 100, /* Of variable-length records. */
+    AT_FORMAT = 104,
+    AT_POINT_SIZE = 105,
+    AT_LEGACY_COUNT = 107,
+    AT_SCALES = 131,
+    AT_SHIFTS = 155,
+    AT_BOUNDS = 179,          /* Greatest x, least x, greatest y, and so on. */
+    AT_WAVEFORMS_START = 227, /* From 1.3. */
+    AT_EXTENDED_START = 235,  /* This and the rest from 1.4. */
+    AT_EXTENDED_COUNT = 243,
+    AT_COUNT = 247,
+    AT_RETURN_COUNTS = 255
+};
+enum { HEADER_1_0 = 227, HEADER_1_3 = 235, HEADER_1_4 = 375 };
+
+/* The same in the header of a variable-length record. An extended one has a longer length. */
+enum { AT_USER = 2, AT_ID = 18, AT_LENGTH = 20, RECORD_HEADER = 54, EXTENDED_HEADER = 60 };
+enum { EXTRA_BYTES_ID = 4, DESCRIPTOR = 192, LAS_NAME = 32 };
+#define SPEC_USER "LASF_Spec"
+
+#endif
