@@ -1,0 +1,150 @@
+/* The sheaf-mpi command. Its commands are sheaf's, with other searches and a few flags less. */
+#include "../report.h"
+#include "spread.h"
+
+static sheaf_mpi_cloud cloud_of(const job *j) {
+    return SHEAF_MPI_CLOUD(.points = input_points(&j->in, CLOUD), .tree = &j->tree_options);
+}
+
+static outcome check_spread_search(const job *j, sheaf_status status) {
+    return status ? FAIL("%s: %s", flags[CLOUD].given, sheaf_mpi_last_error(spread_of(j)->group))
+                  : DONE;
+}
+
+static outcome search_radius(job *j) {
+    spread_job *s = spread_of(j);
+    sheaf_mpi_cloud cloud = cloud_of(j);
+    sheaf_radius_options options = radius_options(j);
+    sheaf_status status = sheaf_mpi_search_radius(s->group, &cloud, &options, &s->rows);
+    if (status == SHEAF_ERROR_MEMORY && !given(COUNT))
+        return FAIL("%s: %s; check the radius's unit, or use --count or more machines",
+                    flags[CLOUD].given, sheaf_mpi_last_error(s->group));
+    j->totals = s->rows.totals;
+    j->result.values[COUNTS] = given(COUNT) ? s->rows.counts : NULL;
+    return check_spread_search(j, status);
+}
+
+static outcome search_clusters(job *j) {
+    TRY(together(allocate_result(j)));
+    sheaf_mpi_cloud cloud = cloud_of(j);
+    sheaf_cluster_options options =
+        SHEAF_CLUSTER(.radius = j->request->radius, .min_points = j->request->min_points);
+    return check_spread_search(j, sheaf_mpi_search_clusters(spread_of(j)->group, &cloud, &options,
+                                                            j->result.values[LABELS], &j->totals));
+}
+
+static outcome search_pairs(job *j) {
+    TRY(together(allocate_bins(j)));
+    sheaf_mpi_cloud cloud = cloud_of(j);
+    sheaf_pair_options options = pair_options(j);
+    void *const *values = j->result.values;
+    return check_spread_search(j, sheaf_mpi_search_pairs(spread_of(j)->group, &cloud, &options,
+                                                         values[COUNTS], values[SUMS], &j->totals));
+}
+
+static void describe(const job *j) {
+    const spread_job *s = spread_of(j);
+    const double ms = 1000;
+    s->plain->describe(j);
+    json_whole("ranks", world.ranks);
+    json_seconds("partition_seconds", s->mean.partition_seconds);
+    json_seconds("exchange_seconds", s->mean.exchange_seconds);
+    json_seconds("wait_seconds", s->mean.wait_seconds);
+    json_real("imbalance", rounded(s->imbalance, 4));
+    json_whole("memory_bytes", s->most_bytes);
+    summary("ranks    %d (at most %.2f times the mean work, and %s)\n", world.ranks, s->imbalance,
+            in_bytes((double)s->most_bytes).text);
+    summary("sharing  %.1f ms (partition %.1f, exchange %.1f, waiting %.1f)\n",
+            j->sharing_seconds * ms, s->mean.partition_seconds * ms, s->mean.exchange_seconds * ms,
+            s->mean.wait_seconds * ms);
+}
+
+static const char NO_BATCHES[] = "the clouds of a batch can be searched apart, by sheaf";
+
+/* A chart of bins needs no points, so paircount passes over the first. */
+static const absent_flag ABSENT[] = {{PLOT, "no rank holds the whole cloud"},
+                                     {MEMORY, "ranks hold their rows in memory"},
+                                     {BATCHES, NO_BATCHES},
+                                     {QUERY_BATCHES, NO_BATCHES},
+                                     {NO_FLAG, NULL}};
+
+enum { COMMANDS = 3 };
+
+static const struct {
+    const command *plain;
+    outcome (*search)(job *j);
+    const absent_flag *absent;
+    const char *details, *examples;
+} CHANGES[COMMANDS] = {
+    {&RADIUS_COMMAND, search_radius, ABSENT,
+     "A folder gets offsets.npy and indices.npy, both int64: the neighbours of point i are\n"
+     "indices[offsets[i]:offsets[i + 1]]. A cell adds shifts.npy. PATH may also end in\n"
+     ".csv, or with --count in .ply. Every rank must be able to write there.",
+     "  mpirun -n 64 sheaf-mpi radius survey.las -r 0.5 --distances -o neighbours\n"
+     "  mpirun -n 64 sheaf-mpi radius --tiles tiles.txt -r 2 --count --json"},
+    {&CLUSTER_COMMAND, search_clusters, ABSENT,
+     "A folder gets labels.npy, as int64: each point's cluster from 0, or -1 for noise.\n"
+     "PATH may also end in .csv or .ply. Every rank must be able to write there.",
+     "  mpirun -n 64 sheaf-mpi cluster snapshot.npy -r 0.2 --cell 100,100,100 -o groups\n"
+     "  mpirun -n 64 sheaf-mpi cluster --tiles tiles.txt -r 0.3 --min-points 10 -o objects.ply"},
+    {&PAIRCOUNT_COMMAND, search_pairs, ABSENT + 1, NULL,
+     "  mpirun -n 64 sheaf-mpi paircount galaxies.npy -r 50 --bins 20 -o dd.csv\n"
+     "  mpirun -n 64 sheaf-mpi paircount galaxies.npy --edges 1,2,5 --queries randoms.npy"}};
+
+static command commands[COMMANDS];
+
+static bool is_absent(const absent_flag *absent, flag_id id) {
+    while (absent->flag && absent->flag != id)
+        absent++;
+    return absent->flag;
+}
+
+static void derive_command(int i) {
+    static flag_id kept[COMMANDS][FLAG_END];
+    command *c = &commands[i];
+    *c = *CHANGES[i].plain;
+    flag_id *end = kept[i];
+    for (const flag_id *id = c->flags; *id; id++) {
+        if (!is_absent(CHANGES[i].absent, *id))
+            *end++ = *id;
+        if (*id == CLOUD)
+            *end++ = TILES;
+    }
+    c->flags = kept[i];
+    c->absent = CHANGES[i].absent;
+    c->search = CHANGES[i].search;
+    c->describe = describe;
+    c->details = CHANGES[i].details ? CHANGES[i].details : c->details;
+    c->examples = CHANGES[i].examples;
+}
+
+static outcome run(const command *c, char **arguments) {
+    return run_spread(c, CHANGES[c - commands].plain, arguments);
+}
+
+const program PROGRAM = {
+    .name = "sheaf-mpi",
+    .purpose = "exact neighbour search in one cloud, across the ranks of an MPI job.",
+    .clouds =
+        "CLOUD is NPY, LAS, LAZ or .bin, of which each rank reads a part. With --tiles it is\n"
+        "a list of files, in any format that sheaf reads.",
+    .first_try = "radius CLOUD -r R",
+    .files = ".csv or .ply",
+    .files_of_rows = ".csv",
+    .commands = (const command *const[]){&commands[0], &commands[1], &commands[2], NULL},
+    .run = run};
+
+int main(int argc, char **argv) {
+    if (prepare_process() != DONE)
+        return FAILED;
+    widen_indices();
+    flags[THREADS].help = "CPU threads of a rank. Default: its share of the machine's cores.";
+    for (int i = 0; i < COMMANDS; i++)
+        derive_command(i);
+    outcome done = together(world_begin(&argc, &argv));
+    if (done == DONE)
+        done = dispatch(argc, argv);
+    done = together(done);
+    world_end();
+    return (int)done;
+}

@@ -1,0 +1,17 @@
+# libsheaf_mpi searches through the public API. It takes its own copy of two inner files: the check
+# of a cell, and the reading of free memory.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+sheaf_add_library(sheaf_mpi ${sources} ../tree/lattice.c ../core/host_memory.c)
+target_link_libraries(sheaf_mpi_objects PRIVATE MPI::MPI_C)
+# A project that enables only C++ cannot find MPI for C.
+set(mpi $<BUILD_INTERFACE:MPI::MPI_C>
+        $<INSTALL_INTERFACE:MPI::MPI_$<IF:$<TARGET_EXISTS:MPI::MPI_C>,C,CXX>>)
+target_link_libraries(sheaf_mpi PUBLIC sheaf ${mpi})
+target_link_libraries(sheaf_mpi_static PUBLIC sheaf_static ${mpi})
+# In C++, mpi.h brings in bindings with a library of their own. A project that has found that links
+# it, and any other does without them.
+foreach(library sheaf_mpi sheaf_mpi_static)
+    target_link_libraries(${library} INTERFACE $<TARGET_NAME_IF_EXISTS:MPI::MPI_CXX>)
+    target_compile_definitions(${library} INTERFACE
+        "$<$<NOT:$<TARGET_EXISTS:MPI::MPI_CXX>>:OMPI_SKIP_MPICXX;MPICH_SKIP_MPICXX>")
+endforeach()

@@ -1,0 +1,62 @@
+/* The points that ranks search with: how a share travels, what arrives, and the way back.
+ *
+ * Each copy of a point that a rank sends has a *slot*, in the order of the ranks that they go to.
+ * What arrives is kept in the order of its ids, so that a local index compares as its id does, and
+ * sorting, `half` and ties need no second thought. */
+#ifndef SHEAF_MPI_PARCEL_H
+#define SHEAF_MPI_PARCEL_H
+
+#include "mpi/messages.h"
+#include "mpi/problem.h"
+
+/* Packed points, with their values if there are any. */
+typedef struct sheaf_batch {
+    sheaf_points points;
+    sheaf_array values;
+    int32_t *members; /* For a selection: the local index of each. */
+} sheaf_batch;
+
+typedef struct sheaf_parcel {
+    const sheaf_share *share;
+    sheaf_route route;
+    int64_t slots;
+    int32_t *origins; /* By slot: the point's index in the share. */
+    bool *owning;     /* By slot, until it is sent: whether it goes to the point's owner. */
+
+    int64_t count, owned; /* That arrived; and those that this rank is to search for. */
+    int32_t *places;      /* In the order of arrival: the local index. */
+    int64_t *ids;         /* These are by local index. */
+    bool *is_owned;
+    sheaf_batch all;
+} sheaf_parcel;
+
+/* Collective. Moves the points of a parcel whose slots are filled. */
+sheaf_status sheaf_parcel_send(sheaf_mpi_group *group, int32_t dims, sheaf_parcel *parcel);
+
+/* Collective. Takes an item of each point of the share to all its copies, in a new block. */
+sheaf_status sheaf_parcel_forward(sheaf_mpi_group *group, const sheaf_parcel *parcel, size_t size,
+                                  const void *by_origin, void **by_local);
+
+/* Collective. Takes a number of each copy back to its slot, in a new block. */
+sheaf_status sheaf_parcel_return(sheaf_mpi_group *group, const sheaf_parcel *parcel,
+                                 const int64_t *by_local, int64_t **by_slot);
+
+/* Gives each point of the share the greatest number of its slots and `least`. */
+void sheaf_parcel_fold(const sheaf_parcel *parcel, const int64_t *by_slot, int64_t least,
+                       int64_t *by_origin);
+
+/* Copies out the points whose mark is `wanted`. */
+sheaf_status sheaf_parcel_select(sheaf_mpi_group *group, const sheaf_parcel *parcel,
+                                 const bool *marks, bool wanted, sheaf_batch *batch);
+void sheaf_batch_drop(sheaf_mpi_group *group, const sheaf_batch *batch);
+
+/* Builds a tree, in place of any earlier one, and starts the clock of the search. */
+sheaf_status sheaf_batch_tree(sheaf_mpi_group *group, const sheaf_problem *problem,
+                              const sheaf_batch *batch, sheaf_tree **tree);
+
+/* Hands a local search's rows to the consumer, a few at a time, and notes its work. */
+sheaf_status sheaf_stream_rows(sheaf_mpi_group *group, const sheaf_tree *tree,
+                               const sheaf_radius_options *options, sheaf_row_consumer *consume,
+                               void *data);
+
+#endif
