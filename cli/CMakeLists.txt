@@ -1,0 +1,38 @@
+# All but main.c. sheaf-mpi links these objects too, and so do the tests of the CUDA stand-in.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX /main.c$)
+add_library(sheaf_commands OBJECT ${sources})
+target_link_libraries(sheaf_commands PUBLIC sheaf_io_static Threads::Threads m)
+# Of these, only the LAS writer looks inside the library, for what it shares with the reader.
+file(GLOB las_sources la[sz]*.c)
+set_source_files_properties(${las_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+
+# Linked with sheaf's static libraries, so that the one file can be copied to another machine.
+add_executable(sheaf_cli main.c)
+set_target_properties(sheaf_cli PROPERTIES OUTPUT_NAME sheaf)
+target_link_libraries(sheaf_cli PRIVATE sheaf_commands sheaf_static)
+
+if(TARGET sheaf_mpi)
+    file(GLOB mpi_sources CONFIGURE_DEPENDS mpi/*.c)
+    add_executable(sheaf_mpi_cli ${mpi_sources})
+    set_target_properties(sheaf_mpi_cli PROPERTIES OUTPUT_NAME sheaf-mpi)
+    target_link_libraries(sheaf_mpi_cli PRIVATE sheaf_commands sheaf_mpi_static sheaf_internal)
+endif()
+
+function(use_library_if_found name extension)
+    string(TOUPPER ${name} upper)
+    option(SHEAF_${upper} "Write ${extension} files, if lib${name} is found" ON)
+    find_path(${upper}_INCLUDE_DIR ${name}.h)
+    find_library(${upper}_LIBRARY ${name})
+    if(SHEAF_${upper} AND ${upper}_INCLUDE_DIR AND ${upper}_LIBRARY)
+        target_compile_definitions(sheaf_commands PRIVATE SHEAF_BUILT_WITH_${upper}=1)
+        target_include_directories(sheaf_commands SYSTEM PRIVATE ${${upper}_INCLUDE_DIR})
+        target_link_libraries(sheaf_commands PUBLIC ${${upper}_LIBRARY})
+        set(SHEAF_WITH_${upper} ON PARENT_SCOPE)
+    else()
+        message(STATUS "No lib${name}: the command line will not write ${extension}")
+    endif()
+endfunction()
+use_library_if_found(zip .npz)
+use_library_if_found(png .png)
+set(SHEAF_WITH_PNG ${SHEAF_WITH_PNG} PARENT_SCOPE)

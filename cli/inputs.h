@@ -1,0 +1,35 @@
+/* Reading the files that the flags name, and checking that they belong together. */
+#ifndef SHEAF_CLI_INPUTS_H
+#define SHEAF_CLI_INPUTS_H
+
+#include "request.h"
+
+/* Each array has a place for every flag of an input, and is NULL where that has no such thing. */
+typedef struct inputs {
+    sheaf_cloud *clouds[INPUT_END];
+    sheaf_table *tables[INPUT_END];
+    int64_t *offsets[INPUT_END];
+    sheaf_points tiles; /* With --tiles, in place of CLOUD's cloud. The inputs own its data. */
+    /* Of whole files, also where a part was read. `rows` counts queries or boxes, else points. */
+    int64_t points, rows, batches;
+    int32_t dims;
+} inputs;
+
+/* Start from {0}. With --tiles, `tiles` and the numbers of its points are set already. Call
+ * inputs_free even after a failure. */
+outcome inputs_read(const request *r, inputs *in);
+void inputs_free(inputs *in);
+
+/* The input that has a point for each row of the result, unless those are boxes. */
+static inline flag_id query_input(void) {
+    return given(QUERIES) ? QUERIES : CLOUD;
+}
+
+/* These are all zeros, the library's default, for a flag that was not given. */
+sheaf_points input_points(const inputs *in, flag_id id);
+sheaf_array input_numbers(const inputs *in, flag_id id);
+
+/* The options that give --boxes, whose numbers, or a copy of them, are at `corners`. */
+sheaf_box_options box_options(const inputs *in, const double *corners);
+
+#endif

@@ -1,0 +1,153 @@
+#include "job.h"
+
+#include "help.h"
+#include "output.h"
+#include "progress.h"
+#include "report.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static outcome check_required(const command *c) {
+    if (!takes_cloud(c))
+        return given(CLOUD) ? MISUSE("%s: unexpected argument", flags[CLOUD].given) : DONE;
+    if (!given(CLOUD) || !*flags[CLOUD].given)
+        return MISUSE("CLOUD is missing: %s %s %s", PROGRAM.name, c->name, c->usage);
+    for (size_t i = 0; i < sizeof c->required / sizeof *c->required; i++) {
+        flag_id id = c->required[i].flag, unless = c->required[i].unless;
+        if (id && !given(id) && !given(unless))
+            return MISUSE("%s: %s is missing: %s %s %s", flags[id].name, c->required[i].what,
+                          PROGRAM.name, c->name, c->usage);
+    }
+    return DONE;
+}
+
+static outcome parse(const command *c, char **arguments, request *r) {
+    flag_list list = list_flags(c->flags);
+    const char *unknown = NULL;
+    TRY(parse_arguments(arguments, list.flags, &flags[CLOUD].given, &unknown));
+    if (unknown)
+        return refuse_flag(c, unknown);
+    TRY(parse_request(r));
+    TRY(check_required(c));
+    TRY(check_combination());
+    return given(PLOT) ? plot_check_name(flags[PLOT].given, c->plot_format) : DONE;
+}
+
+static bool rows_are_points(array_set arrays) {
+    return !given(BOXES) && !(arrays & (ONLY(OFFSETS) | ONLY(EDGES)));
+}
+
+outcome begin_job(const command *c, char **arguments, request *r, job *j) {
+    TRY(parse(c, arguments, r));
+    *j = (job){.request = r, .result.arrays = c->chosen ? c->chosen() : 0};
+    return given(OUTPUT)
+               ? choose_format(flags[OUTPUT].given, rows_are_points(j->result.arrays), &j->format)
+               : DONE;
+}
+
+array_set replaced_files(const command *c, const job *j) {
+    return j->format->extension ? ONLY(WHOLE_FILE) : c->arrays;
+}
+
+static outcome take_places(const command *c, const job *j, const char *const *paths) {
+    if (j->format)
+        TRY(output_open(flags[OUTPUT].given, replaced_files(c, j), paths));
+    return given(PLOT) ? plot_check_place(flags[PLOT].given, paths) : DONE;
+}
+
+outcome open_output(const command *c, const job *j, char *const *tiles, int64_t tile_count) {
+    const char **paths = calloc((size_t)tile_count + INPUT_END, sizeof *paths), **end = paths;
+    if (!paths)
+        return FAIL("out of memory for the names of the inputs");
+    for (flag_id id = CLOUD; id < INPUT_END; id++)
+        if (given(id))
+            *end++ = flags[id].given;
+    for (int64_t i = 0; i < tile_count; i++)
+        *end++ = tiles[i];
+    outcome taken = take_places(c, j, paths);
+    free(paths);
+    return taken;
+}
+
+outcome fit_job(job *j) {
+    j->result.dims = j->in.dims;
+    j->result.rows = j->in.rows;
+    j->result.points = j->in.points;
+    if (j->format && j->format->has_places && rows_are_points(j->result.arrays)) {
+        flag_id id = query_input();
+        j->result.places = input_points(&j->in, id);
+        j->result.source = flags[id].given;
+        j->result.source_format = sheaf_cloud_format(j->in.clouds[id]);
+    }
+    j->tree_options = SHEAF_TREE(.builder = j->request->builder, .offsets = j->in.offsets[BATCHES],
+                                 .clouds = j->in.batches);
+    return fit_request(j->request, j->in.dims, &j->tree_options);
+}
+
+outcome start_device(job *j, sheaf_device device, int32_t gpu) {
+    sheaf_error error;
+    sheaf_context_destroy(j->ctx);
+    if (sheaf_context_create(&SHEAF_CONTEXT(.device = device, .gpu = gpu,
+                                            .host_limit = j->host_limit,
+                                            .threads = (int32_t)j->request->threads),
+                             &j->ctx, &error))
+        return FAIL("--device %s: %s", choice_word(DEVICES, j->request->device), error.message);
+    return DONE;
+}
+
+outcome allocate_result(job *j) {
+    result *r = &j->result;
+    for (int i = 0; i < ARRAYS; i++) {
+        if (!has(r, i))
+            continue;
+        r->values[i] = j->owned[i] = calloc((size_t)r->rows + 1, item_size(i, r->dims));
+        if (!r->values[i])
+            return FAIL("out of memory for %s, with %" PRId64 " rows", ARRAY_KINDS[i].name,
+                        r->rows);
+    }
+    return DONE;
+}
+
+outcome timed(outcome (*step)(job *), job *j, double *seconds) {
+    double start = now();
+    outcome done = step(j);
+    *seconds += now() - start;
+    return done;
+}
+
+outcome draw_plot(const command *c, job *j) {
+    progress_stage("drawing", NULL);
+    FILE *file = open_memstream(&j->plot, &j->plot_bytes);
+    if (!file)
+        return FAIL("--plot: out of memory");
+    outcome drawn = c->plot(j, file);
+    bool failed = ferror(file);
+    return (fclose(file) || failed) && drawn == DONE ? FAIL("--plot: out of memory") : drawn;
+}
+
+void release_job(job *j) {
+    for (int i = 0; i < ARRAYS; i++)
+        free(j->owned[i]);
+    free(j->amounts);
+    sheaf_rows_free(&j->rows);
+    sheaf_tree_destroy(j->tree);
+    sheaf_context_destroy(j->ctx);
+    inputs_free(&j->in);
+}
+
+/* Whoever reads the report may open the result at once. */
+outcome publish_job(const job *j) {
+    if (j->format)
+        TRY(output_publish());
+    if (given(PLOT))
+        TRY(plot_save(flags[PLOT].given, j->plot, j->plot_bytes));
+    return report_print();
+}
+
+outcome end_job(const job *j, outcome run) {
+    if (j->format)
+        output_close(run);
+    free(j->plot);
+    return run;
+}

@@ -1,0 +1,94 @@
+/* The flow of every command on one machine: check the flags, take the output, read, build, search,
+ * write, publish and report. */
+#include "break_even.h"
+#include "job.h"
+#include "output.h"
+#include "progress.h"
+
+#include <unistd.h>
+
+static outcome read_inputs(job *j) {
+    bool typed = isatty(STDIN_FILENO) && piped_input();
+    progress_stage(typed ? "" : "reading", NULL);
+    TRY(inputs_read(j->request, &j->in));
+    return fit_job(j);
+}
+
+/* The job starts with a context on the CPU. */
+static outcome choose_device(job *j) {
+    const request *r = j->request;
+    if (r->device == SHEAF_DEVICE_CPU ||
+        (r->device == SHEAF_DEVICE_AUTO &&
+         !gpu_pays(r, &j->in, sheaf_context_threads(j->ctx), has(&j->result, INDICES))))
+        return DONE;
+    progress_stage("starting the GPU", NULL);
+    return start_device(j, r->device, 0);
+}
+
+outcome check_search(const job *j, sheaf_status status) {
+    return status ? FAIL("%s: %s", flags[CLOUD].given, sheaf_last_error(j->ctx)) : DONE;
+}
+
+static outcome build(job *j) {
+    sheaf_points points = input_points(&j->in, CLOUD);
+    TRY(check_search(j, sheaf_tree_build(j->ctx, points, &j->tree_options, &j->tree)));
+    j->builder = sheaf_tree_builder(j->tree);
+    /* Waiting keeps a GPU's build out of the time of the search. */
+    return check_search(j, sheaf_context_wait(j->ctx));
+}
+
+static outcome finish_writing(job *j) {
+    const result *r = &j->result;
+    progress_stage("writing", NULL);
+    if (!has(r, OFFSETS))
+        TRY(write_whole_table(j->format, r));
+    else if (j->format->end_rows)
+        TRY(j->format->end_rows(r, j->totals.needed));
+    return output_finish();
+}
+
+static outcome prepare_tree(const command *c, job *j) {
+    TRY(choose_device(j));
+    progress_stage("building the tree", NULL);
+    TRY(timed(build, j, &j->build_seconds));
+    /* The tree has its own copy, and the result can use the room. */
+    if (!c->keeps_cloud && (given(QUERIES) || !(j->result.source || given(PLOT)))) {
+        sheaf_cloud_destroy(j->in.clouds[CLOUD]);
+        j->in.clouds[CLOUD] = NULL;
+    }
+    return DONE;
+}
+
+static outcome compute(const command *c, job *j) {
+    if (takes_cloud(c))
+        TRY(timed(read_inputs, j, &j->read_seconds));
+    TRY(start_device(j, SHEAF_DEVICE_CPU, 0));
+    if (!c->own_trees)
+        TRY(prepare_tree(c, j));
+    progress_stage("searching", j->ctx);
+    if (c->search)
+        TRY(timed(c->search, j, &j->search_seconds));
+    j->search_seconds -= j->write_seconds; /* Rows are written as they are found. */
+    if (j->format)
+        TRY(timed(finish_writing, j, &j->write_seconds));
+    if (given(PLOT))
+        TRY(draw_plot(c, j));
+    return describe_job(c, j);
+}
+
+static outcome run(const command *c, job *j) {
+    TRY(open_output(c, j, NULL, 0));
+    progress_start();
+    outcome computed = compute(c, j);
+    progress_stop();
+    release_job(j); /* Publishing forks, which is quick only for a small process. */
+    TRY(computed);
+    return publish_job(j);
+}
+
+outcome run_command(const command *c, char **arguments) {
+    request r = {0};
+    job j = {0};
+    TRY(begin_job(c, arguments, &r, &j));
+    return end_job(&j, run(c, &j));
+}
