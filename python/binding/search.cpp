@@ -1,0 +1,198 @@
+/* Trees, their searches and their answers. */
+#include "arrays.hpp"
+
+namespace {
+
+struct Tree {
+    std::unique_ptr<sheaf_tree, void (*)(sheaf_tree *)> handle{nullptr, sheaf_tree_destroy};
+    int64_t dims = 0;
+    int users = 0; /* The calls in progress, or -1 during a refit. The GIL guards it. */
+};
+
+/* Keeps a refit and any other call apart, which the C API leaves to its caller. */
+class Use {
+  public:
+    explicit Use(Tree &used, bool alone = false) : tree(used), step(alone ? -1 : 1) {
+        if (tree.users < 0 || (alone && tree.users))
+            throw std::runtime_error("a tree cannot be refitted while it is being searched");
+        tree.users += step;
+    }
+    Use(const Use &) = delete;
+    Use &operator=(const Use &) = delete;
+    ~Use() { tree.users -= step; }
+
+  private:
+    Tree &tree;
+    int step;
+};
+
+template <typename Function, typename... Arguments>
+void search(Context &context, Tree &tree, const Fields &fields, Function function,
+            Arguments... arguments) {
+    fields.finish();
+    const Use use(tree);
+    context.call(function, tree.handle.get(), arguments...);
+}
+
+void build(Tree *self, Context &context, const Borrowed &points, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_tree_options>();
+    READ(builder), READ(periodic), READ(cell), READ(offsets), READ(clouds), READ(boxsize);
+    fields.finish();
+    const sheaf_points view = points_of(points);
+    sheaf_tree *tree = nullptr;
+    context.call(sheaf_tree_build, view, &options, &tree);
+    new (self) Tree{{tree, sheaf_tree_destroy}, view.dims};
+}
+
+void refit(Context &context, Tree &tree, const Borrowed &points) {
+    const Use use(tree, true);
+    context.call(sheaf_tree_refit, tree.handle.get(), points_of(points));
+}
+
+void order(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    int32_t *indices = nullptr;
+    sheaf_memory memory{};
+    fields.read("order", indices), fields.read("memory", memory);
+    search(context, tree, fields, sheaf_tree_order, indices, memory);
+}
+
+sheaf_radius_options radius_options(Fields &fields) {
+    auto options = with_defaults<sheaf_radius_options>();
+    READ(radius), READ(radii), READ(queries), READ(query_offsets), READ(memory), READ(strategy);
+    READ(exclude_self), READ(symmetric), READ(half), READ(nearest_image), READ(cap);
+    READ(count_only), READ(distances), READ(shifts), READ(vectors), READ(sort), READ(norm);
+    return options;
+}
+
+sheaf_nearest_options nearest_options(Fields &fields) {
+    auto options = with_defaults<sheaf_nearest_options>();
+    READ(k), READ(max_distance), READ(queries), READ(query_offsets), READ(memory);
+    READ(exclude_self), READ(nearest_image), READ(distances), READ(shifts), READ(vectors);
+    READ(sort), READ(norm);
+    return options;
+}
+
+sheaf_box_options box_options(Fields &fields) {
+    auto options = with_defaults<sheaf_box_options>();
+    READ(lower), READ(upper), READ(query_offsets), READ(memory), READ(strategy);
+    READ(count_only), READ(sort);
+    return options;
+}
+
+/* Of a sheaf_rows or a sheaf_row_chunk. */
+template <typename Rows>
+nb::dict columns_of(const Rows &from, const Lender &lend, int64_t rows, int64_t entries,
+                    int64_t dims) {
+    nb::dict columns;
+    columns["offsets"] = lend(from.offsets, {rows + 1});
+    columns["indices"] = lend(from.indices, {entries});
+    columns["distances"] = lend(from.distances, {entries});
+    columns["shifts"] = lend(from.shifts, {entries, dims});
+    columns["vectors"] = lend(from.vectors, {entries, dims});
+    columns["counts"] = lend(from.counts, {rows});
+    return columns;
+}
+
+template <auto read_options, auto function>
+nb::tuple whole(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    const auto options = read_options(fields);
+    const Owned<sheaf_rows, sheaf_rows_free> owned;
+    search(context, tree, fields, function, &options, owned.result);
+    const sheaf_rows &rows = *owned.result;
+    return nb::make_tuple(columns_of(rows, {owned.owner, rows.memory, context.gpu}, rows.count,
+                                     rows.totals.stored, tree.dims),
+                          dict_of(rows.totals));
+}
+
+struct Consumer {
+    const nb::callable &function;
+    int64_t dims;
+};
+
+/* The function must copy what it keeps. */
+bool consume(void *data, const sheaf_row_chunk *chunk) {
+    const Consumer &consumer = *static_cast<Consumer *>(data);
+    return consume_with_gil([&] {
+        const Lender lend{{}, SHEAF_MEMORY_HOST, 0};
+        return consumer.function(columns_of(*chunk, lend, chunk->rows, chunk->count, consumer.dims),
+                                 dict_of(*chunk->totals), chunk->first_row);
+    });
+}
+
+template <auto read_options, auto function>
+void in_chunks(Context &context, Tree &tree, const nb::callable &to, const nb::kwargs &given) {
+    Fields fields(given);
+    const auto options = read_options(fields);
+    Consumer consumer{to, tree.dims};
+    auto stream = with_defaults<sheaf_row_stream>();
+    stream.consume = consume;
+    stream.data = &consumer;
+    fields.read("budget", stream.budget);
+    search(context, tree, fields, function, &options, &stream, nullptr);
+}
+
+void clusters(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_cluster_options>();
+    int32_t *labels = nullptr;
+    READ(radius), READ(min_points), READ(memory);
+    fields.read("labels", labels);
+    search(context, tree, fields, sheaf_search_clusters, &options, labels, nullptr);
+}
+
+sheaf_moments moment_arrays(Fields &fields) {
+    auto options = with_defaults<sheaf_moments>();
+    READ(memory), READ(counts), READ(centroids), READ(covariances), READ(eigenvalues);
+    READ(normals);
+    return options;
+}
+
+void moments(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_moment_options>();
+    READ(radius), READ(queries), READ(query_offsets), READ(viewpoint), READ(exclude_self);
+    READ(nearest_image);
+    const sheaf_moments arrays = moment_arrays(fields);
+    search(context, tree, fields, sheaf_search_moments, &options, &arrays, nullptr);
+}
+
+void pairs(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_pair_options>();
+    int64_t *counts = nullptr;
+    double *sums = nullptr;
+    READ(edges), READ(bins), READ(queries), READ(query_offsets), READ(weights), READ(query_weights);
+    READ(exclude_self), READ(half), READ(nearest_image), READ(memory), READ(norm);
+    fields.read("counts", counts), fields.read("sums", sums);
+    search(context, tree, fields, sheaf_search_pairs, &options, counts, sums, nullptr);
+}
+
+void visit(Context &context, Tree &tree, const nb::capsule &visitor, const nb::list &arrays,
+           const nb::bytes &numbers, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_visit_options>();
+    READ(start), READ(accumulators), READ(budget), READ(memory);
+    const sheaf_radius_options hits = radius_options(fields);
+    const ProducerData data(context, arrays, numbers);
+    options.data = data.bytes();
+    search(context, tree, fields, sheaf_search_visit, &hits,
+           static_cast<const sheaf_producer *>(visitor.data()), &options, nullptr);
+}
+
+} // namespace
+
+void bind_search(nb::module_ &module) {
+    nb::class_<Tree>(module, "Tree").def("__init__", build);
+    module.def("refit", refit).def("order", order);
+    module.def("radius", whole<radius_options, sheaf_search_radius>);
+    module.def("nearest", whole<nearest_options, sheaf_search_nearest>);
+    module.def("box", whole<box_options, sheaf_search_box>);
+    module.def("radius_chunks", in_chunks<radius_options, sheaf_search_radius_chunks>);
+    module.def("nearest_chunks", in_chunks<nearest_options, sheaf_search_nearest_chunks>);
+    module.def("box_chunks", in_chunks<box_options, sheaf_search_box_chunks>);
+    module.def("clusters", clusters).def("moments", moments).def("pairs", pairs);
+    module.def("visit", visit);
+}

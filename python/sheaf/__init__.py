@@ -1,0 +1,62 @@
+"""Exact neighbour search, and other parallel work with an unknown number of results.
+
+Every function takes NumPy, PyTorch or CuPy arrays, and returns the same kind on the same device.
+"""
+
+from ._arrays import count, expand, histogram, reduce, scan, select
+from ._collect import collect, collect_chunks
+from ._contexts import count_gpus, release_memory
+from ._core import VERSION as __version__
+from ._files import read
+from ._producers import get_include
+from ._records import Records, Totals
+from ._results import Moments, Rows
+from ._search import (
+    box,
+    box_counts,
+    cluster,
+    knn,
+    moments,
+    normals,
+    pair_counts,
+    radius,
+    radius_chunks,
+    radius_counts,
+)
+from ._tree import Tree
+from .kdtree import KDTree
+
+# Pickles name a class's module, and the private ones may change. A new field needs a default.
+Moments.__module__ = Records.__module__ = Rows.__module__ = Totals.__module__ = __name__
+
+__all__ = [
+    "KDTree",
+    "Moments",
+    "Records",
+    "Rows",
+    "Totals",
+    "Tree",
+    "__version__",
+    "box",
+    "box_counts",
+    "cluster",
+    "collect",
+    "collect_chunks",
+    "count",
+    "count_gpus",
+    "expand",
+    "get_include",
+    "histogram",
+    "knn",
+    "moments",
+    "normals",
+    "pair_counts",
+    "radius",
+    "radius_chunks",
+    "radius_counts",
+    "read",
+    "reduce",
+    "release_memory",
+    "scan",
+    "select",
+]

@@ -1,0 +1,120 @@
+"""Arguments as the binding takes them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._homes import Array, Home, home_of
+
+FLOATS = ("float32", "float64")
+
+# The words for the C API's enumerations, in the order of their values.
+BUILDERS = ("auto", "kd", "curve")
+SORTS = (None, "index", "distance")
+STRATEGIES = ("auto", "append", "reserve", "two-pass", "speculative", "single-pass")
+
+
+class Input(NamedTuple):
+    home: Home
+    array: Array
+
+    @property
+    def dtype(self) -> str:
+        return self.home.type_of(self.array)
+
+    def export(self, beside: Home) -> object:
+        """For a call that works on the stream of `beside`."""
+        if self.home.gpu is not None and self.home != beside:
+            raise TypeError(
+                "the arrays of one call that are on a GPU must share it and their library"
+            )
+        return self.home.export(self.array)
+
+
+def choose(name: str, word: str | None, words: Sequence[str | None]) -> int:
+    if word not in words:
+        raise ValueError(f"{name} is {word!r}, but must be one of {list(words)}")
+    return words.index(word)
+
+
+def positive(name: str, value: int | None) -> int | None:
+    """For a field whose zero would mean its default."""
+    if value is not None and value < 1:
+        raise ValueError(f"{name} is {value}, but must be at least 1, or None")
+    return value
+
+
+def check_norm(p: float) -> float:
+    """Zero would mean the default here too."""
+    if not p >= 1:
+        raise ValueError(f"p is {p}, but only p-norms with 1<=p<=infinity are permitted")
+    return float(p)
+
+
+def as_points(x: Any, name: str, dims: int | None = None) -> Input:
+    """One axis is points on a line, or a single point where there are to be more `dims`."""
+    home = home_of(x)
+    x = home.adopt(x)
+    if x.ndim == 1:
+        width = dims if dims and len(x) in (0, dims) else 1
+        x = x.reshape(len(x) // width, width)
+    if x.ndim != 2:
+        raise ValueError(f"{name} must have the shape (points, dimensions), not {tuple(x.shape)}")
+    dtype = home.type_of(x)
+    # The C API takes a stride of zero for the default.
+    if dtype not in FLOATS or 0 in home.strides_of(x):
+        x = home.packed(x, dtype if dtype in FLOATS else "float64")
+    return Input(home, x)
+
+
+def as_numbers(x: Any, floats: bool = False) -> Input:
+    """Packed in C order. Booleans count as bytes, unless `floats` are wanted."""
+    home = home_of(x)
+    x = home.adopt(x)
+    dtype = home.type_of(x)
+    if dtype not in FLOATS and (floats or "float" in dtype):
+        dtype = "float64"
+    x = home.packed(x, dtype)
+    return Input(home, home.view(x, "uint8") if dtype == "bool" else x)
+
+
+def as_vector(x: Any, name: str) -> Input:
+    vector = as_numbers(x, floats=True)
+    if vector.array.ndim != 1:
+        raise ValueError(f"{name} must have one axis, not {vector.array.ndim}")
+    return vector
+
+
+def on_host(x: Any, name: str, dtype: str, length: int | None = None) -> Array:
+    """A short vector that the C API reads on the host."""
+    home, x = as_numbers(x)
+    x = home.to_numpy(x)
+    if x.ndim != 1 or length not in (None, len(x)):
+        raise ValueError(f"{name} must have the shape ({length or 'n'},), not {x.shape}")
+    if x.dtype.kind == "f" and dtype == "int64":
+        raise TypeError(f"{name} must be integers, not {x.dtype}")
+    return x.astype(dtype, copy=False)
+
+
+def cell_fields(cell: Any, periodic: Any, dims: int) -> dict[str, object]:
+    if cell is None:
+        if periodic is not None and np.any(periodic):
+            raise ValueError("periodic needs a cell")
+        return {}
+    home, given = as_numbers(cell)
+    given = home.to_numpy(given)
+    if dims > 3 or given.shape not in ((), (dims,), (dims, dims)):
+        raise ValueError(
+            "a cell is a length, or a length or a vector for each of 1 to 3 dimensions, "
+            f"but it has the shape {given.shape} and the points have {dims}"
+        )
+    vectors = np.zeros((3, 3))
+    vectors[:dims, :dims] = given if given.ndim == 2 else np.diag(np.resize(given, dims))
+    if periodic is None or isinstance(periodic, bool | np.bool_):
+        periodic = [periodic is None or periodic] * dims
+    if isinstance(periodic, str):
+        axes = {choose("an axis of periodic", a, "xyz"[:dims]) for a in periodic.lower()}
+    else:
+        axes = set(np.flatnonzero(on_host(periodic, "periodic", "bool", dims)).tolist())
+    return {"cell": vectors, "periodic": sum(1 << axis for axis in axes)}

@@ -1,0 +1,59 @@
+"""The keyword arguments of trees and searches. docs/python.md says what each means."""
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+from ._homes import Array
+
+
+class TreeOptions(TypedDict, total=False):
+    device: object
+    threads: int | None
+    builder: Literal["auto", "kd", "curve"]
+    cell: Array | None
+    periodic: str | bool | Sequence[bool] | None
+    offsets: Array | None
+    boxsize: Array | None
+
+
+class QueryOptions(TypedDict, total=False):
+    query_offsets: Array | None
+
+
+class NeighbourOptions(QueryOptions, total=False):
+    exclude_self: bool
+    nearest_image: bool
+
+
+class PairOptions(NeighbourOptions, total=False):
+    half: bool
+    p: float
+
+
+class CountOptions(PairOptions, total=False):
+    symmetric: bool
+
+
+class EntryOptions(TypedDict, total=False):
+    distances: bool
+    shifts: bool
+    vectors: bool
+    sort: Literal["index", "distance"] | None
+
+
+class RadiusOptions(CountOptions, EntryOptions, total=False):
+    cap: int | None
+    strategy: str
+
+
+class NearestOptions(NeighbourOptions, EntryOptions, total=False):
+    max_distance: float | None
+    p: float
+
+
+class BoxOptions(QueryOptions, total=False):
+    sort: Literal["index"] | None
+    strategy: str
+
+
+SEARCH_OPTIONS = RadiusOptions.__optional_keys__ | NearestOptions.__optional_keys__

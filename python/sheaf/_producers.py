@@ -1,0 +1,120 @@
+"""The user's C, with its types declared from NumPy's, compiled for a context's device."""
+
+import ctypes
+import functools
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._homes import NUMPY, Home
+from ._inputs import as_numbers
+
+NAME = "sheaf_python_producer"
+PLAIN = f"SHEAF_PRODUCER({NAME}, produce, Data, Emitter);"
+SIZED = f"SHEAF_SIZED_PRODUCER({NAME}, count, make, Data, Record);"
+VISITOR = f"SHEAF_VISITOR({NAME}, on_hit, Data, Record);"
+
+C_TYPES = {"bool": "bool", "float32": "float", "float64": "double"} | {
+    f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+def get_include() -> str:
+    """The folder of sheaf's C headers, such as `sheaf/kernel.h` for a CuPy kernel."""
+    return str(Path(__file__).with_name("include"))
+
+
+def declare(name: str, dtype: np.dtype[Any], pointer: bool = False) -> str:
+    if not (name.isascii() and name.isidentifier()):
+        raise ValueError(f"{name!r} cannot be the name of a field in C")
+    if dtype.base.name not in C_TYPES:
+        raise TypeError(f"{name} is of type {dtype}, but must be one of {list(C_TYPES)}")
+    c_type = C_TYPES[dtype.base.name]
+    extents = "".join(f"[{extent}]" for extent in dtype.shape)
+    return f"const {c_type} *{name};" if pointer else f"{c_type} {name}{extents};"
+
+
+def declare_record(layout: np.dtype[Any]) -> str:
+    if not layout.itemsize:
+        raise ValueError(f"a record of type {layout} has no bytes")
+    if layout.names:
+        members = " ".join(declare(name, layout[name]) for name in layout.names)
+    elif layout.shape:  # C cannot assign an array.
+        members = declare("values", layout)
+    else:
+        return "typedef " + declare("Record", layout)
+    return f"typedef struct Record {{ {members} }} Record;"
+
+
+class Data:
+    """A producer's struct: a pointer to each array's numbers in C order, and then each number."""
+
+    def __init__(self, data: Mapping[str, Any] | None, home: Home = NUMPY) -> None:
+        given = {name: as_numbers(value) for name, value in (data or {}).items()}
+        self.arrays = {name: each for name, each in given.items() if each.array.ndim}
+        numbers = {
+            name: each.home.to_numpy(each.array)
+            for name, each in given.items()
+            if name not in self.arrays
+        }
+        layout = np.dtype([(name, value.dtype) for name, value in numbers.items()], align=True)
+        self.numbers = np.array(tuple(numbers.values()), layout).tobytes()
+        homes = [home, *(each.home for each in self.arrays.values())]
+        self.home = max(homes, key=lambda each: (each.gpu is not None, each != NUMPY))
+        members = [declare(name, np.dtype(each.dtype), True) for name, each in self.arrays.items()]
+        members += [declare(name, value.dtype) for name, value in numbers.items()]
+        self.declaration = f"typedef struct Data {{ {' '.join(members) or 'char none_;'} }} Data;"
+
+    def program(self, source: str, layout: np.dtype[Any], form: str) -> str:
+        return (
+            f"{self.declaration}\n{declare_record(layout)}\n"
+            f'typedef SHEAF_EMITTER(Record) Emitter;\n#line 1 "source"\n{source}\n{form}\n'
+        )
+
+    def arguments(
+        self, context: _core.Context, source: str, layout: np.dtype[Any], form: str
+    ) -> tuple[object, list[object], bytes]:
+        """The producer and its data, as the binding takes them."""
+        text = self.program(source, layout, form)
+        producer = (
+            _core.compile_producer(context, text, NAME) if context.on_gpu else compile_for_cpu(text)
+        )
+        return producer, [each.export(self.home) for each in self.arrays.values()], self.numbers
+
+
+@functools.cache
+def compile_for_cpu(text: str) -> object:
+    """Multiply-adds are not fused, here or on a GPU, so both give the same records."""
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    flags = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-shared", "-fPIC"]
+    flags += [
+        "-Werror=implicit-function-declaration",
+        "-Werror=incompatible-pointer-types",
+        "-Werror=return-type",
+    ]
+    flags += ["-I", get_include(), "-include", "sheaf/visitor.h", "-x", "c", "-", "-lm"]
+    with tempfile.TemporaryDirectory(prefix="sheaf-") as folder:
+        library = os.path.join(folder, "producer.so")
+        try:
+            run = subprocess.run(
+                [*compiler, *flags, "-o", library],
+                input=text,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                check=False,
+            )
+        except OSError as error:
+            raise RuntimeError(
+                f"a producer for the CPU needs a C compiler, named by CC: {error}"
+            ) from error
+        if run.returncode:
+            raise ValueError(f"the source does not compile:\n{run.stderr}")
+        return _core.producer_at(ctypes.addressof(ctypes.c_char.in_dll(ctypes.CDLL(library), NAME)))

@@ -1,0 +1,76 @@
+"""Results that are records of the caller's type, and their layout in C."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._homes import NUMPY, Array, Home
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What a call reports about its whole result."""
+
+    needed: int
+    """The entries or records."""
+    max_row: int
+    nonfinite_points: int
+    nonfinite_queries: int
+    tests: int
+    """Point-to-point tests, a measure of a search's work."""
+    strategy: str
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """What a producer emitted. The arrays that say whose records they are need `rows=True`."""
+
+    records: Array
+    """With named fields, and where the library has no such arrays, a dict with a view of each."""
+    offsets: Array | None
+    """In order: item i has `records[offsets[i]:offsets[i + 1]]`."""
+    starts: Array | None
+    """In any order: item i has `counts[i]` records from `starts[i]`."""
+    counts: Array | None
+    totals: Totals
+
+
+def c_layout(dtype: DTypeLike) -> np.dtype[Any]:
+    """The same fields, in the places that a C compiler gives them."""
+    given = np.dtype(dtype)
+    if given.names is None:
+        return np.dtype((given.base.newbyteorder("="), given.shape))
+    return np.dtype([(name, c_layout(given[name])) for name in given.names], align=True)
+
+
+def as_records(home: Home, rows: Array, layout: np.dtype[Any]) -> Array:
+    """Gives a type to an array that has the bytes of a record in each row."""
+    if layout.names is None:
+        return field_of(home, rows, layout, 0)
+    if home == NUMPY:
+        return rows.reshape(-1).view(layout)
+    return {name: field_of(home, rows, *field[:2]) for name, field in (layout.fields or {}).items()}
+
+
+def field_of(home: Home, rows: Array, dtype: np.dtype[Any], offset: int) -> Array:
+    name, shape = dtype.base.name, (len(rows), *dtype.shape)
+    if not len(rows):
+        return home.empty(shape, name)
+    first = offset // dtype.base.itemsize
+    return home.view(rows, name)[:, first : first + math.prod(dtype.shape)].reshape(shape)
+
+
+def records_of(made: dict[str, Any], home: Home, layout: np.dtype[Any]) -> Records:
+    records, *heads = (
+        None if made[name] is None else home.wrap(made[name])
+        for name in ("records", "offsets", "starts", "counts")
+    )
+    if records is None:
+        records = home.empty((0, layout.itemsize), "uint8")
+    offsets, starts, counts = heads
+    return Records(
+        as_records(home, records, layout), offsets, starts, counts, Totals(**made["totals"])
+    )

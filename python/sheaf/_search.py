@@ -1,0 +1,128 @@
+"""Searches in one call: each builds a Tree, with the options that are a tree's, and asks it."""
+
+from collections.abc import Generator, Mapping
+from typing import Any, Unpack
+
+from ._homes import Array
+from ._options import (
+    BoxOptions,
+    CountOptions,
+    NearestOptions,
+    NeighbourOptions,
+    PairOptions,
+    QueryOptions,
+    RadiusOptions,
+    TreeOptions,
+)
+from ._results import Moments, Rows
+from ._tree import Tree
+
+
+class Radius(TreeOptions, RadiusOptions, total=False):
+    pass
+
+
+class RadiusChunks(Radius, total=False):
+    budget: int
+
+
+class RadiusCounts(TreeOptions, CountOptions, total=False):
+    pass
+
+
+class Nearest(TreeOptions, NearestOptions, total=False):
+    pass
+
+
+class Box(TreeOptions, BoxOptions, total=False):
+    pass
+
+
+class BoxCounts(TreeOptions, QueryOptions, total=False):
+    pass
+
+
+class Normals(TreeOptions, NeighbourOptions, total=False):
+    viewpoint: Array | None
+
+
+class Pairs(TreeOptions, PairOptions, total=False):
+    weights: Array | None
+    query_weights: Array | None
+
+
+def build(points: Array, options: Mapping[str, Any]) -> tuple[Tree, dict[str, Any]]:
+    rest = dict(options)
+    own = {name: rest.pop(name) for name in TreeOptions.__optional_keys__.intersection(rest)}
+    return Tree(points, **own), rest
+
+
+def radius(
+    points: Array, r: Array, queries: Array | None = None, **options: Unpack[Radius]
+) -> Rows:
+    """Every point within `r` of each query, or of each point. See `Tree.radius`."""
+    tree, rest = build(points, options)
+    return tree.radius(r, queries, **rest)
+
+
+def radius_counts(
+    points: Array, r: Array, queries: Array | None = None, **options: Unpack[RadiusCounts]
+) -> Array:
+    """The lengths of the rows of `radius`, without making them."""
+    tree, rest = build(points, options)
+    return tree.radius_counts(r, queries, **rest)
+
+
+def radius_chunks(
+    points: Array, r: Array, queries: Array | None = None, **options: Unpack[RadiusChunks]
+) -> Generator[Rows, None, None]:
+    """The rows of `radius`, a chunk at a time. See `Tree.radius_chunks`."""
+    tree, rest = build(points, options)
+    return tree.radius_chunks(r, queries, **rest)
+
+
+def knn(points: Array, k: int, queries: Array | None = None, **options: Unpack[Nearest]) -> Rows:
+    """The `k` nearest points to each query, or to each point. See `Tree.knn`."""
+    tree, rest = build(points, options)
+    return tree.knn(k, queries, **rest)
+
+
+def box(points: Array, lower: Array, upper: Array, **options: Unpack[Box]) -> Rows:
+    """The points in each box, its bounds included."""
+    tree, rest = build(points, options)
+    return tree.box(lower, upper, **rest)
+
+
+def box_counts(points: Array, lower: Array, upper: Array, **options: Unpack[BoxCounts]) -> Array:
+    """The lengths of the rows of `box`, without making them."""
+    tree, rest = build(points, options)
+    return tree.box_counts(lower, upper, **rest)
+
+
+def cluster(points: Array, r: float, min_points: int = 1, **options: Unpack[TreeOptions]) -> Array:
+    """A label for each point, or -1: connected components, or DBSCAN with `min_points`."""
+    return Tree(points, **options).cluster(r, min_points)
+
+
+def moments(
+    points: Array, r: float, queries: Array | None = None, **options: Unpack[Normals]
+) -> Moments:
+    """The count, centroid, covariance, eigenvalues and normal of each neighbourhood."""
+    tree, rest = build(points, options)
+    return tree.moments(r, queries, **rest)
+
+
+def normals(
+    points: Array, r: float, queries: Array | None = None, **options: Unpack[Normals]
+) -> Array:
+    """The unit normal of each neighbourhood. See `Tree.normals`."""
+    tree, rest = build(points, options)
+    return tree.normals(r, queries, **rest)
+
+
+def pair_counts(
+    points: Array, edges: Array, queries: Array | None = None, **options: Unpack[Pairs]
+) -> Array:
+    """The pairs in bins of distance. See `Tree.pair_counts`."""
+    tree, rest = build(points, options)
+    return tree.pair_counts(edges, queries, **rest)

@@ -1,0 +1,156 @@
+"""Arrays as people have them, and mistakes as people make them."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from brute import listed, run_python, within
+
+import sheaf
+
+GRID = np.random.default_rng(1).integers(0, 9, (120, 3))
+
+
+def read_only(x):
+    x.flags.writeable = False
+    return x
+
+
+def field_of_odd_records(x):
+    records = np.zeros(len(x), [("class", "u1"), ("xyz", "f4", 3)])
+    records["xyz"] = x
+    return records["xyz"]
+
+
+FORMS = {
+    "lists": lambda x: x.tolist(),
+    "tuples": lambda x: tuple(map(tuple, x)),
+    "int8": lambda x: x.astype("int8"),
+    "uint64": lambda x: x.astype("uint64"),
+    "bool": lambda x: x > 4,
+    "objects": lambda x: x.astype(object),
+    "float16": lambda x: x.astype("float16"),
+    "long double": lambda x: x.astype(np.longdouble),
+    "big-endian": lambda x: x.astype(">f4"),
+    "read-only": lambda x: read_only(x.astype(float)),
+    "Fortran": lambda x: np.asfortranarray(x, "float32"),
+    "strided": lambda x: np.tile(x, 2).astype(float)[::2, ::2],
+    "backwards": lambda x: x.astype(float)[::-1, ::-1],
+    "one point repeated": lambda x: np.broadcast_to(x[0].astype(float), x.shape),
+    "one axis repeated": lambda x: np.broadcast_to(x[:, :1].astype(float), x.shape),
+    "unaligned": field_of_odd_records,
+    "unmasked": np.ma.array,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_form_of_array(form):
+    points = FORMS[form](GRID)
+    expected = within(np.array(points, float), 3)
+    assert listed(sheaf.radius(points, 3, sort="index")) == expected
+    assert listed(sheaf.radius(points, np.float32(3), points, sort="index")) == expected
+
+
+def test_one_axis_is_a_line_of_points_or_a_single_query():
+    assert listed(sheaf.radius([0, 1, 5], 1, [0, 4], sort="index")) == [[0, 1], [2]]
+    assert listed(sheaf.radius(GRID, 2, GRID[0], sort="index")) == within(GRID, 2)[:1]
+    assert listed(sheaf.radius(GRID, 2, [])) == listed(sheaf.radius([], 2)) == []
+
+
+def test_float_input_is_not_copied_and_results_can_be_written():
+
+    points = np.random.default_rng(0).random((100_000, 6))[:, ::2]
+    tracemalloc.start()
+    rows = sheaf.radius(points, 0.01)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100_000 and rows.indices.flags.writeable
+
+
+def test_non_finite_points_are_reported():
+    rows = sheaf.radius([0, np.nan, np.inf, 0], 1, sort="index")
+    assert listed(rows) == [[0, 3], [], [], [0, 3]] and rows.totals.nonfinite_points == 2
+
+
+def test_rows_can_be_pickled():
+    rows = sheaf.radius(GRID, 2)
+    assert listed(pickle.loads(pickle.dumps(rows))) == listed(rows)
+
+
+MISTAKES = [
+    (ValueError, "radius is -1", lambda: sheaf.radius(GRID, -1)),
+    (ValueError, "radius is nan", lambda: sheaf.cluster(GRID, np.nan)),
+    (ValueError, "radii", lambda: sheaf.radius(GRID, [1, 2])),
+    (ValueError, "r must have one axis", lambda: sheaf.radius(GRID, GRID)),
+    (ValueError, r"shape .* not \(2, 2, 3\)", lambda: sheaf.radius(np.zeros((2, 2, 3)), 1)),
+    (ValueError, "queries have 2 dimensions", lambda: sheaf.radius(GRID, 1, GRID[:, :2])),
+    (ValueError, "exclude_self", lambda: sheaf.radius(GRID, 1, GRID, exclude_self=True)),
+    (ValueError, "sort is 'size'", lambda: sheaf.radius(GRID, 1, sort="size")),
+    (ValueError, "cap is 0", lambda: sheaf.radius(GRID, 1, cap=0)),
+    (ValueError, "k is 0", lambda: sheaf.knn(GRID, 0)),
+    (ValueError, "k cannot be", lambda: sheaf.knn(GRID, 2**70)),
+    (TypeError, "k cannot be 2.5", lambda: sheaf.knn(GRID, 2.5)),
+    (ValueError, "threads is 0", lambda: sheaf.Tree(GRID, threads=0)),
+    (ValueError, "device is 'tpu'", lambda: sheaf.Tree(GRID, device="tpu")),
+    (ValueError, "periodic needs a cell", lambda: sheaf.Tree(GRID, periodic="xy")),
+    (ValueError, "axis of periodic is 'w'", lambda: sheaf.Tree(GRID, cell=9, periodic="xw")),
+    (ValueError, r"shape \(2,\)", lambda: sheaf.Tree(GRID, cell=[1, 2])),
+    (ValueError, "offsets", lambda: sheaf.Tree(GRID, offsets=[0, 5])),
+    (ValueError, "offsets", lambda: sheaf.Tree(GRID, offsets=np.zeros(0, int))),
+    (TypeError, "offsets must be integers", lambda: sheaf.Tree(GRID, offsets=[0, 120.0])),
+    (
+        ValueError,
+        r"query_offsets must have the shape \(3,\)",
+        lambda: sheaf.knn(GRID, 1, GRID, offsets=[0, 9, 120], query_offsets=[0, 120]),
+    ),
+    (ValueError, "viewpoint", lambda: sheaf.normals(GRID, 1, viewpoint=[0, 0])),
+    (ValueError, "weights", lambda: sheaf.pair_counts(GRID, [1], weights=[1, 2])),
+    (ValueError, "masked", lambda: sheaf.Tree(np.ma.masked_equal(GRID, 0))),
+    (TypeError, "real numbers", lambda: sheaf.Tree(GRID * 1j)),
+    (TypeError, "real numbers", lambda: sheaf.Tree("scan.laz")),
+    (TypeError, "real numbers", lambda: sheaf.Tree(None)),
+    (TypeError, "'distance'", lambda: sheaf.radius(GRID, 1, distance=True)),
+    (TypeError, "'half'", lambda: sheaf.knn(GRID, 1, half=True)),
+    (TypeError, "count_only", lambda: sheaf.radius(GRID, 1, count_only=True)),
+    (TypeError, "'radii'", lambda: sheaf.radius(GRID, 0, radii=np.ones(240)[::2])),
+    (MemoryError, "9000000000000 entries", lambda: sheaf.radius(np.zeros(3_000_000, "f4"), 1)),
+]
+
+
+@pytest.mark.parametrize(("kind", "cause", "call"), MISTAKES, ids=[m[1] for m in MISTAKES])
+def test_a_mistake_is_an_ordinary_exception_that_names_it(kind, cause, call):
+    with pytest.raises(kind, match=cause):
+        call()
+    assert listed(sheaf.radius([0], 1)) == [[0]]
+
+
+def test_a_gpu_that_is_not_there_is_an_error_and_auto_takes_the_cpu():
+    code = """
+        import os
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        try:
+            sheaf.Tree([0], device="gpu")
+        except RuntimeError as error:
+            print(error)
+        print(sheaf.Tree([0], device="auto").device, sheaf.count_gpus())
+    """
+    refusal, chosen = run_python(code).splitlines()
+    assert refusal.startswith("no usable GPU") and chosen == "cpu 0"
+
+
+def test_reading_files(tmp_path):
+    np.save(tmp_path / "é.npy", GRID.astype("float32"))
+    points = sheaf.read(tmp_path / "é.npy")
+    assert points.dtype == np.float32 and np.array_equal(points, GRID)
+    text = tmp_path / "survey.csv"
+    text.write_text("notes\nid;east;north\n7;1,5;2\n8;3;4,25\n")
+    for columns in ["east", "north"], [2, 3], "2,3":
+        points = sheaf.read(str(text), columns=columns, skip=1, separator=";", decimal=",")
+        assert points.tolist() == [[1.5, 2], [3, 4.25]]
+    with pytest.raises(FileNotFoundError):
+        sheaf.read(tmp_path / "none.las")
+    broken = tmp_path / "\udcff.las"
+    broken.write_bytes(b"LASF")
+    with pytest.raises(ValueError, match=r"\.las"):
+        sheaf.read(broken)

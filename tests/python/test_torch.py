@@ -1,0 +1,107 @@
+"""sheaf.torch gives torch_cluster's edges."""
+
+import importlib
+
+import numpy as np
+import pytest
+from brute import listed, squares, within
+
+import sheaf
+
+pytestmark = pytest.mark.torch
+
+SQUARE = [[-1.0, -1], [-1, 1], [1, -1], [1, 1]]
+
+
+@pytest.fixture
+def torch():
+    importlib.import_module("sheaf.torch")
+    return importlib.import_module("torch")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def tensor(torch, request):
+    return lambda x: torch.tensor(x, device=request.param)
+
+
+def edges(found):
+    assert str(found.dtype) == "torch.int64" and found.is_contiguous()
+    return sorted(zip(*found.tolist()))
+
+
+def test_the_layout_of_edges(tensor):
+    x, y = tensor(SQUARE), tensor([[10.0, 0], [1, 0]])
+    assert edges(sheaf.torch.radius(x, y, 1.5)) == [(1, 2), (1, 3)]
+    assert sheaf.torch.knn(x, y, 1).tolist() == [[0, 1], [2, 2]]
+    line = tensor([0.0, 1, 5])
+    assert sheaf.torch.knn_graph(line, 1).tolist() == [[1, 0, 1], [0, 1, 2]]
+    assert sheaf.torch.knn_graph(line, 1, flow="target_to_source").tolist() == [
+        [0, 1, 2],
+        [1, 0, 1],
+    ]
+    assert sheaf.torch.knn_graph(line, 1, loop=True).tolist() == [[0, 1, 2]] * 2
+    assert sheaf.torch.radius(x[:0], y, 1).shape == sheaf.torch.knn(x, y[:0], 1).shape == (2, 0)
+
+
+def test_the_boundary_counts_and_a_cap_keeps_the_nearest(tensor):
+    assert len(edges(sheaf.torch.radius_graph(tensor(SQUARE), 2))) == 8
+    line = tensor(np.arange(50.0))
+    assert sheaf.torch.radius(line, line[-1:], 99).tolist() == [[0] * 32, list(range(49, 17, -1))]
+    assert sheaf.torch.radius_graph(line, 99).shape == (2, 50 * 32)
+    assert sheaf.torch.radius_graph(line, 99, loop=True, max_num_neighbors=None).shape == (2, 2500)
+
+
+def test_batches(tensor, rng):
+    x, y = rng.random((80, 3)), rng.random((30, 3))
+    in_x, in_y = np.repeat([0, 2], [50, 30]), np.repeat([0, 1, 2, 3], [10, 5, 10, 5])
+    near = (squares(x, y) <= 0.09) & (in_y[:, None] == in_x)
+    found = sheaf.torch.radius(tensor(x), tensor(y), 0.3, tensor(in_x), tensor(in_y), batch_size=9)
+    assert edges(found) == sorted(zip(*np.nonzero(near)))
+    d2 = np.where(in_x[:, None] == in_x, squares(x), np.inf)
+    found = sheaf.torch.knn_graph(tensor(x), 4, tensor(in_x))
+    assert found[0].tolist() == np.argsort(d2)[:, 1:5].ravel().tolist()
+    with pytest.raises(ValueError, match="sorted"):
+        sheaf.torch.knn_graph(tensor(x), 4, tensor(in_x[::-1].copy()))
+    with pytest.raises(ValueError, match="batch_size is 2"):
+        sheaf.torch.knn_graph(tensor(x), 4, tensor(in_x), batch_size=2)
+
+
+def test_cosine(tensor, rng):
+    x, y = rng.normal(size=(60, 3)), rng.normal(size=(9, 3))
+    angles = -(y @ x.T) / np.linalg.norm(x, axis=1)
+    found = sheaf.torch.knn(tensor(x), tensor(y), 3, cosine=True)
+    assert found[1].tolist() == np.argsort(angles)[:, :3].ravel().tolist()
+
+
+def test_tensors_as_a_network_has_them(torch, tensor, rng):
+    x = tensor(rng.random((60, 3)))
+    for given in (
+        x.clone().requires_grad_(),
+        x.bfloat16(),
+        x.half(),
+        x.T.contiguous().T,
+        x[:1].expand(60, 3),
+        (x * 9).int(),
+    ):
+        rows = sheaf.radius(given, torch.tensor(0.5), sort="index")
+        assert listed(rows, lambda t: t.cpu().numpy()) == within(given.tolist(), 0.5)
+
+
+def test_results_follow_the_queries_if_only_they_are_tensors(torch):
+    assert isinstance(sheaf.knn(SQUARE, 1, torch.tensor(SQUARE)).indices, torch.Tensor)
+    assert isinstance(sheaf.knn(torch.tensor(SQUARE), 1, SQUARE).indices, torch.Tensor)
+    with pytest.raises(TypeError, match="meta"):
+        sheaf.Tree(torch.zeros(3, 3, device="meta"))
+
+
+@pytest.mark.gpu
+def test_a_tree_serves_another_stream_and_refuses_the_cpu(torch, rng):
+    points = rng.random((500, 3))
+    given = torch.tensor(points, device="cuda")
+    tree = sheaf.Tree(given)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        rows = tree.radius(0.2, sort="index")
+        del tree
+        assert listed(rows, lambda t: t.cpu().numpy()) == within(points, 0.2)
+    with pytest.raises(ValueError, match="on GPU 0, but the work is on the CPU"):
+        sheaf.Tree(given, device="cpu")
