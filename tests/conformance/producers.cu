@@ -1,0 +1,3 @@
+/* The test producers again, for nvcc and the stand-in. */
+#define NAMED(name) cuda_##name
+#include "producers.c" // NOLINT(bugprone-suspicious-include)

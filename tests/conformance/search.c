@@ -1,0 +1,236 @@
+#include "search.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+request request_number(int number) {
+    int kind = number % REQUESTS_WITH_SELF;
+    request ask = kind == REQUESTS_WITH_SELF - 1
+                      ? COUNTS
+                      : (request){.distances = kind % 2, .sort = (sheaf_sort)(kind / 2)};
+    ask.exclude_self = number >= REQUESTS_WITH_SELF;
+    return ask;
+}
+
+static int bits_of(const cloud *c) {
+    return c->type == SHEAF_FLOAT32 ? 32 : 64;
+}
+
+static const char *when(bool condition, const char *words) {
+    return condition ? words : "";
+}
+
+static void describe(const trial *t, const char *step) {
+    const problem *p = t->problem;
+    bool gpu = t->target->gpu;
+    char queries[80] = "", nearest[40] = "", periodic[40] = "", batch[40] = "";
+    if (p->separate)
+        snprintf(queries, sizeof queries, ", %" PRId64 " float%d %s %s", p->queries.count,
+                 bits_of(&p->queries), gpu && t->input.device_queries ? "device" : "host",
+                 p->upper.at ? "boxes" : "queries");
+    if (p->k)
+        snprintf(nearest, sizeof nearest, ", k = %" PRId64, p->k);
+    if (p->cell.periodic)
+        snprintf(periodic, sizeof periodic, ", periodic %u, %.3g high", p->cell.periodic,
+                 cell_height(&p->cell));
+    if (p->clouds)
+        snprintf(batch, sizeof batch, " in %" PRId64 " clouds", p->clouds);
+    situation("%s: %" PRId64 " float%d %d-D %s %s points%s%s%s%s%s, r = %.17g%s%s%s: %s",
+              t->target->name, p->points.count, bits_of(&p->points), p->points.dims,
+              layout_names[t->input.layout], gpu && t->input.device_points ? "device" : "host",
+              batch, when(p->before.at, ", refitted"), periodic, queries, nearest, p->radius,
+              when(p->radii.at, ", radii"), when(p->symmetric, ", symmetric"),
+              when(p->nearest_image, ", nearest image"), step);
+}
+
+/* Zeros in vectors that are not periodic become NaN, since they must not be read. */
+static sheaf_tree_options tree_options(const trial *t) {
+    const problem *p = t->problem;
+    sheaf_tree_options options =
+        SHEAF_TREE(.builder = t->target->builder, .periodic = p->cell.periodic,
+                   .offsets = p->offsets, .clouds = p->clouds);
+    for (int a = 0; a < 3; a++)
+        for (int k = 0; k < 3; k++)
+            options.cell[a][k] =
+                p->cell.periodic >> a & 1 || p->cell.vector[a][k] ? p->cell.vector[a][k] : NAN;
+    return options;
+}
+
+sheaf_status trial_build(trial *t, const target *on, problem *p, input in) {
+    *t = (trial){.target = on, .problem = p, .input = in};
+    describe(t, "build");
+    space for_points = target_space(on, in.device_points);
+    space for_queries = target_space(on, in.device_queries);
+    if (p->separate)
+        t->queries = cloud_place(&p->queries, in.layout, for_queries);
+    if (p->upper.at)
+        t->upper = cloud_place(&p->upper, in.layout, for_queries);
+    if (p->radii.at)
+        t->radii = cloud_place(&p->radii, PACKED, for_queries);
+    placed points = cloud_place(p->before.at ? &p->before : &p->points, in.layout, for_points);
+    sheaf_tree_options options = tree_options(t);
+    sheaf_status status = sheaf_tree_build(on->ctx, points.view, &options, &t->tree);
+    placed_free(&points);
+    if (status == SHEAF_OK && p->before.at) {
+        describe(t, "refit");
+        points = cloud_place(&p->points, in.layout, for_points);
+        status = sheaf_tree_refit(on->ctx, t->tree, points.view);
+        placed_free(&points);
+    }
+    return status;
+}
+
+bool trial_open(trial *t, const target *on, problem *p, input in) {
+    return expect_ok(on->ctx, trial_build(t, on, p, in)) &&
+           EXPECT_EQUAL(sheaf_tree_size(t->tree), p->points.count) &&
+           EXPECT_EQUAL(sheaf_tree_builder(t->tree), on->builder);
+}
+
+void trial_close(trial *t) {
+    sheaf_rows_free(&t->rows);
+    sheaf_tree_destroy(t->tree);
+    t->tree = NULL;
+    placed_free(&t->queries);
+    placed_free(&t->upper);
+    placed_free(&t->radii);
+}
+
+sheaf_radius_options trial_options(const trial *t, request ask) {
+    static const char *const sorts[] = {"", " by index", " by distance"};
+    static const char *const memories[] = {"", " to the host", " to the device"};
+    const problem *p = t->problem;
+    char step[200];
+    snprintf(step, sizeof step, "%s%s%s%s%s%s%s%s, cap %" PRId64 ", %s", when(ask.half, "half "),
+             ask.count_only ? "counts" : "list", when(ask.distances, " with distances"),
+             when(ask.shifts, " with shifts"), when(ask.vectors, " with vectors"), sorts[ask.sort],
+             when(ask.exclude_self, " without self"), memories[ask.memory], ask.cap,
+             sheaf_strategy_name(ask.strategy));
+    describe(t, step);
+    const sheaf_points *radii = &t->radii.view;
+    ask.size = sizeof ask;
+    ask.radius = p->radius;
+    ask.queries = t->queries.view;
+    ask.query_offsets = p->query_offsets;
+    ask.radii = (sheaf_array){radii->data, radii->count, radii->type, radii->memory, NULL, 0};
+    ask.symmetric = p->symmetric;
+    ask.nearest_image = p->nearest_image;
+    return ask;
+}
+
+sheaf_nearest_options trial_nearest_options(const trial *t, request ask) {
+    ask = trial_options(t, ask);
+    /* Odd and even k take the two ways to say that there is no greatest distance. */
+    bool by_default = isinf(ask.radius) && t->problem->k % 2;
+    return SHEAF_NEAREST(.k = t->problem->k, .max_distance = by_default ? 0 : ask.radius,
+                         .queries = ask.queries, .query_offsets = ask.query_offsets,
+                         .exclude_self = ask.exclude_self, .nearest_image = ask.nearest_image,
+                         .distances = ask.distances, .shifts = ask.shifts, .vectors = ask.vectors,
+                         .sort = ask.sort, .memory = ask.memory);
+}
+
+sheaf_box_options trial_box_options(const trial *t, request ask) {
+    ask = trial_options(t, ask);
+    return SHEAF_BOX(.lower = ask.queries, .upper = t->upper.view,
+                     .query_offsets = ask.query_offsets, .count_only = ask.count_only,
+                     .sort = ask.sort, .memory = ask.memory, .strategy = ask.strategy);
+}
+
+sheaf_status trial_search(trial *t, request ask) {
+    sheaf_context *ctx = t->target->ctx;
+    if (t->problem->upper.at) {
+        sheaf_box_options options = trial_box_options(t, ask);
+        return sheaf_search_box(ctx, t->tree, &options, &t->rows);
+    }
+    if (t->problem->k) {
+        sheaf_nearest_options options = trial_nearest_options(t, ask);
+        return sheaf_search_nearest(ctx, t->tree, &options, &t->rows);
+    }
+    sheaf_radius_options options = trial_options(t, ask);
+    return sheaf_search_radius(ctx, t->tree, &options, &t->rows);
+}
+
+sheaf_status trial_search_into(const trial *t, request ask, const sheaf_buffers *buffers,
+                               sheaf_totals *totals) {
+    sheaf_context *ctx = t->target->ctx;
+    if (t->problem->upper.at) {
+        sheaf_box_options options = trial_box_options(t, ask);
+        return sheaf_search_box_into(ctx, t->tree, &options, buffers, totals);
+    }
+    if (t->problem->k) {
+        sheaf_nearest_options options = trial_nearest_options(t, ask);
+        return sheaf_search_nearest_into(ctx, t->tree, &options, buffers, totals);
+    }
+    sheaf_radius_options options = trial_options(t, ask);
+    return sheaf_search_radius_into(ctx, t->tree, &options, buffers, totals);
+}
+
+sheaf_rows answer_fetch(const sheaf_rows *rows, void *stream) {
+    space from = {rows->memory == SHEAF_MEMORY_DEVICE, stream};
+    size_t count = (size_t)rows->count, stored = (size_t)rows->totals.stored;
+    return (sheaf_rows){.count = rows->count,
+                        .offsets = space_fetch(from, rows->offsets, (count + 1) * sizeof(int64_t)),
+                        .indices = space_fetch(from, rows->indices, stored * sizeof(int32_t)),
+                        .distances = space_fetch(from, rows->distances, stored * sizeof(double)),
+                        .counts = space_fetch(from, rows->counts, count * sizeof(int64_t)),
+                        .totals = rows->totals};
+}
+
+sheaf_rows trial_fetch(const trial *t) {
+    const sheaf_rows *rows = &t->rows;
+    space from = {rows->memory == SHEAF_MEMORY_DEVICE, t->target->options.stream};
+    size_t numbers = (size_t)(rows->totals.stored * t->problem->points.dims);
+    sheaf_rows answer = answer_fetch(rows, from.stream);
+    answer.shifts = space_fetch(from, rows->shifts, numbers * sizeof(int32_t));
+    answer.vectors = space_fetch(from, rows->vectors, numbers * sizeof(double));
+    return answer;
+}
+
+void answer_free(sheaf_rows *answer) {
+    free(answer->offsets);
+    free(answer->indices);
+    free(answer->distances);
+    free(answer->counts);
+    free(answer->shifts);
+    free(answer->vectors);
+}
+
+bool trial_judge(const trial *t, request ask) {
+    const sheaf_rows *rows = &t->rows;
+    bool device_input = t->problem->separate ? t->input.device_queries : t->input.device_points;
+    sheaf_memory usual = t->target->gpu && device_input ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST;
+    bool only_what_was_asked = (ask.distances || !rows->distances) &&
+                               (ask.shifts || !rows->shifts) && (ask.vectors || !rows->vectors) &&
+                               (has_counts(ask) || !rows->counts) &&
+                               (!ask.count_only || (!rows->offsets && !rows->indices));
+    if (!EXPECT_EQUAL(rows->memory, ask.memory ? ask.memory : usual) ||
+        !EXPECT(only_what_was_asked, "an array that was not asked for is not NULL"))
+        return false;
+    if (rows->memory == SHEAF_MEMORY_HOST)
+        return answer_judge(t->problem, ask, rows, INT64_MAX);
+    sheaf_rows answer = trial_fetch(t);
+    bool right = answer_judge(t->problem, ask, &answer, INT64_MAX);
+    answer_free(&answer);
+    return right;
+}
+
+bool trial_check(trial *t, request ask) {
+    return expect_ok(t->target->ctx, trial_search(t, ask)) && trial_judge(t, ask);
+}
+
+void check_requests(problem *p, input in, const request *asks, int count) {
+    FOR_EACH_TARGET (on) {
+        trial t;
+        if (trial_open(&t, on, p, in))
+            for (int i = 0; i < count; i++)
+                trial_check(&t, asks[i]);
+        trial_close(&t);
+    }
+}
+
+void check_problem(problem *p, int extra) {
+    request asks[2 + REQUESTS] = {LIST, COUNTS};
+    for (int i = 0; i < extra; i++)
+        asks[2 + i] = request_number(
+            (int)rng_below(&test_random, p->separate ? REQUESTS_WITH_SELF : REQUESTS));
+    check_requests(p, rng_below(&test_random, 2) ? HOST_INPUT : NATIVE_INPUT, asks, 2 + extra);
+}

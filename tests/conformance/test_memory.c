@@ -1,0 +1,249 @@
+/* How much memory a search takes, and what happens when there is not enough. */
+#include "search.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MEBIBYTE ((int64_t)1 << 20)
+
+static sheaf_memory native_memory(const target *on) {
+    return on->gpu ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST;
+}
+
+/* A limit of zero is none. The fixed number of threads keeps their scratch the same everywhere. */
+static target limited(const target *model, sheaf_memory memory, int64_t limit) {
+    sheaf_context_options options = model->options;
+    options.threads = 4;
+    *(memory == SHEAF_MEMORY_HOST ? &options.host_limit : &options.device_limit) = (size_t)limit;
+    return target_with(model, options);
+}
+
+/* The first number in the message that counts bytes, or zero. */
+static int64_t bytes_named(const char *message) {
+    const char *at = strstr(message, " bytes");
+    if (!at)
+        return 0;
+    while (at > message && isdigit((unsigned char)at[-1]))
+        at--;
+    return strtoll(at, NULL, 10);
+}
+
+static bool expect_out_of_memory(const target *on, sheaf_status status, sheaf_memory memory) {
+    const char *message = sheaf_last_error(on->ctx);
+    return expect_refusal(status, message, SHEAF_ERROR_MEMORY,
+                          memory == SHEAF_MEMORY_HOST ? "host memory" : "device memory") &&
+           EXPECT(bytes_named(message) > 0, "no size in: %s", message);
+}
+
+static void expect_usable(const target *on) {
+    problem p = problem_of_shape(UNIFORM, 100, 3, SHEAF_FLOAT32, 5);
+    trial t;
+    if (trial_open(&t, on, &p, NATIVE_INPUT))
+        trial_check(&t, LIST);
+    trial_close(&t);
+    problem_free(&p);
+}
+
+static problem mixed_problem(void) {
+    int64_t count = run.scale == SMALL ? 200 : 6000;
+    cloud points = cloud_of_shape(NESTED, count, 3, SHEAF_FLOAT32);
+    cloud queries = cloud_of_shape(UNIFORM, count / 2, 3, SHEAF_FLOAT64);
+    return problem_with_queries(points, queries, cbrt(8.0 / (double)count));
+}
+
+/* Each round builds a new tree and searches it, as a program does for each frame of a sensor. */
+static void reuse_allocates_nothing(const target *model, problem *p, input in) {
+    target on = limited(model, SHEAF_MEMORY_HOST, 0);
+    sheaf_rows rows = {0};
+    int64_t after_first = 0;
+    for (int round = 0; round < 3; round++) {
+        trial t;
+        if (trial_open(&t, &on, p, in)) {
+            t.rows = rows;
+            trial_check(&t, NEAREST_FIRST);
+            rows = t.rows;
+            t.rows = (sheaf_rows){0};
+        }
+        trial_close(&t);
+        after_first = round ? after_first : target_allocations(&on);
+    }
+    EXPECT(after_first > 0, "no allocation was counted");
+    EXPECT_EQUAL(target_allocations(&on), after_first);
+    sheaf_rows_free(&rows);
+    sheaf_context_destroy(on.ctx);
+}
+
+static void reuse(void) {
+    problem apart = mixed_problem();
+    problem self = problem_of_shape(OUTLIERS, apart.points.count, 3, SHEAF_FLOAT32, 20);
+    FOR_EACH_TARGET (on) {
+        reuse_allocates_nothing(on, &self, NATIVE_INPUT);
+        reuse_allocates_nothing(on, &apart, (input){PADDED, false, false});
+    }
+    problem_free(&apart);
+    problem_free(&self);
+}
+
+static void check_working_memory(const target *model, problem *p, request ask) {
+    const int64_t bytes_a_point = 200;
+    target on = limited(model, SHEAF_MEMORY_HOST, 0);
+    trial t;
+    if (trial_open(&t, &on, p, NATIVE_INPUT) && trial_check(&t, ask)) {
+        int64_t entry_bytes = sizeof(int32_t) + (ask.distances ? sizeof(double) : 0);
+        int64_t result =
+            t.rows.totals.stored * entry_bytes + t.rows.count * (int64_t)sizeof(int64_t);
+        int64_t working = (int64_t)sheaf_context_usage(on.ctx, native_memory(&on)).peak - result;
+        EXPECT(working > 0, "the result was not counted");
+        EXPECT_AT_MOST(working, bytes_a_point * p->points.count);
+    }
+    trial_close(&t);
+    sheaf_context_destroy(on.ctx);
+}
+
+static void working_memory(int64_t count, sheaf_type type, double mean_row, request ask) {
+    problem p = problem_of_shape(OUTLIERS, count, 3, type, mean_row);
+    FOR_EACH_TARGET (on)
+        if (on->gpu || on->options.simd == targets[0].options.simd)
+            check_working_memory(on, &p, ask);
+    problem_free(&p);
+}
+
+/* Returns the next limit to try, or zero if the job fitted. Limits rise slowly enough that each
+ * allocation which raises the peak is, in its turn, the one that fails. */
+static int64_t try_limit(const target *model, problem *p, sheaf_memory memory, int64_t limit) {
+    target on = limited(model, memory, limit);
+    request ask = NEAREST_FIRST;
+    ask.memory = memory;
+    trial t;
+    sheaf_status status = trial_build(&t, &on, p, (input){PADDED, false, false});
+    EXPECT(!status || !t.tree, "a failed build left a tree");
+    if (!status && (status = trial_search(&t, ask)))
+        EXPECT(!t.rows.count && !t.rows.indices && !t.rows.offsets, "a failed search left rows");
+
+    int64_t next = 0, peak = (int64_t)sheaf_context_usage(on.ctx, memory).peak;
+    EXPECT_AT_MOST(peak, limit);
+    if (!status) {
+        trial_judge(&t, ask);
+    } else if (expect_out_of_memory(&on, status, memory)) {
+        int64_t wanted = bytes_named(sheaf_last_error(on.ctx));
+        int64_t step = limit / (run.scale == SMALL ? 4 : 8) + 1;
+        next = peak + wanted > limit && peak + wanted < limit + step ? peak + wanted : limit + step;
+        next = wanted > next ? wanted : next;
+        /* Counting needs less, so it may now fit. If it does, it must be right. */
+        if (t.tree && (status = trial_search(&t, COUNTS)))
+            expect_out_of_memory(&on, status, memory);
+        else if (t.tree)
+            trial_judge(&t, COUNTS);
+    }
+    trial_close(&t);
+    if (expect_ok(on.ctx, sheaf_context_trim(on.ctx))) {
+        EXPECT_EQUAL(sheaf_context_usage(on.ctx, SHEAF_MEMORY_HOST).held, 0);
+        EXPECT_EQUAL(sheaf_context_usage(on.ctx, SHEAF_MEMORY_DEVICE).held, 0);
+    }
+    sheaf_context_destroy(on.ctx);
+    return next;
+}
+
+static void every_allocation_fails(void) {
+    problem p = mixed_problem();
+    FOR_EACH_TARGET (on)
+        for (sheaf_memory memory = SHEAF_MEMORY_HOST; memory <= native_memory(on); memory++) {
+            int tries = 0;
+            for (int64_t limit = 1; limit && EXPECT_AT_MOST(limit, 256 * MEBIBYTE); tries++)
+                limit = try_limit(on, &p, memory, limit);
+            EXPECT(tries > 2, "fewer than two limits were too tight");
+        }
+    problem_free(&p);
+}
+
+/* Returns the peak. */
+static int64_t search_under(const target *model, problem *p, sheaf_strategy strategy,
+                            int64_t limit) {
+    target on = limited(model, native_memory(model), limit);
+    trial t;
+    if (trial_open(&t, &on, p, NATIVE_INPUT))
+        trial_check(&t, (request){.strategy = strategy});
+    int64_t peak = (int64_t)sheaf_context_usage(on.ctx, native_memory(&on)).peak;
+    trial_close(&t);
+    sheaf_context_destroy(on.ctx);
+    return peak;
+}
+
+/* The rows are long, so that the search needs more than the build did. */
+static void auto_fits(const target *on) {
+    problem p = problem_of_shape(UNIFORM, run.scale == SMALL ? 250 : 2000, 3, SHEAF_FLOAT32, 100);
+    int64_t least = search_under(on, &p, SHEAF_STRATEGY_TWO_PASS, 0);
+    EXPECT(search_under(on, &p, SHEAF_STRATEGY_AUTO, 0) > least, "the limit is not tight");
+    search_under(on, &p, SHEAF_STRATEGY_AUTO, least);
+    problem_free(&p);
+}
+
+/* Expects a list of about `pairs` entries to be refused with its size, or a bound on that. */
+static void expect_too_large(const target *model, problem *p, int64_t limit, double pairs) {
+    target on = limited(model, native_memory(model), limit);
+    trial t;
+    if (trial_open(&t, &on, p, NATIVE_INPUT) &&
+        expect_out_of_memory(&on, trial_search(&t, LIST), native_memory(&on))) {
+        const sheaf_totals *totals = &t.rows.totals;
+        EXPECT_AT_MOST(totals->needed * (int64_t)sizeof(int32_t),
+                       bytes_named(sheaf_last_error(on.ctx)));
+        EXPECT_AT_MOST(totals->needed, 1.1 * pairs);
+        EXPECT_EQUAL(totals->stored, 0);
+        if (!totals->cut_short) {
+            EXPECT_AT_MOST(0.9 * pairs, totals->needed);
+            EXPECT_AT_MOST(totals->tests, (int64_t)1 << 36);
+        }
+        expect_usable(&on);
+    }
+    trial_close(&t);
+    sheaf_context_destroy(on.ctx);
+}
+
+/* The radius is a third of the cloud's width, as if it were given in millimetres for metres. */
+static void wrong_unit(int64_t count, int64_t limit) {
+    const double r = 1.0 / 3;
+    /* The chance that two points of the unit cube are within r, for r up to 1. */
+    double chance = pow(r, 3) * (4 * M_PI / 3 - r * (3 * M_PI / 2 - r * (1.6 - r / 6)));
+    problem p = problem_unsolved(cloud_of_shape(UNIFORM, count, 3, SHEAF_FLOAT32), r);
+    FOR_EACH_TARGET (on)
+        if (on->primary)
+            expect_too_large(on, &p, limit, chance * (double)count * (double)count);
+    problem_free(&p);
+}
+
+static void spare_is_bounded(void) {
+    enum { SPARE = 100000, BLOCKS = 5 };
+    target cpu = target_with(&(target){.name = "cpu"},
+                             SHEAF_CONTEXT(.device = SHEAF_DEVICE_CPU, .host_spare = SPARE));
+    void *blocks[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++)
+        expect_ok(cpu.ctx, sheaf_memory_allocate(cpu.ctx, SPARE / 2, NULL, &blocks[i]));
+    for (int i = 0; i < BLOCKS; i++)
+        expect_ok(cpu.ctx, sheaf_memory_free(cpu.ctx, blocks[i]));
+    EXPECT_EQUAL(sheaf_context_usage(cpu.ctx, SHEAF_MEMORY_HOST).held, SPARE);
+    sheaf_context_destroy(cpu.ctx);
+}
+
+void test_memory(void) {
+    if (test_begin(SMALL, "memory: a context keeps no more for reuse than host_spare"))
+        spare_is_bounded();
+    if (test_begin(SMALL, "memory: a reused context and result allocate nothing"))
+        reuse();
+    if (test_begin(NORMAL, "memory: at most 200 bytes a point beyond input and result")) {
+        working_memory(100000, SHEAF_FLOAT64, 30, (request){.sort = SHEAF_SORT_DISTANCE});
+        working_memory(50000, SHEAF_FLOAT32, 200, LIST);
+    }
+    if (test_begin(FULL, "memory: at most 200 bytes a point for a million"))
+        working_memory(1000000, SHEAF_FLOAT64, 30, (request){.sort = SHEAF_SORT_DISTANCE});
+    if (test_begin(SMALL, "memory: whichever allocation fails names its size and leaks nothing"))
+        every_allocation_fails();
+    test_devices(SMALL, "memory: auto finds a list under any limit that two-pass can", auto_fits);
+    if (test_begin(SMALL, "memory: a list past the limit is refused, and the context works on"))
+        wrong_unit(3000, 3 * MEBIBYTE);
+    if (test_begin(NORMAL, "memory: a radius in the wrong unit is refused"))
+        wrong_unit(250000, 256 * MEBIBYTE);
+    if (test_begin(FULL, "memory: a list larger than the machine is refused"))
+        wrong_unit(4000000, 0);
+}

@@ -1,0 +1,184 @@
+/* Inputs that make a careless search for boxes, radii or the nearest quadratic. As in test_work.c,
+ * work is measured by totals.tests. */
+#include "search.h"
+
+#include <stdio.h>
+
+enum { TESTS_A_QUERY = 2000, NEAREST = 8, SAMPLED_ROWS = 50 };
+
+static int64_t many(void) {
+    return run.scale == SMALL ? 3000 : 20000;
+}
+
+static problem sampled(problem p) {
+    p.least_step = (p.queries.at ? p.queries.count : p.points.count) / SAMPLED_ROWS;
+    problem_solve(&p);
+    return p;
+}
+
+/* Returns the tests made, or zero after a failure. */
+static int64_t tests_of(const target *on, problem *p, request ask) {
+    trial t;
+    bool right = trial_open(&t, on, p, NATIVE_INPUT) && trial_check(&t, ask);
+    int64_t tests = right ? t.rows.totals.tests : 0;
+    trial_close(&t);
+    return tests;
+}
+
+/* Frees the problem. */
+static void expect_cheap(const target *on, problem p, request ask, int64_t tests_a_query) {
+    p = sampled(p);
+    EXPECT_AT_MOST(tests_of(on, &p, ask), tests_a_query * p.queries.count);
+    problem_free(&p);
+}
+
+/* Frees both problems. */
+static void expect_like(const target *on, problem plain, problem harder, request ask, int times) {
+    plain = sampled(plain);
+    harder = sampled(harder);
+    int64_t usual = tests_of(on, &plain, ask);
+    EXPECT(usual > 0, "no test was counted");
+    EXPECT_AT_MOST(tests_of(on, &harder, ask), times * usual);
+    problem_free(&plain);
+    problem_free(&harder);
+}
+
+static cloud uniform(int64_t count) {
+    return cloud_of_shape(UNIFORM, count, 3, SHEAF_FLOAT32);
+}
+
+static cloud coincident(int64_t count) {
+    return cloud_of_zeros(count, 3, SHEAF_FLOAT32);
+}
+
+/* Rows of about 20 in the unit cube. */
+static double usual_radius(int64_t count) {
+    return cbrt(20 / (4.2 * (double)count));
+}
+
+/* totals.tests leaves out the choosing of the nearest. Instead, these clouds are so large that a
+ * quadratic search would not end. */
+static void check_nearest(const target *on, cloud points) {
+    problem p = sampled((problem){.points = points, .k = NEAREST, .radius = INFINITY});
+    tests_of(on, &p, (request){.exclude_self = true});
+    problem_free(&p);
+    expect_ok(on->ctx, sheaf_context_trim(on->ctx));
+}
+
+static void nearest_of_coincident(const target *on) {
+    check_nearest(on, coincident(run.scale == FULL ? 5000000 : 150000));
+}
+
+static void nearest_of_awkward(const target *on) {
+    static const shape awkward[] = {CLUSTERED, LATTICE, LINE, DUPLICATES, NESTED, OUTLIERS};
+    for (int i = 0; i < COUNT_OF(awkward); i++)
+        check_nearest(on, cloud_of_shape(awkward[i], 1000000, 3, SHEAF_FLOAT32));
+}
+
+static void cap_on_whole_cloud(const target *on) {
+    const request ask = {.cap = NEAREST};
+    expect_cheap(on, (problem){.points = uniform(many()), .radius = 2}, ask, TESTS_A_QUERY);
+    expect_cheap(on, (problem){.points = coincident(many())}, ask, TESTS_A_QUERY);
+}
+
+static problem with_radii(cloud points, double radius, bool symmetric) {
+    problem p = {.points = points,
+                 .radii = cloud_of_zeros(points.count, 1, SHEAF_FLOAT64),
+                 .symmetric = symmetric};
+    for (int64_t i = 0; i < points.count; i++)
+        p.radii.at[i][0] = radius;
+    return p;
+}
+
+static void giant_radius(const target *on) {
+    for (int symmetric = 0; symmetric < 2; symmetric++) {
+        problem small = with_radii(uniform(many()), usual_radius(many()), symmetric);
+        problem giant = with_radii(uniform(many()), usual_radius(many()), symmetric);
+        giant.radii.at[0][0] = 0.9;
+        expect_like(on, small, giant, LIST, 2);
+    }
+}
+
+static void counts_of_whole_cloud(const target *on) {
+    const int64_t count = many();
+    const unit_cell cube = cell_of_cube(SHEAF_PERIODIC_XYZ, 1);
+    expect_cheap(on, with_radii(uniform(count), 2, false), COUNTS, TESTS_A_QUERY);
+    expect_cheap(on, with_radii(coincident(count), 0, true), COUNTS, TESTS_A_QUERY);
+    expect_cheap(on, (problem){.points = coincident(count), .cell = cube, .radius = 0.1}, COUNTS,
+                 TESTS_A_QUERY);
+}
+
+static problem boxes_round(cloud points, int64_t boxes) {
+    problem p = {.points = points, .queries = coincident(boxes), .upper = coincident(boxes)};
+    for (int64_t i = 0; i < boxes; i++) {
+        cloud_set(&p.queries, i, (double[3]){0, i % 2 ? -INFINITY : 0, 0});
+        cloud_set(&p.upper, i, (double[3]){1, 1, i % 3 ? INFINITY : 1});
+    }
+    return p;
+}
+
+static void box_round_whole_cloud(const target *on) {
+    enum { A_LEAF_OR_TWO = 64 };
+    expect_cheap(on, boxes_round(uniform(many()), 100), COUNTS, A_LEAF_OR_TWO);
+    expect_cheap(on, boxes_round(uniform(many()), 1), LIST, A_LEAF_OR_TWO);
+}
+
+static void periodic_like_open(const target *on) {
+    problem open = {.points = uniform(many()), .radius = usual_radius(many())}, periodic = open;
+    periodic.points = uniform(many());
+    periodic.cell = cell_of_cube(SHEAF_PERIODIC_XYZ, 1);
+    expect_like(on, open, periodic, COUNTS, 2);
+}
+
+/* Were the clouds searched as one, every query would meet 50 times as many points. */
+static void overlapping_clouds(const target *on) {
+    enum { CLOUDS = 50 };
+    const int64_t each = many() / CLOUDS;
+    problem p = {.points = uniform(each * CLOUDS),
+                 .radius = usual_radius(each),
+                 .clouds = CLOUDS,
+                 .offsets = allocate(CLOUDS + 1, sizeof(int64_t))};
+    for (int c = 0; c <= CLOUDS; c++)
+        p.offsets[c] = c * each;
+    expect_cheap(on, p, COUNTS, each + 64);
+}
+
+/* Frees the problem. */
+static void expect_too_large(const target *on, problem p, int64_t entries) {
+    char size[32];
+    snprintf(size, sizeof size, "%" PRId64 " bytes", entries * (int64_t)sizeof(int32_t));
+    p.separate = p.queries.at;
+    p.queries = p.separate ? p.queries : p.points;
+    trial t;
+    if (trial_open(&t, on, &p, NATIVE_INPUT)) {
+        sheaf_status status = trial_search(&t, LIST);
+        expect_refusal(status, sheaf_last_error(on->ctx), SHEAF_ERROR_MEMORY, size);
+        EXPECT_EQUAL(t.rows.totals.needed, entries);
+        EXPECT_AT_MOST(t.rows.totals.tests, TESTS_A_QUERY * p.queries.count);
+    }
+    trial_close(&t);
+    problem_free(&p);
+}
+
+/* Each would take a terabyte. */
+static void huge_lists(const target *on) {
+    const int64_t count = 500000;
+    expect_too_large(on, (problem){.points = uniform(count), .k = count, .radius = INFINITY},
+                     count * count);
+    expect_too_large(on, boxes_round(uniform(count), count), count * count);
+}
+
+void test_search_work(void) {
+    test_devices(NORMAL, "work: the nearest among coincident points", nearest_of_coincident);
+    test_devices(FULL, "work: the nearest among flat, repeated and nested points",
+                 nearest_of_awkward);
+    test_devices(NORMAL, "work: a cap on rows that hold the whole cloud", cap_on_whole_cloud);
+    test_devices(NORMAL, "work: one giant radius does not slow the small ones", giant_radius);
+    test_devices(NORMAL, "work: whole clouds are counted with radii, and in a cell",
+                 counts_of_whole_cloud);
+    test_devices(SMALL, "work: a box round the whole cloud needs almost no tests",
+                 box_round_whole_cloud);
+    test_devices(NORMAL, "work: a periodic cell at most doubles it", periodic_like_open);
+    test_devices(SMALL, "work: a query meets only its own cloud of a batch", overlapping_clouds);
+    test_devices(NORMAL, "work: huge lists of the nearest and of boxes are refused", huge_lists);
+}

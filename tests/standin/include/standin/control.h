@@ -1,0 +1,26 @@
+/* What a test can ask of the stand-in beyond CUDA. */
+#ifndef SHEAF_STANDIN_CONTROL_H
+#define SHEAF_STANDIN_CONTROL_H
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace standin {
+
+/* Restarts the random choices. The same seed and launches give the same schedule. */
+void set_seed(uint64_t value);
+
+/* The order in which blocks start. `any`, the default, picks one of the others for each launch. */
+enum class block_order { any, forward, reverse, scattered };
+void set_block_order(block_order order);
+
+/* Why the latest launch failed, or empty if it did not. */
+std::string last_failure();
+
+/* Allocations that would take the total past this fail. */
+void set_device_memory(size_t bytes);
+size_t device_memory_in_use();
+
+} // namespace standin
+#endif

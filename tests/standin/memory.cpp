@@ -1,0 +1,146 @@
+/* Device memory: blocks of the heap, of the exact size so that AddressSanitizer guards them. */
+#include "shared_memory.h"
+#include "stream.h"
+
+#include <map>
+#include <mutex>
+#include <standin/control.h>
+
+namespace standin {
+namespace {
+
+constexpr size_t ALIGNMENT = 256;
+
+std::mutex lock;
+std::map<uintptr_t, size_t> allocations;
+size_t capacity = size_t{4} << 30, in_use;
+
+/* The bytes from `pointer` to the end of its allocation, or 0 if it is not in device memory. */
+size_t device_bytes_at(const void *pointer) {
+    const std::lock_guard<std::mutex> guard(lock);
+    auto after = allocations.upper_bound((uintptr_t)pointer);
+    if (after == allocations.begin())
+        return 0;
+    const auto [start, bytes] = *--after;
+    return (uintptr_t)pointer - start < bytes ? start + bytes - (uintptr_t)pointer : 0;
+}
+
+bool is_valid_range(const void *pointer, size_t bytes, bool must_be_device) {
+    const size_t room = device_bytes_at(pointer);
+    return room ? bytes <= room : pointer && !must_be_device;
+}
+
+} // namespace
+
+void set_device_memory(size_t bytes) {
+    const std::lock_guard<std::mutex> guard(lock);
+    capacity = bytes;
+}
+
+size_t device_memory_in_use() {
+    const std::lock_guard<std::mutex> guard(lock);
+    return in_use;
+}
+
+} // namespace standin
+
+using namespace standin;
+
+cudaError_t cudaMalloc(void **memory, size_t bytes) {
+    const std::lock_guard<std::mutex> guard(lock);
+    *memory = nullptr;
+    if (bytes == 0)
+        return cudaSuccess;
+    if (bytes > capacity - min(in_use, capacity) || posix_memalign(memory, ALIGNMENT, bytes))
+        return record(cudaErrorMemoryAllocation);
+    std::memset(*memory, GARBAGE, bytes);
+    allocations[(uintptr_t)*memory] = bytes;
+    in_use += bytes;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFree(void *memory) {
+    if (!memory)
+        return cudaSuccess;
+    const std::lock_guard<std::mutex> guard(lock);
+    const auto found = allocations.find((uintptr_t)memory);
+    if (found == allocations.end())
+        return record(cudaErrorInvalidValue);
+    in_use -= found->second;
+    allocations.erase(found);
+    std::free(memory);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void **memory, size_t bytes) {
+    return record(posix_memalign(memory, ALIGNMENT, bytes) ? cudaErrorMemoryAllocation
+                                                           : cudaSuccess);
+}
+
+cudaError_t cudaFreeHost(void *memory) {
+    std::free(memory);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMallocAsync(void **memory, size_t bytes, cudaStream_t) {
+    return cudaMalloc(memory, bytes);
+}
+
+cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream) {
+    cudaStreamCaptureStatus capture;
+    cudaStreamIsCapturing(stream, &capture);
+    if (capture == cudaStreamCaptureStatusNone)
+        return cudaFree(memory);
+    /* The memory lasts as long as the graph, which holds the step. */
+    const std::shared_ptr<void> owned(memory, cudaFree);
+    return submit(stream, [owned] { return cudaSuccess; });
+}
+
+cudaError_t cudaMemGetInfo(size_t *available, size_t *total) {
+    const std::lock_guard<std::mutex> guard(lock);
+    *available = capacity - min(in_use, capacity);
+    *total = capacity;
+    return cudaSuccess;
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const void *pointer) {
+    void *const address = const_cast<void *>(pointer);
+    if (device_bytes_at(pointer))
+        *attributes = {cudaMemoryTypeDevice, 0, address, nullptr};
+    else
+        *attributes = {cudaMemoryTypeUnregistered, -2, nullptr, address};
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+    if (bytes == 0)
+        return cudaSuccess;
+    const bool within = kind == cudaMemcpyDeviceToDevice;
+    if (!is_valid_range(to, bytes, within || kind == cudaMemcpyHostToDevice) ||
+        !is_valid_range(from, bytes, within || kind == cudaMemcpyDeviceToHost))
+        return record(cudaErrorInvalidValue);
+    return submit(stream, [=] {
+        std::memcpy(to, from, bytes);
+        return cudaSuccess;
+    });
+}
+
+cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind kind) {
+    return cudaMemcpyAsync(to, from, bytes, kind);
+}
+
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream) {
+    if (bytes == 0)
+        return cudaSuccess;
+    if (!is_valid_range(to, bytes, true))
+        return record(cudaErrorInvalidValue);
+    return submit(stream, [=] {
+        std::memset(to, byte, bytes);
+        return cudaSuccess;
+    });
+}
+
+cudaError_t cudaMemset(void *to, int byte, size_t bytes) {
+    return cudaMemsetAsync(to, byte, bytes);
+}

@@ -1,0 +1,122 @@
+/* Fails each allocation of each job in turn: that one alone, and then all from it on. */
+#include "failing.h"
+#include "stress.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_LIVE = 256, POINTS = 600, MEAN_ROW = 12, THREADS = 3 };
+
+/* Only the thread that calls the library allocates. */
+static _Thread_local struct {
+    bool watching, lasting;
+    int64_t count, failing;
+    int live_count;
+    void *live[MOST_LIVE];
+} heap;
+
+bool allocation_fails(void) {
+    heap.count++;
+    return heap.failing && (heap.lasting ? heap.count >= heap.failing : heap.count == heap.failing);
+}
+
+static void *noted(void *block) {
+    if (heap.watching && heap.live_count == MOST_LIVE)
+        die("over %d blocks are held at once", MOST_LIVE);
+    if (heap.watching && block)
+        heap.live[heap.live_count++] = block;
+    return block;
+}
+
+void *failing_malloc(size_t bytes) {
+    return allocation_fails() ? NULL : noted(malloc(bytes));
+}
+
+void *failing_calloc(size_t count, size_t size) {
+    return allocation_fails() ? NULL : noted(calloc(count, size));
+}
+
+int failing_posix_memalign(void **block, size_t alignment, size_t bytes) {
+    int error = allocation_fails() ? ENOMEM : posix_memalign(block, alignment, bytes);
+    noted(error ? NULL : *block);
+    return error;
+}
+
+void failing_free(void *block) {
+    for (int i = 0; i < heap.live_count; i++)
+        if (heap.live[i] == block)
+            heap.live[i--] = heap.live[--heap.live_count];
+    free(block);
+}
+
+int failing_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                           void *(*work)(void *), void *data) {
+    return allocation_fails() ? EAGAIN : pthread_create(thread, attributes, work, data);
+}
+
+static void require(bool holds, const scene *s, const char *fault) {
+    if (!holds)
+        die("%s, scene %" PRIu64 ", failing allocation %" PRId64 "%s: %s", job_names[s->job],
+            s->seed, heap.failing, heap.lasting ? " and the rest" : "", fault);
+}
+
+static void require_refusal(const scene *s, sheaf_status status, const char *message) {
+    require(status == SHEAF_ERROR_MEMORY && strstr(message, "memory"), s, message);
+}
+
+/* A call may do without what only saves time, so success with the right result passes too. Returns
+ * whether the allocation that was to fail was reached. */
+static bool try_failing(const settings *given, const scene *s, digest right, int64_t *refusals) {
+    sheaf_context *ctx;
+    sheaf_error error;
+    heap.count = 0;
+    sheaf_status status = sheaf_context_create(
+        &SHEAF_CONTEXT(.device = given->device, .threads = THREADS), &ctx, &error);
+    digest found;
+    if (status)
+        require_refusal(s, status, error.message);
+    else if ((status = scene_run(s, ctx, s->seed, &found)))
+        require_refusal(s, status, sheaf_last_error(ctx));
+    else
+        require(digests_equal(found, right), s, "the result is wrong");
+    *refusals += status != SHEAF_OK;
+
+    int64_t failing = heap.failing;
+    bool reached = heap.count >= failing;
+    heap.failing = 0;
+    bool recovers = !ctx || digests_equal(scene_digest(s, ctx, s->seed), right);
+    heap.failing = failing;
+    require(recovers, s, "the next result is wrong");
+    require(!ctx ||
+                (!sheaf_context_trim(ctx) && !sheaf_context_usage(ctx, SHEAF_MEMORY_HOST).held &&
+                 !sheaf_context_usage(ctx, SHEAF_MEMORY_DEVICE).held),
+            s, "the pool has lost a block");
+    sheaf_context_destroy(ctx);
+    require(!heap.live_count, s, "host memory has leaked");
+    return reached;
+}
+
+void fail_each_allocation(const settings *given) {
+    sheaf_context *cpu = context_from(SHEAF_CONTEXT(.device = SHEAF_DEVICE_CPU));
+    int64_t failures = 0, refusals = 0;
+    for (int64_t number = 0; number < given->scenes; number++) {
+        scene *s = scene_draw(number % JOBS, given->seed + (uint64_t)number, POINTS, MEAN_ROW);
+        digest right = scene_digest(s, cpu, 0);
+        int64_t before = refusals;
+        heap.watching = true;
+        for (int lasting = 0; lasting < 2; lasting++)
+            for (heap.lasting = lasting, heap.failing = 1; try_failing(given, s, right, &refusals);
+                 heap.failing++)
+                failures++;
+        require(refusals > before + 2, s, "too few calls were refused");
+        heap.watching = false;
+        heap.failing = 0;
+        scene_free(s);
+    }
+    sheaf_context_destroy(cpu);
+    printf("allocations: %" PRId64 " failed in %" PRId64 " scenes, and %" PRId64
+           " calls were refused\n",
+           failures, given->scenes, refusals);
+}

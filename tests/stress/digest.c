@@ -1,0 +1,194 @@
+/* Running a scene, and reducing its result to a digest. */
+#include "stress.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { ROWS_A_TASK = 1 << 13, CHUNKS_WANTED = 5 };
+
+typedef struct hashing {
+    sheaf_row_chunk rows;
+    const scene *scene;
+    bool sorted;
+    int64_t next_row; /* A row that is cut has its count in two chunks. */
+    digest *result;
+} hashing;
+
+static uint64_t hash_more(uint64_t hash, const void *array, int64_t at, size_t bytes) {
+    for (size_t done = 0; array && done < bytes; done += sizeof(uint32_t)) {
+        uint32_t word;
+        memcpy(&word, (const char *)array + (size_t)at * bytes + done, sizeof word);
+        hash = mix_bits(hash + word);
+    }
+    return hash;
+}
+
+/* A sum over entries, so that only the order of sorted rows counts. */
+static void hash_rows(void *data, int64_t begin, int64_t end) {
+    const hashing *h = data;
+    const sheaf_row_chunk *c = &h->rows;
+    size_t dims = (size_t)h->scene->points.dims;
+    uint64_t sum = 0;
+    for (int64_t row = begin; row < end; row++) {
+        if (c->counts && c->first_row + row >= h->next_row)
+            sum += hash_more((uint64_t)(c->first_row + row), c->counts, row, sizeof(int64_t));
+        for (int64_t at = c->offsets[row]; at < c->offsets[row + 1]; at++) {
+            uint64_t hash = pair_hash(c->first_row + row, c->indices[at]);
+            if (h->sorted)
+                hash = mix_bits(hash + (uint64_t)(c->first + at));
+            hash = hash_more(hash, c->distances, at, sizeof(double));
+            hash = hash_more(hash, c->shifts, at, dims * sizeof(int32_t));
+            sum += hash_more(hash, c->vectors, at, dims * sizeof(double));
+        }
+    }
+    __atomic_fetch_add(&h->result->hash, sum, __ATOMIC_RELAXED);
+}
+
+static bool hash_chunk(void *data, const sheaf_row_chunk *chunk) {
+    hashing *h = data;
+    h->rows = *chunk;
+    if (chunk->rows > ROWS_A_TASK)
+        parallel_for(0, chunk->rows, ROWS_A_TASK, hash_rows, h);
+    else
+        hash_rows(h, 0, chunk->rows);
+    h->next_row = chunk->first_row + chunk->rows;
+    h->result->entries += chunk->count;
+    return true;
+}
+
+static sheaf_status search_whole(const scene *s, sheaf_context *ctx, const sheaf_tree *tree,
+                                 const sheaf_radius_options *ask, sheaf_rows *rows) {
+    if (s->job == NEAREST)
+        return sheaf_search_nearest(
+            ctx, tree,
+            &SHEAF_NEAREST(.k = s->k, .max_distance = s->seed % 2 ? 4 * ask->radius : 0,
+                           .queries = ask->queries, .query_offsets = ask->query_offsets,
+                           .exclude_self = ask->exclude_self, .nearest_image = ask->nearest_image,
+                           .distances = ask->distances, .shifts = ask->shifts, .sort = ask->sort),
+            rows);
+    if (s->job == BOXES)
+        return sheaf_search_box(ctx, tree,
+                                &SHEAF_BOX(.lower = s->queries, .upper = s->upper,
+                                           .query_offsets = ask->query_offsets,
+                                           .sort = ask->sort ? SHEAF_SORT_INDEX : SHEAF_SORT_NONE,
+                                           .strategy = ask->strategy),
+                                rows);
+    return sheaf_search_radius(ctx, tree, ask, rows);
+}
+
+static sheaf_status list(const scene *s, sheaf_context *ctx, const sheaf_tree *tree,
+                         sheaf_strategy strategy, digest *result) {
+    sheaf_radius_options ask = s->search;
+    ask.strategy = strategy;
+    hashing h = {.scene = s, .sorted = ask.sort || s->job == NEAREST, .result = result};
+    if (s->job == CHUNKS) {
+        size_t budget = (size_t)(s->points.count * s->k) * sizeof(int32_t) / CHUNKS_WANTED + 4096;
+        return sheaf_search_radius_chunks(
+            ctx, tree, &ask, &SHEAF_ROW_STREAM(.consume = hash_chunk, .data = &h, .budget = budget),
+            NULL);
+    }
+    sheaf_rows rows = {0};
+    sheaf_status status = search_whole(s, ctx, tree, &ask, &rows);
+    if (status == SHEAF_OK)
+        hash_chunk(&h, &(sheaf_row_chunk){0, rows.totals.stored, 0, rows.count, rows.offsets,
+                                          rows.counts, rows.indices, rows.distances, rows.shifts,
+                                          rows.vectors, NULL});
+    else if (rows.offsets || rows.indices || rows.count)
+        die("a search that failed left rows");
+    sheaf_rows_free(&rows);
+    return status;
+}
+
+/* Of the answers, only whole numbers are the same on every device. */
+static sheaf_status answer(const scene *s, sheaf_context *ctx, const sheaf_tree *tree,
+                           int64_t *numbers) {
+    const sheaf_radius_options *ask = &s->search;
+    if (s->job == CLUSTERS)
+        return sheaf_search_clusters(
+            ctx, tree, &SHEAF_CLUSTER(.radius = ask->radius, .min_points = s->seed % 2 ? s->k : 1),
+            (int32_t *)numbers, NULL);
+    if (s->job == MOMENTS)
+        return sheaf_search_moments(ctx, tree,
+                                    &SHEAF_MOMENT(.radius = ask->radius, .queries = ask->queries,
+                                                  .query_offsets = ask->query_offsets),
+                                    &SHEAF_MOMENTS(.counts = numbers), NULL);
+    const double edges[] = {0, ask->radius / 2, ask->radius};
+    return sheaf_search_pairs(ctx, tree,
+                              &SHEAF_PAIR(.edges = edges, .bins = COUNT_OF(edges),
+                                          .queries = ask->queries,
+                                          .query_offsets = ask->query_offsets, .half = ask->half),
+                              numbers, NULL, NULL);
+}
+
+static sheaf_status digest_answer(const scene *s, sheaf_context *ctx, const sheaf_tree *tree,
+                                  digest *result) {
+    size_t count = (size_t)s->points.count + 3;
+    int64_t *numbers = allocate((int64_t)count, sizeof *numbers);
+    sheaf_status status = answer(s, ctx, tree, numbers);
+    result->hash = hash_more(0, numbers, 0, count * sizeof *numbers);
+    free(numbers);
+    return status;
+}
+
+static sheaf_status select_coordinates(const scene *s, sheaf_context *ctx, digest *result) {
+    const sheaf_points *points = &s->points;
+    sheaf_array values = sheaf_host_array(NULL, points->count * points->dims, points->type);
+    size_t bytes = (size_t)values.count * (points->type == SHEAF_FLOAT64 ? 8 : 4);
+    void *copy;
+    sheaf_status status = sheaf_memory_allocate(ctx, bytes, points->data, &copy);
+    if (status)
+        return status;
+    values.data = copy;
+    values.memory = sheaf_context_memory(ctx);
+    sheaf_records kept = {0};
+    status = sheaf_array_select(ctx, values,
+                                &SHEAF_SELECT(.keep = SHEAF_GREATER, .than = sheaf_real(0.5),
+                                              .indices = true, .memory = SHEAF_MEMORY_HOST),
+                                &kept);
+    result->hash = hash_more(0, kept.records, 0, (size_t)kept.totals.stored * sizeof(int64_t));
+    sheaf_records_free(&kept);
+    sheaf_status freed = sheaf_memory_free(ctx, copy);
+    return status ? status : freed;
+}
+
+/* The same points from last to first. */
+static sheaf_points backwards(sheaf_points points) {
+    points.stride = -points.dims * (int64_t)(points.type == SHEAF_FLOAT64 ? 8 : 4);
+    points.data = (const char *)points.data - (points.count - 1) * points.stride;
+    return points;
+}
+
+sheaf_status scene_run(const scene *s, sheaf_context *ctx, uint64_t seed, digest *result) {
+    *result = (digest){0};
+    if (s->job == SELECT)
+        return select_coordinates(s, ctx, result);
+    rng random = rng_stream(seed, 0);
+    sheaf_tree_options options = s->tree;
+    options.builder = (sheaf_builder)rng_below(&random, SHEAF_BUILDER_CURVE + 1);
+    sheaf_strategy strategy = (sheaf_strategy)rng_below(&random, SHEAF_STRATEGY_SINGLE_PASS + 1);
+    sheaf_tree *tree;
+    sheaf_status status =
+        sheaf_tree_build(ctx, s->job == REFIT ? backwards(s->points) : s->points, &options, &tree);
+    if (status == SHEAF_OK && s->job == REFIT)
+        status = sheaf_tree_refit(ctx, tree, s->points);
+    if (status == SHEAF_OK)
+        status = s->job >= CLUSTERS ? digest_answer(s, ctx, tree, result)
+                                    : list(s, ctx, tree, strategy, result);
+    sheaf_tree_destroy(tree);
+    return status;
+}
+
+digest scene_digest(const scene *s, sheaf_context *ctx, uint64_t seed) {
+    digest result;
+    if (scene_run(s, ctx, seed, &result))
+        die("%s, scene %" PRIu64 ": %s", job_names[s->job], s->seed, sheaf_last_error(ctx));
+    return result;
+}
+
+sheaf_context *context_from(sheaf_context_options options) {
+    sheaf_context *ctx;
+    sheaf_error error;
+    if (sheaf_context_create(&options, &ctx, &error))
+        die("%s", error.message);
+    return ctx;
+}

@@ -1,0 +1,71 @@
+/* The library under strain. Each part repeats scenes, and compares digests of their results. */
+#ifndef STRESS_STRESS_H
+#define STRESS_STRESS_H
+
+#include "../support/host.h"
+#include "../support/random.h"
+#include "sheaf/sheaf.h"
+
+#include <inttypes.h>
+
+typedef enum job {
+    RADIUS,
+    RADII,
+    NEAREST,
+    BOXES,
+    CHUNKS,
+    REFIT,
+    CLUSTERS,
+    MOMENTS,
+    PAIRS,
+    SELECT,
+    JOBS
+} job;
+extern const char *const job_names[JOBS];
+
+/* A cloud in host memory, and a job with all its options. */
+typedef struct scene {
+    job job;
+    uint64_t seed;
+    sheaf_points points, queries, upper;
+    sheaf_tree_options tree;
+    sheaf_radius_options search;
+    int64_t k, offsets[3], query_offsets[3];
+    double *radii;
+} scene;
+
+/* About `mean_row` entries for each of `count` points, or fewer where entries are large. */
+scene *scene_draw(job kind, uint64_t seed, int64_t count, double mean_row);
+void scene_free(scene *s);
+
+/* What every device, instruction set and builder must agree on. */
+typedef struct digest {
+    int64_t entries;
+    uint64_t hash;
+} digest;
+
+static inline bool digests_equal(digest a, digest b) {
+    return a.entries == b.entries && a.hash == b.hash;
+}
+
+/* Builds, does the job and frees all that it made. `seed` varies what must not change the result:
+ * the builder and the strategy. */
+sheaf_status scene_run(const scene *s, sheaf_context *ctx, uint64_t seed, digest *result);
+
+/* These end the program on a failure. */
+digest scene_digest(const scene *s, sheaf_context *ctx, uint64_t seed);
+sheaf_context *context_from(sheaf_context_options options);
+
+typedef struct settings {
+    sheaf_device device;
+    uint64_t seed;
+    int64_t steps, entries, scenes;
+} settings;
+
+/* Each prints a line, or ends the program with what went wrong. */
+void fail_each_allocation(const settings *given);
+void run_many_contexts(const settings *given);
+void run_many_steps(const settings *given);
+void compare_with_cpu(const settings *given);
+
+#endif
