@@ -1,0 +1,213 @@
+/* The usual GPU cell list, in float32. A counting sort puts the points into a grid of cells at
+ * least r wide. One thread for each point, in cell order, then walks the 27 cells around it as 9
+ * runs of points: once to count and, after a prefix sum, once to fill. */
+#include "bench.h"
+#include "gpu.cuh"
+
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
+
+#include <algorithm>
+#include <cmath>
+
+namespace {
+
+/* Cells widen until there are no more than this: the table costs time and memory too. */
+constexpr double CELLS_A_POINT = 16, MOST_CELLS = 1 << 30;
+
+struct grid {
+    float3 low;
+    double per_unit; /* In float32, a point could land two cells from its neighbour. */
+    int3 size;
+};
+
+/* A device array that only grows. */
+template <class T>
+struct array {
+    T *data = nullptr;
+    size_t bytes = 0;
+    T *reserve(size_t count) {
+        if (count * sizeof(T) > bytes) {
+            CUDA(cudaFree(data));
+            CUDA(cudaMalloc(&data, bytes = count * sizeof(T)));
+        }
+        return data;
+    }
+    ~array() { cudaFree(data); }
+};
+
+struct state {
+    const float3 *points;
+    int count;
+    double radius;
+    grid cells;
+    array<float3> corners;
+    array<int> starts, ranks;
+    array<float4> sorted; /* w holds the bits of the caller's index. */
+    array<int64_t> offsets;
+    array<int32_t> indices;
+    array<char> temporary;
+};
+
+struct least {
+    __device__ float3 operator()(float3 a, float3 b) const {
+        return {fminf(a.x, b.x), fminf(a.y, b.y), fminf(a.z, b.z)};
+    }
+};
+
+struct greatest {
+    __device__ float3 operator()(float3 a, float3 b) const {
+        return {fmaxf(a.x, b.x), fmaxf(a.y, b.y), fmaxf(a.z, b.z)};
+    }
+};
+
+__host__ __device__ int3 cell_of(const grid &g, float3 p) {
+    return {(int)(((double)p.x - g.low.x) * g.per_unit),
+            (int)(((double)p.y - g.low.y) * g.per_unit),
+            (int)(((double)p.z - g.low.z) * g.per_unit)};
+}
+
+__device__ int cell_number(const grid &g, int3 cell) {
+    return (cell.z * g.size.y + cell.y) * g.size.x + cell.x;
+}
+
+__global__ void rank_in_cells(grid g, const float3 *points, int count, int *sizes, int *ranks) {
+    int64_t i = thread_number();
+    if (i < count)
+        ranks[i] = atomicAdd(&sizes[cell_number(g, cell_of(g, points[i]))], 1);
+}
+
+__global__ void move_to_cells(grid g, const float3 *points, int count, const int *starts,
+                              const int *ranks, float4 *sorted) {
+    int64_t i = thread_number();
+    if (i >= count)
+        return;
+    float3 p = points[i];
+    int to = starts[cell_number(g, cell_of(g, p))] + ranks[i];
+    sorted[to] = {p.x, p.y, p.z, __int_as_float((int)i)};
+}
+
+template <bool FILL>
+__global__ void walk_cells(grid g, const float4 *__restrict__ sorted, int count,
+                           const int *__restrict__ starts, float bound, int64_t *offsets,
+                           int32_t *__restrict__ indices) {
+    int64_t i = thread_number();
+    if (i >= count)
+        return;
+    float4 q = sorted[i];
+    int3 home = cell_of(g, {q.x, q.y, q.z});
+    int row = __float_as_int(q.w), length = 0;
+    int32_t *out = FILL ? indices + offsets[row] : nullptr;
+    for (int z = max(home.z - 1, 0); z <= min(home.z + 1, g.size.z - 1); z++)
+        for (int y = max(home.y - 1, 0); y <= min(home.y + 1, g.size.y - 1); y++) {
+            const int *line = starts + cell_number(g, {0, y, z});
+            int end = line[min(home.x + 2, g.size.x)];
+            for (int j = line[max(home.x - 1, 0)]; j < end; j++) {
+                float4 p = sorted[j];
+                float dx = p.x - q.x, dy = p.y - q.y, dz = p.z - q.z;
+                /* Spelt out, so that both passes round alike. */
+                bool hit = fmaf(dz, dz, fmaf(dy, dy, __fmul_rn(dx, dx))) <= bound;
+                if (FILL && hit)
+                    out[length] = __float_as_int(p.w);
+                length += hit;
+            }
+        }
+    if (!FILL)
+        offsets[row] = length;
+}
+
+/* Calls a CUB algorithm once to size its scratch, and once to run it. */
+template <class Call>
+void with_scratch(state *s, Call call) {
+    size_t bytes = 0;
+    CUDA(call(nullptr, bytes));
+    CUDA(call(s->temporary.reserve(bytes + 1), bytes));
+}
+
+template <class T>
+void sum_in_place(state *s, T *values, int64_t count) {
+    with_scratch(s, [&](void *scratch, size_t &bytes) {
+        return cub::DeviceScan::ExclusiveSum(scratch, bytes, values, values, count);
+    });
+}
+
+template <class Pick>
+void find_corner(state *s, float3 *corner, float start) {
+    with_scratch(s, [&](void *scratch, size_t &bytes) {
+        return cub::DeviceReduce::Reduce(scratch, bytes, s->points, corner, s->count, Pick(),
+                                         float3{start, start, start});
+    });
+}
+
+grid fit_grid(state *s) {
+    float3 box[2], *corners = s->corners.reserve(2);
+    find_corner<least>(s, corners, INFINITY);
+    find_corner<greatest>(s, corners + 1, -INFINITY);
+    CUDA(cudaMemcpy(box, corners, sizeof box, cudaMemcpyDeviceToHost));
+    grid g = {box[0], 1 / (s->radius * (1 + 1e-6)), {}};
+    auto along = [&](float low, float high) { return ((double)high - low) * g.per_unit + 1; };
+    while (along(box[0].x, box[1].x) * along(box[0].y, box[1].y) * along(box[0].z, box[1].z) >
+           std::min(CELLS_A_POINT * s->count, MOST_CELLS))
+        g.per_unit *= 0.98;
+    int3 last = cell_of(g, box[1]);
+    g.size = {last.x + 1, last.y + 1, last.z + 1};
+    return g;
+}
+
+void *open_cell_list(const workload *w, sheaf_device, sheaf_builder) {
+    state *s = new state();
+    s->points = (const float3 *)w->device_points;
+    s->count = (int)w->points.count;
+    s->radius = w->search.radius;
+    return s;
+}
+
+void build(void *data) {
+    state *s = (state *)data;
+    grid g = s->cells = fit_grid(s);
+    int entries = g.size.x * g.size.y * g.size.z + 1;
+    int *starts = s->starts.reserve(entries), *ranks = s->ranks.reserve(s->count);
+    float4 *sorted = s->sorted.reserve(s->count);
+    CUDA(cudaMemsetAsync(starts, 0, entries * sizeof *starts));
+    rank_in_cells<<<blocks_for(s->count), BLOCK>>>(g, s->points, s->count, starts, ranks);
+    sum_in_place(s, starts, entries);
+    move_to_cells<<<blocks_for(s->count), BLOCK>>>(g, s->points, s->count, starts, ranks, sorted);
+    CUDA(cudaGetLastError());
+}
+
+template <bool FILL>
+void walk(const state *s) {
+    walk_cells<FILL><<<blocks_for(s->count), BLOCK>>>(
+        s->cells, s->sorted.data, s->count, s->starts.data, (float)(s->radius * s->radius),
+        s->offsets.data, s->indices.data);
+    CUDA(cudaGetLastError());
+}
+
+sheaf_rows search(void *data) {
+    state *s = (state *)data;
+    sheaf_rows rows = {};
+    rows.count = s->count;
+    rows.memory = SHEAF_MEMORY_DEVICE;
+    rows.offsets = s->offsets.reserve(rows.count + 1);
+    CUDA(cudaMemsetAsync(rows.offsets + rows.count, 0, sizeof *rows.offsets));
+    walk<false>(s);
+    sum_in_place(s, rows.offsets, rows.count + 1);
+    rows.totals.stored = rows.totals.needed = fetch(rows.offsets + rows.count);
+    rows.indices = s->indices.reserve(rows.totals.needed);
+    walk<true>(s);
+    return rows;
+}
+
+size_t peak_bytes(void *data) {
+    const state *s = (state *)data;
+    return s->starts.bytes + s->ranks.bytes + s->sorted.bytes + s->offsets.bytes +
+           s->indices.bytes + s->temporary.bytes;
+}
+
+void close_cell_list(void *data) {
+    delete (state *)data;
+}
+
+} // namespace
+
+const method cell_list_method = {open_cell_list, build, search, peak_bytes, close_cell_list};
