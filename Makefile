@@ -1,0 +1,69 @@
+# Short ways into the CMake build. Pass options as in: make test OPTIONS=-DSHEAF_CUDA=OFF
+BUILD ?= build
+JOBS ?= $(shell nproc)
+OPTIONS ?=
+TARGETS ?= all
+PREFIX ?= /usr/local
+# The benchmarks take different flags, so ARGS with no BENCH means bench_radius. With neither,
+# they rewrite the tables in the docs.
+BENCH ?= $(if $(ARGS),radius)
+
+# CMake reads these two when it first configures a folder: Ninja, which keeps more cores busy, and
+# only the GPUs that are here, if every supported toolkit knows them.
+ifneq ($(shell command -v ninja),)
+export CMAKE_GENERATOR ?= Ninja
+endif
+GPUS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | \
+                grep -xE '75|8[0679]|90|100|120' | sort -nu | paste -sd';')
+ifneq ($(GPUS),)
+export CUDAARCHS ?= $(GPUS)
+endif
+
+# Set-up puts tools here when the system's own are missing or too old.
+TOOLS = PATH="$(CURDIR)/.deps/venv/bin:$$PATH"
+CONFIGURE = $(TOOLS) cmake -S . -B $(BUILD) $(OPTIONS)
+COMPILE = $(TOOLS) cmake --build $(BUILD) --parallel $(JOBS)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all install demo test bench lint clean
+.NOTPARALLEL:
+.SILENT:
+
+all:
+	scripts/setup.sh
+	$(CONFIGURE)
+	$(COMPILE) --target products
+
+install: all
+	$(TOOLS) cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+demo:
+	scripts/setup.sh
+	$(CONFIGURE)
+	$(COMPILE) --target demo
+
+test:
+	scripts/setup.sh test
+	$(CONFIGURE)
+	$(COMPILE) --target $(TARGETS)
+	$(TOOLS) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(ARGS)
+
+bench:
+	scripts/setup.sh bench
+	$(CONFIGURE)
+ifeq ($(BENCH),)
+	$(COMPILE) --target sheaf_cli $(addprefix bench_,radius requests queries sweep collect kernel)
+	bench/page.sh $(BUILD)
+	$(BUILD)/bench_kernel
+else
+	$(COMPILE) --target $(BENCH:%=bench_%)
+	for name in $(BENCH); do $(BUILD)/bench_$$name $(ARGS) || exit; done
+endif
+
+lint:
+	scripts/setup.sh test bench lint
+	$(CONFIGURE)
+	$(TOOLS) scripts/lint.sh $(BUILD)
+
+clean:
+	rm -rf $(BUILD)

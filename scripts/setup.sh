@@ -1,0 +1,154 @@
+#!/usr/bin/env bash
+# usage: scripts/setup.sh [test] [bench] [lint] [ci]
+#
+# Installs what is missing for the build and for each job named. With nothing missing it prints
+# and changes nothing. System packages come from apt, and the rest goes into .deps/. It fails only
+# if the build or the linters cannot run; anything else is reported and left out.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+venv=$PWD/.deps/venv
+nanoflann=$PWD/.deps/nanoflann
+laszip=$PWD/.deps/laszip
+PATH=$venv/bin:$PATH
+
+have() { command -v "$1" >/dev/null; }
+
+# compiles COMPILER LANGUAGE SOURCE. The compiler may come with a launcher or flags.
+compiles() { printf '%s\n' "$3" | $1 -x "$2" -fsyntax-only - 2>/dev/null; }
+
+have_cc() { compiles "${CC:-cc}" c '#include <pthread.h>'; }
+have_cxx() { compiles "${CXX:-c++}" c++ '#include <cstddef>'; }
+have_cmocka() { compiles "${CC:-cc}" c $'#if !__has_include(<cmocka.h>)\n#error\n#endif'; }
+have_libzip() { compiles "${CC:-cc}" c '#include <zip.h>'; }
+have_libpng() { compiles "${CC:-cc}" c '#include <png.h>'; }
+have_mpi() { have mpiexec && compiles mpicc c '#include <mpi.h>'; }
+have_nanoflann() { [[ -f $nanoflann/include/nanoflann.hpp ]]; }
+have_library() { PATH=$PATH:/sbin ldconfig -p 2>/dev/null | grep -F "$1 " >/dev/null; }
+have_laszip() { [[ -e $laszip/lib/liblaszip.so.8 ]] || have_library liblaszip.so.8; }
+have_peers() { python3 -c 'import scipy, sklearn, vesin' 2>/dev/null; }
+have_file_peers() { python3 -c 'import laspy, lazrs, plyfile' 2>/dev/null; }
+have_pytest() { python3 -c 'import hypothesis, nanobind, numpy, pytest' 2>/dev/null; }
+have_python_h() { python3 -c '
+import os, sysconfig
+os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; }
+have_backend() { python3 -c 'import scikit_build_core' 2>/dev/null; }
+have_stubs() { python3 -c 'import importlib.metadata as m; m.version("scipy-stubs")' 2>/dev/null; }
+have_fuzzer() { compgen -G "$(clang -print-runtime-dir 2>/dev/null)/libclang_rt.fuzzer*" >/dev/null; }
+have_cmake() {
+    have cmake && printf '3.25\n%s\n' "$(cmake --version | awk 'NR == 1 { print $3 }')" | sort -CV
+}
+
+apt_updated=false
+from_apt() {
+    have apt-get || return
+    local run=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    if ((EUID != 0)); then
+        have sudo || return
+        if [[ -t 0 ]]; then run=(sudo "${run[@]}"); else run=(sudo -n "${run[@]}"); fi
+    fi
+    $apt_updated || "${run[@]}" update || true
+    apt_updated=true
+    "${run[@]}" install -y --no-install-recommends "$@" >/dev/null
+}
+
+from_pip() {
+    if [[ ! -x $venv/bin/pip ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || from_apt python3 python3-venv || return
+        python3 -m venv --system-site-packages "$venv" || return
+    fi
+    "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+install_cmake() {
+    if ! have cmake && from_apt cmake && have_cmake; then return; fi
+    from_pip 'cmake>=3.25'
+}
+
+# from_conda FOLDER PACKAGE: the package alone, without what it depends on.
+from_conda() {
+    local conda
+    conda=$(type -P micromamba mamba conda | head -n 1) || true
+    [[ $conda ]] && "$conda" create --yes --quiet --prefix "$1" --no-deps \
+        --override-channels --channel conda-forge "$2" >/dev/null
+}
+
+# Distributions carry 1.4, which has no threaded build.
+install_nanoflann() { from_conda "$nanoflann" 'nanoflann>=1.5'; }
+
+# Debian 12 has no package of it, and asking apt would take a password at every build.
+install_laszip() {
+    from_conda "$laszip" 'laszip=3.4' ||
+        { apt-cache show liblaszip8 &>/dev/null && from_apt liblaszip8; }
+}
+
+# provide NAME CHECK INSTALL...: succeeds if CHECK does, before or after running INSTALL.
+provide() {
+    local name=$1 check=$2
+    shift 2
+    $check && return
+    echo "setup: looking for a way to install $name"
+    "$@" && hash -r && $check
+}
+
+need() {
+    provide "$@" && return
+    echo "setup: could not install $1. Install it, then run this again." >&2
+    exit 1
+}
+
+# want WHAT-IS-LOST NAME CHECK INSTALL...
+want() {
+    provide "${@:2}" || echo "setup: could not install $2, so leaving out $1"
+}
+
+need "a C compiler" have_cc from_apt gcc libc6-dev
+need "CMake 3.25 or later" have_cmake install_cmake
+want "LAZ files" "LASzip (it takes micromamba, mamba or conda)" have_laszip install_laszip
+want "compressed PCD files" liblzf "have_library liblzf.so.1" from_apt liblzf1
+want "writing .npz files" libzip have_libzip from_apt libzip-dev
+want "drawing .png files" libpng have_libpng from_apt libpng-dev
+for job; do
+    case $job in
+    test)
+        want "the unit tests" cmocka have_cmocka from_apt libcmocka-dev
+        want "the CUDA stand-in's tests" "a C++ compiler" have_cxx from_apt g++
+        want "the command line's tests" "Python 3" "have python3" from_apt python3
+        want "the comparisons with peers" "SciPy, scikit-learn and vesin" have_peers \
+            from_pip scipy scikit-learn vesin
+        want "the readers' tests against laspy and plyfile" "laspy, lazrs and plyfile" \
+            have_file_peers from_pip laspy lazrs plyfile
+        want "the Python package" "Python's headers" have_python_h from_apt python3-dev
+        want "the Python package" "nanobind, NumPy, pytest and Hypothesis" have_pytest \
+            from_pip nanobind numpy pytest hypothesis
+        want "the distributed search" "Open MPI" have_mpi from_apt libopenmpi-dev openmpi-bin
+        want "the fuzzer" "Clang with libFuzzer" have_fuzzer from_apt clang libclang-rt-dev
+        want "the tests of failed writes" strace "have strace" from_apt strace
+        want "the test of the pkg-config files" pkg-config "have pkg-config" from_apt pkg-config
+        want "the test of locales" "the locale sources" "test -d /usr/share/i18n/locales" \
+            from_apt locales
+        ;;
+    bench)
+        want "the CPU peer" "a C++ compiler" have_cxx from_apt g++
+        want "the CPU peer" "nanoflann (it takes micromamba, mamba or conda)" have_nanoflann \
+            install_nanoflann
+        ;;
+    lint)
+        need git "have git" from_apt git
+        need clang-format "have clang-format" from_apt clang-format
+        need clang-tidy "have clang-tidy" from_apt clang-tidy
+        need shellcheck "have shellcheck" from_apt shellcheck
+        need "Python 3" "have python3" from_apt python3
+        need ruff "have ruff" from_pip ruff==0.17.8 # Releases change its default rules.
+        need mypy "have mypy" from_pip mypy
+        need "SciPy's types" have_stubs from_pip scipy-stubs
+        ;;
+    ci)
+        need ccache "have ccache" from_apt ccache
+        need scikit-build-core have_backend from_pip scikit-build-core
+        ;;
+    *)
+        echo "usage: scripts/setup.sh [test] [bench] [lint] [ci]" >&2
+        exit 2
+        ;;
+    esac
+done

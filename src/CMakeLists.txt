@@ -1,0 +1,83 @@
+add_library(sheaf_internal INTERFACE)
+target_include_directories(sheaf_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(sheaf_internal INTERFACE sheaf_kernel Threads::Threads m)
+
+# sheaf_add_library(name sources...) makes the shared `name` and `name_static` from one set of
+# objects, `name_objects`. Users know sheaf_io as sheaf::io.
+function(sheaf_add_library name)
+    add_library(${name}_objects OBJECT ${ARGN})
+    target_link_libraries(${name}_objects PRIVATE sheaf_internal)
+    set_target_properties(${name}_objects PROPERTIES C_VISIBILITY_PRESET hidden
+                                                     CUDA_VISIBILITY_PRESET hidden)
+    add_library(${name} SHARED $<TARGET_OBJECTS:${name}_objects>)
+    add_library(${name}_static STATIC $<TARGET_OBJECTS:${name}_objects>)
+    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+    foreach(library ${name} ${name}_static)
+        set_target_properties(${library} PROPERTIES OUTPUT_NAME ${name})
+        target_link_libraries(${library} PUBLIC sheaf_kernel PRIVATE Threads::Threads m)
+        string(REGEX REPLACE ^sheaf_ "" short ${library})
+        set_target_properties(${library} PROPERTIES EXPORT_NAME ${short})
+        add_library(sheaf::${short} ALIAS ${library})
+    endforeach()
+endfunction()
+
+file(GLOB host_sources CONFIGURE_DEPENDS core/*.c collect/*.c array/*.c tree/*.c search/*.c
+     answers/*.c)
+file(GLOB gpu_sources CONFIGURE_DEPENDS core/*.cu collect/*.cu array/*.cu tree/*.cu search/*.cu
+     answers/*.cu)
+# The CPU loops take longest to compile, and are the same with or without CUDA, so the tests' build
+# for the stand-in shares their objects.
+file(GLOB loops CONFIGURE_DEPENDS */*_cpu.c */*_portable.c */*_avx2.c */*_avx512.c)
+list(REMOVE_ITEM host_sources ${loops})
+set(SHEAF_HOST_SOURCES ${host_sources} PARENT_SCOPE)
+set(SHEAF_GPU_SOURCES ${gpu_sources} PARENT_SCOPE)
+
+add_library(sheaf_loops OBJECT ${loops})
+target_link_libraries(sheaf_loops PRIVATE sheaf_internal)
+set_target_properties(sheaf_loops PROPERTIES C_VISIBILITY_PRESET hidden)
+
+sheaf_add_library(sheaf ${host_sources})
+target_sources(sheaf PRIVATE $<TARGET_OBJECTS:sheaf_loops>)
+target_sources(sheaf_static PRIVATE $<TARGET_OBJECTS:sheaf_loops>)
+target_compile_definitions(sheaf_objects PRIVATE SHEAF_BUILT_WITH_CUDA=$<BOOL:${SHEAF_WITH_CUDA}>)
+# Nothing reads errno or the floating-point flags, and keeping them stops loops from vectorising.
+foreach(objects sheaf_objects sheaf_loops)
+    target_compile_options(${objects} PRIVATE
+                           "$<$<COMPILE_LANGUAGE:C>:-fno-math-errno;-fno-trapping-math>")
+endforeach()
+
+if(SHEAF_WITH_CUDA)
+    target_sources(sheaf_objects PRIVATE ${gpu_sources})
+    target_link_libraries(sheaf PRIVATE CUDA::cudart_static)
+    # CUB calls a little of the C++ runtime. A project that enables only C does not link that by
+    # itself, and users of the shared library should not have to load it.
+    target_link_libraries(sheaf_static PRIVATE CUDA::cudart_static stdc++)
+    target_link_options(sheaf PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+
+    sheaf_embed_headers(${CMAKE_CURRENT_BINARY_DIR}/nvrtc_headers.inc)
+    target_link_libraries(sheaf_objects PRIVATE CUDA::cudart_static)
+    set_source_files_properties(collect/nvrtc.c PROPERTIES
+        INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}
+        COMPILE_DEFINITIONS SHEAF_NVRTC_LIBRARY="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
+endif()
+
+# libsheaf_io calls nothing in libsheaf, so it takes its own copy of the core files that it needs.
+file(GLOB io_sources CONFIGURE_DEPENDS io/*.c)
+list(APPEND io_sources ${CMAKE_CURRENT_SOURCE_DIR}/core/host_memory.c
+                       ${CMAKE_CURRENT_SOURCE_DIR}/core/threads.c)
+set(SHEAF_IO_SOURCES ${io_sources} PARENT_SCOPE)
+sheaf_add_library(sheaf_io ${io_sources})
+target_link_libraries(sheaf_io PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(sheaf_io_static PRIVATE ${CMAKE_DL_LIBS})
+# LASzip is opened at run time. If the loader does not find it, the copy that the build saw is tried.
+find_library(SHEAF_LASZIP liblaszip.so.8 HINTS ${PROJECT_SOURCE_DIR}/.deps/laszip/lib)
+if(SHEAF_LASZIP)
+    set_source_files_properties(io/laszip.c PROPERTIES
+                                COMPILE_DEFINITIONS SHEAF_LASZIP_AT_BUILD="${SHEAF_LASZIP}")
+endif()
+
+if(SHEAF_MPI AND MPI_C_FOUND)
+    add_subdirectory(mpi)
+else()
+    message(STATUS "No MPI: leaving out the distributed search")
+endif()
