@@ -1,52 +1,6 @@
-/* Building on the GPU: measure the cloud, let a builder fill the leaves, then box each level. */
-#include "tree/build_gpu.cuh"
-
-enum { BLOCKS_PER_PROCESSOR = 4, MEASURE_UNROLL = 4 };
-static_assert((int)SHEAF_FRAME_SAMPLE == (int)BUILD_BLOCK, "a thread reads one sample");
-
-struct measure {
-    sheaf_bounds bounds;
-    int32_t finite;
-};
-
-SHEAF_INLINE void measure_point(const sheaf_points &points, int64_t i, measure *so_far) {
-    double xyz[3];
-    if (i < points.count && sheaf_source_read(&points, i, xyz)) {
-        bounds_add(&so_far->bounds, xyz, xyz);
-        so_far->finite++;
-    }
-}
-
-static __global__ void __launch_bounds__(BUILD_BLOCK, BLOCKS_PER_PROCESSOR)
-    measure_parts(sheaf_points points, measure *parts) {
-    measure mine = {empty_bounds(), 0};
-    int64_t step = (int64_t)gridDim.x * BUILD_BLOCK;
-    for (int64_t i = grid_thread(); i < points.count; i += MEASURE_UNROLL * step) {
-#pragma unroll
-        for (int k = 0; k < MEASURE_UNROLL; k++)
-            measure_point(points, i + k * step, &mine);
-    }
-    measure all = {block_bounds(mine.bounds), sheaf_block_sum(mine.finite)};
-    if (!threadIdx.x)
-        parts[blockIdx.x] = all;
-}
-
-static __global__ void __launch_bounds__(BUILD_BLOCK)
-    measure_whole(sheaf_points points, const measure *parts, int count, sheaf_frame *frame,
-                  int32_t *finite) {
-    measure mine = {empty_bounds(), 0}, sample = mine;
-    measure_point(points, sheaf_frame_sample((int)threadIdx.x, points.count), &sample);
-    for (int part = (int)threadIdx.x; part < count; part += BUILD_BLOCK) {
-        bounds_add(&mine.bounds, parts[part].bounds.lo, parts[part].bounds.hi);
-        mine.finite += parts[part].finite;
-    }
-    measure all = {block_bounds(mine.bounds), sheaf_block_sum(mine.finite)};
-    sheaf_bounds bulk = block_bounds(sample.bounds);
-    if (!threadIdx.x) {
-        *frame = sheaf_frame_of(sheaf_bounds_trim(all.bounds, bulk));
-        *finite = all.finite;
-    }
-}
+/* Building on the GPU: a builder fills the twigs, and the levels above them are boxed. A cloud of
+ * one twig needs no builder, and takes one launch. */
+#include "tree/twig_gpu.cuh"
 
 /* A warp for each node of the level, those that pad its last group included. */
 template <class Real>
@@ -55,70 +9,93 @@ static __global__ void box_level(const __grid_constant__ gpu_tree tree, int leve
     gpu_box<Real> child = empty_box<Real>();
     if (node < tree.shape.size[level])
         child = load_box<Real>(tree, level - 1, node, sheaf_lane());
-    store_union(tree, level, node, child);
+    gpu_box<Real> box = warp_box(child);
+    if (!sheaf_lane())
+        store_box(tree, level, node, box);
 }
 
+sheaf_status sheaf_box_levels(sheaf_context *ctx, const gpu_tree &tree, int level) {
+    for (; level < tree.shape.levels; level++)
+        SHEAF_TRY(sheaf_launch(ctx, tree.float64 ? box_level<double> : box_level<float>,
+                               sheaf_round_up(tree.shape.size[level], WARP) * WARP, BUILD_BLOCK,
+                               tree, level));
+    return SHEAF_OK;
+}
+
+/* One block. The points keep their order, but for the non-finite ones, which go last. */
+template <class Real>
+static __global__ void __launch_bounds__(WIDE_TWIG_BLOCK)
+    build_one_twig(sheaf_points source, sheaf_clouds clouds,
+                   const __grid_constant__ gpu_tree tree) {
+    enum { EACH = TWIG / WIDE_TWIG_BLOCK };
+    __shared__ twig_room<Real> room;
+    int32_t first = (int32_t)threadIdx.x * EACH, mine = 0, finite;
+    gpu_point<Real> points[EACH];
+#pragma unroll
+    for (int k = 0; k < EACH; k++)
+        points[k] =
+            first + k < tree.count ? read_point<Real>(source, first + k) : no_point<Real>(-1);
+#pragma unroll
+    for (int k = 0; k < EACH; k++)
+        mine += is_finite(points[k]);
+    int32_t before = sheaf_block_scan(mine, &finite);
+#pragma unroll
+    for (int k = 0; k < EACH; k++) {
+        int32_t at = is_finite(points[k]) ? before++ : finite + (first + k - before);
+        room.points[at] = as_stored(points[k]);
+    }
+    if (!threadIdx.x)
+        *tree.finite = finite;
+    __syncthreads();
+    finish_twig(&room, tree, clouds, 0, finite);
+}
+
+/* A warp for each leaf, padding included. */
 template <class Real>
 static __global__ void __launch_bounds__(BUILD_BLOCK)
-    fill_in_order(sheaf_points points, gpu_tree tree, const int32_t *order) {
-    place_leaf<Real>(points, tree, grid_warp(),
-                     grid_thread() < tree.count ? order[grid_thread()] : -1);
+    fill_in_order(sheaf_points source, gpu_tree tree, const int32_t *order) {
+    int64_t at = grid_thread();
+    gpu_point<Real> point =
+        at < tree.count ? as_stored(read_point<Real>(source, order[at])) : no_point<Real>(-1);
+    ((gpu_point<Real> *)tree.points)[at] = point;
+    count_finite(tree.finite, tree.count, at < tree.count && !is_finite(point));
+    gpu_box<Real> box = empty_box<Real>();
+    box_add(&box, box_of(point));
+    box = warp_box(box);
+    if (!sheaf_lane())
+        store_box(tree, 0, grid_warp(), box);
 }
 
-static sheaf_status measure_cloud(sheaf_context *ctx, const sheaf_points *points,
-                                  const gpu_tree &tree, sheaf_frame **frame) {
-    int parts = (int)sheaf_least(sheaf_ceil_div(points->count, BUILD_BLOCK * MEASURE_UNROLL),
-                                 (int64_t)ctx->gpu->processors * BLOCKS_PER_PROCESSOR);
-    size_t bytes = sizeof **frame + (size_t)parts * sizeof(measure);
-    *frame = (sheaf_frame *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "measuring the points");
-    if (!*frame)
-        return SHEAF_ERROR_MEMORY;
-    measure *measures = (measure *)(*frame + 1);
-    SHEAF_TRY(sheaf_launch(ctx, measure_parts, (int64_t)parts * BUILD_BLOCK, BUILD_BLOCK, *points,
-                           measures));
-    return sheaf_launch(ctx, measure_whole, BUILD_BLOCK, BUILD_BLOCK, *points, measures, parts,
-                        *frame, tree.finite);
-}
-
-/* Takes the storage and counts the finite points. */
-static sheaf_status start(sheaf_context *ctx, const sheaf_points *points, sheaf_tree *tree,
-                          sheaf_frame **frame) {
+static sheaf_status take_storage(sheaf_context *ctx, sheaf_tree *tree) {
     size_t bytes;
     tree->shape = sheaf_shape_of(tree->count, WARP);
     gpu_tree_of(tree, &bytes);
-    SHEAF_TRY(sheaf_pool_take(ctx->pool, SHEAF_MEMORY_DEVICE, SHEAF_USE_TREE, bytes, "the tree",
-                              &tree->storage, &ctx->error));
-    return measure_cloud(ctx, points, gpu_tree_of(tree), frame);
-}
-
-/* All that follows from the leaves. */
-static sheaf_status finish(sheaf_context *ctx, const sheaf_tree *tree) {
-    gpu_tree view = gpu_tree_of(tree);
-    for (int level = 1; level < view.shape.levels; level++)
-        SHEAF_TRY(sheaf_launch(ctx, view.float64 ? box_level<double> : box_level<float>,
-                               sheaf_round_up(view.shape.size[level], WARP) * WARP, BUILD_BLOCK,
-                               view, level));
-    return sheaf_clouds_find_starts(ctx, tree);
+    return sheaf_pool_take(ctx->pool, SHEAF_MEMORY_DEVICE, SHEAF_USE_TREE, bytes, "the tree",
+                           &tree->storage, &ctx->error);
 }
 
 sheaf_status sheaf_tree_build_gpu(sheaf_context *ctx, const sheaf_points *points,
                                   sheaf_tree *tree) {
-    sheaf_frame *frame;
-    SHEAF_TRY(start(ctx, points, tree, &frame));
+    SHEAF_TRY(take_storage(ctx, tree));
     gpu_tree view = gpu_tree_of(tree);
     sheaf_clouds clouds = sheaf_clouds_of(tree);
-    SHEAF_TRY(tree->builder == SHEAF_BUILDER_KD
-                  ? sheaf_order_kd_gpu(ctx, points, clouds, view)
-                  : sheaf_order_curve_gpu(ctx, points, clouds, frame, view));
-    return finish(ctx, tree);
+    if (view.count <= TWIG)
+        SHEAF_TRY(sheaf_launch(ctx, view.float64 ? build_one_twig<double> : build_one_twig<float>,
+                               WIDE_TWIG_BLOCK, WIDE_TWIG_BLOCK, *points, clouds, view));
+    else if (tree->builder == SHEAF_BUILDER_KD)
+        SHEAF_TRY(sheaf_build_kd_gpu(ctx, points, clouds, view));
+    else
+        SHEAF_TRY(sheaf_build_curve_gpu(ctx, points, clouds, view));
+    return sheaf_clouds_find_starts(ctx, tree);
 }
 
 sheaf_status sheaf_tree_fill_gpu(sheaf_context *ctx, const sheaf_points *points,
                                  const int32_t *order, sheaf_tree *tree) {
-    sheaf_frame *frame;
-    SHEAF_TRY(start(ctx, points, tree, &frame));
+    SHEAF_TRY(take_storage(ctx, tree));
     gpu_tree view = gpu_tree_of(tree);
+    SHEAF_TRY(sheaf_gpu_zero(ctx->gpu, view.finite, sizeof *view.finite, &ctx->error));
     SHEAF_TRY(sheaf_launch(ctx, view.float64 ? fill_in_order<double> : fill_in_order<float>,
                            padded_leaves(view) * WARP, BUILD_BLOCK, *points, view, order));
-    return finish(ctx, tree);
+    SHEAF_TRY(sheaf_box_levels(ctx, view, 1));
+    return sheaf_clouds_find_starts(ctx, tree);
 }

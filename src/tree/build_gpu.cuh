@@ -1,18 +1,21 @@
-/* What the two GPU builders share. Each finds an order, then puts the points in their leaves. */
+/* What the two GPU builders share. Each finds the points of every twig, and twig_gpu.cuh does the
+ * rest. */
 #ifndef SHEAF_TREE_BUILD_GPU_CUH
 #define SHEAF_TREE_BUILD_GPU_CUH
 
 #include "tree/curve.h"
 #include "tree/layout_gpu.cuh"
 
-enum { BUILD_BLOCK = 256 };
+enum { BUILD_BLOCK = 256, TWIG = WARP * WARP };
 
-/* Write every leaf with its box, padding included. *tree.finite is set before they run, and so is
- * *frame, in device memory. */
-sheaf_status sheaf_order_kd_gpu(sheaf_context *ctx, const sheaf_points *points, sheaf_clouds clouds,
+/* Each writes the whole of a tree that has more than one twig. */
+sheaf_status sheaf_build_kd_gpu(sheaf_context *ctx, const sheaf_points *points, sheaf_clouds clouds,
                                 gpu_tree tree);
-sheaf_status sheaf_order_curve_gpu(sheaf_context *ctx, const sheaf_points *points,
-                                   sheaf_clouds clouds, const sheaf_frame *frame, gpu_tree tree);
+sheaf_status sheaf_build_curve_gpu(sheaf_context *ctx, const sheaf_points *points,
+                                   sheaf_clouds clouds, gpu_tree tree);
+
+/* Boxes this level and those above it. */
+sheaf_status sheaf_box_levels(sheaf_context *ctx, const gpu_tree &tree, int level);
 
 /* Gives a frame, in scratch, to each cloud with more points than a leaf. No two of those start in
  * the same 32 indices, so a cloud's is (*frames)[its offset / 32]. */
@@ -67,39 +70,84 @@ SHEAF_INLINE sheaf_bounds block_bounds(sheaf_bounds bounds) {
     return bounds;
 }
 
-/* Stores the box around the lanes' boxes as a node, and returns it. */
 template <class Real>
-SHEAF_INLINE gpu_box<Real> store_union(const gpu_tree &tree, int level, int32_t node,
-                                       gpu_box<Real> box) {
-    uint32_t at = (uint32_t)(tree.shape.first[level] + node);
-    box_group<Real> &group = ((box_group<Real> *)tree.groups)[at / WARP];
+SHEAF_INLINE sheaf_bounds bounds_of(const gpu_box<Real> &box) {
+    return {{box.lo[0], box.lo[1], box.lo[2]}, {box.hi[0], box.hi[1], box.hi[2]}};
+}
+
+template <class Real>
+SHEAF_INLINE gpu_box<Real> box_of(gpu_point<Real> point) {
+    const Real *xyz = point.xyz;
+    return {{xyz[0], xyz[1], xyz[2]}, {xyz[0], xyz[1], xyz[2]}};
+}
+
+/* NaN adds nothing. */
+template <class Real>
+SHEAF_INLINE void box_add(gpu_box<Real> *box, const gpu_box<Real> &other) {
+#pragma unroll
+    for (int a = 0; a < 3; a++) {
+        box->lo[a] = min(box->lo[a], other.lo[a]);
+        box->hi[a] = max(box->hi[a], other.hi[a]);
+    }
+}
+
+/* The box around the lanes' boxes. */
+template <class Real>
+SHEAF_INLINE gpu_box<Real> warp_box(gpu_box<Real> box) {
 #pragma unroll
     for (int a = 0; a < 3; a++) {
         box.lo[a] = sheaf_warp_min(box.lo[a]);
         box.hi[a] = sheaf_warp_max(box.hi[a]);
-        if (!sheaf_lane()) {
-            group.lo[a][at % WARP] = box.lo[a];
-            group.hi[a][at % WARP] = box.hi[a];
-        }
     }
     return box;
 }
 
-/* A warp fills a leaf with the caller's points, a lane for each; a negative index pads. Returns the
- * leaf's box. */
 template <class Real>
-SHEAF_INLINE gpu_box<Real> place_leaf(const sheaf_points &points, const gpu_tree &tree,
-                                      int32_t leaf, int32_t index) {
-    gpu_point<Real> point = {{(Real)NAN, (Real)NAN, (Real)NAN}, index};
-    gpu_box<Real> box = empty_box<Real>();
-    double xyz[3];
-    if (index >= 0 && sheaf_source_read(&points, index, xyz)) {
+SHEAF_INLINE void store_box(const gpu_tree &tree, int level, int32_t node,
+                            const gpu_box<Real> &box) {
+    uint32_t at = (uint32_t)(tree.shape.first[level] + node);
+    box_group<Real> &group = ((box_group<Real> *)tree.groups)[at / WARP];
 #pragma unroll
-        for (int a = 0; a < 3; a++)
-            point.xyz[a] = box.lo[a] = box.hi[a] = (Real)xyz[a];
+    for (int a = 0; a < 3; a++) {
+        group.lo[a][at % WARP] = box.lo[a];
+        group.hi[a][at % WARP] = box.hi[a];
     }
-    ((gpu_point<Real> *)tree.points)[leaf * WARP + (int)sheaf_lane()] = point;
-    return store_union(tree, 0, leaf, box);
+}
+
+/* One of the caller's points, whose type is Real. It only loads, so that many can be in flight. */
+template <class Real>
+SHEAF_INLINE gpu_point<Real> read_point(const sheaf_points &points, int32_t index) {
+    const char *at = (const char *)points.data + index * points.stride;
+    gpu_point<Real> point = {{0, 0, 0}, index};
+#pragma unroll
+    for (int a = 0; a < 3; a++)
+        if (a < points.dims)
+            point.xyz[a] = __ldg((const Real *)(at + a * points.axis_stride));
+    return point;
+}
+
+template <class Real>
+SHEAF_INLINE bool is_finite(const gpu_point<Real> &point) {
+    const Real far = (Real)INFINITY;
+    return fabs(point.xyz[0]) < far && fabs(point.xyz[1]) < far && fabs(point.xyz[2]) < far;
+}
+
+template <class Real>
+SHEAF_INLINE gpu_point<Real> no_point(int32_t index) {
+    return {{(Real)NAN, (Real)NAN, (Real)NAN}, index};
+}
+
+template <class Real>
+SHEAF_INLINE gpu_point<Real> as_stored(const gpu_point<Real> &point) {
+    return is_finite(point) ? point : no_point<Real>(point.index);
+}
+
+/* Every thread of a grid that reads all `count` points says how many of its own are not finite.
+ * *finite starts at zero. Counting those makes atomics rare. */
+SHEAF_INLINE void count_finite(int32_t *finite, int32_t count, int32_t spoilt) {
+    int32_t change = (grid_warp() ? 0 : count) - sheaf_warp_sum(spoilt);
+    if (change && !sheaf_lane())
+        atomicAdd(finite, change);
 }
 
 #endif

@@ -119,6 +119,7 @@ void test_stopping(void);
 void test_memory(void);
 void test_work(void);
 void test_tree(void);
+void test_tree_order(void);
 void test_search_work(void);
 void test_arguments(void);
 void test_search_arguments(void);

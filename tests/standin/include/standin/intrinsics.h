@@ -60,6 +60,7 @@ STANDIN_FUNCTION(unsigned, __funnelshift_l, (unsigned low, unsigned high, unsign
                  ((uint64_t)high << 32 | low) << (shift & 31) >> 32)
 STANDIN_FUNCTION(unsigned, __funnelshift_r, (unsigned low, unsigned high, unsigned shift),
                  ((uint64_t)high << 32 | low) >> (shift & 31))
+STANDIN_FUNCTION(float, __fdividef, (float a, float b), a / b)
 STANDIN_FUNCTION(int, __float_as_int, (float x), standin::bits_as<int>(x))
 STANDIN_FUNCTION(unsigned, __float_as_uint, (float x), standin::bits_as<unsigned>(x))
 STANDIN_FUNCTION(float, __int_as_float, (int x), standin::bits_as<float>(x))
