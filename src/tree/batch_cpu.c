@@ -32,23 +32,29 @@ void sheaf_batch_read(const sheaf_points *source, sheaf_batch *batch) {
     pad(batch);
 }
 
+void sheaf_batch_read_from(const sheaf_build *build, int64_t first, int64_t end,
+                           sheaf_batch *batch) {
+    const sheaf_points *source = build->source;
+    int count = batch->count = (int)sheaf_least(end - first, SHEAF_BATCH);
+    for (int i = 0; i < count; i++)
+        batch->ids[i] = (int32_t)first + i;
+    int64_t real = sheaf_type_size(source->type), gap = source->stride - 3 * real;
+    if (source->dims != 3 || source->axis_stride != real || (gap && gap != sizeof(int32_t))) {
+        sheaf_batch_read(source, batch);
+        return;
+    }
+    build->loops->read((const char *)source->data + first * source->stride, gap != 0, batch,
+                       source->type == SHEAF_FLOAT64);
+    pad(batch);
+}
+
 /* Zero for a finite point, and otherwise NaN. */
 static double flaw(const sheaf_batch *batch, int i) {
     return batch->xyz[0][i] * 0 + batch->xyz[1][i] * 0 + batch->xyz[2][i] * 0;
 }
 
-static bool all_finite(const sheaf_batch *batch) {
-    double flaws[SHEAF_WIDTH] = {0}, sum = 0;
-    for (int first = 0; first < batch->count; first += SHEAF_WIDTH)
-        for (int lane = 0; lane < SHEAF_WIDTH; lane++)
-            flaws[lane] += flaw(batch, first + lane);
-    for (int lane = 0; lane < SHEAF_WIDTH; lane++)
-        sum += flaws[lane];
-    return sum == 0;
-}
-
-void sheaf_batch_keep_finite(sheaf_batch *batch) {
-    if (all_finite(batch))
+void sheaf_batch_keep_finite(const sheaf_build *build, sheaf_batch *batch) {
+    if (build->loops->all_finite(batch))
         return;
     int kept = 0;
     for (int i = 0; i < batch->count; i++) {
@@ -58,6 +64,14 @@ void sheaf_batch_keep_finite(sheaf_batch *batch) {
     }
     batch->count = kept;
     pad(batch);
+}
+
+void sheaf_batch_sample(const sheaf_build *build, int first, int count, sheaf_batch *batch) {
+    batch->count = count;
+    for (int k = 0; k < count; k++)
+        batch->ids[k] = (int32_t)sheaf_frame_sample(first + k, build->source->count);
+    sheaf_batch_read(build->source, batch);
+    sheaf_batch_keep_finite(build, batch);
 }
 
 sheaf_bounds sheaf_batch_bounds(const sheaf_build *build, sheaf_batch *batch) {

@@ -10,15 +10,6 @@ static const sheaf_order_loops *loops_for(sheaf_simd simd) {
     return &sheaf_order_portable;
 }
 
-static void read_consecutive(const sheaf_points *source, int64_t first, int64_t end,
-                             sheaf_batch *batch) {
-    int count = (int)sheaf_least(end - first, SHEAF_BATCH);
-    for (int i = 0; i < count; i++)
-        batch->ids[i] = (int32_t)first + i;
-    batch->count = count;
-    sheaf_batch_read(source, batch);
-}
-
 typedef struct survey {
     sheaf_build *build;
     sheaf_bounds bounds[SHEAF_MAX_PARTS];
@@ -30,8 +21,8 @@ static void survey_part(void *data, int part, int64_t begin, int64_t end) {
     int64_t finite = 0;
     sheaf_batch batch;
     for (int64_t first = begin; first < end; first += SHEAF_BATCH) {
-        read_consecutive(s->build->source, first, end, &batch);
-        sheaf_batch_keep_finite(&batch);
+        sheaf_batch_read_from(s->build, first, end, &batch);
+        sheaf_batch_keep_finite(s->build, &batch);
         sheaf_bounds of_batch = sheaf_batch_bounds(s->build, &batch);
         sheaf_bounds_join(&bounds, &of_batch);
         finite += batch.count;
@@ -65,10 +56,11 @@ static void read_part(void *data, int part, int64_t begin, int64_t end) {
     int64_t before = r->build->finite_before[part];
     bool all_finite = r->build->finite_before[part + 1] - before == end - begin;
     sheaf_batch batch;
+    batch.part = part;
     for (int64_t first = begin; first < end; first += SHEAF_BATCH) {
-        read_consecutive(r->build->source, first, end, &batch);
+        sheaf_batch_read_from(r->build, first, end, &batch);
         if (!all_finite)
-            sheaf_batch_keep_finite(&batch);
+            sheaf_batch_keep_finite(r->build, &batch);
         r->use(r->data, &batch, before);
         before += batch.count;
     }
@@ -257,11 +249,12 @@ sheaf_status sheaf_tree_build_cpu(sheaf_context *ctx, const sheaf_points *points
     SHEAF_TRY(sheaf_clouds_find_starts(ctx, tree));
     if (!tree->finite)
         return SHEAF_OK;
+    bool has_leaves = !many_axes && !tree->as_given;
     if (!tree->as_given)
         SHEAF_TRY(many_axes  ? sheaf_order_kd_ids(&build)
-                  : by_curve ? sheaf_order_curve(&build)
+                  : by_curve ? sheaf_order_curve(&build, &has_leaves)
                              : sheaf_order_kd(&build));
-    box_levels(&build, many_axes || by_curve || tree->as_given);
+    box_levels(&build, !has_leaves);
     return SHEAF_OK;
 }
 

@@ -6,7 +6,7 @@
 #include "core/parts.h"
 #include "tree/layout_cpu.h"
 
-enum { SHEAF_BATCH = SHEAF_WIDTH * SHEAF_WIDTH };
+enum { SHEAF_BATCH = SHEAF_WIDTH * SHEAF_WIDTH, SHEAF_COARSE_BITS = 15 };
 
 /* Some of the caller's points, whatever their type, stride and dimensions. Of any axes past the
  * third it shows only a coordinate that is not finite, as a NaN in x. */
@@ -14,6 +14,7 @@ typedef struct sheaf_batch {
     _Alignas(64) double xyz[3][SHEAF_BATCH];
     int32_t ids[SHEAF_BATCH];
     int count;
+    int part; /* Of the source, in sheaf_build_read. */
 } sheaf_batch;
 
 /* Points as arrays of the tree's type, each padded to a whole width. */
@@ -47,6 +48,12 @@ typedef struct sheaf_move {
 typedef struct sheaf_order_loops {
     /* Writes SHEAF_BATCH keys, of which the batch's count are meant. */
     void (*keys)(const sheaf_frame *frame, const sheaf_batch *batch, uint64_t *keys);
+    /* The same, of at most SHEAF_COARSE_BITS leading bits. */
+    void (*coarse_keys)(const sheaf_frame *frame, const sheaf_batch *batch, uint32_t *keys);
+    /* Reads the batch's count of points, from `from` on. Each is three reals and then
+     * `gap` words, which is 0 or 1. */
+    void (*read)(const void *from, int gap, sheaf_batch *batch, bool wide);
+    bool (*all_finite)(const sheaf_batch *batch);
     sheaf_bounds (*measure)(const sheaf_columns *points, int64_t begin, int64_t end);
     /* The value that sorting would put at index k. Each spare array has room for all the values,
      * and the first may be the values themselves. */
@@ -76,8 +83,15 @@ typedef struct sheaf_build {
 /* Reads the coordinates of the batch's ids, and repeats the last point up to a whole width. */
 void sheaf_batch_read(const sheaf_points *source, sheaf_batch *batch);
 
+/* The same for the source's points from `first`, as many as fit or come before `end`. */
+void sheaf_batch_read_from(const sheaf_build *build, int64_t first, int64_t end,
+                           sheaf_batch *batch);
+
 /* Drops the points that are not finite. */
-void sheaf_batch_keep_finite(sheaf_batch *batch);
+void sheaf_batch_keep_finite(const sheaf_build *build, sheaf_batch *batch);
+
+/* Reads the finite ones of `count` points of the source's sample, from its `first`. */
+void sheaf_batch_sample(const sheaf_build *build, int first, int count, sheaf_batch *batch);
 
 sheaf_bounds sheaf_batch_bounds(const sheaf_build *build, sheaf_batch *batch);
 
@@ -105,7 +119,7 @@ sheaf_status sheaf_order_kd(const sheaf_build *build);
 /* For more than three dimensions. Reorders the tree's ids, which list the finite points. */
 sheaf_status sheaf_order_kd_ids(const sheaf_build *build);
 
-/* Writes the tree's ids alone. */
-sheaf_status sheaf_order_curve(const sheaf_build *build);
+/* Writes the tree's ids, and says whether it also wrote the leaves, but for the spare lanes. */
+sheaf_status sheaf_order_curve(const sheaf_build *build, bool *has_leaves);
 
 #endif

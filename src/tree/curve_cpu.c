@@ -1,7 +1,8 @@
 /* The curve builder: a radix sort of Hilbert keys, leading digit first. Only the leaf that a point
  * falls in matters, so a bucket that lies within one leaf is left as it is. A long run of equal
- * keys gets new keys, in a frame around itself. Each cloud of a batch starts as such a run. */
-#include "tree/build_cpu.h"
+ * keys gets new keys, in a frame around itself. Each cloud of a batch starts as such a run, and a
+ * large cloud is sorted a pile at a time. */
+#include "tree/piles_cpu.h"
 
 enum {
     DIGIT_BITS = 11,
@@ -270,14 +271,14 @@ static void sort_together(const sheaf_build *build, range r, findings *found) {
     }
 }
 
+static void sort_range(const sheaf_build *build, range r, findings *found) {
+    (length(r) > sheaf_build_share(build) ? sort_together : sort_alone)(build, r, found);
+}
+
 static sheaf_frame first_frame(const sheaf_build *build) {
     _Static_assert((int)SHEAF_FRAME_SAMPLE <= (int)SHEAF_BATCH, "the sample is one batch");
     sheaf_batch sample;
-    sample.count = SHEAF_FRAME_SAMPLE;
-    for (int k = 0; k < sample.count; k++)
-        sample.ids[k] = (int32_t)sheaf_frame_sample(k, build->source->count);
-    sheaf_batch_read(build->source, &sample);
-    sheaf_batch_keep_finite(&sample);
+    sheaf_batch_sample(build, 0, SHEAF_FRAME_SAMPLE, &sample);
     return sheaf_frame_of(sheaf_bounds_trim(build->bounds, sheaf_batch_bounds(build, &sample)));
 }
 
@@ -307,27 +308,97 @@ static void sort_clouds(const sheaf_build *build, range all, findings *found) {
             sort_together(build, cloud_range(all, starts[c], starts[c + 1]), found);
 }
 
-sheaf_status sheaf_order_curve(const sheaf_build *build) {
+/* The sort sees the piled points as its source. */
+typedef struct piling {
+    sheaf_build build;
+    sheaf_piles piles;
+    sheaf_frame frame;
+    range all;
+    int64_t room; /* Each thread's share of the entries, which it reuses to stay in its cache. */
+} piling;
+
+static void key_piled_part(void *data, int part, int64_t begin, int64_t end) {
+    (void)part;
+    const pass *p = data;
+    sheaf_batch batch;
+    for (int64_t first = begin; first < end; first += SHEAF_BATCH) {
+        sheaf_batch_read_from(p->build, first, end, &batch);
+        write_keys(data, &batch, first);
+    }
+}
+
+static void unpack_part(void *data, int part, int64_t begin, int64_t end) {
+    (void)part;
+    const sheaf_build *build = data;
+    sheaf_piles_unpack(&build->tree, build->source, begin, end);
+}
+
+static bool is_short_pile(const piling *g, int64_t pile) {
+    return g->piles.starts[pile + 1] - g->piles.starts[pile] + SHEAF_WIDTH <= g->room;
+}
+
+/* Counts positions from the pile's first leaf. */
+static void sort_short_pile(void *data, int64_t pile, int thread) {
+    const piling *g = data;
+    if (!is_short_pile(g, pile))
+        return;
+    int64_t leaf = g->piles.starts[pile] / SHEAF_WIDTH, skipped = leaf * SHEAF_WIDTH;
+    sheaf_points source = g->piles.points;
+    source.data = (const char *)source.data + skipped * source.stride;
+    sheaf_build build = g->build;
+    build.source = &source;
+    build.tree.ids += skipped;
+    build.tree.leaves = sheaf_leaf_at(&build.tree, leaf, build.tree.wide);
+    range r = {g->piles.starts[pile] - skipped, g->piles.starts[pile + 1] - skipped,
+               g->all.entries + thread * g->room, g->all.spare + thread * g->room, false};
+    findings found;
+    key_piled_part(&(pass){.build = &build, .range = r, .frame = g->frame}, 0, r.begin, r.end);
+    sort_alone(&build, r, &found);
+    unpack_part(&build, 0, r.begin, r.end);
+}
+
+static void sort_long_pile(piling *g, int pile, findings *found) {
+    range r = cloud_range(g->all, g->piles.starts[pile], g->piles.starts[pile + 1]);
+    sheaf_parts parts = sheaf_parts_of(g->build.ctx, r.begin, r.end);
+    sheaf_parts_run(&parts, key_piled_part,
+                    &(pass){.build = &g->build, .range = r, .frame = g->frame});
+    sort_range(&g->build, r, found);
+    sheaf_parts_run(&parts, unpack_part, &g->build);
+}
+
+static void sort_in_piles(const sheaf_build *build, range all, findings *found, char *scratch) {
+    piling g = {.build = *build, .frame = first_frame(build), .all = all};
+    sheaf_piles_deal(build, &g.frame, scratch, &g.piles);
+    g.build.source = &g.piles.points;
+    g.room = sheaf_least(sheaf_build_share(build), length(all) / build->ctx->threads);
+    sheaf_team_run(build->ctx->team, g.piles.count, sort_short_pile, &g);
+    for (int pile = 0; pile < g.piles.count; pile++)
+        if (!is_short_pile(&g, pile))
+            sort_long_pile(&g, pile, found);
+}
+
+sheaf_status sheaf_order_curve(const sheaf_build *build, bool *has_leaves) {
     int64_t count = build->tree.points;
+    bool piled = *has_leaves = count >= SHEAF_FEWEST_TO_PILE && build->clouds <= 1;
     size_t parts = (size_t)sheaf_parts_of(build->ctx, 0, count).count, bytes = 0;
     size_t entries_at = sheaf_carve(&bytes, (size_t)count * sizeof(entry));
     size_t spare_at = sheaf_carve(&bytes, (size_t)count * sizeof(entry));
     size_t found_at = sheaf_carve(&bytes, parts * sizeof(findings));
+    size_t piles_at = sheaf_carve(&bytes, piled ? sheaf_piles_bytes(build) : 0);
     char *scratch = sheaf_scratch(build->ctx, SHEAF_MEMORY_HOST, bytes, "ordering the points");
     if (!scratch)
         return SHEAF_ERROR_MEMORY;
 
     range all = {0, count, (entry *)(scratch + entries_at), (entry *)(scratch + spare_at), true};
     findings *found = (findings *)(scratch + found_at);
-    if (build->clouds > 1) {
+    if (piled) {
+        sort_in_piles(build, all, found, scratch + piles_at);
+    } else if (build->clouds > 1) {
         sort_clouds(build, all, found);
-        return SHEAF_OK;
+    } else {
+        sheaf_build_read(build, write_keys,
+                         &(pass){.build = build, .range = all, .frame = first_frame(build)});
+        sort_range(build, all, found);
     }
-    sheaf_build_read(build, write_keys,
-                     &(pass){.build = build, .range = all, .frame = first_frame(build)});
-    if (count > sheaf_build_share(build))
-        sort_together(build, all, found);
-    else
-        sort_alone(build, all, found);
     return SHEAF_OK;
 }

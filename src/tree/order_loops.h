@@ -27,6 +27,73 @@ SHEAF_LOOP __attribute__((flatten)) void curve_keys(const sheaf_frame *frame,
         keys_in(*frame, 1, batch, keys);
 }
 
+/* Bit i, below 8, moves to bit dims * i. Unlike the curve's own spreads, it stays in 32-bit lanes.
+ */
+SHEAF_STEP uint32_t spread_coarse(uint32_t x, int dims) {
+    if (dims == 1)
+        return x;
+    x = (x | x << 4 * (dims - 1)) & (dims == 2 ? 0x0f0f : 0x00f00f);
+    x = (x | x << 2 * (dims - 1)) & (dims == 2 ? 0x3333 : 0x0c30c3);
+    return (x | x << (dims - 1)) & (dims == 2 ? 0x5555 : 0x249249);
+}
+
+SHEAF_STEP void coarse_keys_in(sheaf_frame frame, int dims, const sheaf_batch *restrict batch,
+                               uint32_t *restrict keys) {
+    const int bits = SHEAF_COARSE_BITS / dims;
+    const double *along[3];
+    for (int k = 0; k < dims; k++)
+        along[k] = batch->xyz[frame.axis[k]];
+    for (int i = 0, count = (int)sheaf_round_up(batch->count, SHEAF_WIDTH); i < count; i++) {
+        uint32_t cell[3] = {0, 0, 0}, key = 0;
+        for (int k = 0; k < dims; k++)
+            cell[k] = sheaf_frame_cell(&frame, k, along[k][i], bits);
+        if (dims > 1)
+            sheaf_hilbert_transpose(cell, dims, bits);
+        for (int k = 0; k < dims; k++)
+            key = key << 1 | spread_coarse(cell[k], dims);
+        keys[i] = key;
+    }
+}
+
+SHEAF_LOOP __attribute__((flatten)) void coarse_keys(const sheaf_frame *frame,
+                                                     const sheaf_batch *batch, uint32_t *keys) {
+    if (frame->dims == 3)
+        coarse_keys_in(*frame, 3, batch, keys);
+    else if (frame->dims == 2)
+        coarse_keys_in(*frame, 2, batch, keys);
+    else
+        coarse_keys_in(*frame, 1, batch, keys);
+}
+
+/* A constant stride lets the compiler read whole vectors, and sort their lanes by axis. */
+SHEAF_STEP void read_as(const char *restrict from, int gap, sheaf_batch *restrict batch,
+                        bool wide) {
+    typedef float loose_float __attribute__((aligned(1), may_alias));
+    typedef double loose_double __attribute__((aligned(1), may_alias));
+    size_t stride = 3 * sheaf_real_size(wide) + (size_t)gap * sizeof(int32_t);
+    for (size_t i = 0, count = (size_t)batch->count; i < count; i++)
+        for (int axis = 0; axis < 3; axis++)
+            batch->xyz[axis][i] = wide ? ((const loose_double *)(from + i * stride))[axis]
+                                       : ((const loose_float *)(from + i * stride))[axis];
+}
+
+SHEAF_LOOP void read_packed(const void *from, int gap, sheaf_batch *batch, bool wide) {
+    if (wide)
+        gap ? read_as(from, 1, batch, true) : read_as(from, 0, batch, true);
+    else
+        gap ? read_as(from, 1, batch, false) : read_as(from, 0, batch, false);
+}
+
+/* Zero times a coordinate is NaN unless that is finite. */
+SHEAF_LOOP bool all_finite(const sheaf_batch *batch) {
+    sheaf_doubles flaws = {0};
+    for (int i = 0; i < batch->count; i += SHEAF_DOUBLES)
+        flaws += sheaf_doubles_load(batch->xyz[0] + i) * 0 +
+                 sheaf_doubles_load(batch->xyz[1] + i) * 0 +
+                 sheaf_doubles_load(batch->xyz[2] + i) * 0;
+    return sheaf_doubles_at_most(flaws, sheaf_doubles_all(0)) == sheaf_first_lanes(SHEAF_DOUBLES);
+}
+
 SHEAF_STEP sheaf_words lesser(sheaf_words a, sheaf_words b, bool wide) {
     return wide ? (sheaf_words)sheaf_doubles_min((sheaf_doubles)a, (sheaf_doubles)b)
                 : (sheaf_words)sheaf_floats_min((sheaf_floats)a, (sheaf_floats)b);
@@ -277,6 +344,6 @@ SHEAF_LOOP void move(const sheaf_columns *from, int64_t begin, int64_t end, cons
 }
 
 #define SHEAF_ORDER_LOOPS                                                                          \
-    { curve_keys, measure, select_value, sift, move }
+    { curve_keys, coarse_keys, read_packed, all_finite, measure, select_value, sift, move }
 
 #endif

@@ -286,6 +286,38 @@ static void clouds_on_threads(const target *model) {
     free(orders[1]);
 }
 
+/* The CPU's curve builder moves so many points into piles, and threads share a long pile. */
+static void check_piled(shape kind) {
+    enum { MANY = 600000, QUERIES = 40 };
+    int dims = kind == UNIFORM || draw(2) ? 3 : 1 + (int)draw(2);
+    sheaf_type type = kind % 2 ? SHEAF_FLOAT64 : SHEAF_FLOAT32;
+    cloud points = cloud_of_shape(kind, MANY + draw(100), dims, type);
+    cloud asked = cloud_of_shape(kind, QUERIES, dims, type);
+    problem p = problem_with_queries(points, asked, radius_for(&points, &asked, 100));
+    int32_t *first = NULL;
+    int turn = 0;
+    FOR_EACH_TARGET (model) {
+        if (model->gpu || model->builder != SHEAF_BUILDER_CURVE)
+            continue;
+        target on = target_on_threads(model, 1 + 7 * (turn++ % 2));
+        trial t = {0};
+        input in = {draw(2) ? PACKED : (layout)draw(LAYOUTS), false, false};
+        if (trial_open(&t, &on, &p, in) && trial_check(&t, LIST)) {
+            int32_t *order = order_of(&on, t.tree);
+            if (first) {
+                expect_same_order(order, first, points.count);
+                free(order);
+            } else {
+                expect_clouds_in_turn(&points, (int64_t[]){0, points.count}, 1, first = order);
+            }
+        }
+        trial_close(&t);
+        sheaf_context_destroy(on.ctx);
+    }
+    free(first);
+    problem_free(&p);
+}
+
 static int64_t refit_count(void) {
     return run.scale == SMALL ? 300 : 3000;
 }
@@ -408,6 +440,9 @@ void test_tree(void) {
     test_builders(SMALL, "tree: each cloud of a batch is ordered in space", clouds_in_space);
     test_builders(NORMAL, "tree: a batch has one order on any number of threads",
                   clouds_on_threads);
+    if (test_begin(NORMAL, "tree: a large cloud has one order on any CPU"))
+        for (shape kind = 0; kind < SHAPES; kind++)
+            check_piled(kind);
     test_devices(SMALL, "tree: a refit gives the new points' rows", refit_and_search);
     test_devices(SMALL, "tree: a failed refit changes nothing", failed_refits);
     test_devices(SMALL, "tree: a loop of refits allocates nothing", steady_refits);
