@@ -33,5 +33,7 @@ sheaf_status sheaf_nearest_fill(sheaf_context *ctx, const sheaf_list *list,
                                 const sheaf_fill *fill) {
     choosing job = {.fill = *fill, .k = (int32_t)list->source.cap};
     job.in_slots = job.k <= sheaf_most_slots(ctx);
+    if (SHEAF_ON_GPU(ctx->gpu))
+        SHEAF_TRY(sheaf_choose_few_gpu(ctx, &list->search, &job));
     return run(ctx, list, &job, NULL);
 }

@@ -13,7 +13,13 @@ typedef struct choosing {
     bool in_slots;
     /* If the search's radius has been cut to the limit on images: set when a row is short. */
     int32_t *fell_short;
+    uint32_t *left; /* NULL, or for each leaf of a GPU a bit for each row that is still to fill. */
 } choosing;
+
+SHEAF_C_BEGIN
+/* Fills the rows that it can, and if there may be any sets `left`. */
+sheaf_status sheaf_choose_few_gpu(sheaf_context *ctx, const sheaf_search *search, choosing *job);
+SHEAF_C_END
 
 typedef struct chosen {
     sheaf_place place; /* Its length is how many are wanted. */
@@ -52,7 +58,10 @@ SHEAF_INLINE bool choose_begin(const sheaf_scope *scope, const choosing *job, sh
     const sheaf_query *query = &asker->query;
     state->held = 0;
     if (!job->lengths) {
-#ifndef __CUDACC__
+#ifdef __CUDACC__
+        if (job->left && !(job->left[query->position / WARP] >> sheaf_lane() & 1))
+            return false;
+#else
         look_ahead(scope, job, query->position);
 #endif
         state->place = sheaf_row_place(&job->fill, query->id);

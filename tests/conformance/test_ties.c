@@ -55,6 +55,42 @@ static void squares_with_one_root(sheaf_type type) {
     problem_free(&p);
 }
 
+/* Shells of one to four points, whose squares differ by less than float32 can tell. */
+static void shells_too_thin_for_float32(sheaf_type type) {
+    static const int64_t cuts[] = {1, 2, 4, 5, 7, 8, 9, 16, 17, 32, 33};
+    cloud points = cloud_of_zeros(60, 2, type);
+    for (int i = 0, shell = 0; i < points.count; shell++)
+        for (int k = 0; k <= shell % 4; k++)
+            cloud_set(&points, i++, (double[3]){1 + shell, k * 0x1p-16});
+    cloud_shuffle(&points);
+    problem p = problem_with_queries(points, cloud_of_zeros(1, 2, type), 1);
+    for (int i = 0; i < COUNT_OF(cuts); i++)
+        check_cut(&p, cuts[i], 4 + 0x1p-33);
+    problem_free(&p);
+}
+
+/* Rows on either side of each power of two, in one leaf of queries. Points come in pairs, and
+ * dozens share the leading bits of their distance. */
+static void rows_of_close_distances(sheaf_type type) {
+    enum { POWERS = 10 };
+    const double step = 0x1p-21;
+    cloud points = cloud_of_zeros((1 << POWERS) + 3, 1, type);
+    cloud queries = cloud_of_zeros(3 * POWERS, 1, type);
+    for (int i = 0; i < points.count; i++)
+        cloud_set(&points, i, (double[3]){step * (i - i % 2)});
+    for (int i = 0; i < queries.count; i++)
+        cloud_set(&queries, i, (double[3]){step * ((2 << i / 3) + 2 * (i % 3) - 4) - 1});
+    cloud_shuffle(&points);
+    problem p = problem_with_queries(points, queries, 1);
+    const request asks[] = {NEAREST_FIRST,
+                            {.sort = SHEAF_SORT_INDEX},
+                            {.distances = true},
+                            {.distances = true, .sort = SHEAF_SORT_INDEX},
+                            {.vectors = true, .sort = SHEAF_SORT_DISTANCE}};
+    check_requests(&p, NATIVE_INPUT, asks, COUNT_OF(asks));
+    problem_free(&p);
+}
+
 /* Points within a few roundings of half a cell from the query, and far off to one side. The nearer
  * image by the square is often no nearer by the root, and the lower shift then wins. */
 static void images_half_a_cell_away(void) {
@@ -133,6 +169,8 @@ static void heaps_across_a_face(sheaf_type type) {
 void test_ties(void) {
     test_types("ties: k and a cap cut a lattice's shells by index and shift", cuts_inside_shells);
     test_types("ties: distances are compared after the square root", squares_with_one_root);
+    test_types("ties: k and a cap cut shells too thin for float32", shells_too_thin_for_float32);
+    test_types("ties: rows of every size with close distances", rows_of_close_distances);
     if (test_begin(SMALL, "ties: images half a cell away go by root, then shift"))
         images_half_a_cell_away();
     test_types("ties: r one unit in the last place either side of an image", radius_across_a_face);
