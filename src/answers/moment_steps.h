@@ -52,10 +52,8 @@ SHEAF_INLINE neighbourhood no_neighbours(void) {
 }
 
 /* The scaled vector to an image of a point. The first sets the origin. */
-SHEAF_INLINE sheaf_vector offset_of(const describing *job, neighbourhood *n, int32_t position,
+SHEAF_INLINE sheaf_vector offset_of(const describing *job, neighbourhood *n, const double p[3],
                                     const double move[3]) {
-    double p[3];
-    sheaf_view_point(&job->tree, position, p);
     if (!n->count)
         for (int a = 0; a < 3; a++)
             n->origin[a] = p[a] + move[a];
@@ -73,9 +71,9 @@ SHEAF_INLINE void add_products(sheaf_symmetric *to, sheaf_vector a, sheaf_vector
     to->yz += a.y * b.z;
 }
 
-SHEAF_INLINE void add_point(const describing *job, neighbourhood *n, int32_t position,
+SHEAF_INLINE void add_point(const describing *job, neighbourhood *n, const double point[3],
                             const double move[3]) {
-    sheaf_vector v = offset_of(job, n, position, move);
+    sheaf_vector v = offset_of(job, n, point, move);
     n->sums.vectors = vector_plus(n->sums.vectors, v);
     add_products(&n->sums.products, v, v);
     n->count++;
@@ -83,8 +81,8 @@ SHEAF_INLINE void add_point(const describing *job, neighbourhood *n, int32_t pos
 
 /* With t the offset of the box's first point, each of its vectors v becomes v + t. */
 SHEAF_INLINE void add_box(const describing *job, neighbourhood *n, sheaf_portion box,
-                          const double move[3]) {
-    sheaf_vector t = offset_of(job, n, box.first, move);
+                          const double first[3], const double move[3]) {
+    sheaf_vector t = offset_of(job, n, first, move);
     moment_sums own = job->boxes[box.place];
     sheaf_vector moved = vector_plus(own.vectors, vector_times(t, box.count));
     add_products(&own.products, own.vectors, t);
@@ -104,10 +102,12 @@ SHEAF_INLINE void add_run(const describing *job, neighbourhood *n, sheaf_run run
                           const double move[3]) {
     while (run.count) {
         sheaf_portion portion = sheaf_run_take(&job->tree, &run, levels);
+        double first[3];
+        sheaf_view_point(&job->tree, portion.first, first);
         if (portion.level < 0)
-            add_point(job, n, portion.first, move);
+            add_point(job, n, first, move);
         else
-            add_box(job, n, portion, move);
+            add_box(job, n, portion, first, move);
     }
 }
 
@@ -203,9 +203,9 @@ SHEAF_INLINE bool describe_begin(const sheaf_scope *scope, const describing *job
 }
 
 SHEAF_INLINE void describe_hit(const sheaf_scope *scope, const describing *job, sheaf_asker *asker,
-                               neighbourhood *n, int32_t position, const sheaf_image *image) {
+                               neighbourhood *n, const double point[3], const sheaf_image *image) {
     (void)scope, (void)asker;
-    add_point(job, n, position, image->move);
+    add_point(job, n, point, image->move);
 }
 
 SHEAF_INLINE void describe_run(const sheaf_scope *scope, const describing *job, sheaf_asker *asker,
@@ -242,6 +242,6 @@ SHEAF_INLINE void describe_end(const sheaf_scope *scope, const describing *job, 
     put_row(job->out.normals, query->id, job->dims,
             n->count < job->dims ? vector_of(NAN, NAN, NAN) : orient(scope, job, query, e.least));
 }
-SHEAF_USE_WITH_RUNS(describe, describing, neighbourhood)
+SHEAF_USE_WITH_POINTS(describe, describing, neighbourhood)
 
 #endif

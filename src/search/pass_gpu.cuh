@@ -60,8 +60,8 @@ SHEAF_INLINE int64_t pass_probes(const gpu_search &search, const pass_limits &li
 }
 
 /* Searches for the queries of a leaf that are `wanted`, which are finite. `bound` is this lane's,
- * if BOUNDED. Returns the number of tests. */
-template <bool BOUNDED, class Real, class Sink>
+ * if BOUNDED. OPEN promises equal balls and no images. Returns the number of tests. */
+template <bool BOUNDED, bool OPEN = false, class Real, class Sink>
 SHEAF_INLINE int64_t walk_scope(const scoped_search &search, int32_t leaf, bool wanted,
                                 const sheaf_bound *bound, scope_stage<Real> *stage, Sink *sink) {
     const sheaf_scope *scope = &search.scope;
@@ -77,14 +77,14 @@ SHEAF_INLINE int64_t walk_scope(const scoped_search &search, int32_t leaf, bool 
                               id};
         if (limits.pass.first >= limits.pass.end)
             continue;
-        bool balls = !BOUNDED && sheaf_balls_are_equal(scope);
+        bool balls = OPEN || (!BOUNDED && sheaf_balls_are_equal(scope));
         if constexpr (!BOUNDED) {
             sink_image(sink, limits.pass.image);
             if (balls)
                 tests += pass_balls(search, limits, mine, &stage->balls, sink);
         }
         __syncwarp(); /* The two walks share the stage. */
-        if (!balls || scope->lattice.periodic)
+        if (!OPEN && (!balls || scope->lattice.periodic))
             tests +=
                 pass_probes<BOUNDED>(search, limits, mine, !balls, bound, &stage->probes, sink);
         __syncwarp();

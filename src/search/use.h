@@ -8,6 +8,9 @@
  *     void NAME_end(const sheaf_scope *, const Job *, sheaf_asker *, State *)
  *     SHEAF_USE_WITH_RUNS(NAME, Job, State)
  *
+ * SHEAF_USE_WITH_POINTS is the same, but its NAME_hit has the point's three coordinates in place of
+ * its position. A GPU then reads each point once for a whole leaf of queries.
+ *
  * SHEAF_USE_WITH_BOUNDS is for a scope that has box_ids. It has no runs, and its NAME_hit ends in
  * one sheaf_slot. It also has NAME_settle, like NAME_end, which may tighten the bound between
  * leaves.

@@ -47,16 +47,30 @@ sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const
         return sheaf_use_cpu(ctx, search, job, &steps, plan);                                      \
     }
 
+#define SHEAF_USE_WITH_RUNS_(name, Job, State)                                                     \
+    static void name##_run_cpu(sheaf_turn *turn, sheaf_run run, const sheaf_image *image) {        \
+        name##_run(SHEAF_TURN_(turn), run, image);                                                 \
+    }                                                                                              \
+    SHEAF_USE_OF_(name, Job, State, .hits = name##_hits_cpu, .run = name##_run_cpu)
+
 #define SHEAF_USE_WITH_RUNS(name, Job, State)                                                      \
     static void name##_hits_cpu(sheaf_turn *restrict turn, const int32_t *positions, int count,    \
                                 const sheaf_image *image) {                                        \
         for (int i = 0; i < count; i++)                                                            \
             name##_hit(SHEAF_TURN_(turn), positions[i], image);                                    \
     }                                                                                              \
-    static void name##_run_cpu(sheaf_turn *turn, sheaf_run run, const sheaf_image *image) {        \
-        name##_run(SHEAF_TURN_(turn), run, image);                                                 \
+    SHEAF_USE_WITH_RUNS_(name, Job, State)
+
+#define SHEAF_USE_WITH_POINTS(name, Job, State)                                                    \
+    static void name##_hits_cpu(sheaf_turn *restrict turn, const int32_t *positions, int count,    \
+                                const sheaf_image *image) {                                        \
+        for (int i = 0; i < count; i++) {                                                          \
+            double point[3];                                                                       \
+            sheaf_view_point(&turn->scope->tree, positions[i], point);                             \
+            name##_hit(SHEAF_TURN_(turn), point, image);                                           \
+        }                                                                                          \
     }                                                                                              \
-    SHEAF_USE_OF_(name, Job, State, .hits = name##_hits_cpu, .run = name##_run_cpu)
+    SHEAF_USE_WITH_RUNS_(name, Job, State)
 
 #define SHEAF_USE_WITH_BOUNDS(name, Job, State)                                                    \
     static void name##_slots_cpu(sheaf_turn *restrict turn, const sheaf_slot *hits, int count) {   \

@@ -8,53 +8,101 @@
 enum { SHEAF_SLOT_STEP = WARP };
 static_assert((int)SHEAF_GPU_SEATS == (int)WARP, "a lane has a seat");
 
+/* The blocks of an open kernel that must fit a processor, which limits their registers. No
+ * architecture allows fewer. */
+enum { OPEN_BLOCKS = 16 };
+
 extern __shared__ __align__(16) unsigned char dynamic_shared[];
 
-template <class Use>
+/* What a use is given for a hit. */
+enum hit_form { HIT_POSITION, HIT_POINT, HIT_SLOT };
+
+/* The candidates of one call of sink_hits, in shared memory. */
+template <hit_form FORM>
+struct hit_stage {
+    int32_t positions[WARP];
+};
+
+template <>
+struct hit_stage<HIT_POINT> {
+    double points[3][WARP];
+};
+
+/* OPEN says that the scope is_open. */
+template <class Use, bool OPEN>
 struct use_sink {
-    static constexpr bool TAKES_RUNS = Use::RUNS, TAKES_WHOLE_NODES = Use::RUNS;
-    const sheaf_scope *scope;
+    static constexpr bool TAKES_RUNS = Use::FORM != HIT_SLOT, TAKES_WHOLE_NODES = TAKES_RUNS;
+    const scoped_search *search;
     const typename Use::job *job;
-    int32_t *offered; /* Shared. */
+    hit_stage<Use::FORM> *stage;
     sheaf_asker asker;
     typename Use::state state;
     sheaf_image image;
     int64_t found;
 };
 
-template <class Use>
-SHEAF_INLINE void sink_image(use_sink<Use> *sink, const sheaf_image &image) {
-    sink->image = image;
+/* Equal balls with no images. Their kernel leaves out the other walk, and needs fewer registers. */
+static inline bool is_open(const sheaf_scope *scope) {
+    return sheaf_balls_are_equal(scope) && !scope->lattice.periodic;
 }
 
-template <class Use>
-SHEAF_INLINE void sink_hits(use_sink<Use> *sink, uint32_t mask, int32_t position) {
-    sink->offered[sheaf_lane()] = position;
-    __syncwarp();
-    if constexpr (Use::BOUNDED) {
-        for (uint32_t left = mask; left;) {
-            double vector[3];
-            sheaf_slot hit = {0, sink->offered[take_highest(&left)], sink->image.code};
-            hit.d2 = sheaf_vector_to(sink->scope, sink->asker.query.at, hit.position, &sink->image,
-                                     vector);
-            Use::hit(sink->scope, sink->job, &sink->asker, &sink->state, hit);
-        }
-        if (mask)
-            Use::settle(sink->scope, sink->job, &sink->asker, &sink->state);
+template <class Use, bool OPEN>
+SHEAF_INLINE void sink_image(use_sink<Use, OPEN> *sink, const sheaf_image &image) {
+    /* Adding a negative zero changes no number, so the compiler drops it. */
+    sink->image = OPEN ? sheaf_image{0, {-0.0, -0.0, -0.0}} : image;
+}
+
+template <hit_form FORM>
+SHEAF_INLINE void offer(const gpu_tree &, hit_stage<FORM> *stage, int32_t position) {
+    stage->positions[sheaf_lane()] = position;
+}
+
+SHEAF_INLINE void offer(const gpu_tree &tree, hit_stage<HIT_POINT> *stage, int32_t position) {
+    if ((uint32_t)position >= (uint32_t)tree.count)
+        return;
+    gpu_point<double> point = load_point<double>(tree, position);
+#pragma unroll
+    for (int a = 0; a < 3; a++)
+        stage->points[a][sheaf_lane()] = point.xyz[a];
+}
+
+template <class Use, bool OPEN>
+SHEAF_INLINE void use_hit(use_sink<Use, OPEN> *sink, int candidate) {
+    const sheaf_scope *scope = &sink->search->scope;
+    const hit_stage<Use::FORM> *stage = sink->stage;
+    if constexpr (Use::FORM == HIT_POSITION) {
+        Use::hit(scope, sink->job, &sink->asker, &sink->state, stage->positions[candidate],
+                 &sink->image);
+    } else if constexpr (Use::FORM == HIT_POINT) {
+        double point[3] = {stage->points[0][candidate], stage->points[1][candidate],
+                           stage->points[2][candidate]};
+        Use::hit(scope, sink->job, &sink->asker, &sink->state, point, &sink->image);
     } else {
-        sink->found += __popc(mask);
-        while (mask)
-            Use::hit(sink->scope, sink->job, &sink->asker, &sink->state,
-                     sink->offered[take_highest(&mask)], &sink->image);
+        double vector[3];
+        sheaf_slot hit = {0, stage->positions[candidate], sink->image.code};
+        hit.d2 = sheaf_vector_to(scope, sink->asker.query.at, hit.position, &sink->image, vector);
+        Use::hit(scope, sink->job, &sink->asker, &sink->state, hit);
     }
-    __syncwarp(); /* Everyone has read `offered`. */
 }
 
-template <class Use>
-SHEAF_INLINE void sink_run(use_sink<Use> *sink, sheaf_run run, bool mine) {
+template <class Use, bool OPEN>
+SHEAF_INLINE void sink_hits(use_sink<Use, OPEN> *sink, uint32_t mask, int32_t position) {
+    offer(sink->search->tree, sink->stage, position);
+    __syncwarp();
+    for (uint32_t left = mask; left;)
+        use_hit(sink, take_highest(&left));
+    if constexpr (Use::FORM != HIT_SLOT)
+        sink->found += __popc(mask);
+    else if (mask)
+        Use::settle(&sink->search->scope, sink->job, &sink->asker, &sink->state);
+    __syncwarp(); /* Everyone has read the stage. */
+}
+
+template <class Use, bool OPEN>
+SHEAF_INLINE void sink_run(use_sink<Use, OPEN> *sink, sheaf_run run, bool mine) {
     if (mine) {
         sink->found += run.count;
-        Use::run(sink->scope, sink->job, &sink->asker, &sink->state, run, &sink->image);
+        Use::run(&sink->search->scope, sink->job, &sink->asker, &sink->state, run, &sink->image);
     }
 }
 
@@ -68,17 +116,17 @@ SHEAF_INLINE void add_to_totals(sheaf_totals *totals, int64_t found, int64_t tes
         sheaf_atomic_max(&totals->max_row, most);
 }
 
-template <class Use, class Real>
-static __global__ void __launch_bounds__(WARP)
+template <class Use, class Real, bool OPEN>
+static __global__ void __launch_bounds__(WARP, OPEN ? OPEN_BLOCKS : 0)
     use_hits(const __grid_constant__ scoped_search search,
              const __grid_constant__ typename Use::job job, sheaf_totals *totals) {
     __shared__ scope_stage<Real> stage;
-    __shared__ int32_t offered[WARP];
+    __shared__ hit_stage<Use::FORM> hits;
     if (totals && !grid_thread())
         count_nonfinite(search, totals);
     for (int32_t leaf = (int32_t)blockIdx.x; leaf < search.queries.leaves; leaf += gridDim.x) {
         int32_t position = leaf * WARP + (int)sheaf_lane();
-        use_sink<Use> sink = {&search.scope, &job, offered, {}, {}, {}, 0};
+        use_sink<Use, OPEN> sink = {&search, &job, &hits, {}, {}, {}, 0};
         sink.asker.seat = (int32_t)grid_thread();
         sink.asker.slots = (sheaf_slot *)dynamic_shared + sheaf_lane();
         bool wanted = position < *search.queries.finite;
@@ -86,10 +134,14 @@ static __global__ void __launch_bounds__(WARP)
             sink.asker.query = sheaf_query_of(&search.scope, position);
             wanted = Use::begin(&search.scope, &job, &sink.asker, &sink.state);
         }
-        int64_t tests =
-            walk_scope<Use::BOUNDED>(search, leaf, wanted, &sink.asker.query.bound, &stage, &sink);
-        if (wanted)
+        int64_t tests = walk_scope<Use::FORM == HIT_SLOT, OPEN>(
+            search, leaf, wanted, &sink.asker.query.bound, &stage, &sink);
+        if (wanted) {
+            /* Read again, so that what only `end` needs takes no registers during the walk. */
+            if (Use::FORM == HIT_POINT)
+                sink.asker.query = sheaf_query_of(&search.scope, position);
             Use::end(&search.scope, &job, &sink.asker, &sink.state);
+        }
         if (totals)
             add_to_totals(totals, sink.found, tests);
     }
@@ -99,9 +151,13 @@ template <class Use>
 static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
                                const typename Use::job *job, sheaf_use_plan plan) {
     scoped_search scoped = scoped_search_of(search, true);
-    auto kernel = use_hits<Use, double>;
-    if constexpr (!Use::BOUNDED)
-        kernel = in_float32(scoped) ? use_hits<Use, float> : kernel;
+    auto kernel = use_hits<Use, double, false>;
+    if constexpr (Use::FORM != HIT_SLOT) {
+        if (is_open(&scoped.scope))
+            kernel = in_float32(scoped) ? use_hits<Use, float, true> : use_hits<Use, double, true>;
+        else if (in_float32(scoped))
+            kernel = use_hits<Use, float, false>;
+    }
     int64_t teams = sheaf_greatest(scoped.queries.leaves, 1);
     teams = plan.teams ? sheaf_least(plan.teams, teams) : teams;
     return sheaf_launch_sharing(ctx, kernel, teams * WARP, WARP,
@@ -116,11 +172,11 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
         return name##_##step(arguments...);                                                        \
     }
 
-#define SHEAF_USE_AS_(name, Job, State, runs, bounded)                                             \
+#define SHEAF_USE_AS_(name, Job, State, form)                                                      \
     struct name##_use {                                                                            \
         typedef Job job;                                                                           \
         typedef State state;                                                                       \
-        static constexpr bool RUNS = runs, BOUNDED = bounded;                                      \
+        static constexpr hit_form FORM = form;                                                     \
         SHEAF_STEP_OF_(name, begin)                                                                \
         SHEAF_STEP_OF_(name, hit)                                                                  \
         SHEAF_STEP_OF_(name, run)                                                                  \
@@ -133,7 +189,8 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
-#define SHEAF_USE_WITH_RUNS(name, Job, State) SHEAF_USE_AS_(name, Job, State, true, false)
-#define SHEAF_USE_WITH_BOUNDS(name, Job, State) SHEAF_USE_AS_(name, Job, State, false, true)
+#define SHEAF_USE_WITH_RUNS(name, Job, State) SHEAF_USE_AS_(name, Job, State, HIT_POSITION)
+#define SHEAF_USE_WITH_POINTS(name, Job, State) SHEAF_USE_AS_(name, Job, State, HIT_POINT)
+#define SHEAF_USE_WITH_BOUNDS(name, Job, State) SHEAF_USE_AS_(name, Job, State, HIT_SLOT)
 
 #endif
