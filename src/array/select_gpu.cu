@@ -6,7 +6,7 @@
 /* An item costs so little that tiles are as large as the stage allows. */
 template <class Tested, class Record, sheaf_selected SELECTED>
 struct selection : sheaf_detail::kind<sheaf_selection, Record> {
-    static constexpr bool SIZED = true, FILTER = true;
+    static constexpr bool SIZED = true, FILTER = true, EAGER = true;
     static constexpr unsigned SHORT = 1;
     static constexpr unsigned STAGE_BYTES = 4096;
     static constexpr int ROUNDS = sizeof(Record) <= 4 ? 32 : 16;
@@ -31,6 +31,21 @@ SHEAF_INLINE T repeat(int64_t i, int64_t, const sheaf_expansion *in) {
 template <class T, auto Make = repeat<T>>
 using expansion = sheaf_detail::sized<sheaf_expansion, T, sheaf_expansion_count, Make>;
 
+/* For 32-bit counts where most values are wanted. Read as unsigned, a negative count is still out
+ * of range. */
+template <class T>
+struct dense_expansion : sheaf_detail::kind<sheaf_expansion, T, sizeof(T) <= 4 ? 8 : 4> {
+    static constexpr bool SIZED = true, EAGER = true;
+
+    SHEAF_INLINE int64_t count(int64_t i, const sheaf_expansion *in) {
+        return ((const uint32_t *)in->counts)[i];
+    }
+
+    SHEAF_INLINE T make(int64_t i, int64_t j, const sheaf_expansion *in) {
+        return repeat<T>(i, j, in);
+    }
+};
+
 template <class P>
 static __global__ void __launch_bounds__(SHEAF_TILE_THREADS_, SHEAF_PRODUCER_BLOCKS)
     collect_tiles(const __grid_constant__ sheaf_job_ job,
@@ -38,10 +53,32 @@ static __global__ void __launch_bounds__(SHEAF_TILE_THREADS_, SHEAF_PRODUCER_BLO
     sheaf_detail::one_pass<P>(job, data);
 }
 
+/* The engine knows of only one input to prefetch, which is the counts. */
+template <class T>
+static __global__ void __launch_bounds__(SHEAF_TILE_THREADS_, SHEAF_PRODUCER_BLOCKS)
+    expand_dense_tiles(const __grid_constant__ sheaf_job_ job,
+                       const __grid_constant__ sheaf_expansion data) {
+    sheaf_detail::prefetch_ahead((const T *)data.values + job.first, sizeof(T), job.items,
+                                 job.device_items, job.tile_items, job.ahead);
+    sheaf_detail::one_pass<dense_expansion<T>>(job, data);
+}
+
+/* With a record for each sector of the values, all are read anyway. */
+template <class T>
+static int launch_expansion(const sheaf_producer *self, int kernel, const sheaf_job_ *job,
+                            const void *data, unsigned blocks, void *stream) {
+    constexpr int64_t SECTOR = 32;
+    bool dense = sheaf_type_size(((const sheaf_expansion *)data)->counts_type) == 4 &&
+                 job->capacity >= job->items / (SECTOR / (int64_t)sizeof(T));
+    auto launch = dense ? sheaf_detail::launch<sheaf_expansion, expand_dense_tiles<T>>
+                        : sheaf_detail::launch<sheaf_expansion, collect_tiles<expansion<T>>>;
+    return launch(self, kernel, job, data, blocks, stream);
+}
+
 template <class... P>
 static void use_one_of(int which, sheaf_producer *producer) {
     const decltype(producer->on_gpu) launchers[] = {
-        sheaf_detail::launch<typename P::data, collect_tiles<P>>...};
+        sheaf_detail::launch<sheaf_selection, collect_tiles<P>>...};
     const uint32_t rounds[] = {P::ROUNDS...};
     producer->on_gpu = launchers[which];
     producer->form.rounds = rounds[which];
@@ -61,7 +98,12 @@ void sheaf_selection_on_gpu(sheaf_selected selected, int size_place, sheaf_produ
     use_selection<uint8_t, uint16_t, uint32_t, uint64_t>(selected, size_place, producer);
 }
 
+/* Its rounds are those of the CPU's form. */
 void sheaf_expansion_on_gpu(int size_place, sheaf_producer *producer) {
-    use_one_of<expansion<uint8_t>, expansion<uint16_t>, expansion<uint32_t>, expansion<uint64_t>,
-               expansion<int64_t, sheaf_expansion_index>>(size_place, producer);
+    const decltype(producer->on_gpu) launchers[] = {
+        launch_expansion<uint8_t>, launch_expansion<uint16_t>, launch_expansion<uint32_t>,
+        launch_expansion<uint64_t>,
+        sheaf_detail::launch<sheaf_expansion,
+                             collect_tiles<expansion<int64_t, sheaf_expansion_index>>>};
+    producer->on_gpu = launchers[size_place];
 }

@@ -19,9 +19,10 @@ struct kind {
     static constexpr unsigned SHORT = STAGE_BYTES / SHEAF_WARP_SIZE / sizeof(Record) < 2
                                           ? STAGE_BYTES / SHEAF_WARP_SIZE / sizeof(Record)
                                           : 2;
-    /* Set by the library's own selections: no row is longer than one, none is described, and
-     * a record may be made for any item. */
+    /* Set by the library's own selections: no row is longer than one, and none is described. */
     static constexpr bool FILTER = false;
+    /* Whether a record may be made for any item, so that its loads need not wait for the count. */
+    static constexpr bool EAGER = false;
     static constexpr int MOST_BLOCKS = 32; /* That its kernels ask one processor to hold. */
 };
 
@@ -60,7 +61,7 @@ SHEAF_INLINE uint64_t count_item(int64_t item, const typename P::data &data,
         const uint64_t count = (uint64_t)P::count(item, &data);
 #pragma unroll
         for (int j = 0; j < (int)Keep; j++)
-            if (P::FILTER || j < (int64_t)count)
+            if (P::EAGER || j < (int64_t)count)
                 kept[j] = P::make(item, j, &data);
         return count;
     } else {
