@@ -6,22 +6,22 @@
 
 enum { ROWS_AHEAD = 24 };
 
-sheaf_status sheaf_arena_create(sheaf_context *ctx, sheaf_strategy strategy, int64_t rows,
-                                int64_t tiles, int64_t entries, sheaf_arena *arena) {
+sheaf_status sheaf_arena_create(sheaf_context *ctx, sheaf_strategy strategy, int64_t tiles,
+                                int64_t entries, sheaf_arena *arena) {
     sheaf_memory memory = sheaf_context_memory(ctx);
     size_t allowed = sheaf_pool_allowance(ctx->pool, memory) / sizeof(int32_t);
     entries =
         sheaf_least(sheaf_least(entries, (int64_t)allowed), (int64_t)1 << (62 - SHEAF_PARKED_BITS));
     size_t bytes = 0, places_bytes = sheaf_places_bytes(strategy, tiles);
     sheaf_carve(&bytes, places_bytes);
-    size_t heads_at = sheaf_carve(&bytes, (size_t)rows * sizeof *arena->heads);
     size_t entries_at =
         sheaf_carve(&bytes, (size_t)(entries + SHEAF_ARENA_SLACK) * sizeof(int32_t));
     char *scratch = sheaf_scratch(ctx, memory, bytes, "holding the rows");
     if (!scratch)
         return SHEAF_ERROR_MEMORY;
-    *arena = (sheaf_arena){sheaf_places_in(scratch, strategy), (int32_t *)(scratch + entries_at),
-                           (uint64_t)entries, (uint64_t *)(scratch + heads_at)};
+    arena->places = sheaf_places_in(scratch, strategy);
+    arena->entries = (int32_t *)(scratch + entries_at);
+    arena->capacity = (uint64_t)entries;
     return sheaf_zero(ctx, memory, scratch, places_bytes);
 }
 

@@ -9,7 +9,10 @@ SHEAF_C_BEGIN
 
 enum {
     SHEAF_PARKED_BITS = 24, /* A parked row is shorter than 2^24. */
-    SHEAF_ARENA_SLACK = 8   /* Entries that may be read past the end. */
+    SHEAF_ARENA_SLACK = 8,  /* Entries that may be read past the end. */
+    /* Entries a row: in a CPU's arena of unknown size, and in any arena or log on a GPU. */
+    SHEAF_USUAL_ARENA = 24,
+    SHEAF_GPU_ARENA = 36
 };
 
 typedef struct sheaf_arena {
@@ -36,9 +39,10 @@ SHEAF_SHARED uint32_t sheaf_head_length(uint64_t head) {
     return head >> 63 ? sheaf_parked_length(head) : (uint32_t)head;
 }
 
-/* Takes scratch for about `entries` entries, or fewer under a tight memory limit. */
-sheaf_status sheaf_arena_create(sheaf_context *ctx, sheaf_strategy strategy, int64_t rows,
-                                int64_t tiles, int64_t entries, sheaf_arena *arena);
+/* Takes scratch for about `entries` entries, or fewer under a tight memory limit. The caller sets
+ * `heads`. */
+sheaf_status sheaf_arena_create(sheaf_context *ctx, sheaf_strategy strategy, int64_t tiles,
+                                int64_t entries, sheaf_arena *arena);
 
 /* Turns the heads into lengths. */
 sheaf_status sheaf_arena_measure(sheaf_context *ctx, const sheaf_arena *arena, int64_t rows,

@@ -1,7 +1,10 @@
+#include "collect/block_scan.cuh"
 #include "collect/offsets.h"
-#include "core/launch.cuh"
 
-enum { BLOCK = 256 };
+enum {
+    BLOCK = 256,
+    FEW_ROWS = 8192 /* One block sums these in less time than three launches take. */
+};
 
 struct survey {
     int64_t needed, max_row;
@@ -29,7 +32,28 @@ static __global__ void conclude_offsets(sheaf_offsets_job job, const survey *par
         sheaf_offsets_conclude(&job, all.needed, all.max_row);
 }
 
+static __global__ void __launch_bounds__(SCAN_BLOCK) sum_few_rows(sheaf_offsets_job job) {
+    uint32_t longest = 0;
+    int64_t needed = scan_by_block<int64_t>(
+        job.rows, [&](int64_t row) { return (int64_t)job.lengths[row]; },
+        [&](int64_t row, int64_t offset) {
+            longest = max(longest, job.lengths[row]);
+            if (job.counts)
+                job.counts[row] = job.lengths[row];
+            if (job.offsets)
+                job.offsets[row] = offset;
+        });
+    longest = sheaf_block_max(longest); /* Its barrier shows the offsets to the first thread. */
+    if (threadIdx.x)
+        return;
+    if (job.offsets)
+        job.offsets[job.rows] = needed;
+    sheaf_offsets_conclude(&job, needed, longest);
+}
+
 sheaf_status sheaf_offsets_gpu(sheaf_context *ctx, const sheaf_offsets_job *job) {
+    if (job->rows <= FEW_ROWS)
+        return sheaf_launch(ctx, sum_few_rows, SCAN_BLOCK, SCAN_BLOCK, *job);
     int64_t blocks = sheaf_blocks_to_read(ctx, (size_t)job->rows * sizeof *job->lengths, BLOCK);
     survey *parts = (survey *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE,
                                             (size_t)blocks * sizeof *parts, "adding up the rows");

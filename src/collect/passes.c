@@ -26,13 +26,16 @@ sheaf_heads sheaf_heads_in(const sheaf_row_source *source, void *block) {
     return heads;
 }
 
-static sheaf_status take_scratch(sheaf_passes *p, uint32_t **lengths) {
+/* An arena's heads go here too, since a build has left a spare block with room for them. */
+static sheaf_status take_scratch(sheaf_passes *p, bool parks, uint32_t **lengths) {
     const sheaf_row_source *source = p->source;
     bool has_heads = p->heads.offsets || p->heads.counts;
     size_t bytes = 0;
     size_t totals_at = sheaf_carve(&bytes, sizeof(sheaf_totals));
     size_t heads_at = sheaf_carve(&bytes, has_heads ? 0 : sheaf_heads_bytes(source));
     size_t lengths_at = sheaf_carve(&bytes, (size_t)source->rows * sizeof **lengths);
+    size_t parked_at =
+        sheaf_carve(&bytes, parks ? (size_t)source->rows * sizeof *p->arena.heads : 0);
     char *scratch = sheaf_scratch(p->ctx, sheaf_context_memory(p->ctx), bytes, "counting the rows");
     if (!scratch)
         return SHEAF_ERROR_MEMORY;
@@ -40,6 +43,7 @@ static sheaf_status take_scratch(sheaf_passes *p, uint32_t **lengths) {
         p->heads = sheaf_heads_in(source, scratch + heads_at);
     if (!p->totals)
         p->totals = (sheaf_totals *)(scratch + totals_at);
+    p->arena.heads = (uint64_t *)(scratch + parked_at);
     *lengths = (uint32_t *)(scratch + lengths_at);
     return SHEAF_OK;
 }
@@ -72,22 +76,27 @@ static sheaf_status sum_lengths(const sheaf_passes *p, const uint32_t *lengths, 
     return SHEAF_OK;
 }
 
+static int64_t arena_entries(const sheaf_passes *p, int64_t likely) {
+    if (p->ctx->gpu)
+        return SHEAF_GPU_ARENA * p->source->rows;
+    return likely && !p->source->fixed_arena ? likely : SHEAF_USUAL_ARENA * p->source->rows;
+}
+
 sheaf_status sheaf_passes_count(sheaf_passes *passes, sheaf_count_plan plan) {
     sheaf_context *ctx = passes->ctx;
     const sheaf_row_source *source = passes->source;
     /* A source adds up true lengths, which say nothing of a capped result's size. */
     sheaf_count_pass pass = {.will_fill = !source->count_only && plan.capacity > 0,
                              .hopeless = source->cap ? INT64_MAX : plan.hopeless};
-    SHEAF_TRY(take_scratch(passes, &pass.lengths));
-    pass.totals = passes->totals;
     pass.keep = pass.will_fill && plan.holding != SHEAF_HOLD_NOTHING &&
                 source->strategy != SHEAF_STRATEGY_TWO_PASS;
-    if (pass.keep && plan.holding == SHEAF_HOLD_ROWS && !source->cap &&
-        sheaf_strategy_is_one_pass(source->strategy))
-        SHEAF_TRY(sheaf_arena_create(
-            ctx, source->strategy, source->rows, source->most_tiles,
-            plan.likely && !source->fixed_arena ? plan.likely : SHEAF_USUAL_ARENA * source->rows,
-            &passes->arena));
+    bool parks = pass.keep && plan.holding == SHEAF_HOLD_ROWS && !source->cap &&
+                 sheaf_strategy_is_one_pass(source->strategy);
+    SHEAF_TRY(take_scratch(passes, parks, &pass.lengths));
+    pass.totals = passes->totals;
+    if (parks)
+        SHEAF_TRY(sheaf_arena_create(ctx, source->strategy, source->most_tiles,
+                                     arena_entries(passes, plan.likely), &passes->arena));
     pass.arena = passes->arena;
 
     SHEAF_TRY(sheaf_zero(ctx, sheaf_context_memory(ctx), pass.totals, sizeof *pass.totals));

@@ -1,110 +1,156 @@
 /* A count pass's record of the rows_append calls that its fill pass would make, so that the fill
  * pass can replay them and skip the work of finding them.
  *
- * Every warp owns one page and reserves more from a common supply. Memory is bounded: a warp whose
- * record does not fit gives it up, and only that warp does its work again. */
+ * A warp holds its latest calls in shared memory, and spills them to pages from a common supply.
+ * Memory is bounded: a warp whose record does not fit gives it up, and only that warp does its work
+ * again. */
 #ifndef SHEAF_COLLECT_ROW_LOG_CUH
 #define SHEAF_COLLECT_ROW_LOG_CUH
 
+#include "collect/arena.h"
 #include "collect/row_writer.cuh"
 
 enum {
-    LOG_PAGE = 8,        /* Calls in a page. */
-    LOG_MEAN_CALLS = 18, /* The supply: 144 bytes a row. */
+    LOG_PAGE = 16,       /* Calls in every page but a warp's last. */
     LOG_MOST_CALLS = 96, /* Longer rows cost less to find again than the pages would save others. */
     LOG_GIVEN_UP = -1
 };
 
+/* One for each warp, in shared memory. */
+struct log_stage {
+    uint32_t masks[LOG_PAGE][WARP];
+    int32_t values[LOG_PAGE][WARP];
+};
+
+/* Pages are known by their first sector, and are only as long as their calls. */
 struct log_page {
-    uint2 call[LOG_PAGE][WARP]; /* A mask and a value. */
+    uint32_t next, unused[SECTOR_ENTRIES - 1];
+    uint2 calls[LOG_PAGE][WARP]; /* A mask and a value. */
+};
+
+struct alignas(8) log_record {
+    uint32_t first;
+    int32_t calls; /* Or LOG_GIVEN_UP. */
 };
 
 struct row_log {
-    log_page *pages; /* NULL when there is no log. */
-    int32_t *next_page;
-    int32_t *calls; /* For each warp: a count, or LOG_GIVEN_UP. */
-    sheaf_append supply;
-    int32_t warps;
+    log_record *records; /* For each warp. NULL when there is no log. */
+    int32_t *supply;
+    uint64_t *used, capacity; /* In entries of the supply. */
+    bool parks;               /* Whether there is an arena. */
 };
 
 struct log_cursor {
-    int32_t page, calls;
+    log_stage *stage;
+    log_record record; /* Its calls include those held. */
+    uint32_t last;
+    int held;
 };
 
-/* Leaves *log empty if the allowance has no page for each warp. */
-static inline sheaf_status log_create(sheaf_context *ctx, int32_t warps, row_log *log) {
-    int64_t share = (int64_t)sheaf_pool_allowance(ctx->pool, SHEAF_MEMORY_DEVICE);
-    int64_t pages =
-        sheaf_least((int64_t)warps * LOG_MEAN_CALLS / LOG_PAGE, share / (int64_t)sizeof(log_page));
-    if (pages < warps)
-        return SHEAF_OK;
+/* An arena that warps take from one by one is the supply too. */
+static inline sheaf_status log_create(sheaf_context *ctx, int32_t warps, const sheaf_arena &arena,
+                                      row_log *log) {
+    bool shares = arena.entries && arena.places.scope == SHEAF_BY_WARP_;
+    size_t entries = (size_t)sheaf_least(
+        (int64_t)warps * WARP * SHEAF_GPU_ARENA,
+        (int64_t)(sheaf_pool_allowance(ctx->pool, SHEAF_MEMORY_DEVICE) / sizeof *log->supply));
     size_t bytes = 0;
-    size_t tally_at = sheaf_carve(&bytes, sizeof(sheaf_tally));
-    size_t calls_at = sheaf_carve(&bytes, (size_t)warps * sizeof *log->calls);
-    size_t next_at = sheaf_carve(&bytes, (size_t)pages * sizeof *log->next_page);
-    size_t pages_at = sheaf_carve(&bytes, (size_t)pages * sizeof *log->pages);
+    size_t used_at = sheaf_carve(&bytes, sizeof *log->used);
+    size_t records_at = sheaf_carve(&bytes, (size_t)warps * sizeof *log->records);
+    size_t supply_at = sheaf_carve(&bytes, shares ? 0 : entries * sizeof *log->supply);
     char *scratch = (char *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "saving the hits");
     if (!scratch)
         return SHEAF_ERROR_MEMORY;
-    log->pages = (log_page *)(scratch + pages_at);
-    log->next_page = (int32_t *)(scratch + next_at);
-    log->calls = (int32_t *)(scratch + calls_at);
-    log->supply.tally = (sheaf_tally *)(scratch + tally_at);
-    log->supply.capacity = (uint64_t)(pages - warps);
-    log->warps = warps;
-    return sheaf_gpu_zero(ctx->gpu, log->supply.tally, sizeof(sheaf_tally), &ctx->error);
+    log->parks = arena.entries;
+    log->records = (log_record *)(scratch + records_at);
+    log->supply = shares ? arena.entries : (int32_t *)(scratch + supply_at);
+    log->used = shares ? &arena.places.board->needed : (uint64_t *)(scratch + used_at);
+    log->capacity = (uint64_t)sheaf_least(shares ? (int64_t)arena.capacity : (int64_t)entries,
+                                          (int64_t)UINT32_MAX * SECTOR_ENTRIES);
+    return shares ? SHEAF_OK : sheaf_gpu_zero(ctx->gpu, log->used, sizeof *log->used, &ctx->error);
 }
 
-SHEAF_INLINE log_cursor log_start(const row_log &log, int32_t warp) {
-    log_cursor cursor = {warp, log.pages ? 0 : LOG_GIVEN_UP};
-    return cursor;
+SHEAF_INLINE log_cursor log_start(const row_log &log, log_stage *stage) {
+    return {stage, {0, log.records ? 0 : LOG_GIVEN_UP}, 0, 0};
 }
 
-SHEAF_INLINE bool log_turn_page(const row_log &log, log_cursor *cursor) {
-    int32_t page = -1;
-    if (!sheaf_lane() && cursor->calls < LOG_MOST_CALLS) {
-        uint64_t slot;
-        if (sheaf_reserve(log.supply, 1, &slot)) {
-            page = log.warps + (int32_t)slot;
-            log.next_page[cursor->page] = page;
-        }
-    }
-    cursor->page = __shfl_sync(ALL_LANES, page, 0);
-    return cursor->page >= 0;
+SHEAF_INLINE void log_give_up(log_cursor *cursor) {
+    cursor->record.calls = LOG_GIVEN_UP;
+    cursor->held = 0;
+}
+
+SHEAF_INLINE log_page *log_page_at(const row_log &log, uint32_t sector) {
+    return (log_page *)(log.supply + (uint64_t)sector * SECTOR_ENTRIES);
+}
+
+/* The entries of the supply that the held calls would take. */
+SHEAF_INLINE uint32_t log_held_entries(const log_cursor &cursor) {
+    return SECTOR_ENTRIES + (uint32_t)cursor.held * 2 * WARP;
+}
+
+/* Returns their start, which may be past the capacity. */
+SHEAF_INLINE uint64_t take_entries(const row_log &log, uint32_t entries) {
+    bool takes = entries && !sheaf_lane();
+    return __shfl_sync(ALL_LANES, takes ? sheaf_atomic_add(log.used, (uint64_t)entries) : 0, 0);
+}
+
+SHEAF_INLINE void log_spill(const row_log &log, log_cursor *cursor) {
+    uint32_t entries = log_held_entries(*cursor);
+    uint64_t start = take_entries(log, entries);
+    if (start + entries > log.capacity)
+        return log_give_up(cursor);
+    uint32_t page = (uint32_t)(start / SECTOR_ENTRIES);
+    if (cursor->record.calls == cursor->held)
+        cursor->record.first = page;
+    else if (!sheaf_lane())
+        log_page_at(log, cursor->last)->next = page;
+    cursor->last = page;
+    uint2 *to = &log_page_at(log, page)->calls[0][sheaf_lane()];
+    /* Streamed past the caches, which the producer's own data needs more. */
+#pragma unroll 4
+    for (int slot = 0; slot < cursor->held; slot++, to += WARP)
+        __stcs(to, make_uint2(cursor->stage->masks[slot][sheaf_lane()],
+                              (uint32_t)cursor->stage->values[slot][sheaf_lane()]));
+    cursor->held = 0;
 }
 
 SHEAF_INLINE void log_append(const row_log &log, log_cursor *cursor, uint32_t mask, int32_t value) {
-    if (cursor->calls == LOG_GIVEN_UP || !__any_sync(ALL_LANES, mask))
+    if (!__any_sync(ALL_LANES, mask))
         return;
-    int call = cursor->calls & (LOG_PAGE - 1);
-    if (cursor->calls && !call && !log_turn_page(log, cursor)) {
-        cursor->calls = LOG_GIVEN_UP;
+    if (cursor->held == LOG_PAGE)
+        cursor->record.calls >= LOG_MOST_CALLS ? log_give_up(cursor) : log_spill(log, cursor);
+    if (cursor->record.calls == LOG_GIVEN_UP)
         return;
-    }
-    /* Streamed past the caches, which the producer's own data needs more. */
-    __stcs(&log.pages[cursor->page].call[call][sheaf_lane()], make_uint2(mask, (uint32_t)value));
-    cursor->calls++;
+    int slot = cursor->held++;
+    cursor->stage->masks[slot][sheaf_lane()] = mask;
+    cursor->stage->values[slot][sheaf_lane()] = value;
+    cursor->record.calls++;
 }
 
-SHEAF_INLINE void log_finish(const row_log &log, log_cursor cursor, int32_t warp) {
-    if (log.pages && warp < log.warps && !sheaf_lane())
-        log.calls[warp] = cursor.calls;
+SHEAF_INLINE void log_finish(const row_log &log, log_cursor *cursor, int32_t warp) {
+    if (cursor->held)
+        log_spill(log, cursor);
+    if (log.records && !sheaf_lane())
+        log.records[warp] = cursor->record;
 }
 
-SHEAF_INLINE int32_t log_calls(const row_log &log, int32_t warp) {
-    return log.pages ? log.calls[warp] : LOG_GIVEN_UP;
+SHEAF_INLINE log_record log_record_of(const row_log &log, int32_t warp) {
+    return log.records ? log.records[warp] : log_record{0, LOG_GIVEN_UP};
 }
 
-SHEAF_INLINE void log_replay(const row_log &log, int32_t warp, int32_t left, row_writer *writer) {
-    for (int32_t page = warp; left > 0; left -= LOG_PAGE) {
-        uint2 calls[LOG_PAGE];
+SHEAF_INLINE void log_replay(const row_log &log, log_record record, row_writer *writer) {
+    constexpr int AT_ONCE = LOG_PAGE / 2;
+    const log_page *page = log_page_at(log, record.first);
+    for (int left = record.calls, first = 0; left > 0; left -= AT_ONCE, first ^= AT_ONCE) {
+        const uint2 *from = &page->calls[first][sheaf_lane()];
+        uint2 calls[AT_ONCE];
 #pragma unroll
-        for (int k = 0; k < LOG_PAGE; k++)
-            calls[k] = k < left ? __ldcs(&log.pages[page].call[k][sheaf_lane()]) : make_uint2(0, 0);
-        if (left > LOG_PAGE)
-            page = log.next_page[page];
+        for (int k = 0; k < AT_ONCE; k++)
+            calls[k] = k < left ? __ldcs(from + k * WARP) : make_uint2(0, 0);
+        if (first && left > AT_ONCE)
+            page = log_page_at(log, page->next);
 #pragma unroll
-        for (int k = 0; k < LOG_PAGE; k++)
+        for (int k = 0; k < AT_ONCE; k++)
             if (k < left)
                 rows_append(writer, calls[k].x, (int32_t)calls[k].y);
     }

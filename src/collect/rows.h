@@ -55,9 +55,6 @@ typedef struct sheaf_row_source {
     void *data;
 } sheaf_row_source;
 
-/* Entries a row in an arena whose size is not known. */
-enum { SHEAF_USUAL_ARENA = 24 };
-
 /* A refusal should give the exact size when that is cheap, as it is for whole subtrees, so a count
  * is never cut short before it has made this many tests. */
 SHEAF_SHARED bool sheaf_count_is_costly(int64_t tests, int64_t rows) {

@@ -19,14 +19,15 @@
 
 #include "search/limits_gpu.cuh"
 
+/* Starts on level `top`, and gives scan_leaves the nodes of level `bottom`. */
 template <class Walk, class Sink>
-SHEAF_INLINE void descend(const gpu_search &search, Walk *w, Sink *sink) {
+SHEAF_INLINE void descend(const gpu_search &search, Walk *w, Sink *sink, int top, int bottom) {
     /* The stack: lane l keeps the nodes of level l that are still to be entered. */
     uint32_t pending = 0;
-    int top = search.tree.shape.levels - 1, level = top;
+    int level = top;
     for (int32_t parent = 0;; level--) {
         uint32_t enter = visit(search, w, sink, level, parent);
-        if (!level && enter) {
+        if (level == bottom && enter) {
             scan_leaves(search, w, sink, parent * WARP, enter);
             enter = 0;
         }
@@ -39,6 +40,11 @@ SHEAF_INLINE void descend(const gpu_search &search, Walk *w, Sink *sink) {
         parent = parent * WARP + next_child(search, w, level, parent, &enter);
         pending = (int)sheaf_lane() == level ? enter : pending;
     }
+}
+
+template <class Walk, class Sink>
+SHEAF_INLINE void descend(const gpu_search &search, Walk *w, Sink *sink) {
+    descend(search, w, sink, search.tree.shape.levels - 1, 0);
 }
 
 #endif

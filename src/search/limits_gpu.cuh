@@ -8,11 +8,16 @@
 #include "search/images.h"
 #include "search/request.h"
 
+/* A twig is the parent of 32 leaves. A list has 32 places, each a twig or NO_TWIG, or else all
+ * NOT_LISTED. */
+enum { TWIG_LEVEL = 1, LEAVES_A_LIST = 8, NO_TWIG = -1, NOT_LISTED = -2 };
+
 struct gpu_search {
     gpu_tree tree, queries;
     gpu_ball ball;
     bool exclude_self;
-    bool tag_positions; /* A candidate's tag is its place in the tree, not the caller's index. */
+    bool tag_positions;   /* A candidate's tag is its place in the tree, not the caller's index. */
+    const int32_t *twigs; /* NULL, or a list of those that each few leaves of queries reach. */
 };
 
 struct scoped_search : gpu_search {
@@ -21,7 +26,7 @@ struct scoped_search : gpu_search {
 
 static inline scoped_search scoped_search_of(const sheaf_search *search, bool tag_positions) {
     return {{gpu_tree_of(search->tree), gpu_tree_of(search->queries),
-             gpu_ball_of(search->scope.ball), search->scope.exclude_self, tag_positions},
+             gpu_ball_of(search->scope.ball), search->scope.exclude_self, tag_positions, NULL},
             search->scope};
 }
 

@@ -25,21 +25,32 @@ static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill_p
     return sheaf_list_fill_cpu(ctx, list, &fill);
 }
 
-/* Saved masks take less memory than the rows, and are written out once. But on a CPU short rows are
- * so cheap to copy that it pays to park them, which saves two cache misses for each. */
+/* Parking spares the cache misses of rows that are written to random places. A GPU parks those of
+ * each leaf that has short ones, once its cache is too small for a typical result. On a CPU only
+ * very short rows repay the copy. */
+static sheaf_strategy usual_strategy(sheaf_context *ctx, const sheaf_list *list) {
+    if (!ctx->gpu)
+        return sheaf_list_rows_are_short(ctx, list) ? SHEAF_STRATEGY_RESERVE
+                                                    : SHEAF_STRATEGY_SPECULATIVE;
+    int64_t bytes = list->search.queries->count * SHEAF_GPU_ARENA * (int64_t)sizeof(int32_t);
+    return bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND : SHEAF_STRATEGY_SPECULATIVE;
+}
+
 static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list) {
     const sheaf_radius_options *options = &list->search.question.options;
     /* The nearest are chosen in a walk of their own. */
     if (options->cap || (options->count_only && !options->strategy))
         return SHEAF_STRATEGY_TWO_PASS;
-    /* An arena has no room for images, and a GPU parks only the rows of a plain search. */
-    bool may_park = ctx->gpu ? sheaf_scope_is_plain(&list->search.scope) : !needs_images(list);
-    if (!may_park && options->strategy != SHEAF_STRATEGY_TWO_PASS)
-        return SHEAF_STRATEGY_SPECULATIVE;
-    if (options->strategy)
+    if (options->strategy == SHEAF_STRATEGY_TWO_PASS)
         return options->strategy;
-    return !ctx->gpu && sheaf_list_rows_are_short(ctx, list) ? SHEAF_STRATEGY_RESERVE
-                                                             : SHEAF_STRATEGY_SPECULATIVE;
+    if (needs_images(list)) /* An arena has no room for them. */
+        return SHEAF_STRATEGY_SPECULATIVE;
+    if (!options->strategy)
+        return usual_strategy(ctx, list);
+    /* Only the kernel of a plain search takes places by the block. */
+    bool by_warp = ctx->gpu && !sheaf_scope_is_plain(&list->search.scope);
+    return by_warp && sheaf_strategy_is_one_pass(options->strategy) ? SHEAF_STRATEGY_APPEND
+                                                                    : options->strategy;
 }
 
 /* A GPU sorts indices as they are, which is quicker, unless images may repeat them. */

@@ -7,10 +7,9 @@
 #include "search/walk_gpu.cuh"
 
 /* One for each warp, in shared memory. */
-template <class Real>
 struct scope_stage {
     union {
-        walk_stage<Real> balls;
+        walk_stage balls;
         probe_stage probes;
     };
     offers offered;
@@ -19,7 +18,7 @@ struct scope_stage {
 /* These return this lane's share of the tests. `mine` says whether its query takes part. */
 template <class Real, class Sink>
 SHEAF_INLINE int64_t pass_balls(const gpu_search &search, const pass_limits &limits, bool mine,
-                                walk_stage<Real> *stage, Sink *sink) {
+                                walk_stage *stage, Sink *sink) {
     gpu_point<Real> query = load_point<Real>(search.queries, limits.position);
     if (!mine)
         query.xyz[0] = query.xyz[1] = query.xyz[2] = (Real)NAN;
@@ -61,9 +60,9 @@ SHEAF_INLINE int64_t pass_probes(const gpu_search &search, const pass_limits &li
 
 /* Searches for the queries of a leaf that are `wanted`, which are finite. `bound` is this lane's,
  * if BOUNDED. OPEN promises equal balls and no images. Returns the number of tests. */
-template <bool BOUNDED, bool OPEN = false, class Real, class Sink>
+template <class Real, bool BOUNDED, bool OPEN = false, class Sink>
 SHEAF_INLINE int64_t walk_scope(const scoped_search &search, int32_t leaf, bool wanted,
-                                const sheaf_bound *bound, scope_stage<Real> *stage, Sink *sink) {
+                                const sheaf_bound *bound, scope_stage *stage, Sink *sink) {
     const sheaf_scope *scope = &search.scope;
     int32_t position = leaf * WARP + (int)sheaf_lane();
     int32_t id = sheaf_view_id(&scope->queries, position);
@@ -81,7 +80,7 @@ SHEAF_INLINE int64_t walk_scope(const scoped_search &search, int32_t leaf, bool 
         if constexpr (!BOUNDED) {
             sink_image(sink, limits.pass.image);
             if (balls)
-                tests += pass_balls(search, limits, mine, &stage->balls, sink);
+                tests += pass_balls<Real>(search, limits, mine, &stage->balls, sink);
         }
         __syncwarp(); /* The two walks share the stage. */
         if (!OPEN && (!balls || scope->lattice.periodic))

@@ -120,7 +120,7 @@ template <class Use, class Real, bool OPEN>
 static __global__ void __launch_bounds__(WARP, OPEN ? OPEN_BLOCKS : 0)
     use_hits(const __grid_constant__ scoped_search search,
              const __grid_constant__ typename Use::job job, sheaf_totals *totals) {
-    __shared__ scope_stage<Real> stage;
+    __shared__ scope_stage stage;
     __shared__ hit_stage<Use::FORM> hits;
     if (totals && !grid_thread())
         count_nonfinite(search, totals);
@@ -134,7 +134,7 @@ static __global__ void __launch_bounds__(WARP, OPEN ? OPEN_BLOCKS : 0)
             sink.asker.query = sheaf_query_of(&search.scope, position);
             wanted = Use::begin(&search.scope, &job, &sink.asker, &sink.state);
         }
-        int64_t tests = walk_scope<Use::FORM == HIT_SLOT, OPEN>(
+        int64_t tests = walk_scope<Real, Use::FORM == HIT_SLOT, OPEN>(
             search, leaf, wanted, &sink.asker.query.bound, &stage, &sink);
         if (wanted) {
             /* Read again, so that what only `end` needs takes no registers during the walk. */

@@ -11,26 +11,39 @@
  * many leaves, it tests each further box against the queries themselves. */
 enum { CAREFUL_AFTER = 64 };
 
+struct alignas(16) candidate {
+    float3 local;
+    int32_t position;
+};
+
 /* One for each warp, in shared memory. */
-template <class Real>
 struct walk_stage {
-    gpu_point<Real> candidates[3 * WARP]; /* With their place in the tree for an index. */
-    float4 chunk[WARP];
+    candidate candidates[3 * WARP];
+    factor_stage chunk;
 };
 
 template <class Real, class Limits>
 struct walk {
     Limits limits;
-    walk_stage<Real> *stage;
+    walk_stage *stage;
     int32_t leaf;
-    gpu_point<Real> query;
-    bool live; /* Whether this lane has a finite query. */
+    bool live; /* Whether this lane has a query, which is then finite. */
     gpu_box<Real> box;
     local_queries<Real> local;
     int held;        /* Candidates that wait in the stage. */
     uint32_t tested; /* Those before them. */
     int32_t leaves_met;
+    int32_t twig; /* This lane's in the list. */
 };
+
+/* It is seldom needed, so it takes no registers. */
+template <class Real, class Limits>
+SHEAF_INLINE gpu_point<Real> own_query(const gpu_search &search, const walk<Real, Limits> *w) {
+    gpu_point<Real> query = load_point<Real>(search.queries, w->leaf * WARP + (int)sheaf_lane());
+    if (!w->live)
+        query.xyz[0] = query.xyz[1] = query.xyz[2] = (Real)NAN;
+    return query;
+}
 
 SHEAF_INLINE float square_sum(const float d[3]) {
     return fmaf(d[0], d[0], fmaf(d[1], d[1], d[2] * d[2]));
@@ -113,37 +126,54 @@ template <class Real, class Limits, class Sink>
 SHEAF_INLINE bool examine(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int level,
                           int32_t node) {
     gpu_box<Real> box = load_box<Real>(search.tree, level, node);
-    bool reached = place_matches<false>(search.ball.ball, w->query.xyz, box);
+    gpu_point<Real> query = own_query(search, w);
+    bool reached = place_matches<false>(search.ball.ball, query.xyz, box);
     if (!__any_sync(ALL_LANES, reached))
         return false;
     if constexpr (Sink::TAKES_WHOLE_NODES) {
         if (!__any_sync(ALL_LANES,
-                        reached && !place_matches<true>(search.ball.ball, w->query.xyz, box)))
+                        reached && !place_matches<true>(search.ball.ball, query.xyz, box)))
             return !take_whole(search, w->limits, w->leaf, sink, level, node, reached);
     }
     return true;
 }
 
-/* Returns which of a parent's 32 children on `level` the walk must enter. */
+/* Each lane brings a node of `level`. Returns which of the `wanted` the walk must enter. */
 template <class Real, class Limits, class Sink>
-SHEAF_INLINE uint32_t visit(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int level,
-                            int32_t parent) {
-    gpu_box<Real> child = load_box<Real>(search.tree, level, parent, sheaf_lane());
-    uint32_t enter = __ballot_sync(ALL_LANES, box_reaches(search.ball.ball, w->box, child)) &
-                     children_in(w->limits, level, parent);
+SHEAF_INLINE uint32_t sift(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int level,
+                           int32_t node, uint32_t wanted) {
+    gpu_box<Real> box = load_box<Real>(search.tree, level, node);
+    uint32_t enter = __ballot_sync(ALL_LANES, box_reaches(search.ball.ball, w->box, box)) & wanted;
     if (!level)
         w->leaves_met += __popc(enter);
     uint32_t suspects = enter;
     if (w->leaves_met <= CAREFUL_AFTER)
         suspects &= Sink::TAKES_WHOLE_NODES
-                        ? __ballot_sync(ALL_LANES, box_is_small(search.ball.ball, child))
+                        ? __ballot_sync(ALL_LANES, box_is_small(search.ball.ball, box))
                         : 0;
     while (suspects) {
         int k = take_highest(&suspects);
-        if (!examine(search, w, sink, level, parent * WARP + k))
+        if (!examine(search, w, sink, level, __shfl_sync(ALL_LANES, node, k)))
             enter ^= 1u << k;
     }
     return enter;
+}
+
+template <class Real, class Limits>
+SHEAF_INLINE bool has_list(const walk<Real, Limits> *w) {
+    return __any_sync(ALL_LANES, w->twig != NOT_LISTED);
+}
+
+/* A list stands for the children of the root. */
+template <class Real, class Limits, class Sink>
+SHEAF_INLINE uint32_t visit(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int level,
+                            int32_t parent) {
+    if (search.tree.shape.levels == TWIG_LEVEL)
+        return 1; /* The only twig has no box. */
+    bool listed = has_list(w);
+    return sift(
+        search, w, sink, level, listed ? max(w->twig, 0) : parent * WARP + (int)sheaf_lane(),
+        listed ? __ballot_sync(ALL_LANES, w->twig >= 0) : children_in(w->limits, level, parent));
 }
 
 template <class Real, class Limits>
@@ -158,12 +188,17 @@ SHEAF_INLINE void test_chunk(const gpu_search &search, walk<Real, Limits> *w, Si
                              int count) {
     __syncwarp(); /* Other lanes gathered them. */
     bool present = (int)sheaf_lane() < count;
-    gpu_point<Real> candidate = w->stage->candidates[first + (present ? (int)sheaf_lane() : 0)];
-    int32_t tag = search.tag_positions ? candidate.index
-                                       : load_point<Real>(search.tree, candidate.index).index;
-    uint32_t mask =
-        hit_mask(search.ball, w->local, w->query.xyz, candidate.xyz, present, w->stage->chunk);
-    mask = keep_hits(search, w->limits, w->leaf, mask, candidate.index, present);
+    candidate mine = w->stage->candidates[first + (present ? (int)sheaf_lane() : 0)];
+    int32_t tag =
+        search.tag_positions ? mine.position : load_point<Real>(search.tree, mine.position).index;
+    uint32_t mask = 0, doubtful = ALL_LANES;
+    if (w->local.band > 0)
+        mask = likely_hits(w->local, mine.local, present, &w->stage->chunk, &doubtful);
+    if (doubtful)
+        mask =
+            exact_hits(search.ball.ball.r2, own_query(search, w).xyz,
+                       load_point<Real>(search.tree, mine.position).xyz, present, doubtful, mask);
+    mask = keep_hits(search, w->limits, w->leaf, mask, mine.position, present);
     w->tested += (uint32_t)count;
     sink_hits(sink, mask, tag);
 }
@@ -181,12 +216,9 @@ SHEAF_INLINE void test_whole_chunks(const gpu_search &search, walk<Real, Limits>
 }
 
 template <class Real, class Limits>
-SHEAF_INLINE void gather_candidate(const gpu_search &search, walk<Real, Limits> *w,
-                                   gpu_point<Real> point, int32_t position, bool wanted) {
-    bool near = wanted & has_point(w->limits, position) &
-                point_reaches(search.ball.ball, point.xyz, w->box);
+SHEAF_INLINE void gather_candidate(walk<Real, Limits> *w, candidate point, bool near) {
+    near &= has_point(w->limits, point.position);
     uint32_t kept = __ballot_sync(ALL_LANES, near);
-    point.index = position;
     if (near)
         w->stage->candidates[w->held + rank_in(kept)] = point;
     w->held += __popc(kept);
@@ -194,35 +226,62 @@ SHEAF_INLINE void gather_candidate(const gpu_search &search, walk<Real, Limits> 
 
 /* Takes the leaves two at a time, so that their loads overlap. */
 template <class Real, class Limits, class Sink>
-SHEAF_INLINE void scan_leaves(const gpu_search &search, walk<Real, Limits> *w, Sink *sink,
-                              int32_t first, uint32_t leaves) {
-    int32_t base = first * WARP + (int)sheaf_lane();
+SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Real, Limits> *w, Sink *sink,
+                            int32_t twig) {
+    uint32_t leaves =
+        sift(search, w, sink, 0, twig * WARP + (int)sheaf_lane(), children_in(w->limits, 0, twig));
+    int32_t base = twig * WARP * WARP + (int)sheaf_lane();
     while (leaves) {
         int32_t one = base + take_highest(&leaves) * WARP;
-        int32_t other = leaves ? base + take_highest(&leaves) * WARP : one;
-        gpu_point<Real> point = load_point<Real>(search.tree, one);
-        gpu_point<Real> other_point = load_point<Real>(search.tree, other);
-        gather_candidate(search, w, point, one, true);
-        gather_candidate(search, w, other_point, other, other != one);
+        bool both = leaves;
+        int32_t other = both ? base + take_highest(&leaves) * WARP : one;
+        gpu_point<Real> points[2] = {load_point<Real>(search.tree, one),
+                                     load_point<Real>(search.tree, other)};
+        float3 local[2];
+        bool near[2];
+#pragma unroll
+        for (int k = 0; k < 2; k++) {
+            local[k] = to_local(w->local, points[k].xyz);
+            near[k] = may_reach(w->local, local[k]);
+        }
+        if (__builtin_expect(!(w->local.band > 0), 0))
+            for (int k = 0; k < 2; k++)
+                near[k] = point_reaches(search.ball.ball,
+                                        load_point<Real>(search.tree, k ? other : one).xyz, w->box);
+        gather_candidate(w, {local[0], one}, near[0]);
+        gather_candidate(w, {local[1], other}, near[1] & both);
         if (w->held >= WARP)
             test_whole_chunks(search, w, sink);
     }
 }
 
+/* This walk goes through its lowest level with no stack, so these leaves are twigs. */
+template <class Real, class Limits, class Sink>
+SHEAF_INLINE void scan_leaves(const gpu_search &search, walk<Real, Limits> *w, Sink *sink,
+                              int32_t first, uint32_t twigs) {
+    while (twigs) {
+        int k = take_highest(&twigs);
+        int32_t listed = __shfl_sync(ALL_LANES, w->twig, k);
+        scan_twig(search, w, sink, listed >= 0 ? listed : first + k);
+    }
+}
+
 /* The box around the live queries. */
 template <class Real>
-SHEAF_INLINE gpu_box<Real> box_of(const gpu_search &search, const walk<Real, no_limits> *w) {
+SHEAF_INLINE gpu_box<Real> box_of(const gpu_search &search, const walk<Real, no_limits> *w,
+                                  const Real *) {
     return load_box<Real>(search.queries, 0, w->leaf);
 }
 
 template <class Real>
-SHEAF_INLINE gpu_box<Real> box_of(const gpu_search &, const walk<Real, pass_limits> *w) {
+SHEAF_INLINE gpu_box<Real> box_of(const gpu_search &, const walk<Real, pass_limits> *w,
+                                  const Real query[3]) {
     const Real far = (Real)INFINITY;
     gpu_box<Real> box;
 #pragma unroll
     for (int a = 0; a < 3; a++) {
-        box.lo[a] = sheaf_warp_min(w->live ? w->query.xyz[a] : far);
-        box.hi[a] = sheaf_warp_max(w->live ? w->query.xyz[a] : -far);
+        box.lo[a] = sheaf_warp_min(w->live ? query[a] : far);
+        box.hi[a] = sheaf_warp_max(w->live ? query[a] : -far);
     }
     return box;
 }
@@ -231,18 +290,21 @@ SHEAF_INLINE gpu_box<Real> box_of(const gpu_search &, const walk<Real, pass_limi
  * of candidates that each was tested against. */
 template <class Real, class Limits, class Sink>
 SHEAF_INLINE uint32_t walk_balls(const gpu_search &search, const Limits &limits, int32_t leaf,
-                                 gpu_point<Real> query, walk_stage<Real> *stage, Sink *sink) {
+                                 gpu_point<Real> query, walk_stage *stage, Sink *sink) {
     walk<Real, Limits> w = {};
     w.limits = limits;
     w.stage = stage;
     w.leaf = leaf;
-    w.query = query;
+    w.twig =
+        search.twigs ? search.twigs[leaf / LEAVES_A_LIST * WARP + (int)sheaf_lane()] : NOT_LISTED;
     w.live = query.xyz[0] == query.xyz[0];
-    w.box = box_of(search, &w);
+    w.box = box_of(search, &w, query.xyz);
     if (!__any_sync(ALL_LANES, w.live))
         return 0;
-    w.local = localise(search.ball, w.box, query.xyz, w.live);
-    descend(search, &w, sink);
+    w.local = localise(search.ball, w.box, query.xyz, w.live, &stage->chunk);
+    descend(search, &w, sink,
+            has_list(&w) ? TWIG_LEVEL : max(search.tree.shape.levels - 1, (int)TWIG_LEVEL),
+            TWIG_LEVEL);
     if (w.held)
         test_chunk(search, &w, sink, 0, w.held);
     return w.tested;

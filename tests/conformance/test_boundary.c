@@ -87,6 +87,9 @@ static void planted_everywhere(sheaf_type type) {
         check_planted(type, dims, 0, 20, 1);
         check_planted(type, dims, type == SHEAF_FLOAT32 ? 1e4 : 1e9, 5, 1);
     }
+    /* Leaves that are far wider than the radius. */
+    check_planted(type, 3, 0, 200, 1);
+    check_planted(type, 3, 0, 3e4, 1);
 }
 
 /* Float64 queries on the edge of a float32 tree's points: narrowing them would move them across. */
@@ -155,6 +158,17 @@ static void mixed_magnitudes(sheaf_type type, sheaf_type query_type) {
     problem_free(&p);
 }
 
+/* A small leaf whose place, in radii, is beyond the range of its type. */
+static void far_in_radii(sheaf_type type) {
+    const double far = type == SHEAF_FLOAT32 ? 1e30 : 1e300, radius = 1e-10;
+    cloud c = cloud_of_size(2 * radius, 70, type);
+    for (int64_t i = 0; i < c.count; i++)
+        cloud_set(&c, i, (double[3]){far, c.at[i][1], c.at[i][2]});
+    problem p = problem_of(c, radius);
+    check_problem(&p, 0);
+    problem_free(&p);
+}
+
 static void radius_at_its_ends(sheaf_type type) {
     const double radii[] = {0, -0.0, DBL_TRUE_MIN, FLT_TRUE_MIN, INFINITY};
     const shape kinds[] = {ZEROS, NONFINITE};
@@ -199,6 +213,9 @@ void test_boundary(void) {
         FOR_EACH_TYPE (type)
             FOR_EACH_TYPE (query_type)
                 mixed_magnitudes(type, query_type);
+    if (test_begin(SMALL, "range: near points that are far from the origin"))
+        FOR_EACH_TYPE (type)
+            far_in_radii(type);
     if (test_begin(SMALL, "range: r from zero to infinity"))
         FOR_EACH_TYPE (type)
             radius_at_its_ends(type);

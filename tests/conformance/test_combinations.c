@@ -114,7 +114,21 @@ static void many_scattered_rows(void) {
     problem_free(&p);
 }
 
+/* A GPU searches the leaves by the border in one kernel, and the rest in another. */
+static void mostly_inside_cell(sheaf_type type) {
+    problem p = {.points = cloud_of_shape(UNIFORM, run.scale == SMALL ? 1000 : 2000, 2, type),
+                 .radius = 0.03,
+                 .cell = cell_drawn(2, 1)};
+    problem_solve(&p);
+    check_requests(&p, NATIVE_INPUT,
+                   (request[]){LIST, {.strategy = SHEAF_STRATEGY_APPEND}, {.shifts = true}}, 3);
+    problem_free(&p);
+}
+
 void test_combinations(void) {
+    if (test_begin(SMALL, "combinations: a cell with most leaves far from its border"))
+        FOR_EACH_TYPE (type)
+            mostly_inside_cell(type);
     if (test_begin(SMALL, "combinations: many short rows in a scattered order")) {
         if (targets[0].gpu)
             test_skip("a test of the CPU");

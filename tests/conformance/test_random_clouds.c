@@ -70,6 +70,20 @@ static void separate_queries(shape kind, int64_t count, int64_t queries) {
         }
 }
 
+/* Enough queries for a GPU to list the twigs of each few leaves. Most are in one spot, and the
+ * rest reach more twigs than a list holds. */
+static void crowd_and_strays(int64_t queries) {
+    enum { STRAYS = 200 };
+    cloud points = cloud_of_shape(UNIFORM, 36000, 3, any_type());
+    cloud asked = cloud_of_shape(UNIFORM, queries, 3, any_type());
+    for (int64_t i = STRAYS; i < queries; i++)
+        cloud_set(&asked, i,
+                  (double[3]){asked.at[i][0] / 8, asked.at[i][1] / 8, asked.at[i][2] / 8});
+    problem p = problem_with_queries(points, asked, 0.03);
+    check_requests(&p, NATIVE_INPUT, (request[]){LIST}, 1);
+    problem_free(&p);
+}
+
 static problem problem_with_few_queries(sheaf_type type, int dims) {
     return problem_with_queries(cloud_of_shape(NONFINITE, 150, dims, type),
                                 cloud_of_shape(NONFINITE, 40, dims, any_type()), 0.2);
@@ -185,6 +199,8 @@ void test_random_clouds(void) {
         separate_queries(UNIFORM, small ? 1100 : 40000, small ? 35 : 150);
     if (test_begin(SMALL, "queries: dense against a sparse tree"))
         separate_queries(CLUSTERED, 129, small ? 300 : 9000);
+    if (test_begin(SMALL, "queries: a crowd and a few strays"))
+        crowd_and_strays(small ? 4096 : 300000);
     if (test_begin(SMALL, "queries: against too few points to be worth ordering"))
         for (shape kind = 0; kind < SHAPES; kind += small ? SHAPES : 1)
             separate_queries(kind, 128, 300);

@@ -61,6 +61,7 @@ STANDIN_FUNCTION(unsigned, __funnelshift_l, (unsigned low, unsigned high, unsign
 STANDIN_FUNCTION(unsigned, __funnelshift_r, (unsigned low, unsigned high, unsigned shift),
                  ((uint64_t)high << 32 | low) >> (shift & 31))
 STANDIN_FUNCTION(float, __fdividef, (float a, float b), a / b)
+STANDIN_FUNCTION(float, __saturatef, (float x), x > 1 ? 1 : x > 0 ? x : 0)
 STANDIN_FUNCTION(int, __float_as_int, (float x), standin::bits_as<int>(x))
 STANDIN_FUNCTION(unsigned, __float_as_uint, (float x), standin::bits_as<unsigned>(x))
 STANDIN_FUNCTION(float, __int_as_float, (int x), standin::bits_as<float>(x))
@@ -73,6 +74,14 @@ inline unsigned __brev(unsigned x) {
     for (int bit = 0; bit < 32; bit++)
         reversed |= (x >> bit & 1) << (31 - bit);
     return reversed;
+}
+
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choices) {
+    unsigned chosen = 0;
+    for (int byte = 0; byte < 4; byte++)
+        chosen |= (uint8_t)(((uint64_t)high << 32 | low) >> 8 * (choices >> 4 * byte & 7)) * 1U
+                  << 8 * byte;
+    return chosen;
 }
 
 template <class T>
