@@ -4,9 +4,10 @@
 
 /* Seconds, fitted to the uniform and skewed clouds of docs/performance.md. The CPU's are for one
  * thread. */
-static const double CPU_POINT = 290e-9, CPU_PAIR = 6.9e-9, GPU_POINT = 0.4e-9, GPU_PAIR = 0.008e-9;
-/* These two are allowances. `sheaf compare` measures them on a given machine. */
-static const double CUDA_START = 0.5, COPIED_BYTE = 0.1e-9;
+static const double CPU_POINT = 160e-9, CPU_PAIR = 6e-9, GPU_POINT = 0.26e-9, GPU_PAIR = 0.0065e-9;
+static const double COPIED_BYTE = 0.1e-9;
+/* An allowance. `sheaf compare` measures it on a given machine. */
+static const double CUDA_START = 0.5;
 
 enum { MOST_SAMPLES = 2048 };
 
