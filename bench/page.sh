@@ -25,8 +25,11 @@ declare -A commands=(
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-source=$(git log -1 --format='commit %h' 2>/dev/null) || source="sources outside git"
-git diff --quiet HEAD -- ../{src,include} 2>/dev/null || source+=", with changes"
+if source=$(git log -1 --format='commit %h' 2>/dev/null); then
+    git diff --quiet HEAD -- ../{src,include} || source+=", with changes"
+else
+    source="sources outside git"
+fi
 
 # rewrite BLOCK
 rewrite() {
