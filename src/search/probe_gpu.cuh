@@ -5,6 +5,7 @@
 #define SHEAF_SEARCH_PROBE_GPU_CUH
 
 #include "search/descend_gpu.cuh"
+#include "tree/box_gpu.cuh"
 
 /* The queries, in the warp's shared memory. */
 struct probe_stage {
@@ -24,8 +25,7 @@ struct probe_walk {
 };
 
 SHEAF_INLINE sheaf_bounds load_bounds(const gpu_tree &tree, int level, int32_t node) {
-    gpu_box<double> box = load_box<double>(tree, level, node);
-    return {{box.lo[0], box.lo[1], box.lo[2]}, {box.hi[0], box.hi[1], box.hi[2]}};
+    return bounds_of(load_box<double>(tree, level, node));
 }
 
 template <bool BOUNDED>

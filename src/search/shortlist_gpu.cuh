@@ -8,6 +8,7 @@
 #define SHEAF_SEARCH_SHORTLIST_GPU_CUH
 
 #include "search/descend_gpu.cuh"
+#include "search/gaps_gpu.cuh"
 
 enum { QUEUE_ROOM = 16, TESTS_AT_ONCE = 4 };
 
@@ -38,13 +39,9 @@ struct shortlist_walk {
     int32_t excluded; /* A position, or -1. */
 };
 
-/* Every step is monotonic, so the gaps to a box give no more than those to any point in it. */
-SHEAF_INLINE float rough_square(const float gap[3]) {
-    return fmaf(gap[0], gap[0], fmaf(gap[1], gap[1], gap[2] * gap[2]));
-}
-
-SHEAF_INLINE float rough_square(const double gap[3]) {
-    return (float)sheaf_square_sum(gap[0], gap[1], gap[2]);
+template <class Real>
+SHEAF_INLINE float rough_square(const Real gap[3]) {
+    return (float)square_sum(gap);
 }
 
 /* Whether one rough square is so far below another that the exact distances are in that order too.
@@ -57,9 +54,7 @@ SHEAF_INLINE bool is_surely_nearer(float square, float other) {
 template <class Real>
 SHEAF_INLINE float square_to_box(const Real xyz[3], const gpu_box<Real> &box) {
     Real gap[3];
-#pragma unroll
-    for (int a = 0; a < 3; a++)
-        gap[a] = xyz[a] - fmin(fmax(xyz[a], box.lo[a]), box.hi[a]);
+    nearest_gaps(xyz, box, gap);
     return rough_square(gap);
 }
 

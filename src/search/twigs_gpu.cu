@@ -46,11 +46,7 @@ static __global__ void __launch_bounds__(BLOCK)
     twig_walk<Real> w = {load_box<Real>(search.queries, 0,
                                         group * LEAVES_A_LIST + (int)sheaf_lane() % LEAVES_A_LIST),
                          lists + (int64_t)group * WARP, 0};
-#pragma unroll
-    for (int a = 0; a < 3; a++) {
-        w.box.lo[a] = sheaf_warp_min(w.box.lo[a]);
-        w.box.hi[a] = sheaf_warp_max(w.box.hi[a]);
-    }
+    w.box = warp_box(w.box);
     descend(search, &w, (void *)NULL, search.tree.shape.levels - 1, TWIG_LEVEL);
     __syncwarp(); /* A list that is too long is overwritten. */
     if (w.count > WARP || (int)sheaf_lane() < WARP - w.count)

@@ -6,6 +6,7 @@
 #define SHEAF_SEARCH_WALK_GPU_CUH
 
 #include "search/descend_gpu.cuh"
+#include "search/gaps_gpu.cuh"
 
 /* Queries that span a gap have a box that reaches far more than they do. Once a warp has met this
  * many leaves, it tests each further box against the queries themselves. */
@@ -45,14 +46,6 @@ SHEAF_INLINE gpu_point<Real> own_query(const gpu_search &search, const walk<Real
     return query;
 }
 
-SHEAF_INLINE float square_sum(const float d[3]) {
-    return fmaf(d[0], d[0], fmaf(d[1], d[1], d[2] * d[2]));
-}
-
-SHEAF_INLINE double square_sum(const double d[3]) {
-    return sheaf_square_sum(d[0], d[1], d[2]);
-}
-
 /* Whether a pair with these gaps, or greater ones, can match. */
 template <class Real>
 SHEAF_INLINE bool may_match(const sheaf_ball &ball, const Real gap[3]) {
@@ -63,21 +56,6 @@ SHEAF_INLINE bool may_match(const sheaf_ball &ball, const Real gap[3]) {
 template <class Real>
 SHEAF_INLINE bool must_match(const sheaf_ball &ball, const Real gap[3]) {
     return square_sum(gap) <= (sizeof(Real) == sizeof(float) ? (Real)ball.inner : (Real)ball.r2);
-}
-
-/* The gaps from a point to the nearest and the farthest place in a box, worked out as T. */
-template <class T, class Real>
-SHEAF_INLINE void nearest_gaps(const Real xyz[3], const gpu_box<Real> &box, T gap[3]) {
-#pragma unroll
-    for (int a = 0; a < 3; a++)
-        gap[a] = (T)xyz[a] - (T)fmin(fmax(xyz[a], box.lo[a]), box.hi[a]);
-}
-
-template <class T, class Real>
-SHEAF_INLINE void farthest_gaps(const Real xyz[3], const gpu_box<Real> &box, T gap[3]) {
-#pragma unroll
-    for (int a = 0; a < 3; a++)
-        gap[a] = fmax((T)box.hi[a] - (T)xyz[a], (T)xyz[a] - (T)box.lo[a]);
 }
 
 /* False for a NaN point. */

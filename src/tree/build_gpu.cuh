@@ -3,8 +3,7 @@
 #ifndef SHEAF_TREE_BUILD_GPU_CUH
 #define SHEAF_TREE_BUILD_GPU_CUH
 
-#include "tree/curve.h"
-#include "tree/layout_gpu.cuh"
+#include "tree/box_gpu.cuh"
 
 enum { BUILD_BLOCK = 256, TWIG = WARP * WARP };
 
@@ -39,68 +38,6 @@ sheaf_status sheaf_sorter_create(sheaf_context *ctx, int64_t count, word_sorter 
  * swap `words` and `spare`. */
 sheaf_status sheaf_sorter_run(sheaf_context *ctx, word_sorter *sorter, int64_t count, int first_bit,
                               int end_bit);
-
-template <class Real>
-SHEAF_INLINE gpu_box<Real> empty_box() {
-    const Real far = (Real)INFINITY;
-    gpu_box<Real> box = {{far, far, far}, {-far, -far, -far}};
-    return box;
-}
-
-SHEAF_INLINE sheaf_bounds empty_bounds() {
-    const double far = INFINITY;
-    sheaf_bounds bounds = {{far, far, far}, {-far, -far, -far}};
-    return bounds;
-}
-
-SHEAF_INLINE void bounds_add(sheaf_bounds *bounds, const double lo[3], const double hi[3]) {
-#pragma unroll
-    for (int a = 0; a < 3; a++) {
-        bounds->lo[a] = fmin(bounds->lo[a], lo[a]);
-        bounds->hi[a] = fmax(bounds->hi[a], hi[a]);
-    }
-}
-
-SHEAF_INLINE sheaf_bounds block_bounds(sheaf_bounds bounds) {
-#pragma unroll
-    for (int a = 0; a < 3; a++) {
-        bounds.lo[a] = sheaf_block_min(bounds.lo[a]);
-        bounds.hi[a] = sheaf_block_max(bounds.hi[a]);
-    }
-    return bounds;
-}
-
-template <class Real>
-SHEAF_INLINE sheaf_bounds bounds_of(const gpu_box<Real> &box) {
-    return {{box.lo[0], box.lo[1], box.lo[2]}, {box.hi[0], box.hi[1], box.hi[2]}};
-}
-
-template <class Real>
-SHEAF_INLINE gpu_box<Real> box_of(gpu_point<Real> point) {
-    const Real *xyz = point.xyz;
-    return {{xyz[0], xyz[1], xyz[2]}, {xyz[0], xyz[1], xyz[2]}};
-}
-
-/* NaN adds nothing. */
-template <class Real>
-SHEAF_INLINE void box_add(gpu_box<Real> *box, const gpu_box<Real> &other) {
-#pragma unroll
-    for (int a = 0; a < 3; a++) {
-        box->lo[a] = min(box->lo[a], other.lo[a]);
-        box->hi[a] = max(box->hi[a], other.hi[a]);
-    }
-}
-
-/* The box around the lanes' boxes. */
-template <class Real>
-SHEAF_INLINE gpu_box<Real> warp_box(gpu_box<Real> box) {
-#pragma unroll
-    for (int a = 0; a < 3; a++) {
-        box.lo[a] = sheaf_warp_min(box.lo[a]);
-        box.hi[a] = sheaf_warp_max(box.hi[a]);
-    }
-    return box;
-}
 
 template <class Real>
 SHEAF_INLINE void store_box(const gpu_tree &tree, int level, int32_t node,

@@ -105,17 +105,19 @@ static __global__ void list_runs(curve_round round, run_lists lists) {
 
 /* A block for each run. */
 static __global__ void __launch_bounds__(BUILD_BLOCK) frame_runs(gpu_tree tree, run_lists lists) {
-    sheaf_bounds bounds = empty_bounds();
+    gpu_box<double> bounds = empty_box<double>();
     int32_t first = lists.first_slot[blockIdx.x];
     int32_t count = lists.first_slot[blockIdx.x + 1] - first, twig = lists.twig[first];
 #pragma unroll 4
-    for (int32_t k = (int32_t)threadIdx.x; k < count; k += BUILD_BLOCK) {
-        gpu_box<double> box = load_box<double>(tree, 1, twig + k);
-        bounds_add(&bounds, box.lo, box.hi);
+    for (int32_t k = (int32_t)threadIdx.x; k < count; k += BUILD_BLOCK)
+        box_add(&bounds, load_box<double>(tree, 1, twig + k));
+#pragma unroll
+    for (int a = 0; a < 3; a++) {
+        bounds.lo[a] = sheaf_block_min(bounds.lo[a]);
+        bounds.hi[a] = sheaf_block_max(bounds.hi[a]);
     }
-    bounds = block_bounds(bounds);
     if (!threadIdx.x)
-        lists.frames[blockIdx.x] = sheaf_frame_of(bounds);
+        lists.frames[blockIdx.x] = sheaf_frame_of(bounds_of(bounds));
 }
 
 static sheaf_status create_lists(sheaf_context *ctx, size_t slots, run_lists *lists) {

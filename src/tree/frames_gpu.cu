@@ -5,39 +5,30 @@
 enum { TILE = 16 * WARP };
 
 SHEAF_INLINE void add_points(const sheaf_points &points, int64_t begin, int64_t end,
-                             sheaf_bounds *bounds) {
+                             gpu_box<double> *bounds) {
 #pragma unroll 4
     for (int64_t i = begin + sheaf_lane(); i < end; i += WARP) {
-        double xyz[3];
-        if (sheaf_source_read(&points, i, xyz))
-            bounds_add(bounds, xyz, xyz);
+        gpu_point<double> point = {};
+        if (sheaf_source_read(&points, i, point.xyz))
+            box_add(bounds, box_of(point));
     }
-}
-
-SHEAF_INLINE sheaf_bounds warp_bounds(sheaf_bounds bounds) {
-#pragma unroll
-    for (int a = 0; a < 3; a++) {
-        bounds.lo[a] = sheaf_warp_min(bounds.lo[a]);
-        bounds.hi[a] = sheaf_warp_max(bounds.hi[a]);
-    }
-    return bounds;
 }
 
 static __global__ void __launch_bounds__(BUILD_BLOCK)
-    box_tiles(sheaf_points points, sheaf_bounds *tiles) {
+    box_tiles(sheaf_points points, gpu_box<double> *tiles) {
     int64_t begin = (int64_t)grid_warp() * TILE;
     if (begin + TILE > points.count)
         return;
-    sheaf_bounds bounds = empty_bounds();
+    gpu_box<double> bounds = empty_box<double>();
     add_points(points, begin, begin + TILE, &bounds);
-    bounds = warp_bounds(bounds);
+    bounds = warp_box(bounds);
     if (!sheaf_lane())
         tiles[grid_warp()] = bounds;
 }
 
 /* A warp for each 32 indices. A long cloud that starts among them holds the last. */
 static __global__ void __launch_bounds__(BUILD_BLOCK)
-    frame_clouds(sheaf_points points, sheaf_clouds clouds, const sheaf_bounds *tiles,
+    frame_clouds(sheaf_points points, sheaf_clouds clouds, const gpu_box<double> *tiles,
                  sheaf_frame *frames) {
     int64_t last = (int64_t)grid_warp() * WARP + (WARP - 1);
     if (last >= points.count)
@@ -49,27 +40,27 @@ static __global__ void __launch_bounds__(BUILD_BLOCK)
 
     int64_t head_end = sheaf_least(sheaf_round_up(begin, TILE), end);
     int64_t tail = sheaf_greatest(end / TILE * TILE, head_end);
-    sheaf_bounds bounds = empty_bounds();
+    gpu_box<double> bounds = empty_box<double>();
     add_points(points, begin, head_end, &bounds);
     add_points(points, tail, end, &bounds);
 #pragma unroll 4
     for (int64_t tile = head_end / TILE + sheaf_lane(); tile < tail / TILE; tile += WARP)
-        bounds_add(&bounds, tiles[tile].lo, tiles[tile].hi);
-    bounds = warp_bounds(bounds);
+        box_add(&bounds, tiles[tile]);
+    bounds = warp_box(bounds);
     if (!sheaf_lane())
-        frames[grid_warp()] = sheaf_frame_of(bounds);
+        frames[grid_warp()] = sheaf_frame_of(bounds_of(bounds));
 }
 
 sheaf_status sheaf_frame_clouds(sheaf_context *ctx, const sheaf_points *points, sheaf_clouds clouds,
                                 const sheaf_frame **frames) {
     int64_t tile_count = points->count / TILE, frame_count = points->count / WARP;
     size_t bytes = 0;
-    size_t tiles_at = sheaf_carve(&bytes, (size_t)tile_count * sizeof(sheaf_bounds));
+    size_t tiles_at = sheaf_carve(&bytes, (size_t)tile_count * sizeof(gpu_box<double>));
     size_t frames_at = sheaf_carve(&bytes, (size_t)frame_count * sizeof(sheaf_frame));
     char *scratch = (char *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "measuring the clouds");
     if (!scratch)
         return SHEAF_ERROR_MEMORY;
-    sheaf_bounds *tiles = (sheaf_bounds *)(scratch + tiles_at);
+    gpu_box<double> *tiles = (gpu_box<double> *)(scratch + tiles_at);
     sheaf_frame *made = (sheaf_frame *)(scratch + frames_at);
     *frames = made;
     SHEAF_TRY(sheaf_launch(ctx, box_tiles, tile_count * WARP, BUILD_BLOCK, *points, tiles));
