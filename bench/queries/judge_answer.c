@@ -83,7 +83,7 @@ typedef struct reals {
 } reals;
 
 /* In units of the radius squared. */
-static void covariance_of(const probe *p, double radius, double c[3][3]) {
+static void covariance_of(const probe *p, double radius, double c[restrict 3][3]) {
     double mean[3] = {0, 0, 0}, count = (double)p->count;
     memset(c, 0, sizeof(double[3][3]));
     for (const hit *h = p->hits; h < p->hits + p->count; h++)
@@ -133,33 +133,40 @@ static int64_t density_is_wrong(void *data, probe *p) {
 }
 
 typedef struct histogram {
-    const input *in;
     int64_t counts[PAIR_BINS], sums[PAIR_BINS];
 } histogram;
 
+typedef struct binning {
+    const input *in;
+    histogram *shares; /* Threads would queue for a single one. */
+} binning;
+
 static int64_t bin_pairs(void *data, probe *p) {
-    histogram *all = data, own = {0};
-    const input *in = all->in;
+    const binning *b = data;
+    const input *in = b->in;
+    histogram *own = &b->shares[p->at / GRID_SHARE];
     for (const hit *h = p->hits; h < p->hits + p->count; h++) {
-        int bin = PAIR_BINS - 1;
-        while (bin && h->square <= in->edges[bin - 1] * in->edges[bin - 1])
-            bin--;
-        own.counts[bin]++;
+        int bin = 0;
+        for (int edge = 0; edge < PAIR_BINS - 1; edge++)
+            bin += h->square > in->edges[edge] * in->edges[edge];
+        own->counts[bin]++;
         if (in->weights)
-            own.sums[bin] += (int64_t)(in->weights[p->query] * in->weights[h->index]);
-    }
-    for (int bin = 0; bin < PAIR_BINS; bin++) {
-        if (own.counts[bin])
-            __atomic_fetch_add(&all->counts[bin], own.counts[bin], __ATOMIC_RELAXED);
-        if (own.sums[bin])
-            __atomic_fetch_add(&all->sums[bin], own.sums[bin], __ATOMIC_RELAXED);
+            own->sums[bin] += (int64_t)(in->weights[p->query] * in->weights[h->index]);
     }
     return p->count;
 }
 
 static const char *judge_bins(const input *in, const grid *g, const output *out) {
-    histogram known = {.in = in};
-    int64_t total = grid_sum(g, bin_pairs, &known);
+    int64_t shares = in->count / GRID_SHARE + 1;
+    binning b = {in, allocate(shares, sizeof *b.shares)};
+    int64_t total = grid_sum(g, bin_pairs, &b);
+    histogram known = {0};
+    for (int64_t share = 0; share < shares; share++)
+        for (int bin = 0; bin < PAIR_BINS; bin++) {
+            known.counts[bin] += b.shares[share].counts[bin];
+            known.sums[bin] += b.shares[share].sums[bin];
+        }
+    free(b.shares);
     for (int bin = 0; bin < PAIR_BINS; bin++)
         if (out->bin_counts[bin] != known.counts[bin] ||
             out->bin_sums[bin] != (double)known.sums[bin])

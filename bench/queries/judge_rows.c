@@ -10,10 +10,18 @@
 /* In float32, about one row in 100,000 has its last neighbour tie with the next. */
 #define INEXACT_ROWS 1e-3
 
+/* Rows that a thread fetches at a time: few enough to stay in its cache. */
+enum { ROWS_A_FETCH = 1 << 13 };
+
+typedef struct true_row {
+    uint64_t digest;
+    int32_t length, hits; /* A cap makes the first less than the second. */
+} true_row;
+
 typedef struct judge {
     const input *in;
-    sheaf_rows rows; /* On the host. */
-    const uint64_t *digests;
+    const output *out;
+    true_row *known;
     bool ranked; /* Whether the order inside a row counts. */
     int64_t wrong_rows;
 } judge;
@@ -26,8 +34,9 @@ static uint64_t mix_real(uint64_t hash, double value) {
 }
 
 /* What the line did not ask for is ignored. */
-static uint64_t entry_hash(const judge *j, int64_t row, int64_t rank, int32_t index,
-                           const double *distance, const int32_t *shift, const double *vector) {
+static inline uint64_t entry_hash(const judge *j, int64_t row, int64_t rank, int32_t index,
+                                  const double *distance, const int32_t *shift,
+                                  const double *vector) {
     const line *l = j->in->line;
     uint64_t hash = pair_hash(row, index);
     if (j->ranked)
@@ -46,11 +55,11 @@ static bool belongs(const input *in, int64_t query, const hit *h) {
     bool inside = !l->half || h->index >= query;
     for (int axis = 0; axis < 3 && l->call == BOX; axis++) {
         float x = in->xyz[3 * (int64_t)h->index + axis];
-        inside &= in->lower[3 * query + axis] <= x && x <= in->upper[3 * query + axis];
+        inside &= (in->lower[3 * query + axis] <= x) & (x <= in->upper[3 * query + axis]);
     }
     if (l->radii) {
-        double radius = fmaxf(in->radii[query], l->symmetric ? in->radii[h->index] : 0);
-        inside &= h->square <= radius * radius;
+        double own = in->radii[query], other = l->symmetric ? in->radii[h->index] : 0;
+        inside &= (h->square <= own * own) | (h->square <= other * other);
     }
     return inside;
 }
@@ -62,7 +71,7 @@ static int nearest_first(const void *a, const void *b) {
 }
 
 /* Leaves the true row at the start of the hits, and returns its length. */
-static int64_t true_row(const input *in, probe *p) {
+static int64_t select_row(const input *in, probe *p) {
     const line *l = in->line;
     for (int times = 2; l->call == NEAREST && p->count < l->k; times++)
         probe_within(p, times * in->reach);
@@ -70,61 +79,72 @@ static int64_t true_row(const input *in, probe *p) {
         qsort(p->hits, (size_t)p->count, sizeof *p->hits, nearest_first);
         return p->count < l->k ? p->count : l->k;
     }
+    if (!l->half && !l->radii && l->call != BOX)
+        return p->count;
     int64_t length = 0;
-    for (int64_t k = 0; k < p->count; k++)
-        if (belongs(in, p->query, &p->hits[k]))
-            p->hits[length++] = p->hits[k];
+    for (int64_t k = 0; k < p->count; k++) { /* A branch here could not be predicted. */
+        bool kept = belongs(in, p->query, &p->hits[k]);
+        p->hits[length] = p->hits[k];
+        length += kept;
+    }
     return length;
 }
 
-static bool row_matches(const judge *j, int64_t row, int64_t length, uint64_t digest) {
-    const sheaf_rows *rows = &j->rows;
-    if (j->digests)
-        return j->digests[row] == digest;
-    int64_t first = rows->offsets[row];
-    if (rows->offsets[row + 1] - first != length || first < 0 ||
-        first + length > rows->totals.stored)
-        return false;
-    for (int64_t k = first; k < first + length; k++)
-        digest -= entry_hash(j, row, k - first, rows->indices[k],
-                             rows->distances ? rows->distances + k : NULL,
-                             rows->shifts ? rows->shifts + 3 * k : NULL,
-                             rows->vectors ? rows->vectors + 3 * k : NULL);
-    return !digest;
-}
-
-static int64_t check_row(void *data, probe *p) {
-    judge *j = data;
-    int64_t length = true_row(j->in, p);
+static int64_t digest_true_row(void *data, probe *p) {
+    const judge *j = data;
+    int64_t length = select_row(j->in, p);
     uint64_t digest = 0;
     for (int64_t k = 0; k < length; k++) {
         const hit *h = &p->hits[k];
-        digest +=
-            entry_hash(j, p->query, k, h->index, &(double){sqrt(h->square)}, h->shift, h->vector);
+        double distance = j->in->line->distances ? sqrt(h->square) : 0;
+        digest += entry_hash(j, p->query, k, h->index, &distance, h->shift, h->vector);
     }
-    if (!row_matches(j, p->query, length, digest) ||
-        (j->rows.counts && j->rows.counts[p->query] != p->count))
-        __atomic_fetch_add(&j->wrong_rows, 1, __ATOMIC_RELAXED);
+    j->known[p->query] = (true_row){digest, (int32_t)length, (int32_t)p->count};
     return length;
 }
 
-static sheaf_rows fetch_rows(const sheaf_rows *rows) {
-    space from = {true, NULL};
-    size_t count = (size_t)rows->count, stored = (size_t)rows->totals.stored;
-    return (sheaf_rows){.totals = rows->totals,
-                        .offsets = space_fetch(from, rows->offsets, (count + 1) * sizeof(int64_t)),
-                        .counts = space_fetch(from, rows->counts, count * sizeof(int64_t)),
-                        .indices = space_fetch(from, rows->indices, stored * sizeof(int32_t)),
-                        .distances = space_fetch(from, rows->distances, stored * sizeof(double)),
-                        .shifts = space_fetch(from, rows->shifts, stored * sizeof(int32_t[3])),
-                        .vectors = space_fetch(from, rows->vectors, stored * sizeof(double[3]))};
+static void *fetch_part(const judge *j, const void *array, int64_t begin, int64_t end,
+                        size_t size) {
+    const char *from = array ? (const char *)array + (size_t)begin * size : NULL;
+    return space_fetch(j->out->where, from, (size_t)(end - begin) * size);
 }
 
-static void free_fetched(const sheaf_rows *rows) {
-    void *arrays[] = {rows->offsets,   rows->counts, rows->indices,
-                      rows->distances, rows->shifts, rows->vectors};
+/* Returns how many are wrong. `offsets` are those of these rows, and are in order. */
+static int64_t compare_rows(const judge *j, int64_t begin, int64_t end, const int64_t *offsets) {
+    const sheaf_rows *rows = &j->out->rows;
+    int64_t first = offsets[0], last = offsets[end - begin], wrong = 0;
+    int64_t *counts = fetch_part(j, rows->counts, begin, end, sizeof *counts);
+    int32_t *indices = fetch_part(j, rows->indices, first, last, sizeof *indices);
+    double *distances = fetch_part(j, rows->distances, first, last, sizeof *distances);
+    int32_t *shifts = fetch_part(j, rows->shifts, first, last, sizeof(int32_t[3]));
+    double *vectors = fetch_part(j, rows->vectors, first, last, sizeof(double[3]));
+    for (int64_t i = 0; i < end - begin; i++) {
+        int64_t start = offsets[i] - first, length = offsets[i + 1] - offsets[i];
+        uint64_t digest = 0;
+        for (int64_t k = start; k < start + length; k++)
+            digest +=
+                entry_hash(j, begin + i, k - start, indices[k], distances ? distances + k : NULL,
+                           shifts ? shifts + 3 * k : NULL, vectors ? vectors + 3 * k : NULL);
+        true_row known = j->known[begin + i];
+        wrong +=
+            digest != known.digest || length != known.length || (counts && counts[i] != known.hits);
+    }
+    void *arrays[] = {counts, indices, distances, shifts, vectors};
     for (int i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
+    return wrong;
+}
+
+static void check_rows(void *data, int64_t begin, int64_t end) {
+    judge *j = data;
+    const sheaf_rows *rows = &j->out->rows;
+    int64_t *offsets = fetch_part(j, rows->offsets, begin, end + 1, sizeof *offsets);
+    bool inside = offsets[0] >= 0 && offsets[end - begin] <= rows->totals.stored;
+    for (int64_t i = 0; i < end - begin; i++)
+        inside &= offsets[i] <= offsets[i + 1];
+    int64_t wrong = inside ? compare_rows(j, begin, end, offsets) : j->in->count;
+    __atomic_fetch_add(&j->wrong_rows, wrong, __ATOMIC_RELAXED);
+    free(offsets);
 }
 
 static bool has_its_arrays(const input *in, const sheaf_rows *rows) {
@@ -136,16 +156,20 @@ static bool has_its_arrays(const input *in, const sheaf_rows *rows) {
 
 const char *judge_rows(const input *in, const grid *g, const output *out, bool exact) {
     const line *l = in->line;
-    bool streamed = l->call == STREAM, fetched = !streamed && out->where.device;
+    bool streamed = l->call == STREAM;
     if (!streamed && !has_its_arrays(in, &out->rows))
         return "its arrays are not those asked for";
     judge j = {.in = in,
-               .rows = fetched ? fetch_rows(&out->rows) : out->rows,
-               .digests = out->digests,
+               .out = out,
+               .known = allocate_scattered(in->count, sizeof *j.known),
                .ranked = exact && l->call == NEAREST};
-    int64_t total = grid_sum(g, check_row, &j);
-    if (fetched)
-        free_fetched(&j.rows);
+    int64_t total = grid_sum(g, digest_true_row, &j);
+    if (streamed)
+        for (int64_t row = 0; row < in->count; row++)
+            j.wrong_rows += out->digests[row] != j.known[row].digest;
+    else
+        parallel_for(0, in->count, ROWS_A_FETCH, check_rows, &j);
+    free(j.known);
     if (streamed && out->streamed != total)
         return "its chunks are out of turn, or do not add up";
     if (streamed && in->count == l->points && total <= (int64_t)1 << 32)

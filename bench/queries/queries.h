@@ -62,6 +62,9 @@ runner *runner_open(const input *in, sheaf_context_options options);
 output *runner_output(runner *r);
 extern const method queries_method;
 
+/* Like allocate, for an array that is used at random: it asks for huge pages. */
+void *allocate_scattered(int64_t count, size_t size);
+
 /* A cell list over the input, wrapped if it is periodic. It shares no code with sheaf. */
 typedef struct grid grid;
 grid *grid_make(const input *in);
@@ -78,6 +81,7 @@ typedef struct probe {
     int64_t at; /* The query's place in the grid. */
     int32_t query;
     hit *hits;
+    int32_t *found; /* Their places in the grid. */
     int64_t count, capacity;
 } probe;
 
@@ -85,7 +89,8 @@ typedef struct probe {
 void probe_within(probe *p, double reach);
 
 /* Calls `visit` for every point, on all threads, with the hits within the input's reach. Returns
- * the sum of its results. */
+ * the sum of its results. Probes with the same `at / GRID_SHARE` are on one thread. */
+enum { GRID_SHARE = 1 << 12 };
 typedef int64_t grid_visit(void *data, probe *p);
 int64_t grid_sum(const grid *g, grid_visit *visit, void *data);
 
