@@ -90,7 +90,7 @@ enum { SAMPLES = 128 };
 enum { SURELY, EXACTLY, POSSIBLY, BOUNDS }; /* Within r, give or take rounding to float32. */
 typedef struct truth {
     const workload *workload;
-    int64_t rows[SAMPLES];
+    int64_t rows[SAMPLES]; /* In the order of their queries' x. */
     double bounds[BOUNDS];
     int64_t within[BOUNDS][SAMPLES];
     int64_t total;

@@ -11,6 +11,8 @@
 #define ROUNDING 1e-6
 /* Points that round across r are a few in a million, or more where many distances are equal. */
 #define TOTAL_TOLERANCE 1e-5
+/* Shorter rows are checked in less time than it takes to start threads. */
+#define LONG_ROW 5000
 
 static void point_at(const sheaf_points *of, int64_t i, double xyz[3]) {
     for (int axis = 0; axis < 3; axis++)
@@ -23,21 +25,41 @@ static double square_between(const double a[3], const double b[3]) {
     return (dx * dx + dy * dy) + dz * dz;
 }
 
+_Static_assert((SAMPLES & (SAMPLES - 1)) == 0, "first_within halves them");
+
+static int first_within(double queries[SAMPLES][3], double x, double reach) {
+    int s = 0;
+    for (int step = SAMPLES / 2; step; step /= 2)
+        s += step * (x - queries[s + step - 1][0] > reach);
+    return s;
+}
+
+/* Each point meets every sample that is not already too far away along x. */
 static void count_within(void *data, int64_t begin, int64_t end) {
     truth *known = data;
-    double queries[SAMPLES][3], point[3], widest = known->bounds[POSSIBLY];
+    double queries[SAMPLES][3], point[3], reach = sqrt(known->bounds[POSSIBLY]) * (1 + ROUNDING);
+    int64_t within[BOUNDS][SAMPLES] = {0};
     for (int s = 0; s < SAMPLES; s++)
         point_at(queries_of(known->workload), known->rows[s], queries[s]);
     for (int64_t i = begin; i < end; i++) {
         point_at(&known->workload->points, i, point);
-        for (int s = 0; s < SAMPLES; s++) {
+        int s = first_within(queries, point[0], reach);
+        for (; s < SAMPLES && queries[s][0] - point[0] <= reach; s++) {
             double square = square_between(queries[s], point);
-            if (square <= widest)
-                for (int b = 0; b < BOUNDS; b++)
-                    __atomic_fetch_add(&known->within[b][s], square <= known->bounds[b],
-                                       __ATOMIC_RELAXED);
+            for (int b = 0; b < BOUNDS; b++)
+                within[b][s] += square <= known->bounds[b];
         }
     }
+    for (int b = 0; b < BOUNDS; b++)
+        for (int s = 0; s < SAMPLES; s++)
+            __atomic_fetch_add(&known->within[b][s], within[b][s], __ATOMIC_RELAXED);
+}
+
+static int by_x(const void *a, const void *b, void *points) {
+    double first[3], second[3];
+    point_at(points, *(const int64_t *)a, first);
+    point_at(points, *(const int64_t *)b, second);
+    return (first[0] > second[0]) - (first[0] < second[0]);
 }
 
 truth truth_of(const workload *w) {
@@ -45,6 +67,7 @@ truth truth_of(const workload *w) {
     truth known = {.workload = w, .bounds = {r2 * (1 - ROUNDING), r2, r2 * (1 + ROUNDING)}};
     for (int s = 0; s < SAMPLES; s++) /* The points are shuffled, so these are anywhere. */
         known.rows[s] = (queries_of(w)->count - 1) * s / (SAMPLES - 1);
+    qsort_r(known.rows, SAMPLES, sizeof *known.rows, by_x, (void *)queries_of(w));
     parallel_for(0, w->points.count, 1 << 16, count_within, &known);
     return known;
 }
@@ -54,8 +77,26 @@ static int by_value(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
+/* A long row would be slow to sort, and a bit for each point slow to clear for a short one. */
+static bool has_repeat(int32_t *indices, int64_t length, int64_t points) {
+    bool repeat = false;
+    if (length < points / 1000) {
+        qsort(indices, (size_t)length, sizeof *indices, by_value);
+        for (int64_t k = 1; k < length; k++)
+            repeat |= indices[k] == indices[k - 1];
+        return repeat;
+    }
+    uint8_t *seen = allocate(points / 8 + 1, sizeof *seen);
+    for (int64_t k = 0; k < length; k++) {
+        repeat |= seen[indices[k] / 8] >> indices[k] % 8 & 1;
+        seen[indices[k] / 8] |= 1 << indices[k] % 8;
+    }
+    free(seen);
+    return repeat;
+}
+
 /* A row is right if it has as many distinct points inside the lower bound as brute force found,
- * and none outside the upper. This sorts `indices`. */
+ * and none outside the upper. This may sort `indices`. */
 static const char *verify_entries(const truth *known, int s, int lower, int upper, int64_t length,
                                   int32_t *indices, const double *distances) {
     const workload *w = known->workload;
@@ -77,10 +118,8 @@ static const char *verify_entries(const truth *known, int s, int lower, int uppe
         previous = key;
         inside += square <= known->bounds[lower];
     }
-    qsort(indices, (size_t)length, sizeof *indices, by_value);
-    for (int64_t k = 1; k < length; k++)
-        if (indices[k] == indices[k - 1])
-            return "a row repeats a point";
+    if (has_repeat(indices, length, w->points.count))
+        return "a row repeats a point";
     return inside == known->within[lower][s] ? NULL : "a row lacks a point";
 }
 
@@ -126,14 +165,28 @@ static uint64_t checksum_of(const sheaf_rows *rows) {
     return rows_checksum(rows->count, rows->offsets, rows->indices);
 }
 
+typedef struct sampling {
+    const truth *known;
+    const sheaf_rows *rows;
+    bool exact;
+    const char *wrong[SAMPLES];
+} sampling;
+
+static void verify_rows(void *data, int64_t begin, int64_t end) {
+    sampling *job = data;
+    for (int64_t s = begin; s < end; s++)
+        job->wrong[s] = verify_row(job->known, job->rows, (int)s, job->exact);
+}
+
 const char *verify(truth *known, const sheaf_rows *rows, bool exact) {
     if (rows->count != queries_of(known->workload)->count)
         return "the number of rows is wrong";
-    for (int s = 0; s < SAMPLES; s++) {
-        const char *wrong = verify_row(known, rows, s, exact);
-        if (wrong)
-            return wrong;
-    }
+    sampling job = {known, rows, exact, {NULL}};
+    bool long_rows = rows->totals.needed / rows->count > LONG_ROW;
+    parallel_for(long_rows ? 0 : 1, SAMPLES, 1, verify_rows, &job);
+    for (int s = 0; s < SAMPLES; s++)
+        if (job.wrong[s])
+            return job.wrong[s];
     int64_t total = rows->totals.needed;
     if (!exact) {
         double slack = TOTAL_TOLERANCE * (double)known->total + 2; /* One pair, in a small cloud. */
