@@ -73,6 +73,8 @@ typedef struct method {
     sheaf_rows (*search)(void *state);
     size_t (*peak_bytes)(void *state); /* With the result, without the input. */
     void (*close)(void *state);
+    /* May be NULL. Touches the memory for so many results, as an earlier run would have. */
+    void (*reserve)(void *state, int64_t results);
 } method;
 extern const method sheaf_method, graph_method, cell_list_method, nanoflann_method;
 extern const method nanoflann_nearest_method; /* It finds as many as the search's `cap`. */
@@ -108,8 +110,13 @@ uint64_t gpu_checksum(int64_t rows, const int64_t *offsets, const int32_t *indic
 /* Times are in milliseconds, and end when the device is idle. */
 typedef struct timing {
     int runs;
-    double build, search, total; /* Medians. `total` has no wait between its two steps. */
+    double build, search, total; /* Medians. A short `total` has no wait between its steps. */
 } timing;
+
+/* Makes the run that is to be verified. It is a warm-up, with no `runs`, unless the method could
+ * reserve its `results` (zero if they are unknown) and the run is long and uses up `seconds`. */
+timing first_run(const method *m, void *state, bool gpu, int64_t results, double seconds,
+                 sheaf_rows *rows);
 
 /* Makes `runs` runs, or fewer if they have taken `seconds`. */
 timing time_method(const method *m, void *state, bool gpu, int runs, double seconds);

@@ -183,15 +183,14 @@ static void print_heading(settings *s) {
          "|------------:|------:|------------:|-----:|");
 }
 
-/* The verified run is also the warm-up. */
 static score compete(const settings *s, int contender, truth *known) {
     const workload *w = known->workload;
     const method *m = method_of(contender);
     bool gpu = contender < CPU_KD;
     void *state = m->open(w, gpu ? SHEAF_DEVICE_GPU : SHEAF_DEVICE_CPU,
                           contender % CONTENDERS_A_DEVICE ? SHEAF_BUILDER_CURVE : SHEAF_BUILDER_KD);
-    m->build(state);
-    sheaf_rows rows = m->search(state);
+    sheaf_rows rows;
+    timing first = first_run(m, state, gpu, known->total, s->seconds, &rows);
     score result = {.totals = rows.totals};
     const char *wrong = verify(known, &rows, m == &sheaf_method);
     if (wrong)
@@ -199,7 +198,7 @@ static score compete(const settings *s, int contender, truth *known) {
                sheaf_strategy_name(w->search.strategy), cloud_names[w->kind], rows.totals.needed,
                wrong);
     else
-        result.time = time_method(m, state, gpu, s->runs, s->seconds);
+        result.time = first.runs ? first : time_method(m, state, gpu, s->runs, s->seconds);
     double output = (double)result_bytes(&rows);
     result.floor = ((double)point_bytes(w) * (double)rows.count + output) / s->bandwidth[gpu];
     result.working_bytes = (double)m->peak_bytes(state) - output;

@@ -17,7 +17,7 @@ static const char usage[] =
     "  --plot FILE    an SVG chart of time against points plus results";
 
 enum { FEW = 100, USUAL_ROW = 32, PROBES = 2000, HALVINGS = 14 };
-#define SECONDS_EACH 1.0
+#define SECONDS_EACH 0.3
 
 typedef struct settings {
     sheaf_device device;
@@ -84,20 +84,19 @@ static double fit_radius(const settings *s, workload *w, double wanted) {
     return row;
 }
 
-/* The verified run is also the warm-up. */
+/* A peer that rounds away the smallest radii has no time. */
 static double time_of(const settings *s, const method *m, truth *known) {
+    bool gpu = s->device == SHEAF_DEVICE_GPU;
     void *state = m->open(known->workload, s->device, SHEAF_BUILDER_AUTO);
-    m->build(state);
-    sheaf_rows rows = m->search(state);
+    sheaf_rows rows;
+    timing time = first_run(m, state, gpu, known->total, SECONDS_EACH, &rows);
     const char *wrong = verify(known, &rows, m == &sheaf_method);
     if (wrong && m == &sheaf_method)
         die("WRONG on %s: %s", cloud_names[known->workload->kind], wrong);
-    /* A peer that rounds away the smallest radii has no time. */
-    double ms =
-        wrong ? 0
-              : time_method(m, state, s->device == SHEAF_DEVICE_GPU, s->runs, SECONDS_EACH).total;
+    if (!wrong && !time.runs)
+        time = time_method(m, state, gpu, s->runs, SECONDS_EACH);
     m->close(state);
-    return ms;
+    return wrong ? 0 : time.total;
 }
 
 static sample measure(const settings *s, workload *w) {

@@ -210,4 +210,5 @@ void close_cell_list(void *data) {
 
 } // namespace
 
-const method cell_list_method = {open_cell_list, build, search, peak_bytes, close_cell_list};
+const method cell_list_method = {open_cell_list, build,           search,
+                                 peak_bytes,     close_cell_list, nullptr};

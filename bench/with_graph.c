@@ -81,4 +81,4 @@ static void close_graph(void *data) {
     free(s);
 }
 
-const method graph_method = {open_graph, build, replay, peak_bytes, close_graph};
+const method graph_method = {open_graph, build, replay, peak_bytes, close_graph, NULL};

@@ -1,11 +1,12 @@
 /* nanoflann at its best: a threaded build, its own points in tree order, and each query searched
- * once. Radius rows gather in reused vectors, and are then copied into the caller's order. The
- * nearest go straight to their rows. */
+ * once. Radius rows gather in a reused vector for each thread, and are then copied into the
+ * caller's order. The nearest go straight to their rows. */
 #include "bench.h"
 
 #include <nanoflann.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <numeric>
 #include <vector>
@@ -45,13 +46,20 @@ struct appender {
     static void sort() {}
 };
 
+struct place {
+    int64_t thread;
+    size_t first;
+};
+
 struct state {
     dataset points, queries;
     float bound;
     int threads;
     int64_t k;
     std::unique_ptr<kd_tree> tree;
-    std::vector<std::vector<int32_t>> found; /* One for each task. */
+    std::vector<std::vector<int32_t>> found; /* One for each thread. */
+    std::vector<place> places;               /* Where each task's rows are in those. */
+    std::atomic<int64_t> next_query;
     std::vector<int64_t> offsets;
     std::vector<int32_t> indices;
 };
@@ -65,7 +73,8 @@ void *open_nanoflann(const workload *w, sheaf_device /*device*/, sheaf_builder /
     s->bound = std::nextafter(static_cast<float>(w->search.radius * w->search.radius), INFINITY);
     s->threads = w->threads;
     s->k = w->search.cap;
-    s->found.resize(s->queries.count / QUERIES_A_TASK + 1);
+    s->places.resize(s->queries.count / QUERIES_A_TASK + 1);
+    s->found.resize(std::min<size_t>(s->threads, s->places.size()));
     s->offsets.resize(s->queries.count + 1);
     return s;
 }
@@ -83,24 +92,29 @@ size_t row_at(const state *s, int64_t turn) {
     return s->queries.xyz == s->points.xyz ? s->tree->vAcc_[turn] : turn;
 }
 
-void find_rows(void *data, int64_t begin, int64_t end) {
+void find_rows(void *data, int64_t thread, int64_t /*end*/) {
     auto *s = static_cast<state *>(data);
+    auto count = static_cast<int64_t>(s->queries.count);
     /* Neighbouring vectors share a cache line, so this one is used from the stack. */
-    std::vector<int32_t> found = std::move(s->found[begin / QUERIES_A_TASK]);
+    std::vector<int32_t> found = std::move(s->found[thread]);
     found.clear();
     appender hits = {found, s->bound};
-    for (int64_t i = begin; i < end; i++) {
-        size_t row = row_at(s, i), before = found.size();
-        s->tree->findNeighbors(hits, s->queries.xyz + 3 * row,
-                               nanoflann::SearchParameters(0, false));
-        s->offsets[row + 1] = static_cast<int64_t>(found.size() - before);
+    for (int64_t begin; (begin = s->next_query.fetch_add(QUERIES_A_TASK)) < count;) {
+        s->places[begin / QUERIES_A_TASK] = {thread, found.size()};
+        for (int64_t i = begin; i < std::min(begin + QUERIES_A_TASK, count); i++) {
+            size_t row = row_at(s, i), before = found.size();
+            s->tree->findNeighbors(hits, s->queries.xyz + 3 * row,
+                                   nanoflann::SearchParameters(0, false));
+            s->offsets[row + 1] = static_cast<int64_t>(found.size() - before);
+        }
     }
-    s->found[begin / QUERIES_A_TASK] = std::move(found);
+    s->found[thread] = std::move(found);
 }
 
 void place_rows(void *data, int64_t begin, int64_t end) {
     auto *s = static_cast<state *>(data);
-    const int32_t *from = s->found[begin / QUERIES_A_TASK].data();
+    place at = s->places[begin / QUERIES_A_TASK];
+    const int32_t *from = s->found[at.thread].data() + at.first;
     for (int64_t i = begin; i < end; i++) {
         size_t row = row_at(s, i);
         int64_t length = s->offsets[row + 1] - s->offsets[row];
@@ -122,11 +136,25 @@ sheaf_rows rows_of(state *s) {
 sheaf_rows search(void *data) {
     auto *s = static_cast<state *>(data);
     auto count = static_cast<int64_t>(s->queries.count);
-    parallel_for(s->threads, count, QUERIES_A_TASK, find_rows, s);
+    s->next_query = 0;
+    parallel_for(s->threads, static_cast<int64_t>(s->found.size()), 1, find_rows, s);
     std::partial_sum(s->offsets.begin(), s->offsets.end(), s->offsets.begin());
     s->indices.resize(s->offsets.back());
     parallel_for(s->threads, count, QUERIES_A_TASK, place_rows, s);
     return rows_of(s);
+}
+
+/* Threads get unequal shares, so each has room for twice the mean. */
+void reserve_share(void *data, int64_t thread, int64_t /*end*/) {
+    auto *s = static_cast<state *>(data);
+    size_t all = s->indices.size();
+    s->found[thread].resize(std::min(all, 2 * all / s->found.size()));
+}
+
+void reserve(void *data, int64_t results) {
+    auto *s = static_cast<state *>(data);
+    s->indices.resize(results + results / 1000); /* Float32 may find a few more. */
+    parallel_for(s->threads, static_cast<int64_t>(s->found.size()), 1, reserve_share, s);
 }
 
 void find_nearest(void *data, int64_t begin, int64_t end) {
@@ -149,7 +177,7 @@ sheaf_rows search_nearest(void *data) {
     return rows_of(s);
 }
 
-/* The vectors' spare capacity is never touched, so it is not counted. */
+/* The vectors' spare room is not counted. */
 size_t peak_bytes(void *data) {
     auto *s = static_cast<state *>(data);
     return s->tree->usedMemory(*s->tree) + s->offsets.size() * sizeof(int64_t) +
@@ -162,6 +190,7 @@ void close_nanoflann(void *data) {
 
 } // namespace
 
-const method nanoflann_method = {open_nanoflann, build, search, peak_bytes, close_nanoflann};
-const method nanoflann_nearest_method = {open_nanoflann, build, search_nearest, peak_bytes,
-                                         close_nanoflann};
+const method nanoflann_method = {open_nanoflann, build,           search,
+                                 peak_bytes,     close_nanoflann, reserve};
+const method nanoflann_nearest_method = {open_nanoflann, build,           search_nearest,
+                                         peak_bytes,     close_nanoflann, nullptr};

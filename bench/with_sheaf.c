@@ -58,7 +58,7 @@ static void close_sheaf(void *data) {
     free(s);
 }
 
-const method sheaf_method = {open_sheaf, build, search, peak_bytes, close_sheaf};
+const method sheaf_method = {open_sheaf, build, search, peak_bytes, close_sheaf, NULL};
 
 const method *peer_method(bool gpu) {
     const method *peers[2] = {NULL, NULL};

@@ -218,4 +218,4 @@ static void close_runner(void *data) {
     free(r);
 }
 
-const method queries_method = {NULL, build, search, peak_bytes, close_runner};
+const method queries_method = {NULL, build, search, peak_bytes, close_runner, NULL};
