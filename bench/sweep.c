@@ -16,7 +16,10 @@ static const char usage[] =
     "  --data DIR     the folder with lone_star_local.npy, for scan\n"
     "  --plot FILE    an SVG chart of time against points plus results";
 
-enum { FEW = 100, USUAL_ROW = 32, PROBES = 2000, HALVINGS = 14 };
+enum { FEW = 100, USUAL_ROW = 32, PROBES = 2000, FIT_POINTS = 10000000, HALVINGS = 10 };
+#define LEAST_RADIUS 1e-9
+#define MOST_RADIUS 1e3
+#define RADIUS_STEP pow(10, 0.75)
 #define SECONDS_EACH 0.3
 
 typedef struct settings {
@@ -60,27 +63,48 @@ static settings read_flags(int argc, char **argv) {
     return s;
 }
 
-/* Sets the radius at which the first queries have about `wanted` neighbours besides themselves, or
- * as few as they can. Returns the mean row. */
-static double fit_radius(const settings *s, workload *w, double wanted) {
-    sheaf_radius_options probe = SHEAF_RADIUS(.queries = *queries_of(w), .count_only = true);
-    probe.queries.count = probe.queries.count < PROBES ? probe.queries.count : PROBES;
-    double self = !w->search.queries.data;
+/* The points are shuffled, so the first of them stand for the rest. */
+typedef struct fitting {
+    sheaf_context *ctx;
     sheaf_tree *tree;
-    sheaf_rows rows = {0};
-    if (sheaf_tree_build(s->cpu, w->points, NULL, &tree))
+    sheaf_radius_options probe;
+    sheaf_rows rows;
+    double self, thinning;
+} fitting;
+
+static double mean_row(fitting *f, double radius) {
+    f->probe.radius = radius;
+    if (sheaf_search_radius(f->ctx, f->tree, &f->probe, &f->rows))
+        die("%s", sheaf_last_error(f->ctx));
+    double row = (double)f->rows.totals.needed / (double)f->rows.count;
+    return f->self + (row - f->self) * f->thinning;
+}
+
+/* Sets the radius at which the first queries have about `wanted` neighbours besides themselves, or
+ * as few as they can. Returns the mean row. It climbs, since a radius far too large is slow. */
+static double fit_radius(const settings *s, workload *w, double wanted) {
+    sheaf_points some = w->points;
+    some.count = some.count < FIT_POINTS ? some.count : FIT_POINTS;
+    fitting f = {.ctx = s->cpu,
+                 .probe = SHEAF_RADIUS(.queries = *queries_of(w), .count_only = true),
+                 .self = !w->search.queries.data,
+                 .thinning = (double)w->points.count / (double)some.count};
+    f.probe.queries.count = (int64_t)fmin((double)f.probe.queries.count, PROBES * f.thinning);
+    if (sheaf_tree_build(s->cpu, some, NULL, &f.tree))
         die("%s", sheaf_last_error(s->cpu));
-    double low = 1e-9, high = 1e3, least = 0, row = 0;
-    for (int i = 0; i <= HALVINGS; i++) {
-        probe.radius = w->search.radius = i ? sqrt(low * high) : low;
-        if (sheaf_search_radius(s->cpu, tree, &probe, &rows))
-            die("%s", sheaf_last_error(s->cpu));
-        row = (double)rows.totals.needed / (double)rows.count;
-        least = i ? least : row;
-        *(row < fmax(self + wanted, least + wanted / 2) ? &low : &high) = probe.radius;
+    double low = LEAST_RADIUS, high = low * RADIUS_STEP, row = mean_row(&f, low);
+    double enough = fmax(f.self + wanted, row + wanted / 2);
+    while (high < MOST_RADIUS && mean_row(&f, high) < enough) {
+        low = high;
+        high *= RADIUS_STEP;
     }
-    sheaf_rows_free(&rows);
-    sheaf_tree_destroy(tree);
+    for (int i = 0; i < HALVINGS; i++) {
+        w->search.radius = sqrt(low * high);
+        row = mean_row(&f, w->search.radius);
+        *(row < enough ? &low : &high) = w->search.radius;
+    }
+    sheaf_rows_free(&f.rows);
+    sheaf_tree_destroy(f.tree);
     return row;
 }
 
@@ -122,7 +146,11 @@ static sample take_sample(const settings *s, cloud_kind kind, int64_t points, in
                   .search = SHEAF_RADIUS(.radius = 0),
                   .threads = sheaf_context_threads(s->cpu)};
     sheaf_error error;
-    if (points > s->points || 2 * row > (double)points || !cloud_generate(&w, s->data, &error))
+    /* Half the queries meet half the points at any radius. */
+    double least =
+        kind == COINCIDENT ? (double)points * (double)(queries ? queries : points) / 4 : 0;
+    if (points > s->points || 2 * row > (double)points || least > (double)s->results ||
+        !cloud_generate(&w, s->data, &error))
         return (sample){0};
     w.points.count = points;
     if (queries)
