@@ -12,7 +12,8 @@ static const char usage[] =
     "  --points N     the largest cloud; default: 1e8. Rows vary in a hundredth of it, and 100\n"
     "                 queries or points meet a tenth\n"
     "  --results N    the largest result; default: 4e9\n"
-    "  --runs N       timed runs after the verified one; default: 5\n"
+    "  --runs N       timed runs after the verified one, and 10 times as many under 1 ms;\n"
+    "                 default: 5\n"
     "  --data DIR     the folder with lone_star_local.npy, for scan\n"
     "  --plot FILE    an SVG chart of time against points plus results";
 
@@ -21,6 +22,9 @@ enum { FEW = 100, USUAL_ROW = 32, PROBES = 2000, FIT_POINTS = 10000000, HALVINGS
 #define MOST_RADIUS 1e3
 #define RADIUS_STEP pow(10, 0.75)
 #define SECONDS_EACH 0.3
+
+/* A case under a millisecond is noisy, and more runs of it cost little. */
+enum { QUICK_MS = 1, MORE_RUNS = 10 };
 
 typedef struct settings {
     sheaf_device device;
@@ -119,6 +123,8 @@ static double time_of(const settings *s, const method *m, truth *known) {
         die("WRONG on %s: %s", cloud_names[known->workload->kind], wrong);
     if (!wrong && !time.runs)
         time = time_method(m, state, gpu, s->runs, SECONDS_EACH);
+    if (!wrong && time.total < QUICK_MS)
+        time = time_method(m, state, gpu, MORE_RUNS * s->runs, SECONDS_EACH);
     m->close(state);
     return wrong ? 0 : time.total;
 }
