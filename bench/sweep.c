@@ -121,6 +121,9 @@ static double time_of(const settings *s, const method *m, truth *known) {
     const char *wrong = verify(known, &rows, m == &sheaf_method);
     if (wrong && m == &sheaf_method)
         die("WRONG on %s: %s", cloud_names[known->workload->kind], wrong);
+    if (wrong)
+        fprintf(stderr, "Left out the peer on %s, at radius %g: %s\n",
+                cloud_names[known->workload->kind], known->workload->search.radius, wrong);
     if (!wrong && !time.runs)
         time = time_method(m, state, gpu, s->runs, SECONDS_EACH);
     if (!wrong && time.total < QUICK_MS)
@@ -131,14 +134,13 @@ static double time_of(const settings *s, const method *m, truth *known) {
 
 static sample measure(const settings *s, workload *w) {
     bool gpu = s->device == SHEAF_DEVICE_GPU;
-    const sheaf_points *queries = &w->search.queries;
     if (gpu)
         cloud_upload(w);
     truth known = truth_of(w);
-    sample made = {.points = w->points.count, .queries = queries->count};
+    sample made = {.points = w->points.count, .queries = w->search.queries.count};
     made.ms = time_of(s, &sheaf_method, &known);
     made.results = known.total;
-    if (peer_method(gpu) && !(gpu && (queries->data || defeats_cell_list(w->kind))))
+    if (peer_method(gpu) && !(gpu && defeats_cell_list(w->kind)))
         made.peer_ms = time_of(s, peer_method(gpu), &known);
     cloud_unload(w);
     return made;

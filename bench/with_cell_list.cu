@@ -1,6 +1,7 @@
 /* The usual GPU cell list, in float32. A counting sort puts the points into a grid of cells at
  * least r wide. One thread for each point, in cell order, then walks the 27 cells around it as 9
- * runs of points: once to count and, after a prefix sum, once to fill. */
+ * runs of points: once to count and, after a prefix sum, once to fill. Separate queries go in
+ * their own order: the sweep has either few of them, or a grid small enough for the cache. */
 #include "bench.h"
 #include "gpu.cuh"
 
@@ -37,8 +38,8 @@ struct array {
 };
 
 struct state {
-    const float3 *points;
-    int count;
+    const float3 *points, *queries; /* No queries if the points are their own. */
+    int count, rows;
     double radius;
     grid cells;
     array<float3> corners;
@@ -87,15 +88,30 @@ __global__ void move_to_cells(grid g, const float3 *points, int count, const int
     sorted[to] = {p.x, p.y, p.z, __int_as_float((int)i)};
 }
 
-template <bool FILL>
-__global__ void walk_cells(grid g, const float4 *__restrict__ sorted, int count,
+/* A query may be anywhere, but two cells beyond the grid it already reaches none. */
+__device__ int cell_near(float x, float low, double per_unit, int size) {
+    return (int)fmin(fmax(floor(((double)x - low) * per_unit), -2.0), size + 1.0);
+}
+
+template <bool FILL, bool SEPARATE>
+__global__ void walk_cells(grid g, const float4 *__restrict__ sorted,
+                           const float3 *__restrict__ queries, int rows,
                            const int *__restrict__ starts, float bound, int64_t *offsets,
                            int32_t *__restrict__ indices) {
     int64_t i = thread_number();
-    if (i >= count)
+    if (i >= rows)
         return;
-    float4 q = sorted[i];
-    int3 home = cell_of(g, {q.x, q.y, q.z});
+    float4 q;
+    int3 home;
+    if (SEPARATE) {
+        q = {queries[i].x, queries[i].y, queries[i].z, __int_as_float((int)i)};
+        home = {cell_near(q.x, g.low.x, g.per_unit, g.size.x),
+                cell_near(q.y, g.low.y, g.per_unit, g.size.y),
+                cell_near(q.z, g.low.z, g.per_unit, g.size.z)};
+    } else {
+        q = sorted[i];
+        home = cell_of(g, {q.x, q.y, q.z});
+    }
     int row = __float_as_int(q.w), length = 0;
     int32_t *out = FILL ? indices + offsets[row] : nullptr;
     for (int z = max(home.z - 1, 0); z <= min(home.z + 1, g.size.z - 1); z++)
@@ -157,7 +173,9 @@ grid fit_grid(state *s) {
 void *open_cell_list(const workload *w, sheaf_device, sheaf_builder) {
     state *s = new state();
     s->points = (const float3 *)w->device_points;
+    s->queries = (const float3 *)w->device_queries;
     s->count = (int)w->points.count;
+    s->rows = (int)queries_of(w)->count;
     s->radius = w->search.radius;
     return s;
 }
@@ -177,16 +195,17 @@ void build(void *data) {
 
 template <bool FILL>
 void walk(const state *s) {
-    walk_cells<FILL><<<blocks_for(s->count), BLOCK>>>(
-        s->cells, s->sorted.data, s->count, s->starts.data, (float)(s->radius * s->radius),
-        s->offsets.data, s->indices.data);
+    auto kernel = s->queries ? walk_cells<FILL, true> : walk_cells<FILL, false>;
+    kernel<<<blocks_for(s->rows), BLOCK>>>(s->cells, s->sorted.data, s->queries, s->rows,
+                                           s->starts.data, (float)(s->radius * s->radius),
+                                           s->offsets.data, s->indices.data);
     CUDA(cudaGetLastError());
 }
 
 sheaf_rows search(void *data) {
     state *s = (state *)data;
     sheaf_rows rows = {};
-    rows.count = s->count;
+    rows.count = s->rows;
     rows.memory = SHEAF_MEMORY_DEVICE;
     rows.offsets = s->offsets.reserve(rows.count + 1);
     CUDA(cudaMemsetAsync(rows.offsets + rows.count, 0, sizeof *rows.offsets));
