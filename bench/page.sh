@@ -11,13 +11,13 @@ cd "$(dirname "$0")/../docs"
 
 declare -A commands=(
     [radius-gpu]="bench_radius --device gpu --clouds all"
-    [radius-cpu]="bench_radius --device cpu"
+    [radius-cpu]="bench_radius --device cpu --seconds 2"
     [radius-thread]="bench_radius --contenders cpu-curve,nanoflann --threads 1 --runs 3"
     [strategies-gpu]="bench_radius --device gpu --default-builder --strategy all"
     [requests-gpu]="bench_requests gpu"
-    [requests-cpu]="bench_requests cpu --clouds uniform,scan"
-    [queries-gpu]="bench_queries --device gpu"
-    [queries-cpu]="bench_queries --device cpu"
+    [requests-cpu]="bench_requests cpu --clouds uniform,scan --runs 3"
+    [queries-gpu]="bench_queries --device gpu --seconds 1"
+    [queries-cpu]="bench_queries --device cpu --runs 3 --seconds 1"
     [collect-gpu]="bench_collect"
     [sweep-gpu]="bench_sweep gpu --plot sweep-gpu.svg"
     [sweep-cpu]="bench_sweep cpu --points 1e7 --results 4e8 --runs 3 --plot sweep-cpu.svg"
@@ -64,6 +64,8 @@ for block in "${blocks[@]}"; do
     if [[ $block == *-gpu ]] && ! has_gpu; then
         echo "page.sh: no GPU, so $block stays as it is" >&2
     else
+        start=$SECONDS
         rewrite "$block"
+        echo "page.sh: $block took $((SECONDS - start)) s" >&2
     fi
 done
