@@ -61,8 +61,16 @@ struct state {
     std::vector<place> places;               /* Where each task's rows are in those. */
     std::atomic<int64_t> next_query;
     std::vector<int64_t> offsets;
-    std::vector<int32_t> indices;
+    std::unique_ptr<int32_t[]> indices; /* A vector would touch every page on one thread. */
+    int64_t room;
 };
+
+void make_room(state *s, int64_t results) {
+    if (results > s->room) {
+        s->indices.reset(new int32_t[results]);
+        s->room = results;
+    }
+}
 
 void *open_nanoflann(const workload *w, sheaf_device /*device*/, sheaf_builder /*builder*/) {
     auto *s = new state();
@@ -118,7 +126,7 @@ void place_rows(void *data, int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; i++) {
         size_t row = row_at(s, i);
         int64_t length = s->offsets[row + 1] - s->offsets[row];
-        std::copy_n(from, length, s->indices.data() + s->offsets[row]);
+        std::copy_n(from, length, s->indices.get() + s->offsets[row]);
         from += length;
     }
 }
@@ -128,7 +136,7 @@ sheaf_rows rows_of(state *s) {
     rows.count = static_cast<int64_t>(s->queries.count);
     rows.memory = SHEAF_MEMORY_HOST;
     rows.offsets = s->offsets.data();
-    rows.indices = s->indices.data();
+    rows.indices = s->indices.get();
     rows.totals.stored = rows.totals.needed = s->offsets.back();
     return rows;
 }
@@ -139,7 +147,7 @@ sheaf_rows search(void *data) {
     s->next_query = 0;
     parallel_for(s->threads, static_cast<int64_t>(s->found.size()), 1, find_rows, s);
     std::partial_sum(s->offsets.begin(), s->offsets.end(), s->offsets.begin());
-    s->indices.resize(s->offsets.back());
+    make_room(s, s->offsets.back());
     parallel_for(s->threads, count, QUERIES_A_TASK, place_rows, s);
     return rows_of(s);
 }
@@ -147,13 +155,15 @@ sheaf_rows search(void *data) {
 /* Threads get unequal shares, so each has room for twice the mean. */
 void reserve_share(void *data, int64_t thread, int64_t /*end*/) {
     auto *s = static_cast<state *>(data);
-    size_t all = s->indices.size();
-    s->found[thread].resize(std::min(all, 2 * all / s->found.size()));
+    auto threads = static_cast<int64_t>(s->found.size());
+    int32_t *indices = s->indices.get();
+    s->found[thread].resize(std::min(s->room, 2 * s->room / threads));
+    std::fill(indices + s->room * thread / threads, indices + s->room * (thread + 1) / threads, 0);
 }
 
 void reserve(void *data, int64_t results) {
     auto *s = static_cast<state *>(data);
-    s->indices.resize(results + results / 1000); /* Float32 may find a few more. */
+    make_room(s, results + results / 1000); /* Float32 may find a few more. */
     parallel_for(s->threads, static_cast<int64_t>(s->found.size()), 1, reserve_share, s);
 }
 
@@ -162,7 +172,7 @@ void find_nearest(void *data, int64_t begin, int64_t end) {
     std::vector<float> squares(s->k);
     for (int64_t i = begin; i < end; i++) {
         int64_t row = s->tree->vAcc_[i];
-        auto *indices = reinterpret_cast<uint32_t *>(s->indices.data() + row * s->k);
+        auto *indices = reinterpret_cast<uint32_t *>(s->indices.get() + row * s->k);
         s->tree->knnSearch(s->points.xyz + 3 * row, s->k, indices, squares.data());
     }
 }
@@ -172,7 +182,7 @@ sheaf_rows search_nearest(void *data) {
     auto count = static_cast<int64_t>(s->queries.count);
     for (int64_t row = 0; row <= count; row++)
         s->offsets[row] = row * s->k;
-    s->indices.resize(s->offsets.back());
+    make_room(s, s->offsets.back());
     parallel_for(s->threads, count, QUERIES_A_TASK, find_nearest, s);
     return rows_of(s);
 }
@@ -181,7 +191,7 @@ sheaf_rows search_nearest(void *data) {
 size_t peak_bytes(void *data) {
     auto *s = static_cast<state *>(data);
     return s->tree->usedMemory(*s->tree) + s->offsets.size() * sizeof(int64_t) +
-           (s->k ? 1 : 2) * s->indices.size() * sizeof(int32_t);
+           (s->k ? 1 : 2) * s->offsets.back() * sizeof(int32_t);
 }
 
 void close_nanoflann(void *data) {
