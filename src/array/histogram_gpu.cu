@@ -44,6 +44,6 @@ sheaf_status sheaf_histogram_gpu(sheaf_context *ctx, const sheaf_histogram_job *
     SHEAF_TRY(sheaf_gpu_status(
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_bytes),
         &ctx->error));
-    return sheaf_launch_sharing(ctx, kernel, blocks * BLOCK, BLOCK, slots * sizeof(uint32_t), *job,
-                                slots, window);
+    return sheaf_launch_as(ctx, kernel, {blocks * BLOCK, BLOCK, slots * sizeof(uint32_t), false},
+                           *job, slots, window);
 }

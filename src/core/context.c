@@ -115,6 +115,8 @@ void sheaf_context_destroy(sheaf_context *ctx) {
         return;
     sheaf_loans_recall(ctx);
     (void)sheaf_context_trim(ctx);
+    if (SHEAF_ON_GPU(ctx->gpu))
+        sheaf_gpu_free_mailbox(ctx->gpu);
     sheaf_team_destroy(ctx->team);
     sheaf_pool_close(ctx->pool);
     free(ctx);

@@ -1,6 +1,7 @@
 #include "core/launch.cuh"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Never launched: if the driver can load this kernel, it can load the others. */
 static __global__ void probe() {}
@@ -58,6 +59,7 @@ static cudaError_t start(sheaf_gpu *gpu) {
     gpu->architecture = 10 * properties.major + properties.minor;
     gpu->cache_bytes = properties.l2CacheSize;
     gpu->most_shared_bytes = (int)properties.sharedMemPerBlockOptin;
+    gpu->starts_early = attributes.ptxVersion >= 90; /* Older code would not wait. */
     gpu->total_memory = properties.totalGlobalMem;
     (void)snprintf(gpu->name, sizeof gpu->name, "%s", properties.name);
     int has_pools = 0;
@@ -122,6 +124,39 @@ sheaf_status sheaf_gpu_copy(sheaf_gpu *gpu, void *to, const void *from, size_t b
                             sheaf_error *error) {
     SHEAF_TRY(sheaf_gpu_queue_copy(gpu, to, from, bytes, error));
     return sheaf_gpu_wait(gpu, error);
+}
+
+sheaf_status sheaf_gpu_open_mailbox(sheaf_gpu *gpu, void **mailbox, sheaf_error *error) {
+    void *memory;
+    cudaEvent_t event;
+    if (!gpu->mailbox) {
+        SHEAF_TRY(sheaf_gpu_status(cudaMallocHost(&memory, SHEAF_MAILBOX_BYTES), error));
+        gpu->mailbox = memory;
+    }
+    if (!gpu->posted) {
+        SHEAF_TRY(
+            sheaf_gpu_status(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), error));
+        gpu->posted = event;
+    }
+    *mailbox = memset(gpu->mailbox, 0, SHEAF_MAILBOX_BYTES);
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_gpu_post(sheaf_gpu *gpu, sheaf_error *error) {
+    return sheaf_gpu_status(cudaEventRecord((cudaEvent_t)gpu->posted, sheaf_stream(gpu)), error);
+}
+
+sheaf_status sheaf_gpu_receive(sheaf_gpu *gpu, void *to, size_t bytes, sheaf_error *error) {
+    SHEAF_TRY(sheaf_gpu_status(cudaEventSynchronize((cudaEvent_t)gpu->posted), error));
+    memcpy(to, gpu->mailbox, bytes);
+    return SHEAF_OK;
+}
+
+void sheaf_gpu_free_mailbox(sheaf_gpu *gpu) {
+    if (gpu->mailbox)
+        sheaf_gpu_free_pinned(gpu->mailbox);
+    if (gpu->posted)
+        sheaf_gpu_unmark(gpu->posted);
 }
 
 sheaf_status sheaf_gpu_zero(sheaf_gpu *gpu, void *data, size_t bytes, sheaf_error *error) {

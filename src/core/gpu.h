@@ -19,14 +19,16 @@ typedef struct sheaf_gpu {
     int cache_bytes;
     int most_shared_bytes; /* For one block. */
     size_t total_memory;
-    void *stream; /* cudaStream_t */
+    bool starts_early;      /* Whether a kernel can start before the one ahead of it has ended. */
+    void *stream;           /* cudaStream_t */
+    void *mailbox, *posted; /* Pinned memory and an event, or NULL until they are needed. */
     char name[256];
 } sheaf_gpu;
 
 /* How many tiles early a kernel prefetches its input: enough to cover the memory's latency, and
  * little enough to stay in L2 while results stream through. */
 static inline int32_t sheaf_gpu_tiles_ahead(const sheaf_gpu *gpu, size_t tile_bytes) {
-    enum { CACHE_SHARE = 32 };
+    enum { CACHE_SHARE = 128 };
     return (int32_t)((size_t)gpu->cache_bytes / CACHE_SHARE / tile_bytes);
 }
 
@@ -50,6 +52,15 @@ sheaf_status sheaf_gpu_copy(sheaf_gpu *gpu, void *to, const void *from, size_t b
 /* The same without the wait. */
 sheaf_status sheaf_gpu_queue_copy(sheaf_gpu *gpu, void *to, const void *from, size_t bytes,
                                   sheaf_error *error);
+
+/* A mailbox is a few bytes of host memory in which a kernel leaves an answer. Unlike a copy, that
+ * lets the host queue more work before it waits, so the device does not idle meanwhile. Open it,
+ * which zeroes it; launch the kernel; post; and receive before it is opened again. */
+enum { SHEAF_MAILBOX_BYTES = 256 };
+sheaf_status sheaf_gpu_open_mailbox(sheaf_gpu *gpu, void **mailbox, sheaf_error *error);
+sheaf_status sheaf_gpu_post(sheaf_gpu *gpu, sheaf_error *error);
+sheaf_status sheaf_gpu_receive(sheaf_gpu *gpu, void *to, size_t bytes, sheaf_error *error);
+void sheaf_gpu_free_mailbox(sheaf_gpu *gpu);
 
 /* Queues a fill of device memory with zero bytes. */
 sheaf_status sheaf_gpu_zero(sheaf_gpu *gpu, void *data, size_t bytes, sheaf_error *error);

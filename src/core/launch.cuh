@@ -14,25 +14,56 @@ static inline cudaStream_t sheaf_stream(const sheaf_gpu *gpu) {
     return (cudaStream_t)gpu->stream;
 }
 
-/* Queues at least `threads` threads, in whole blocks with this much dynamic shared memory. */
+struct launch_shape {
+    int64_t threads; /* At least this many run, in whole blocks. */
+    int block;
+    size_t shared_bytes; /* Dynamic. */
+    /* Lets it start while the kernel ahead still runs, which hides the gap between the two. It must
+     * call await_previous_kernel before it touches what that one does. */
+    bool early;
+};
+
 template <class... Parameters, class... Arguments>
-static inline sheaf_status sheaf_launch_sharing(sheaf_context *ctx, void (*kernel)(Parameters...),
-                                                int64_t threads, int block, size_t shared_bytes,
-                                                Arguments... arguments) {
-    if (!threads)
+static inline sheaf_status sheaf_launch_as(sheaf_context *ctx, void (*kernel)(Parameters...),
+                                           launch_shape shape, Arguments... arguments) {
+    if (!shape.threads)
         return SHEAF_OK;
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
     cudaLaunchConfig_t config = {};
-    config.gridDim = dim3((unsigned)sheaf_ceil_div(threads, block));
-    config.blockDim = dim3((unsigned)block);
-    config.dynamicSmemBytes = shared_bytes;
+    config.gridDim = dim3((unsigned)sheaf_ceil_div(shape.threads, shape.block));
+    config.blockDim = dim3((unsigned)shape.block);
+    config.dynamicSmemBytes = shape.shared_bytes;
     config.stream = sheaf_stream(ctx->gpu);
+    config.attrs = &early;
+    config.numAttrs = shape.early && ctx->gpu->starts_early;
     return sheaf_gpu_status(cudaLaunchKernelEx(&config, kernel, arguments...), &ctx->error);
 }
 
 template <class Kernel, class... Arguments>
 static inline sheaf_status sheaf_launch(sheaf_context *ctx, Kernel kernel, int64_t threads,
                                         int block, Arguments... arguments) {
-    return sheaf_launch_sharing(ctx, kernel, threads, block, 0, arguments...);
+    return sheaf_launch_as(ctx, kernel, {threads, block, 0, false}, arguments...);
+}
+
+template <class Kernel, class... Arguments>
+static inline sheaf_status sheaf_launch_early(sheaf_context *ctx, Kernel kernel, int64_t threads,
+                                              int block, Arguments... arguments) {
+    return sheaf_launch_as(ctx, kernel, {threads, block, 0, true}, arguments...);
+}
+
+SHEAF_INLINE void await_previous_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+#endif
+}
+
+/* An early kernel behind this one starts once every block has called this, or has ended. */
+SHEAF_INLINE void admit_next_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
 }
 
 /* The blocks for a sheaf_for_each: at least one, and enough that none idles long at the end. */
@@ -62,11 +93,33 @@ SHEAF_INLINE int rank_in(uint32_t lanes) {
     return __popc(sheaf_detail::lanes_below(lanes));
 }
 
-/* Removes the highest bit from a set that is not empty, and returns its number. The hardware finds
- * the highest in one instruction and the lowest in two. */
+/* The highest of some bits, or -1; and those below `bit`, taken modulo 32. Each is one instruction,
+ * which the compiler does not always find. The lowest bit would take two. */
+#ifdef SHEAF_STANDIN
+SHEAF_INLINE int highest_bit(uint32_t bits) {
+    return 31 - __clz((int)bits);
+}
+
+SHEAF_INLINE uint32_t bits_below(uint32_t bits, int bit) {
+    return bits & ((1u << (bit & 31)) - 1);
+}
+#else
+SHEAF_INLINE int highest_bit(uint32_t bits) {
+    int highest;
+    asm("bfind.u32 %0, %1;" : "=r"(highest) : "r"(bits));
+    return highest;
+}
+
+SHEAF_INLINE uint32_t bits_below(uint32_t bits, int bit) {
+    asm("szext.wrap.u32 %0, %0, %1;" : "+r"(bits) : "r"(bit));
+    return bits;
+}
+#endif
+
+/* Removes the highest bit from a set, and returns its number. */
 SHEAF_INLINE int take_highest(uint32_t *bits) {
-    int highest = 31 - __clz((int)*bits);
-    *bits ^= 1u << highest;
+    int highest = highest_bit(*bits);
+    *bits = bits_below(*bits, highest);
     return highest;
 }
 

@@ -160,9 +160,9 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
     }
     int64_t teams = sheaf_greatest(scoped.queries.leaves, 1);
     teams = plan.teams ? sheaf_least(plan.teams, teams) : teams;
-    return sheaf_launch_sharing(ctx, kernel, teams * WARP, WARP,
-                                (size_t)plan.slots * WARP * sizeof(sheaf_slot), scoped, *job,
-                                plan.totals);
+    return sheaf_launch_as(
+        ctx, kernel, {teams * WARP, WARP, (size_t)plan.slots * WARP * sizeof(sheaf_slot), false},
+        scoped, *job, plan.totals);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)

@@ -13,7 +13,9 @@ struct CUstream_st {
     cudaGraph_t capture = nullptr;
 };
 
-struct CUevent_st {};
+struct CUevent_st {
+    bool captured = false;
+};
 
 namespace standin {
 namespace {
@@ -152,7 +154,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t event, unsigned) {
-    return cudaEventSynchronize(event);
+    return record(event ? cudaSuccess : cudaErrorInvalidValue);
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t *event) {
@@ -164,12 +166,16 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned) {
     return cudaEventCreate(event);
 }
 
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
-    return cudaEventSynchronize(event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    if (event)
+        event->captured = capture_of(stream);
+    return record(event ? cudaSuccess : cudaErrorInvalidValue);
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-    return record(event ? cudaSuccess : cudaErrorInvalidValue);
+    if (!event)
+        return record(cudaErrorInvalidValue);
+    return record(event->captured ? cudaErrorStreamCaptureUnsupported : cudaSuccess);
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {

@@ -74,11 +74,21 @@ struct cudaPointerAttributes {
     void *devicePointer, *hostPointer;
 };
 
+enum cudaLaunchAttributeID { cudaLaunchAttributeProgrammaticStreamSerialization = 6 };
+
+/* No kernel starts early here. */
+struct cudaLaunchAttribute {
+    cudaLaunchAttributeID id;
+    union {
+        int programmaticStreamSerializationAllowed;
+    } val;
+};
+
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
     size_t dynamicSmemBytes;
     cudaStream_t stream;
-    struct cudaLaunchAttribute *attrs;
+    cudaLaunchAttribute *attrs;
     unsigned numAttrs;
 };
 
@@ -141,10 +151,13 @@ cudaError_t cudaMallocAsync(T **memory, size_t bytes, cudaStream_t stream) {
     return cudaMallocAsync(reinterpret_cast<void **>(memory), bytes, stream);
 }
 
-struct cudaFuncAttributes {};
+struct cudaFuncAttributes {
+    int ptxVersion;
+};
 
 template <class Kernel>
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, Kernel *) {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, Kernel *) {
+    attributes->ptxVersion = SHEAF_STANDIN / 10;
     return cudaSuccess;
 }
 
