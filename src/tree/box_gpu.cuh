@@ -23,13 +23,24 @@ SHEAF_INLINE gpu_box<Real> box_of(gpu_point<Real> point) {
     return {{xyz[0], xyz[1], xyz[2]}, {xyz[0], xyz[1], xyz[2]}};
 }
 
+/* `known` is not NaN, and wins if the other is. In float64 that takes half the steps of a fmin. */
+template <class Real>
+SHEAF_INLINE Real lesser(Real known, Real other) {
+    return sizeof(Real) == sizeof(float) ? min(known, other) : other < known ? other : known;
+}
+
+template <class Real>
+SHEAF_INLINE Real greater(Real known, Real other) {
+    return sizeof(Real) == sizeof(float) ? max(known, other) : other > known ? other : known;
+}
+
 /* NaN adds nothing. */
 template <class Real>
 SHEAF_INLINE void box_add(gpu_box<Real> *box, const gpu_box<Real> &other) {
 #pragma unroll
     for (int a = 0; a < 3; a++) {
-        box->lo[a] = min(box->lo[a], other.lo[a]);
-        box->hi[a] = max(box->hi[a], other.hi[a]);
+        box->lo[a] = lesser(box->lo[a], other.lo[a]);
+        box->hi[a] = greater(box->hi[a], other.hi[a]);
     }
 }
 
@@ -42,6 +53,14 @@ SHEAF_INLINE gpu_box<Real> warp_box(gpu_box<Real> box) {
         box.hi[a] = sheaf_warp_max(box.hi[a]);
     }
     return box;
+}
+
+/* The box around the lanes' points, of which some may be NaN. */
+template <class Real>
+SHEAF_INLINE gpu_box<Real> warp_box(gpu_point<Real> point) {
+    gpu_box<Real> box = empty_box<Real>();
+    box_add(&box, box_of(point));
+    return warp_box(box);
 }
 
 #endif

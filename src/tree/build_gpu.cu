@@ -5,6 +5,8 @@
 /* A warp for each node of the level, those that pad its last group included. */
 template <class Real>
 static __global__ void box_level(const __grid_constant__ gpu_tree tree, int level) {
+    await_previous_kernel();
+    admit_next_kernel();
     int32_t node = grid_warp();
     gpu_box<Real> child = empty_box<Real>();
     if (node < tree.shape.size[level])
@@ -16,9 +18,9 @@ static __global__ void box_level(const __grid_constant__ gpu_tree tree, int leve
 
 sheaf_status sheaf_box_levels(sheaf_context *ctx, const gpu_tree &tree, int level) {
     for (; level < tree.shape.levels; level++)
-        SHEAF_TRY(sheaf_launch(ctx, tree.float64 ? box_level<double> : box_level<float>,
-                               sheaf_round_up(tree.shape.size[level], WARP) * WARP, BUILD_BLOCK,
-                               tree, level));
+        SHEAF_TRY(sheaf_launch_early(ctx, tree.float64 ? box_level<double> : box_level<float>,
+                                     sheaf_round_up(tree.shape.size[level], WARP) * WARP,
+                                     BUILD_BLOCK, tree, level));
     return SHEAF_OK;
 }
 
@@ -50,18 +52,17 @@ static __global__ void __launch_bounds__(WIDE_TWIG_BLOCK)
     finish_twig(&room, tree, clouds, 0, finite);
 }
 
-/* A warp for each leaf, padding included. */
+/* A warp for each leaf, padding included. With no order, the points keep their own. */
 template <class Real>
 static __global__ void __launch_bounds__(BUILD_BLOCK)
     fill_in_order(sheaf_points source, gpu_tree tree, const int32_t *order) {
     int64_t at = grid_thread();
     gpu_point<Real> point =
-        at < tree.count ? as_stored(read_point<Real>(source, order[at])) : no_point<Real>(-1);
+        at < tree.count ? as_stored(read_point<Real>(source, order ? order[at] : (int32_t)at))
+                        : no_point<Real>(-1);
     ((gpu_point<Real> *)tree.points)[at] = point;
     count_finite(tree.finite, tree.count, at < tree.count && !is_finite(point));
-    gpu_box<Real> box = empty_box<Real>();
-    box_add(&box, box_of(point));
-    box = warp_box(box);
+    gpu_box<Real> box = warp_box(point);
     if (!sheaf_lane())
         store_box(tree, 0, grid_warp(), box);
 }
@@ -76,6 +77,8 @@ static sheaf_status take_storage(sheaf_context *ctx, sheaf_tree *tree) {
 
 sheaf_status sheaf_tree_build_gpu(sheaf_context *ctx, const sheaf_points *points,
                                   sheaf_tree *tree) {
+    if (tree->as_given)
+        return sheaf_tree_fill_gpu(ctx, points, NULL, tree);
     SHEAF_TRY(take_storage(ctx, tree));
     gpu_tree view = gpu_tree_of(tree);
     sheaf_clouds clouds = sheaf_clouds_of(tree);

@@ -5,7 +5,7 @@
 
 #include "tree/box_gpu.cuh"
 
-enum { BUILD_BLOCK = 256, TWIG = WARP * WARP };
+enum { BUILD_BLOCK = 256 };
 
 /* Each writes the whole of a tree that has more than one twig. */
 sheaf_status sheaf_build_kd_gpu(sheaf_context *ctx, const sheaf_points *points, sheaf_clouds clouds,
@@ -67,11 +67,6 @@ template <class Real>
 SHEAF_INLINE bool is_finite(const gpu_point<Real> &point) {
     const Real far = (Real)INFINITY;
     return fabs(point.xyz[0]) < far && fabs(point.xyz[1]) < far && fabs(point.xyz[2]) < far;
-}
-
-template <class Real>
-SHEAF_INLINE gpu_point<Real> no_point(int32_t index) {
-    return {{(Real)NAN, (Real)NAN, (Real)NAN}, index};
 }
 
 template <class Real>

@@ -27,8 +27,15 @@ SHEAF_INLINE bool joins_next(const gpu_tree &tree, const curve_round &round, con
                              int32_t slot) {
     int64_t first = (int64_t)slot * TWIG, last = first + (SHORTEST_RUN * TWIG - 1);
     return slot >= 0 && last < round.words &&
-           words[first] >> round.index_bits == words[last] >> round.index_bits &&
+           !((words[first] ^ words[last]) >> (round.index_bits + round.idle_bits)) &&
            last < *tree.finite;
+}
+
+static __global__ void find_runs(gpu_tree tree, curve_round round, const uint64_t *words,
+                                 int32_t *found) {
+    await_previous_kernel();
+    if (grid_thread() < round.slots && joins_next(tree, round, words, (int32_t)grid_thread()))
+        *found = 1;
 }
 
 /* A run of coincident points is as well ordered as it can be. */
@@ -48,6 +55,7 @@ static __global__ void TWIG_LAUNCH_BOUNDS(Real)
     fill_twigs(sheaf_points points, sheaf_clouds clouds, const __grid_constant__ gpu_tree tree,
                curve_round round, const uint64_t *words) {
     __shared__ twig_room<Real> room;
+    admit_next_kernel();
     int32_t slot = (int32_t)blockIdx.x, first = slot * TWIG, finite = *tree.finite;
     const gpu_point<Real> *copies = (const gpu_point<Real> *)round.copies;
     auto source = [&](int at) {
@@ -169,6 +177,28 @@ static sheaf_status next_round(sheaf_context *ctx, const gpu_tree &tree, run_lis
     return sheaf_launch(ctx, key_runs, round->words, BUILD_BLOCK, tree, *round, words);
 }
 
+/* Sorts a round's words and fills its twigs. Most rounds have no run, which the host learns while
+ * the device is still at work. */
+static sheaf_status run_round(sheaf_context *ctx, const sheaf_points *points, sheaf_clouds clouds,
+                              const gpu_tree &tree, const curve_round &round, word_sorter *sorter,
+                              int32_t *again) {
+    int block = twig_block(ctx, round.slots);
+    void *mailbox;
+    SHEAF_TRY(sheaf_gpu_open_mailbox(ctx->gpu, &mailbox, &ctx->error));
+    SHEAF_TRY(sheaf_sorter_run(ctx, sorter, round.words, round.index_bits + round.idle_bits,
+                               round.index_bits + round.key_bits + round.run_bits));
+    SHEAF_TRY(sheaf_launch_early(ctx, find_runs, round.slots, BUILD_BLOCK, tree, round,
+                                 sorter->words, (int32_t *)mailbox));
+    SHEAF_TRY(sheaf_gpu_post(ctx->gpu, &ctx->error));
+    SHEAF_TRY(sheaf_launch(ctx, tree.float64 ? fill_twigs<double> : fill_twigs<float>,
+                           (int64_t)round.slots * block, block, *points, clouds, tree, round,
+                           sorter->words));
+    SHEAF_TRY(sheaf_box_levels(ctx, tree, 2));
+    SHEAF_TRY(sheaf_gpu_receive(ctx->gpu, again, sizeof *again, &ctx->error));
+    return *again ? sheaf_gpu_copy(ctx->gpu, again, round.unsettled, sizeof *again, &ctx->error)
+                  : SHEAF_OK;
+}
+
 sheaf_status sheaf_build_curve_gpu(sheaf_context *ctx, const sheaf_points *points,
                                    sheaf_clouds clouds, gpu_tree tree) {
     word_sorter sorter;
@@ -177,15 +207,7 @@ sheaf_status sheaf_build_curve_gpu(sheaf_context *ctx, const sheaf_points *point
     SHEAF_TRY(sheaf_first_round(ctx, points, clouds, tree, sorter.words, &round));
     for (run_lists lists = {};;) {
         int32_t again;
-        int block = twig_block(ctx, round.slots);
-        SHEAF_TRY(sheaf_sorter_run(ctx, &sorter, round.words, round.index_bits,
-                                   round.index_bits + round.key_bits + round.run_bits));
-        SHEAF_TRY(sheaf_launch(ctx, tree.float64 ? fill_twigs<double> : fill_twigs<float>,
-                               (int64_t)round.slots * block, block, *points, clouds, tree, round,
-                               sorter.words));
-        /* Queued before the wait, since there is seldom another round. */
-        SHEAF_TRY(sheaf_box_levels(ctx, tree, 2));
-        SHEAF_TRY(sheaf_gpu_copy(ctx->gpu, &again, round.unsettled, sizeof again, &ctx->error));
+        SHEAF_TRY(run_round(ctx, points, clouds, tree, round, &sorter, &again));
         if (!again)
             return SHEAF_OK;
         if (!lists.flags)

@@ -14,10 +14,12 @@ struct curve_round {
     void *copies;              /* If not NULL, words point to these gpu_point, not the caller's. */
     int32_t *unsettled;        /* Set if another round is needed. */
     int index_bits, key_bits, run_bits;
+    int idle_bits; /* The lowest of the key, which are not sorted. */
 };
 
 /* At worst, with 2^31 points in 2^20 runs, the key keeps 13 bits. */
 static inline void share_bits(curve_round *round, int64_t runs, int key_bits) {
+    round->idle_bits = 0;
     round->run_bits = bits_to_number(runs);
     round->key_bits = (int)sheaf_least(key_bits, 64 - round->index_bits - round->run_bits);
 }

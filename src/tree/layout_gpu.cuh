@@ -9,13 +9,19 @@
 #include "core/launch.cuh"
 #include "tree/tree.h"
 
-enum { WARP_BITS = 5 };
+/* A twig is the parent of 32 leaves. */
+enum { WARP_BITS = 5, TWIG = WARP * WARP };
 
 template <class Real>
 struct alignas(16) gpu_point {
     Real xyz[3];
     int32_t index; /* The caller's. */
 };
+
+template <class Real>
+SHEAF_INLINE gpu_point<Real> no_point(int32_t index) {
+    return {{(Real)NAN, (Real)NAN, (Real)NAN}, index};
+}
 
 template <class Real>
 struct gpu_box {

@@ -1,7 +1,35 @@
-/* The builders' one use of CUB: a radix sort of words that carry an index under their key. */
+/* A radix sort of words that carry an index under their key: the builders' one use of CUB. */
 #include "tree/build_gpu.cuh"
+#include "tree/short_sort_gpu.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
+
+#include <algorithm>
+
+/* Each tile of a short sort reads the counts of all, so it must have few. */
+static int64_t most_short_tiles(const sheaf_context *ctx) {
+    return ctx->gpu->processors;
+}
+
+static sheaf_status sort_at_once(sheaf_context *ctx, word_sorter *sorter, int64_t count,
+                                 int first_bit, int end_bit) {
+    sort_board *board = (sort_board *)sorter->work;
+    uint32_t tiles = (uint32_t)sheaf_ceil_div(count, SORT_TILE);
+    uint32_t passes = (uint32_t)sheaf_ceil_div(end_bit - first_bit, DIGIT_BITS);
+    short_sort sort = {sorter->words,
+                       sorter->spare,
+                       board,
+                       (digit_counts *)(board + 1),
+                       (uint32_t)count,
+                       tiles,
+                       2 * passes * tiles,
+                       first_bit,
+                       end_bit};
+    if (passes % 2)
+        std::swap(sorter->words, sorter->spare);
+    SHEAF_TRY(sheaf_gpu_zero(ctx->gpu, board, sizeof *board, &ctx->error));
+    return sheaf_launch(ctx, sort_short, (int64_t)tiles * SORT_BLOCK, SORT_BLOCK, sort);
+}
 
 static sheaf_status radix_sort(sheaf_context *ctx, word_sorter *sorter, int64_t count,
                                int first_bit, int end_bit) {
@@ -16,7 +44,12 @@ static sheaf_status radix_sort(sheaf_context *ctx, word_sorter *sorter, int64_t 
 
 sheaf_status sheaf_sorter_create(sheaf_context *ctx, int64_t count, word_sorter *sorter) {
     *sorter = word_sorter();
-    SHEAF_TRY(radix_sort(ctx, sorter, count, 0, 64)); /* With no work area, CUB only sizes it. */
+    int64_t tiles = sheaf_ceil_div(count, SORT_TILE);
+    if (tiles > most_short_tiles(ctx)) /* With no work area, CUB only sizes it. */
+        SHEAF_TRY(radix_sort(ctx, sorter, count, 0, 64));
+    sorter->work_bytes = std::max(
+        sorter->work_bytes, sizeof(sort_board) + (size_t)sheaf_least(tiles, most_short_tiles(ctx)) *
+                                                     sizeof(digit_counts));
     size_t bytes = 0;
     size_t words_at = sheaf_carve(&bytes, (size_t)count * sizeof *sorter->words);
     size_t spare_at = sheaf_carve(&bytes, (size_t)count * sizeof *sorter->spare);
@@ -32,5 +65,6 @@ sheaf_status sheaf_sorter_create(sheaf_context *ctx, int64_t count, word_sorter 
 
 sheaf_status sheaf_sorter_run(sheaf_context *ctx, word_sorter *sorter, int64_t count, int first_bit,
                               int end_bit) {
-    return count ? radix_sort(ctx, sorter, count, first_bit, end_bit) : SHEAF_OK;
+    bool is_short = count <= most_short_tiles(ctx) * SORT_TILE;
+    return (is_short ? sort_at_once : radix_sort)(ctx, sorter, count, first_bit, end_bit);
 }

@@ -15,7 +15,9 @@ struct sheaf_tree {
     int32_t dims;
     sheaf_type type; /* As stored: float64 if wrapping moved a point. */
     sheaf_builder builder;
-    bool as_given;       /* CPU only: no builder runs, so leaves may be of any extent. */
+    /* Queries only: no builder runs, so leaves may be of any extent, and on a GPU non-finite points
+     * stay in their places. */
+    bool as_given;
     sheaf_memory origin; /* Where the caller's points were. */
     int gpu;             /* CUDA device number, or -1 on the CPU. */
 

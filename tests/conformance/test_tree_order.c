@@ -101,6 +101,30 @@ static void expect_short_steps(const target *on, int64_t count, double side, she
     free(c.at);
 }
 
+/* Keys are cut short after they are made, and finite points at the curve's end must still come
+ * before the others. */
+static void corners_before_nonfinite(const target *on) {
+    const int64_t count = run.scale == SMALL ? 5000 : 300000;
+    cloud c = cloud_of_shape(UNIFORM, count, 3, SHEAF_FLOAT32);
+    for (int i = 0; i < 8; i++) {
+        cloud_set(&c, i, (double[3]){NAN, 0, 0});
+        cloud_set(&c, count - 1 - i,
+                  (double[3]){(i & 1) * 2 - 0.5, (i & 2) - 0.5, (i >> 2) * 2 - 0.5});
+    }
+    int32_t *order = build_order(on, &c, SHEAF_BUILDER_CURVE);
+    for (int i = 0; order && i < 8; i++)
+        EXPECT_EQUAL(order[count - 8 + i], i);
+    free(order);
+    free(c.at);
+}
+
+/* The sort changes its method with the size, at a point that depends on the device. */
+static void medium_clouds(const target *on) {
+    static const int64_t small[] = {2047, 4096, 4097}, normal[] = {2049, 131071, 262143, 400001};
+    for (int i = 0; i < (run.scale == SMALL ? COUNT_OF(small) : COUNT_OF(normal)); i++)
+        expect_short_steps(on, run.scale == SMALL ? small[i] : normal[i], 1, SHEAF_FLOAT32);
+}
+
 static void crowded_key(const target *on) {
     FOR_EACH_TYPE (type)
         expect_short_steps(on, run.scale == SMALL ? 16000 : 100000, 1e-9, type);
@@ -116,5 +140,7 @@ static void large_clouds(const target *on) {
 void test_tree_order(void) {
     test_gpu(SMALL, "tree: the kd builder cuts every cell at its median", kd_cells);
     test_gpu(SMALL, "tree: points that share a curve key are ordered again", crowded_key);
+    test_gpu(SMALL, "tree: corners come before non-finite points", corners_before_nonfinite);
+    test_gpu(SMALL, "tree: thousands of points keep their neighbours near", medium_clouds);
     test_gpu(FULL, "tree: millions of points keep their neighbours near", large_clouds);
 }
