@@ -37,13 +37,10 @@ static void measure_part(void *data, int part, int64_t begin, int64_t end) {
         m.lengths[row] = sheaf_head_length(m.heads[row]);
 }
 
-sheaf_status sheaf_arena_measure(sheaf_context *ctx, const sheaf_arena *arena, int64_t rows,
-                                 uint32_t *lengths) {
-    if (SHEAF_ON_GPU(ctx->gpu))
-        return sheaf_arena_measure_gpu(ctx, arena, rows, lengths);
+void sheaf_arena_measure_cpu(sheaf_context *ctx, const sheaf_arena *arena, int64_t rows,
+                             uint32_t *lengths) {
     sheaf_parts parts = sheaf_parts_of(ctx, 0, rows);
     sheaf_parts_run(&parts, measure_part, &(measuring){arena->heads, lengths});
-    return SHEAF_OK;
 }
 
 static void regroup_part(void *data, int part, int64_t begin, int64_t end) {
@@ -71,10 +68,7 @@ static void regroup_part(void *data, int part, int64_t begin, int64_t end) {
     }
 }
 
-sheaf_status sheaf_arena_regroup(sheaf_context *ctx, const sheaf_regrouping *job) {
-    if (SHEAF_ON_GPU(ctx->gpu))
-        return sheaf_arena_regroup_gpu(ctx, job);
+void sheaf_arena_regroup_cpu(sheaf_context *ctx, const sheaf_regrouping *job) {
     sheaf_parts parts = sheaf_parts_of(ctx, 0, job->rows);
     sheaf_parts_run(&parts, regroup_part, (void *)job);
-    return SHEAF_OK;
 }

@@ -10,6 +10,7 @@ SHEAF_C_BEGIN
 /* Arrays are in the memory of the context's device. `offsets` and `counts` may be NULL. */
 typedef struct sheaf_offsets_job {
     const uint32_t *lengths;
+    const uint64_t *heads; /* NULL, or on a GPU an arena's, in place of the lengths. */
     int64_t rows;
     int64_t capacity;
     int64_t *offsets; /* Gets rows + 1 exclusive sums. */
@@ -18,6 +19,8 @@ typedef struct sheaf_offsets_job {
      * within capacity. */
     sheaf_totals *totals;
     int64_t strategy, working_bytes;
+    sheaf_totals *copies[2]; /* Those that are not NULL get the finished totals too. */
+    void *zeros;             /* On a GPU, sheaf_offsets_bytes_gpu of them. */
 } sheaf_offsets_job;
 
 /* A place between two rows: how many rows and entries come before it. */
@@ -51,20 +54,19 @@ SHEAF_SHARED void sheaf_offsets_conclude(const sheaf_offsets_job *job, int64_t n
     totals->max_row = max_row;
     totals->strategy = job->strategy;
     totals->working_bytes = job->working_bytes;
-    if (!job->offsets)
-        return;
-    int64_t fits = needed <= job->capacity ? job->rows : 0, exceeds = job->rows + 1;
-    while (exceeds - fits > 1) {
-        int64_t middle = (fits + exceeds) / 2;
-        if (job->offsets[middle] <= job->capacity)
-            fits = middle;
-        else
-            exceeds = middle;
-    }
-    totals->stored = job->offsets[fits];
+    if (job->offsets)
+        totals->stored =
+            needed <= job->capacity
+                ? needed
+                : sheaf_boundary_within(job->offsets, 0, job->rows, job->capacity).entry;
+    const sheaf_totals finished = *totals;
+    for (int k = 0; k < 2; k++)
+        if (job->copies[k])
+            *job->copies[k] = finished;
 }
 
 void sheaf_offsets_cpu(sheaf_context *ctx, const sheaf_offsets_job *job);
+size_t sheaf_offsets_bytes_gpu(int64_t rows);
 sheaf_status sheaf_offsets_gpu(sheaf_context *ctx, const sheaf_offsets_job *job);
 
 /* Shortens the lengths that are over a cap. */

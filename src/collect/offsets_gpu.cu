@@ -1,10 +1,13 @@
-#include "collect/block_scan.cuh"
+/* Offsets and totals take one launch. Tiles look back for their starts, and the last to end has the
+ * totals. */
+#include "collect/arena.h"
 #include "collect/offsets.h"
+#include "core/launch.cuh"
+#include "sheaf/producer/place.h"
 
-enum {
-    BLOCK = 256,
-    FEW_ROWS = 8192 /* One block sums these in less time than three launches take. */
-};
+/* A thread takes a row in each round. Small tiles end sooner, and large ones do more in the time.
+ */
+enum { BLOCK = 256, BLOCKS_A_PROCESSOR = 4, FEW_ROUNDS = 4, MANY_ROUNDS = 16 };
 
 struct survey {
     int64_t needed, max_row;
@@ -16,54 +19,77 @@ struct join {
     }
 };
 
-static __global__ void survey_lengths(sheaf_offsets_job job, survey *parts) {
-    survey mine = {0, 0};
-    sheaf_for_each(job.lengths, (uint64_t)job.rows, [&](uint32_t length, uint64_t row) {
-        mine = join()(mine, {length, length});
-        if (job.counts)
-            job.counts[row] = length;
+/* A survey for each tile follows it, and then a look-back state for each. */
+struct offsets_board {
+    alignas(SHEAF_BLOCK_ALIGN) uint64_t tickets;
+    alignas(SHEAF_BLOCK_ALIGN) uint64_t arrivals;
+    survey all;
+};
+
+static int64_t tiles_for(int64_t rows, int rounds) {
+    return rows / (rounds * BLOCK) + 1; /* The last offset has no row. */
+}
+
+size_t sheaf_offsets_bytes_gpu(int64_t rows) {
+    return sizeof(offsets_board) +
+           (size_t)tiles_for(rows, FEW_ROUNDS) * (sizeof(survey) + sizeof(uint64_t));
+}
+
+/* Writes the offsets and counts of a warp's rows, whose lengths add up as a Sum. */
+template <class Sum, int ROUNDS>
+SHEAF_INLINE void write_strip(const sheaf_offsets_job &job, int64_t first, uint64_t start,
+                              const uint32_t (&lengths)[ROUNDS]) {
+#pragma unroll
+    for (int r = 0; r < ROUNDS; r++) {
+        int64_t row = first + r * WARP;
+        Sum all, before = sheaf_warp_scan((Sum)lengths[r], &all);
+        if (job.offsets && row <= job.rows)
+            job.offsets[row] = (int64_t)(start + before);
+        if (job.counts && row < job.rows)
+            job.counts[row] = lengths[r];
+        start += all;
+    }
+}
+
+template <int ROUNDS>
+static __global__ void __launch_bounds__(BLOCK, BLOCKS_A_PROCESSOR)
+    sum_rows(const __grid_constant__ sheaf_offsets_job job) {
+    using namespace sheaf_detail;
+    offsets_board *board = (offsets_board *)job.zeros;
+    survey *parts = (survey *)(board + 1), mine = {0, 0};
+    int64_t tile = take_ticket(&board->tickets);
+    await_previous_kernel();
+    admit_next_kernel();
+    int64_t first = (tile * BLOCK + threadIdx.x / WARP * WARP) * ROUNDS + sheaf_lane();
+    uint32_t lengths[ROUNDS];
+#pragma unroll
+    for (int r = 0; r < ROUNDS; r++) {
+        int64_t row = first + r * WARP;
+        lengths[r] = sheaf_head_length(row >= job.rows ? 0
+                                       : job.heads     ? job.heads[row]
+                                                       : job.lengths[row]);
+    }
+#pragma unroll
+    for (int r = 0; r < ROUNDS; r++)
+        mine = join()(mine, {lengths[r], lengths[r]});
+
+    uint64_t total, strip = (uint64_t)sheaf_warp_sum(mine.needed);
+    uint64_t start = share_out({strip, 0, 0}, &total, [&](sheaf_part_ whole) {
+        return look_back(word_states{(uint64_t *)(parts + gridDim.x)}, tile, whole.total);
     });
-    sheaf_grid_part(parts, mine, join());
-}
-
-static __global__ void conclude_offsets(sheaf_offsets_job job, const survey *parts, int64_t count) {
-    survey all = sheaf_grid_finish(parts, (uint64_t)count, join());
-    if (!threadIdx.x)
-        sheaf_offsets_conclude(&job, all.needed, all.max_row);
-}
-
-static __global__ void __launch_bounds__(SCAN_BLOCK) sum_few_rows(sheaf_offsets_job job) {
-    uint32_t longest = 0;
-    int64_t needed = scan_by_block<int64_t>(
-        job.rows, [&](int64_t row) { return (int64_t)job.lengths[row]; },
-        [&](int64_t row, int64_t offset) {
-            longest = max(longest, job.lengths[row]);
-            if (job.counts)
-                job.counts[row] = job.lengths[row];
-            if (job.offsets)
-                job.offsets[row] = offset;
-        });
-    longest = sheaf_block_max(longest); /* Its barrier shows the offsets to the first thread. */
-    if (threadIdx.x)
-        return;
-    if (job.offsets)
-        job.offsets[job.rows] = needed;
-    sheaf_offsets_conclude(&job, needed, longest);
+    if (strip <= UINT32_MAX)
+        write_strip<uint32_t>(job, first, start, lengths);
+    else
+        write_strip<uint64_t>(job, first, start, lengths);
+    if (sheaf_grid_reduce(&board->all, mine, join(), parts, &board->arrivals) && !threadIdx.x)
+        sheaf_offsets_conclude(&job, board->all.needed, board->all.max_row);
 }
 
 sheaf_status sheaf_offsets_gpu(sheaf_context *ctx, const sheaf_offsets_job *job) {
-    if (job->rows <= FEW_ROWS)
-        return sheaf_launch(ctx, sum_few_rows, SCAN_BLOCK, SCAN_BLOCK, *job);
-    int64_t blocks = sheaf_blocks_to_read(ctx, (size_t)job->rows * sizeof *job->lengths, BLOCK);
-    survey *parts = (survey *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE,
-                                            (size_t)blocks * sizeof *parts, "adding up the rows");
-    if (!parts)
-        return SHEAF_ERROR_MEMORY;
-    SHEAF_TRY(sheaf_launch(ctx, survey_lengths, blocks * BLOCK, BLOCK, *job, parts));
-    sheaf_scan_job scan = sheaf_offsets_scan(job->lengths, job->rows, job->offsets);
-    if (job->offsets)
-        SHEAF_TRY(sheaf_scan_gpu(ctx, &scan));
-    return sheaf_launch(ctx, conclude_offsets, BLOCK, BLOCK, *job, (const survey *)parts, blocks);
+    bool few = tiles_for(job->rows, FEW_ROUNDS) <= ctx->gpu->processors;
+    int rounds = few ? FEW_ROUNDS : MANY_ROUNDS;
+    return sheaf_launch_early(ctx, few ? sum_rows<FEW_ROUNDS> : sum_rows<MANY_ROUNDS>,
+                              tiles_for(job->rows, rounds) * BLOCK, BLOCK, *job);
 }
 
 static __global__ void cap_rows(sheaf_cap_job job) {

@@ -2,6 +2,8 @@
 
 #include "collect/offsets.h"
 
+#include <assert.h>
+
 static size_t offsets_bytes(const sheaf_row_source *source) {
     return source->count_only ? 0 : (size_t)(source->rows + 1) * sizeof(int64_t);
 }
@@ -26,26 +28,33 @@ sheaf_heads sheaf_heads_in(const sheaf_row_source *source, void *block) {
     return heads;
 }
 
-/* An arena's heads go here too, since a build has left a spare block with room for them. */
-static sheaf_status take_scratch(sheaf_passes *p, bool parks, uint32_t **lengths) {
+/* An arena's heads go here too, since a build has left a spare block with room for them. What must
+ * start as zeros comes first. */
+static sheaf_status take_scratch(sheaf_passes *p, bool parks, sheaf_count_pass *pass,
+                                 void **zeros) {
     const sheaf_row_source *source = p->source;
+    sheaf_memory memory = sheaf_context_memory(p->ctx);
     bool has_heads = p->heads.offsets || p->heads.counts;
     size_t bytes = 0;
     size_t totals_at = sheaf_carve(&bytes, sizeof(sheaf_totals));
+    size_t counter_at = sheaf_carve(&bytes, sizeof *pass->counter);
+    size_t zeros_at =
+        sheaf_carve(&bytes, SHEAF_ON_GPU(p->ctx->gpu) ? sheaf_offsets_bytes_gpu(source->rows) : 0);
     size_t heads_at = sheaf_carve(&bytes, has_heads ? 0 : sheaf_heads_bytes(source));
-    size_t lengths_at = sheaf_carve(&bytes, (size_t)source->rows * sizeof **lengths);
+    size_t lengths_at = sheaf_carve(&bytes, (size_t)source->rows * sizeof *pass->lengths);
     size_t parked_at =
         sheaf_carve(&bytes, parks ? (size_t)source->rows * sizeof *p->arena.heads : 0);
-    char *scratch = sheaf_scratch(p->ctx, sheaf_context_memory(p->ctx), bytes, "counting the rows");
+    char *scratch = sheaf_scratch(p->ctx, memory, bytes, "counting the rows");
     if (!scratch)
         return SHEAF_ERROR_MEMORY;
     if (!has_heads)
         p->heads = sheaf_heads_in(source, scratch + heads_at);
-    if (!p->totals)
-        p->totals = (sheaf_totals *)(scratch + totals_at);
+    p->totals = pass->totals = (sheaf_totals *)(scratch + totals_at);
     p->arena.heads = (uint64_t *)(scratch + parked_at);
-    *lengths = (uint32_t *)(scratch + lengths_at);
-    return SHEAF_OK;
+    pass->counter = (uint64_t *)(scratch + counter_at);
+    pass->lengths = (uint32_t *)(scratch + lengths_at);
+    *zeros = scratch + zeros_at;
+    return sheaf_zero(p->ctx, memory, scratch, heads_at);
 }
 
 static sheaf_status cap_lengths(const sheaf_passes *p, uint32_t *lengths) {
@@ -60,7 +69,22 @@ static sheaf_status cap_lengths(const sheaf_passes *p, uint32_t *lengths) {
     return SHEAF_OK;
 }
 
-static sheaf_status sum_lengths(const sheaf_passes *p, const uint32_t *lengths, int64_t capacity) {
+static_assert(sizeof(sheaf_totals) <= SHEAF_MAILBOX_BYTES, "totals come by mail");
+
+static inline sheaf_status sum_on_gpu(const sheaf_passes *p, sheaf_offsets_job *job) {
+    sheaf_context *ctx = p->ctx;
+    void *mailbox = NULL;
+    if (!p->must_not_wait)
+        SHEAF_TRY(sheaf_gpu_open_mailbox(ctx->gpu, &mailbox, &ctx->error));
+    job->heads = p->arena.entries ? p->arena.heads : NULL;
+    job->copies[0] = p->device_totals;
+    job->copies[1] = mailbox;
+    SHEAF_TRY(sheaf_offsets_gpu(ctx, job));
+    return mailbox ? sheaf_gpu_post(ctx->gpu, &ctx->error) : SHEAF_OK;
+}
+
+static sheaf_status sum_lengths(const sheaf_passes *p, uint32_t *lengths, void *zeros,
+                                int64_t capacity) {
     const sheaf_row_source *source = p->source;
     sheaf_offsets_job job = {.lengths = lengths,
                              .rows = source->rows,
@@ -69,9 +93,12 @@ static sheaf_status sum_lengths(const sheaf_passes *p, const uint32_t *lengths, 
                              .counts = source->true_counts ? NULL : p->heads.counts,
                              .totals = p->totals,
                              .strategy = source->strategy,
-                             .working_bytes = (int64_t)sheaf_scratch_bytes(p->ctx)};
+                             .working_bytes = (int64_t)sheaf_scratch_bytes(p->ctx),
+                             .zeros = zeros};
     if (SHEAF_ON_GPU(p->ctx->gpu))
-        return sheaf_offsets_gpu(p->ctx, &job);
+        return sum_on_gpu(p, &job);
+    if (p->arena.entries)
+        sheaf_arena_measure_cpu(p->ctx, &p->arena, source->rows, lengths);
     sheaf_offsets_cpu(p->ctx, &job);
     return SHEAF_OK;
 }
@@ -92,20 +119,17 @@ sheaf_status sheaf_passes_count(sheaf_passes *passes, sheaf_count_plan plan) {
                 source->strategy != SHEAF_STRATEGY_TWO_PASS;
     bool parks = pass.keep && plan.holding == SHEAF_HOLD_ROWS && !source->cap &&
                  sheaf_strategy_is_one_pass(source->strategy);
-    SHEAF_TRY(take_scratch(passes, parks, &pass.lengths));
-    pass.totals = passes->totals;
+    void *zeros;
+    SHEAF_TRY(take_scratch(passes, parks, &pass, &zeros));
     if (parks)
         SHEAF_TRY(sheaf_arena_create(ctx, source->strategy, source->most_tiles,
                                      arena_entries(passes, plan.likely), &passes->arena));
     pass.arena = passes->arena;
 
-    SHEAF_TRY(sheaf_zero(ctx, sheaf_context_memory(ctx), pass.totals, sizeof *pass.totals));
     SHEAF_TRY(source->count(ctx, source->data, &pass));
-    if (pass.arena.entries)
-        SHEAF_TRY(sheaf_arena_measure(ctx, &pass.arena, source->rows, pass.lengths));
     if (source->cap || source->true_counts)
         SHEAF_TRY(cap_lengths(passes, pass.lengths));
-    return sum_lengths(passes, pass.lengths, plan.capacity);
+    return sum_lengths(passes, pass.lengths, zeros, plan.capacity);
 }
 
 static sheaf_status fetch(sheaf_context *ctx, void *to, const void *from, size_t bytes) {
@@ -114,7 +138,11 @@ static sheaf_status fetch(sheaf_context *ctx, void *to, const void *from, size_t
 }
 
 sheaf_status sheaf_passes_fetch_totals(const sheaf_passes *passes, sheaf_totals *to) {
-    return fetch(passes->ctx, to, passes->totals, sizeof *to);
+    sheaf_context *ctx = passes->ctx;
+    if (SHEAF_ON_GPU(ctx->gpu))
+        return sheaf_gpu_receive(ctx->gpu, to, sizeof *to, &ctx->error);
+    *to = *passes->totals;
+    return SHEAF_OK;
 }
 
 sheaf_status sheaf_passes_fetch_heads(const sheaf_passes *passes, sheaf_heads to) {
@@ -132,10 +160,9 @@ sheaf_status sheaf_passes_fill(const sheaf_passes *passes, int64_t first, int64_
                             to->data[SHEAF_DISTANCES]};
     sheaf_fill_extras extras = {first, to->data[SHEAF_SHIFTS], to->data[SHEAF_VECTORS]};
     sheaf_regrouping parked = {passes->arena, source->rows, end, pass.offsets, pass.indices};
-    if (passes->arena.entries)
-        SHEAF_TRY(sheaf_arena_regroup(ctx, &parked));
     int mark = ctx->scratch_count;
-    sheaf_status status = source->fill(ctx, source->data, &pass, &extras);
+    sheaf_status status =
+        source->fill(ctx, source->data, &pass, &extras, passes->arena.entries ? &parked : NULL);
     sheaf_scratch_release(ctx, mark);
     return status;
 }

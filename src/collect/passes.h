@@ -12,8 +12,9 @@ typedef struct sheaf_heads {
 typedef struct sheaf_passes {
     sheaf_context *ctx;
     const sheaf_row_source *source;
-    /* Counting takes scratch for these, unless they are given. */
-    sheaf_heads heads;
+    sheaf_heads heads;           /* Counting takes scratch for these, unless they are given. */
+    sheaf_totals *device_totals; /* The caller's, or NULL. */
+    bool must_not_wait;          /* If so, the totals cannot be fetched. */
     sheaf_totals *totals;
     sheaf_arena arena;
 } sheaf_passes;
@@ -39,7 +40,7 @@ sheaf_heads sheaf_heads_in(const sheaf_row_source *source, void *block);
 /* Writes the heads and the totals. */
 sheaf_status sheaf_passes_count(sheaf_passes *passes, sheaf_count_plan plan);
 
-/* These copy to the host, and wait. */
+/* These copy to the host, and wait. The first waits only for the count, so a fill may go ahead. */
 sheaf_status sheaf_passes_fetch_totals(const sheaf_passes *passes, sheaf_totals *to);
 sheaf_status sheaf_passes_fetch_heads(const sheaf_passes *passes, sheaf_heads to);
 

@@ -11,15 +11,17 @@
 #include "collect/row_writer.cuh"
 
 enum {
-    LOG_PAGE = 16,       /* Calls in every page but a warp's last. */
-    LOG_MOST_CALLS = 96, /* Longer rows cost less to find again than the pages would save others. */
+    LOG_PAGE = 16, /* Calls in every page but a warp's last. */
+    LOG_MOST_CALLS =
+        256, /* Longer rows cost less to find again than the pages would save others. */
     LOG_GIVEN_UP = -1
 };
+static_assert(LOG_MOST_CALLS * WARP < ENTRIES_A_WRITER, "a row that is logged has one writer");
 
-/* One for each warp, in shared memory. */
+/* One for each warp, in shared memory. A call is a mask for each lane, and then a value for each.
+ */
 struct log_stage {
-    uint32_t masks[LOG_PAGE][WARP];
-    int32_t values[LOG_PAGE][WARP];
+    uint32_t calls[LOG_PAGE][2 * WARP];
 };
 
 /* Pages are known by their first sector, and are only as long as their calls. */
@@ -47,15 +49,15 @@ struct log_cursor {
     int held;
 };
 
-/* An arena that warps take from one by one is the supply too. */
-static inline sheaf_status log_create(sheaf_context *ctx, int32_t warps, const sheaf_arena &arena,
-                                      row_log *log) {
+/* The supply is sized for at most `rows` rows. An arena that warps take from one by one serves as
+ * the supply. `counter` is zero. */
+static inline sheaf_status log_create(sheaf_context *ctx, int32_t warps, int64_t rows,
+                                      const sheaf_arena &arena, uint64_t *counter, row_log *log) {
     bool shares = arena.entries && arena.places.scope == SHEAF_BY_WARP_;
     size_t entries = (size_t)sheaf_least(
-        (int64_t)warps * WARP * SHEAF_GPU_ARENA,
+        sheaf_least((int64_t)warps * WARP, sheaf_round_up(rows, WARP)) * SHEAF_GPU_ARENA,
         (int64_t)(sheaf_pool_allowance(ctx->pool, SHEAF_MEMORY_DEVICE) / sizeof *log->supply));
     size_t bytes = 0;
-    size_t used_at = sheaf_carve(&bytes, sizeof *log->used);
     size_t records_at = sheaf_carve(&bytes, (size_t)warps * sizeof *log->records);
     size_t supply_at = sheaf_carve(&bytes, shares ? 0 : entries * sizeof *log->supply);
     char *scratch = (char *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "saving the hits");
@@ -64,10 +66,10 @@ static inline sheaf_status log_create(sheaf_context *ctx, int32_t warps, const s
     log->parks = arena.entries;
     log->records = (log_record *)(scratch + records_at);
     log->supply = shares ? arena.entries : (int32_t *)(scratch + supply_at);
-    log->used = shares ? &arena.places.board->needed : (uint64_t *)(scratch + used_at);
+    log->used = shares ? &arena.places.board->needed : counter;
     log->capacity = (uint64_t)sheaf_least(shares ? (int64_t)arena.capacity : (int64_t)entries,
                                           (int64_t)UINT32_MAX * SECTOR_ENTRIES);
-    return shares ? SHEAF_OK : sheaf_gpu_zero(ctx->gpu, log->used, sizeof *log->used, &ctx->error);
+    return SHEAF_OK;
 }
 
 SHEAF_INLINE log_cursor log_start(const row_log &log, log_stage *stage) {
@@ -109,8 +111,8 @@ SHEAF_INLINE void log_spill(const row_log &log, log_cursor *cursor) {
     /* Streamed past the caches, which the producer's own data needs more. */
 #pragma unroll 4
     for (int slot = 0; slot < cursor->held; slot++, to += WARP)
-        __stcs(to, make_uint2(cursor->stage->masks[slot][sheaf_lane()],
-                              (uint32_t)cursor->stage->values[slot][sheaf_lane()]));
+        __stcs(to, make_uint2(cursor->stage->calls[slot][sheaf_lane()],
+                              cursor->stage->calls[slot][WARP + sheaf_lane()]));
     cursor->held = 0;
 }
 
@@ -122,8 +124,8 @@ SHEAF_INLINE void log_append(const row_log &log, log_cursor *cursor, uint32_t ma
     if (cursor->record.calls == LOG_GIVEN_UP)
         return;
     int slot = cursor->held++;
-    cursor->stage->masks[slot][sheaf_lane()] = mask;
-    cursor->stage->values[slot][sheaf_lane()] = value;
+    cursor->stage->calls[slot][sheaf_lane()] = mask;
+    cursor->stage->calls[slot][WARP + sheaf_lane()] = (uint32_t)value;
     cursor->record.calls++;
 }
 

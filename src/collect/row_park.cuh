@@ -16,38 +16,49 @@ struct park_stage {
     int4 quads[ROUND_QUADS][WARP + 2];
 };
 
-/* Whether an arena has been used no faster than its `warps` have started. The slack is for the
+SHEAF_INLINE uint64_t arena_used(const sheaf_arena &arena) {
+    return arena.entries ? sheaf_atomic_load(&arena.places.board->needed) : 0;
+}
+
+/* Whether an arena has been `used` no faster than its `warps` have started. The slack is for the
  * warps that start together. */
-SHEAF_INLINE bool arena_keeps_pace(const sheaf_arena &arena, int32_t warp, int32_t warps) {
-    float share = (float)sheaf_atomic_load(&arena.places.board->needed) * (float)warps;
+SHEAF_INLINE bool arena_keeps_pace(const sheaf_arena &arena, uint64_t used, int32_t warp,
+                                   int32_t warps) {
+    float share = (float)used * (float)warps;
     return __any_sync(ALL_LANES, share <= (float)arena.capacity * (float)(warp + warps / 32 + 1));
 }
 
 /* What is left of a lane's row. It is read backwards, since the highest bit is the quickest to
  * find. Each lane goes through its own masks, so that none waits for the others at every call. */
 struct held_row {
-    uint32_t slots, mask;
+    uint32_t slots; /* Those with a mask for it, from the one in hand down. */
+    uint32_t mask;
     int slot;
 };
 
+/* It has no branch, so lanes stay together. Past the row's start it gives padding of any value. */
 SHEAF_INLINE int32_t take_last(const log_stage *stage, held_row *row) {
-    if (!row->mask && row->slots) {
-        row->slot = take_highest(&row->slots);
-        row->mask = stage->masks[row->slot][sheaf_lane()];
-    }
-    return row->mask ? stage->values[row->slot][take_highest(&row->mask)] : 0;
+    bool spent = !row->mask;
+    row->slots = spent ? bits_below(row->slots, row->slot) : row->slots;
+    row->slot = highest_bit(row->slots | 1);
+    const uint32_t *call = stage->calls[row->slot];
+    if (spent)
+        row->mask = call[sheaf_lane()];
+    return (int32_t)call[WARP + take_highest(&row->mask)];
 }
 
 /* This lane's row, with its padding, is the `padded` entries before to[end]. A store for each lane
- * would cost more than the search, so a round of each row is staged, and four lanes write it. */
-SHEAF_INLINE void write_held_rows(const log_cursor &cursor, park_stage *stage, int32_t *to, int end,
+ * would cost more than the search, so a round of each row is staged, and four lanes write it.
+ * Returns the row's last two entries. */
+SHEAF_INLINE int2 write_held_rows(const log_cursor &cursor, park_stage *stage, int32_t *to, int end,
                                   int padded) {
-    held_row row = {0, 0, 0};
-#pragma unroll
-    for (int slot = 0; slot < LOG_PAGE; slot++)
-        if (slot < cursor.held && cursor.stage->masks[slot][sheaf_lane()])
-            row.slots |= 1u << slot;
-    int lane = (int)sheaf_lane(), quad = lane % ROUND_QUADS, longest = sheaf_warp_max(padded);
+    held_row row = {0, 0, LOG_PAGE};
+#pragma unroll 1
+    for (int slot = cursor.held - 1; slot >= 0; slot--)
+        row.slots = 2 * row.slots + (cursor.stage->calls[slot][sheaf_lane()] != 0);
+    int lane = (int)sheaf_lane(), quad = lane % ROUND_QUADS,
+        longest = max(sheaf_warp_max(padded), 1);
+    int2 ending = {0, 0};
     int places[ROUND_QUADS], starts[ROUND_QUADS];
 #pragma unroll
     for (int i = 0; i < ROUND_QUADS; i++) {
@@ -67,6 +78,8 @@ SHEAF_INLINE void write_held_rows(const log_cursor &cursor, park_stage *stage, i
             entries.x = take_last(cursor.stage, &row);
             stage->quads[ROUND_QUADS - 1 - k][lane] = entries;
         }
+        if (!done)
+            ending = {stage->quads[ROUND_QUADS - 1][lane].z, stage->quads[ROUND_QUADS - 1][lane].w};
         __syncwarp();
 #pragma unroll
         for (int i = 0; i < ROUND_QUADS; i++)
@@ -74,6 +87,7 @@ SHEAF_INLINE void write_held_rows(const log_cursor &cursor, park_stage *stage, i
                 *(int4 *)(to + (places[i] - done)) =
                     stage->quads[quad][(i * WARP + lane) / ROUND_QUADS];
     }
+    return ending;
 }
 
 /* Returns the head of this lane's row. Rows that are parked leave the log. Where the arena is
@@ -81,20 +95,22 @@ SHEAF_INLINE void write_held_rows(const log_cursor &cursor, park_stage *stage, i
 template <class Place>
 SHEAF_INLINE uint64_t park_rows(const sheaf_arena &arena, log_cursor *cursor, park_stage *stage,
                                 uint32_t length, bool short_of_room, Place place) {
-    bool all_held = cursor->held == cursor->record.calls;
+    bool parks = cursor->held && cursor->held == cursor->record.calls;
     /* Rows are padded to whole sectors, so that none is written in two parts. */
-    uint32_t padded =
-        all_held ? (length + SECTOR_ENTRIES - 1) / SECTOR_ENTRIES * SECTOR_ENTRIES : 0;
+    uint32_t padded = parks && length > SHEAF_TINY_ROW
+                          ? (length + SECTOR_ENTRIES - 1) / SECTOR_ENTRIES * SECTOR_ENTRIES
+                          : 0;
     uint32_t total, end = sheaf_warp_scan(padded, &total) + padded;
-    total = (total + SECTOR_ENTRIES - 1) / SECTOR_ENTRIES * SECTOR_ENTRIES;
-    if (short_of_room && total > log_held_entries(*cursor))
-        total = 0;
-    uint64_t start = place(total);
-    if (!total || start + total > arena.capacity)
+    parks &= !short_of_room || total <= log_held_entries(*cursor);
+    uint64_t start = place(parks ? total : 0);
+    if (!parks || (total && start + total > arena.capacity))
         return length;
-    write_held_rows(*cursor, stage, arena.entries + start, (int)end, (int)padded);
+    int2 ending =
+        write_held_rows(*cursor, stage, arena.entries + (total ? start : 0), (int)end, (int)padded);
     cursor->record.calls = cursor->held = 0;
-    return sheaf_parked(start + end - length, length);
+    return padded   ? sheaf_parked(start + end - length, length)
+           : length ? sheaf_tiny_row(length, ending.x, ending.y)
+                    : 0;
 }
 
 #endif

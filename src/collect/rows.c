@@ -33,6 +33,20 @@ static sheaf_status fill_rows(const sheaf_passes *passes, sheaf_memory memory,
     return sheaf_passes_fill(passes, 0, stored, to);
 }
 
+/* A GPU need not idle while the host waits for the totals, if the fill has no use for them. */
+static bool fills_ahead(const sheaf_passes *passes, sheaf_memory memory) {
+    const sheaf_row_source *source = passes->source;
+    return memory == SHEAF_MEMORY_DEVICE && !source->count_only && !source->fill_bytes;
+}
+
+/* Fetches the totals, whatever becomes of the fill that goes ahead. */
+static sheaf_status fill_and_fetch(const sheaf_passes *passes, const sheaf_columns *to,
+                                   int64_t capacity, sheaf_totals *totals) {
+    sheaf_status status = sheaf_passes_fill(passes, 0, capacity, to);
+    SHEAF_TRY(sheaf_passes_fetch_totals(passes, totals));
+    return status;
+}
+
 static sheaf_route route_to(const sheaf_context *ctx, const sheaf_row_source *source,
                             sheaf_memory memory) {
     sheaf_columns columns = sheaf_columns_of(source);
@@ -49,7 +63,10 @@ static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *so
     SHEAF_TRY(sheaf_storage_open(ctx, &rows->storage));
     sheaf_storage *storage = rows->storage;
     sheaf_route route = route_to(ctx, source, memory);
-    size_t room = sheaf_storage_room(ctx, &storage->entries, memory) / route.entry_bytes;
+    sheaf_columns columns = sheaf_columns_of(source);
+    size_t padding = sheaf_columns_padding(&columns);
+    size_t bytes = sheaf_storage_room(ctx, &storage->entries, memory);
+    int64_t room = bytes > padding ? (int64_t)((bytes - padding) / route.entry_bytes) : 0;
     SHEAF_TRY(
         sheaf_storage_fit(ctx, &storage->heads, memory, sheaf_heads_bytes(source),
                           source->count_only ? "the array of counts" : "the array of offsets"));
@@ -60,20 +77,25 @@ static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *so
     sheaf_passes passes = {.ctx = ctx, .source = source};
     int64_t hopeless = source->count_only ? INT64_MAX : sheaf_route_most(ctx, route);
     SHEAF_TRY(count_rows(&passes, memory, heads,
-                         (sheaf_count_plan){INT64_MAX, (int64_t)room, hopeless, SHEAF_HOLD_ROWS}));
-    SHEAF_TRY(sheaf_passes_fetch_totals(&passes, &rows->totals));
+                         (sheaf_count_plan){INT64_MAX, room, hopeless, SHEAF_HOLD_ROWS}));
+    /* A result that is reused mostly has room enough. */
+    bool ahead = room && fills_ahead(&passes, memory);
+    if (ahead)
+        sheaf_columns_place(&columns, storage->entries.data, room);
+    SHEAF_TRY(fill_and_fetch(&passes, &columns, ahead ? room : 0, &rows->totals));
     if (source->count_only)
         return SHEAF_OK;
 
-    sheaf_columns columns = sheaf_columns_of(source);
-    SHEAF_TRY(sheaf_storage_fit_entries(ctx, storage, route, &rows->totals,
-                                        sheaf_columns_padding(&columns)));
-    sheaf_columns_place(&columns, storage->entries.data, rows->totals.needed);
+    if (!ahead || rows->totals.needed > room) {
+        SHEAF_TRY(sheaf_storage_fit_entries(ctx, storage, route, &rows->totals, padding));
+        sheaf_columns_place(&columns, storage->entries.data, rows->totals.needed);
+        SHEAF_TRY(fill_rows(&passes, memory, &columns, rows->totals.needed));
+    }
     rows->indices = columns.data[SHEAF_INDICES];
     rows->distances = columns.data[SHEAF_DISTANCES];
     rows->shifts = columns.data[SHEAF_SHIFTS];
     rows->vectors = columns.data[SHEAF_VECTORS];
-    return fill_rows(&passes, memory, &columns, rows->totals.needed);
+    return SHEAF_OK;
 }
 
 sheaf_status sheaf_rows_collect(sheaf_context *ctx, const sheaf_row_source *source,
@@ -118,21 +140,23 @@ sheaf_status sheaf_rows_collect_into(sheaf_context *ctx, const sheaf_row_source 
     if (!source->count_only)
         SHEAF_TRY(sheaf_columns_borrow(ctx, &columns, &to));
 
-    sheaf_passes passes = {.ctx = ctx, .source = source, .totals = to.device_totals};
+    sheaf_passes passes = {
+        .ctx = ctx, .source = source, .device_totals = to.device_totals, .must_not_wait = !totals};
     SHEAF_TRY(count_rows(&passes, to.memory, heads,
                          (sheaf_count_plan){to.capacity, to.capacity, INT64_MAX, SHEAF_HOLD_ROWS}));
-    if (totals)
-        SHEAF_TRY(sheaf_passes_fetch_totals(&passes, totals));
-    if (source->count_only)
-        return SHEAF_OK;
+    int64_t capacity = source->count_only ? 0 : to.capacity;
+    if (!totals)
+        return sheaf_passes_fill(&passes, 0, capacity, &columns);
 
-    sheaf_status status =
-        fill_rows(&passes, to.memory, &columns, totals ? totals->stored : to.capacity);
-    if (totals && status != SHEAF_OK)
+    bool ahead = fills_ahead(&passes, to.memory);
+    sheaf_status status = fill_and_fetch(&passes, &columns, ahead ? capacity : 0, totals);
+    if (status == SHEAF_OK && !ahead)
+        status = fill_rows(&passes, to.memory, &columns, totals->stored);
+    if (status != SHEAF_OK)
         totals->stored = 0;
-    else if (totals)
-        status = sheaf_destination_status(ctx, to.capacity, totals);
-    return status;
+    return status != SHEAF_OK || source->count_only
+               ? status
+               : sheaf_destination_status(ctx, to.capacity, totals);
 }
 
 void sheaf_rows_reset(sheaf_rows *rows) {

@@ -15,6 +15,7 @@ typedef struct sheaf_count_pass {
     uint32_t *lengths;    /* To write: the length of every row, unless there is an arena. */
     sheaf_arena arena;    /* To write: every head. */
     sheaf_totals *totals; /* Zeroed. The source sets nonfinite_points to cut_short, and rerun. */
+    uint64_t *counter;    /* Zeroed, for the source's own use. */
     bool will_fill;
     bool keep; /* Whether to keep work for the fill pass. */
     /* No result with more entries can be stored. A source that has counted more, and for which
@@ -47,11 +48,12 @@ typedef struct sheaf_row_source {
     int64_t most_tiles;      /* That claim places in an arena. */
     bool fixed_arena;        /* Whether an arena keeps its usual size when the result's is known. */
     size_t fill_bytes;       /* The scratch that `fill` takes for each entry. */
-    /* Scratch that `count` takes lasts through `fill`, which finds the parked rows in place. With
-     * no arena, `fill` may be called for one stretch of rows after another. */
+    /* Scratch that `count` takes lasts through `fill`, which regroups the rows that are `parked`
+     * unless that is NULL. It may be called again with more capacity; or, with no arena, for one
+     * stretch of rows after another. */
     sheaf_status (*count)(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
     sheaf_status (*fill)(sheaf_context *ctx, void *data, const sheaf_fill_pass *pass,
-                         const sheaf_fill_extras *extras);
+                         const sheaf_fill_extras *extras, const sheaf_regrouping *parked);
     void *data;
 } sheaf_row_source;
 

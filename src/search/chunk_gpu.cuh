@@ -8,9 +8,8 @@
 #ifndef SHEAF_SEARCH_CHUNK_GPU_CUH
 #define SHEAF_SEARCH_CHUNK_GPU_CUH
 
-#include "search/ball.h"
+#include "search/gaps_gpu.cuh"
 #include "search/matrix_gpu.cuh"
-#include "tree/layout_gpu.cuh"
 
 /* The frame's longest vector is from 1 to 2 of these, and a square is held divided by it. That
  * keeps every factor within float16's range, and makes its subnormals too small to matter. */
@@ -77,7 +76,8 @@ SHEAF_INLINE bool may_reach(const local_queries<Real> &local, float3 c) {
 }
 
 SHEAF_INLINE float square_of(float3 v) {
-    return fmaf(v.x, v.x, fmaf(v.y, v.y, v.z * v.z));
+    const float xyz[3] = {v.x, v.y, v.z};
+    return square_sum(xyz);
 }
 
 /* A number's leading 11 bits, and the rest. */
@@ -133,7 +133,7 @@ SHEAF_INLINE local_queries<Real> localise(const gpu_ball &ball, const gpu_box<Re
         half[a] = (float)(fmax(box.hi[a] - centre[a], centre[a] - box.lo[a]) * (Real)ball.scale);
     }
     /* No local vector is longer than `reach`. `unit` is the power of two at or below it. */
-    float reach = sqrtf(square_of(make_float3(half[0], half[1], half[2]))) + ball.r;
+    float reach = sqrtf(square_sum(half)) + ball.r;
     uint32_t unit = __float_as_uint(reach) & 0x7f800000u;
     float growth = FRAME_UNIT * __uint_as_float(0x7f000000u - unit);
     bool serves = ball.scale > 0 && reach < 0x1p20f;

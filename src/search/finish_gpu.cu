@@ -1,11 +1,67 @@
 /* Finishing and sorting rows on the GPU, in place, so that they need no memory beyond the result.
  *
- * Short rows are in short_rows_gpu.cuh. A block takes a long one through shared memory a tile at a
- * time, and sorts it with a bitonic network. Every exchange of that network puts the lesser entry
- * first, so the entries that a row lacks to a power of two can be left out. */
+ * Short rows are sorted in short_rows_gpu.cuh. A block takes a long one through shared memory a
+ * tile at a time, and sorts it with a bitonic network. Every exchange of that network puts the
+ * lesser entry first, so the entries that a row lacks to a power of two can be left out. */
+#include "collect/row_deal.cuh"
 #include "search/short_rows_gpu.cuh"
 
+#include <type_traits>
+
 enum { LONG_TILE = 2048, LONG_BLOCK = 512, LONG_BLOCKS_PER_PROCESSOR = 4 };
+
+/* A store to a sector that a row shares with one written long before or after makes memory read and
+ * rewrite it. An atomic has the cache do that, which is quicker. */
+template <class T>
+SHEAF_INLINE void scatter(T *column, const row &r, int64_t at, T value) {
+    enum { IN_SECTOR = 32 / sizeof(T) };
+    uint32_t k = (uint32_t)(at - r.start),
+             behind = (uintptr_t)(column + at) / sizeof(T) % IN_SECTOR;
+    if (k < behind || k - behind + IN_SECTOR > r.length)
+        sheaf_atomic_exchange(column + at, value);
+    else
+        column[at] = value;
+}
+
+/* Rows are parked only where the result outgrows the cache. */
+template <class Finish>
+SHEAF_INLINE void emit_far(const Finish &f, const row &r, int64_t at,
+                           typename Finish::entry entry) {
+    if constexpr (std::is_same_v<Finish, measured_finish>) {
+        if (f.arena.entries && f.pass.distances) {
+            scatter(f.pass.indices, r, at, entry.index);
+            return scatter(f.pass.distances, r, at, entry.distance);
+        }
+    }
+    emit(f, r, at, entry);
+}
+
+/* Short rows that are not sorted. It needs little shared memory, which leaves the points to L1. */
+template <class Finish>
+static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
+    finish_short_rows(const __grid_constant__ Finish f) {
+    enum { TAGS_AT_ONCE = 4 };
+    __shared__ struct dealt_row {
+        row r;
+        const int32_t *tags;
+        uint32_t first;
+    } all_rows[SHORT_WARPS][WARP];
+    int warp = block_warp<SHORT_WARPS>();
+    if ((int32_t)blockIdx.x * SHORT_WARPS + warp >= f.queries.leaves)
+        return;
+    dealt_row *rows = all_rows[warp];
+    row mine = take_short_row(f);
+    row_deal deal = deal_rows(mine.length, 0);
+    if (mine.length)
+        rows[deal.rank] = {mine, tags_of(f, mine) - deal.first, deal.first};
+    deal_entries<TAGS_AT_ONCE>(
+        deal, [&](int rank, uint32_t entry) { return rows[rank].tags[entry]; },
+        [&](int rank, uint32_t entry, int32_t tag) {
+            row r = rows[rank].r;
+            int64_t at = r.start + (entry - rows[rank].first);
+            emit_far(f, r, at, entry_of(f, r, at, tag & INT32_MAX));
+        });
+}
 
 template <class Finish>
 SHEAF_INLINE typename Finish::entry load(const Finish &f, const row &r, uint32_t k) {
@@ -98,9 +154,9 @@ template <class Finish>
 static sheaf_status launch(sheaf_context *ctx, const Finish &f) {
     int64_t rows = f.queries.count;
     int64_t blocks = sheaf_least(rows, (int64_t)ctx->gpu->processors * LONG_BLOCKS_PER_PROCESSOR);
-    auto short_rows = finish_short_rows<Finish, true>;
+    auto short_rows = sort_short_rows<Finish>;
     if constexpr (needs_points<Finish>)
-        short_rows = f.sort ? short_rows : finish_short_rows<Finish, false>;
+        short_rows = f.sort ? short_rows : finish_short_rows<Finish>;
     SHEAF_TRY(sheaf_launch(ctx, short_rows, rows, SHORT_WARPS * WARP, f));
     return sheaf_launch(ctx, finish_long_rows<Finish>, blocks * LONG_BLOCK, LONG_BLOCK, f);
 }
@@ -113,13 +169,15 @@ static int index_shift_for(int32_t points) {
 }
 
 sheaf_status sheaf_finish_rows_gpu(sheaf_context *ctx, const sheaf_list *list,
-                                   const sheaf_fill *fill) {
+                                   const sheaf_fill *fill, const sheaf_arena *arena) {
     const sheaf_search *search = &list->search;
     finish f = {};
     f.tree = gpu_tree_of(search->tree);
     f.queries = gpu_tree_of(search->queries);
     f.pass = fill->pass;
     f.sort = fill->sort;
+    if (arena)
+        f.arena = *arena;
     f.index_shift = index_shift_for(f.tree.count);
     int64_t rows = f.queries.count;
     size_t bytes = sizeof(sheaf_tally) + (size_t)rows * sizeof *f.long_rows;

@@ -3,6 +3,7 @@
 #ifndef SHEAF_SEARCH_FINISH_GPU_CUH
 #define SHEAF_SEARCH_FINISH_GPU_CUH
 
+#include "collect/row_log.cuh"
 #include "search/list.h"
 #include "tree/layout_gpu.cuh"
 
@@ -12,6 +13,7 @@ enum { ROUGH_BITS = 23 };
 struct finish {
     gpu_tree tree, queries;
     sheaf_fill_pass pass;
+    sheaf_arena arena;
     sheaf_sort sort;
     int index_shift; /* Makes an index a rough key. */
     sheaf_append long_count;
@@ -40,6 +42,9 @@ struct rich_finish : finish {
 
 template <class Finish>
 constexpr bool needs_points = sizeof(typename Finish::entry) > sizeof(int32_t);
+
+enum { SHORT_ROW = 512, SHORT_WARPS = 2 };
+static_assert(LOG_PAGE * WARP <= SHORT_ROW, "a parked row is short");
 
 struct row {
     double query[3];
@@ -73,6 +78,24 @@ SHEAF_INLINE row row_of(const rich_finish &f, int32_t position) {
     gpu_point<double> query = load_point<double>(f.queries, position);
     sheaf_place place = query.index < 0 ? sheaf_place() : sheaf_row_place(&f.fill, query.index);
     return {{query.xyz[0], query.xyz[1], query.xyz[2]}, place.start, place.length, query.index};
+}
+
+/* This thread's row. A long one is listed for later, and comes back empty. */
+template <class Finish>
+SHEAF_INLINE row take_short_row(const Finish &f) {
+    row mine = row_of(f, (int32_t)grid_thread());
+    uint64_t listed;
+    if (sheaf_reserve(f.long_count, mine.length > SHORT_ROW, &listed))
+        f.long_rows[listed] = (int32_t)grid_thread();
+    mine.length = mine.length > SHORT_ROW ? 0 : mine.length;
+    return mine;
+}
+
+/* Where the tags of a row with entries are to begin with. Ignore their top bits. */
+SHEAF_INLINE const int32_t *tags_of(const finish &f, const row &r) {
+    const int32_t *held =
+        f.arena.entries ? sheaf_held_entries(&f.arena, r.id, f.arena.heads[r.id]) : NULL;
+    return held ? held : f.pass.indices + r.start;
 }
 
 /* Most rows hold their own query, and the root of zero would send the warp down a slow path. */

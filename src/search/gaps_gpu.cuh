@@ -29,4 +29,19 @@ SHEAF_INLINE void farthest_gaps(const Real xyz[3], const gpu_box<Real> &box, T g
         gap[a] = fmax((T)box.hi[a] - (T)xyz[a], (T)xyz[a] - (T)box.lo[a]);
 }
 
+/* The same from any place in another box. */
+template <class Real>
+SHEAF_INLINE void nearest_gaps(const gpu_box<Real> &from, const gpu_box<Real> &box, Real gap[3]) {
+#pragma unroll
+    for (int a = 0; a < 3; a++)
+        gap[a] = greater(greater((Real)0, box.lo[a] - from.hi[a]), from.lo[a] - box.hi[a]);
+}
+
+template <class Real>
+SHEAF_INLINE void farthest_gaps(const gpu_box<Real> &from, const gpu_box<Real> &box, Real gap[3]) {
+#pragma unroll
+    for (int a = 0; a < 3; a++)
+        gap[a] = fmax(box.hi[a] - from.lo[a], from.hi[a] - box.lo[a]);
+}
+
 #endif

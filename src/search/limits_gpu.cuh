@@ -4,40 +4,8 @@
 #ifndef SHEAF_SEARCH_LIMITS_GPU_CUH
 #define SHEAF_SEARCH_LIMITS_GPU_CUH
 
-#include "search/chunk_gpu.cuh"
 #include "search/images.h"
-#include "search/request.h"
-
-/* A twig is the parent of 32 leaves. A list has 32 places, each a twig or NO_TWIG, or else all
- * NOT_LISTED. */
-enum { TWIG_LEVEL = 1, LEAVES_A_LIST = 8, NO_TWIG = -1, NOT_LISTED = -2 };
-
-struct gpu_search {
-    gpu_tree tree, queries;
-    gpu_ball ball;
-    bool exclude_self;
-    bool tag_positions;   /* A candidate's tag is its place in the tree, not the caller's index. */
-    const int32_t *twigs; /* NULL, or a list of those that each few leaves of queries reach. */
-};
-
-struct scoped_search : gpu_search {
-    sheaf_scope scope;
-};
-
-static inline scoped_search scoped_search_of(const sheaf_search *search, bool tag_positions) {
-    return {{gpu_tree_of(search->tree), gpu_tree_of(search->queries),
-             gpu_ball_of(search->scope.ball), search->scope.exclude_self, tag_positions, NULL},
-            search->scope};
-}
-
-static inline bool in_float32(const gpu_search &search) {
-    return search.ball.ball.narrow && !search.tree.float64 && !search.queries.float64;
-}
-
-SHEAF_INLINE void count_nonfinite(const gpu_search &search, sheaf_totals *totals) {
-    totals->nonfinite_points = search.tree.count - *search.tree.finite;
-    totals->nonfinite_queries = search.queries.count - *search.queries.finite;
-}
+#include "search/search_gpu.cuh"
 
 struct no_limits {};
 
@@ -69,15 +37,15 @@ SHEAF_INLINE bool has_point(const pass_limits &limits, int32_t position) {
     return position >= limits.pass.first && position < limits.pass.end;
 }
 
-/* The bit of the lane whose candidate is this lane's own query, if any. A leaf's finite points all
- * pass its own filter, so those in a chunk are consecutive. */
+/* The bit of the lane whose candidate is this lane's own query, if any. A leaf's candidates lie in
+ * consecutive lanes, in order. */
 SHEAF_INLINE uint32_t self_bit(int32_t leaf, int32_t position, bool present) {
-    uint32_t own = __ballot_sync(ALL_LANES, present && position / WARP == leaf);
-    if (!own)
+    bool own = present && position / WARP == leaf;
+    uint32_t lanes = __ballot_sync(ALL_LANES, own);
+    if (!lanes)
         return 0;
-    int last = 31 - __clz((int)own);
-    int behind = __shfl_sync(ALL_LANES, position, last) % WARP - (int)sheaf_lane();
-    return behind >= 0 && behind <= last ? own & 1u << (last - behind) : 0;
+    uint32_t offered = sheaf_warp_sum(own ? 1u << position % WARP : 0);
+    return offered >> sheaf_lane() & 1 ? (lanes & -lanes) << rank_in(offered) : 0;
 }
 
 /* Each lane brings its candidate's position, and gets what is left of its query's mask. */

@@ -8,7 +8,7 @@ static bool needs_images(const sheaf_list *list) {
 }
 
 static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill_pass *pass,
-                              const sheaf_fill_extras *extras) {
+                              const sheaf_fill_extras *extras, const sheaf_regrouping *parked) {
     const sheaf_list *list = data;
     sheaf_fill fill = {*pass, *extras, NULL, list->search.question.options.sort, list->source.dims};
     if (needs_images(list)) {
@@ -21,19 +21,23 @@ static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill_p
     if (list->source.cap)
         return sheaf_nearest_fill(ctx, list, &fill);
     if (SHEAF_ON_GPU(ctx->gpu))
-        return sheaf_list_fill_gpu(ctx, list, &fill);
+        return sheaf_list_fill_gpu(ctx, list, &fill, parked);
+    if (parked)
+        sheaf_arena_regroup_cpu(ctx, parked);
     return sheaf_list_fill_cpu(ctx, list, &fill);
 }
 
 /* Parking spares the cache misses of rows that are written to random places. A GPU parks those of
- * each leaf that has short ones, once its cache is too small for a typical result. On a CPU only
+ * each group that has short ones, once its cache is too small for a typical result. On a CPU only
  * very short rows repay the copy. */
 static sheaf_strategy usual_strategy(sheaf_context *ctx, const sheaf_list *list) {
     if (!ctx->gpu)
         return sheaf_list_rows_are_short(ctx, list) ? SHEAF_STRATEGY_RESERVE
                                                     : SHEAF_STRATEGY_SPECULATIVE;
     int64_t bytes = list->search.queries->count * SHEAF_GPU_ARENA * (int64_t)sizeof(int32_t);
-    return bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND : SHEAF_STRATEGY_SPECULATIVE;
+    bool scattered = !list->search.queries->as_given;
+    return scattered && bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND
+                                                          : SHEAF_STRATEGY_SPECULATIVE;
 }
 
 static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list) {
@@ -83,7 +87,7 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
                                       .cap = options->cap,
                                       .true_counts = options->cap && !question->nearest,
                                       .strategy = choose_strategy(ctx, list),
-                                      .most_tiles = search->queries->shape.size[0] + 1,
+                                      .most_tiles = (int64_t)search->grouping.groups + 1,
                                       .fixed_arena = !options->strategy,
                                       .fill_bytes = needs_images(list) ? sizeof(int32_t) : 0,
                                       .count = sheaf_list_count_cpu,

@@ -36,13 +36,14 @@ sheaf_status sheaf_nearest_count(sheaf_context *ctx, void *data, const sheaf_cou
 
 sheaf_status sheaf_list_fill_cpu(sheaf_context *ctx, const sheaf_list *list,
                                  const sheaf_fill *fill);
-sheaf_status sheaf_list_fill_gpu(sheaf_context *ctx, const sheaf_list *list,
-                                 const sheaf_fill *fill);
+sheaf_status sheaf_list_fill_gpu(sheaf_context *ctx, const sheaf_list *list, const sheaf_fill *fill,
+                                 const sheaf_regrouping *parked);
 sheaf_status sheaf_nearest_fill(sheaf_context *ctx, const sheaf_list *list, const sheaf_fill *fill);
 
-/* After a GPU's fill pass, sorts the rows and adds what goes with their entries. */
+/* After a GPU's fill pass, sorts the rows and adds what goes with their entries. It takes parked
+ * rows straight from the arena, if there is one. */
 sheaf_status sheaf_finish_rows_gpu(sheaf_context *ctx, const sheaf_list *list,
-                                   const sheaf_fill *fill);
+                                   const sheaf_fill *fill, const sheaf_arena *arena);
 
 SHEAF_C_END
 #endif

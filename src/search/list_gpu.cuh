@@ -22,8 +22,8 @@ struct count_job {
 };
 
 /* The vote shows the compiler that all lanes agree. */
-SHEAF_INLINE bool is_by_border(const count_job &job, int32_t leaf) {
-    return __any_sync(ALL_LANES, job.by_border[leaf]);
+SHEAF_INLINE bool is_by_border(const gpu_search &search, const count_job &job, int32_t group) {
+    return __any_sync(ALL_LANES, job.by_border[leaf_of(search, group)]);
 }
 
 /* One for each warp, in shared memory. */
@@ -37,7 +37,7 @@ struct count_stage {
 };
 
 struct count_sink {
-    static constexpr bool TAKES_RUNS = true, TAKES_WHOLE_NODES = true;
+    static constexpr bool TAKES_RUNS = true, TAKES_WHOLE_NODES = true, TAKES_WHOLE_TWIGS = false;
     const row_log &log;
     log_cursor cursor;
     uint32_t length;
@@ -65,11 +65,7 @@ SHEAF_INLINE void sink_run(count_sink *sink, sheaf_run run, bool mine) {
     sink_whole(sink, mine ? (uint32_t)run.count : 0);
 }
 
-SHEAF_INLINE bool is_cut_short(const sheaf_count_pass &pass) {
-    return __any_sync(ALL_LANES, sheaf_atomic_load(&pass.totals->cut_short) != 0);
-}
-
-/* Adds a leaf's work. Until the prefix sum sets it, `needed` is the running total. */
+/* Adds a group's work. Until the prefix sum sets it, `needed` is the running total. */
 SHEAF_INLINE void account(const sheaf_count_pass &pass, int64_t rows, uint32_t length,
                           int64_t tests) {
     sheaf_totals *totals = pass.totals;
@@ -83,28 +79,29 @@ SHEAF_INLINE void account(const sheaf_count_pass &pass, int64_t rows, uint32_t l
         sheaf_atomic_max(&totals->cut_short, (int64_t)1);
 }
 
-/* Counts the rows of a leaf, and parks or logs them. walk(query, sink) returns the number of tests,
- * and place(entries) is as in park_rows. It is called for a leaf past the last too. */
+/* Counts the rows of a group, and parks or logs them. walk(query, sink) returns the number of
+ * tests, and place(entries) is as in park_rows. It is called for a group past the last too. */
 template <class Real, class Stage, class Walk, class Place>
-SHEAF_INLINE void count_leaf(const gpu_search &search, const count_job &job, int32_t leaf,
-                             Stage *stage, Walk walk, Place place) {
+SHEAF_INLINE void count_group(const gpu_search &search, const count_job &job, int32_t group,
+                              Stage *stage, Walk walk, Place place) {
     const sheaf_count_pass &pass = job.pass;
-    bool exists = leaf < search.queries.leaves;
-    int32_t position = exists ? leaf * WARP + (int)sheaf_lane() : 0;
-    gpu_point<Real> query = load_point<Real>(search.queries, position);
-    bool short_of_room =
-        pass.arena.entries && !arena_keeps_pace(pass.arena, leaf, search.queries.leaves);
+    bool exists = group < search.groups;
+    /* These three loads overlap. */
+    uint64_t used = arena_used(pass.arena);
+    int64_t cut_short = sheaf_atomic_load(&pass.totals->cut_short);
+    gpu_point<Real> query = load_query<Real>(search, exists ? group : 0);
+    bool short_of_room = !arena_keeps_pace(pass.arena, used, group, search.groups);
     count_sink sink = {job.log, log_start(job.log, &stage->log), 0, search.tag_positions, false};
-    int64_t tests = exists && !is_cut_short(pass) ? walk(query, &sink) : 0;
+    int64_t tests = exists && !__any_sync(ALL_LANES, cut_short != 0) ? walk(query, &sink) : 0;
     account(pass, search.queries.count, sink.length, tests);
 
-    query = load_point<Real>(search.queries, position); /* The walk had need of the registers. */
+    query = load_query<Real>(search, exists ? group : 0); /* The walk had need of the registers. */
     uint64_t head = sink.length;
     if (pass.arena.entries)
         head = park_rows(pass.arena, &sink.cursor, &stage->park, sink.length, short_of_room, place);
     if (!exists)
         return;
-    log_finish(job.log, &sink.cursor, leaf);
+    log_finish(job.log, &sink.cursor, group);
     if (sink.cursor.record.calls == LOG_GIVEN_UP && pass.will_fill) {
         int queries = __popc(__ballot_sync(ALL_LANES, query.xyz[0] == query.xyz[0]));
         if (!sheaf_lane())
@@ -118,30 +115,48 @@ SHEAF_INLINE void count_leaf(const gpu_search &search, const count_job &job, int
 
 /* The same for a warp that takes its place in the arena by itself. */
 template <class Real, class Stage, class Walk>
-SHEAF_INLINE void count_leaf(const gpu_search &search, const count_job &job, int32_t leaf,
-                             Stage *stage, Walk walk) {
-    count_leaf<Real>(search, job, leaf, stage, walk,
-                     [&](uint32_t entries) { return take_entries(job.log, entries); });
+SHEAF_INLINE void count_group(const gpu_search &search, const count_job &job, int32_t group,
+                              Stage *stage, Walk walk) {
+    count_group<Real>(search, job, group, stage, walk,
+                      [&](uint32_t entries) { return take_entries(job.log, entries); });
 }
 
-/* The one-warp blocks of a fill pass. Where most leaves are parked, each looks at several. */
-static inline int64_t fill_blocks(const sheaf_context *ctx, const row_log &log, int64_t leaves) {
-    enum { LEAVES_A_BLOCK = 16, BLOCKS_A_PROCESSOR = 64 };
-    int64_t enough = (int64_t)ctx->gpu->processors * BLOCKS_A_PROCESSOR;
-    return log.parks ? sheaf_least(leaves, sheaf_greatest(leaves / LEAVES_A_BLOCK, enough))
-                     : leaves;
+/* The one-warp blocks of a fill pass: so many for each of the writers that a row may have. */
+struct fill_grid {
+    uint32_t blocks, writers;
+};
+
+/* Where most groups are parked, a block looks at several. Where there are few, and a row may
+ * be as long as `longest`, more writers fill the device. */
+static inline fill_grid fill_grid_for(const sheaf_context *ctx, const row_log &log, int64_t groups,
+                                      int64_t longest) {
+    enum { GROUPS_A_BLOCK = 16, BLOCKS_A_PROCESSOR = 64 };
+    int64_t enough = (int64_t)ctx->gpu->processors * BLOCKS_A_PROCESSOR, writers = 1;
+    while (2 * writers * groups < enough && 2 * writers * ENTRIES_A_WRITER <= longest)
+        writers *= 2;
+    if (log.parks)
+        groups = sheaf_least(groups, sheaf_greatest(groups / GROUPS_A_BLOCK, enough));
+    return {(uint32_t)groups, (uint32_t)writers};
 }
 
-/* Calls fill(leaf, record) for this block's leaves that have rows left to write. */
+static inline int64_t threads_of(fill_grid grid) {
+    return (int64_t)grid.blocks * grid.writers * WARP;
+}
+
+/* Calls fill(group, record, share) for this block's groups that have rows left to write. */
 template <class Fill>
-SHEAF_INLINE void fill_leaves(const row_log &log, int32_t leaves, Fill fill) {
-    uint32_t mine = blockIdx.x + sheaf_lane() * gridDim.x;
+SHEAF_INLINE void fill_groups(const row_log &log, int32_t groups, fill_grid grid, Fill fill) {
+    await_previous_kernel();
+    uint32_t first = blockIdx.x % grid.blocks, mine = first + sheaf_lane() * grid.blocks;
+    writer_share share = {blockIdx.x / grid.blocks, grid.writers};
     log_record record =
-        mine < (uint32_t)leaves ? log_record_of(log, (int32_t)mine) : log_record{0, 0};
-    for (uint32_t left = __ballot_sync(ALL_LANES, record.calls); left;) {
+        mine < (uint32_t)groups ? log_record_of(log, (int32_t)mine) : log_record{0, 0};
+    /* A log is too short for a row that has several writers. */
+    bool wanted = share.number ? record.calls == LOG_GIVEN_UP : record.calls != 0;
+    for (uint32_t left = __ballot_sync(ALL_LANES, wanted); left;) {
         int owner = take_highest(&left);
-        fill((int32_t)(blockIdx.x + owner * gridDim.x),
-             sheaf_detail::from_lane(record, owner, ALL_LANES));
+        fill((int32_t)(first + owner * grid.blocks),
+             sheaf_detail::from_lane(record, owner, ALL_LANES), share);
     }
 }
 
@@ -154,6 +169,6 @@ sheaf_status sheaf_find_border_gpu(sheaf_context *ctx, const scoped_search &sear
 sheaf_status sheaf_count_scoped_gpu(sheaf_context *ctx, const scoped_search &search,
                                     const count_job &job);
 sheaf_status sheaf_fill_scoped_gpu(sheaf_context *ctx, const scoped_search &search,
-                                   const row_log &log, const sheaf_fill &fill);
+                                   const row_log &log, const sheaf_fill &fill, fill_grid grid);
 
 #endif

@@ -77,9 +77,10 @@ static __global__ void __launch_bounds__(WARP)
         sheaf_slot slots[(SIZE - 1) * SHEAF_SLOT_STEP];
     } stage;
     const sheaf_scope *scope = &search.scope;
-    int32_t leaf = (int32_t)blockIdx.x, position = leaf * WARP + (int)sheaf_lane();
+    int32_t group = (int32_t)blockIdx.x, position = position_in(search, group);
+    bool member = is_finite_member(search, group);
     chosen state = {};
-    if (position < *search.queries.finite)
+    if (member)
         state.place = sheaf_row_place(&job.fill, sheaf_view_id(&scope->queries, position));
     shortlist_walk<Real, SIZE> w = {};
     w.stage = &stage.walk;
@@ -95,12 +96,11 @@ static __global__ void __launch_bounds__(WARP)
         if (!tied && job.fill.sort == SHEAF_SORT_INDEX)
             choose_end(scope, &job, &asker, &state);
     }
-    uint32_t left = __ballot_sync(ALL_LANES, tied);
-    if (!sheaf_lane())
-        job.left[leaf] = left;
+    if (member)
+        job.left[position] = tied;
     __syncwarp(); /* Other lanes read these slots. */
     if (job.fill.sort != SHEAF_SORT_INDEX)
-        write_rows<MOST>(scope, &job, leaf, stage.slots, state);
+        write_rows<MOST>(scope, &job, position / WARP, stage.slots, state);
 }
 
 template <int MOST>
@@ -108,7 +108,7 @@ static sheaf_status launch(sheaf_context *ctx, const scoped_search &search, cons
     bool wide = search.tree.float64 || search.queries.float64;
     return sheaf_launch(
         ctx, wide ? choose_from_shortlists<double, MOST> : choose_from_shortlists<float, MOST>,
-        search.queries.count, WARP, search, job);
+        (int64_t)search.groups * WARP, WARP, search, job);
 }
 
 sheaf_status sheaf_choose_few_gpu(sheaf_context *ctx, const sheaf_search *search, choosing *job) {
@@ -117,8 +117,8 @@ sheaf_status sheaf_choose_few_gpu(sheaf_context *ctx, const sheaf_search *search
         sheaf_scope_filters(scope))
         return SHEAF_OK;
     scoped_search scoped = scoped_search_of(search, true);
-    size_t bytes = (size_t)sheaf_greatest(scoped.queries.leaves, 1) * sizeof *job->left;
-    job->left = (uint32_t *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "the search");
+    size_t bytes = (size_t)sheaf_greatest(scoped.queries.count, 1) * sizeof *job->left;
+    job->left = (bool *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "the search");
     if (!job->left)
         return SHEAF_ERROR_MEMORY;
     return job->k <= WARP / 4   ? launch<WARP / 4>(ctx, scoped, *job)

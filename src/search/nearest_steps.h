@@ -13,7 +13,7 @@ typedef struct choosing {
     bool in_slots;
     /* If the search's radius has been cut to the limit on images: set when a row is short. */
     int32_t *fell_short;
-    uint32_t *left; /* NULL, or for each leaf of a GPU a bit for each row that is still to fill. */
+    bool *left; /* NULL, or for each position whether its row is still to fill. */
 } choosing;
 
 SHEAF_C_BEGIN
@@ -59,7 +59,7 @@ SHEAF_INLINE bool choose_begin(const sheaf_scope *scope, const choosing *job, sh
     state->held = 0;
     if (!job->lengths) {
 #ifdef __CUDACC__
-        if (job->left && !(job->left[query->position / WARP] >> sheaf_lane() & 1))
+        if (job->left && !job->left[query->position])
             return false;
 #else
         look_ahead(scope, job, query->position);

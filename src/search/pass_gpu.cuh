@@ -20,8 +20,7 @@ template <class Real, class Sink>
 SHEAF_INLINE int64_t pass_balls(const gpu_search &search, const pass_limits &limits, bool mine,
                                 walk_stage *stage, Sink *sink) {
     gpu_point<Real> query = load_point<Real>(search.queries, limits.position);
-    if (!mine)
-        query.xyz[0] = query.xyz[1] = query.xyz[2] = (Real)NAN;
+    query = mine ? query : no_point<Real>(-1);
     uint32_t tested = walk_balls(search, limits, limits.position / WARP, query, stage, sink);
     return mine ? tested : 0;
 }

@@ -140,14 +140,15 @@ static sheaf_status bring_to_device(sheaf_context *ctx, sheaf_points *points) {
                                                        : sheaf_source_upload(ctx, points);
 }
 
-/* On a CPU, testing a query against every point of a small tree costs less than ordering it, if the
- * test is that of equal balls. */
+/* Testing a query against every point of a small tree costs less than ordering it, if the test is
+ * that of equal balls. */
 static bool order_is_wasted(const sheaf_context *ctx, const sheaf_search *s) {
-    enum { FEW_POINTS = 128 };
+    enum { FEW_ON_CPU = 128, FEW_ON_GPU = 256 };
     const sheaf_radius_options *options = &s->question.options;
-    return !ctx->gpu && s->tree->finite <= FEW_POINTS && !s->question.boxes && !options->cap &&
-           !sheaf_array_is_given(&options->radii) && !s->tree->lattice.periodic &&
-           !sheaf_measure_of(s->tree, options->norm).general;
+    bool few =
+        ctx->gpu ? s->tree->count <= FEW_ON_GPU && !s->tree->clouds : s->tree->finite <= FEW_ON_CPU;
+    return few && !s->question.boxes && !options->cap && !sheaf_array_is_given(&options->radii) &&
+           !s->tree->lattice.periodic && !sheaf_measure_of(s->tree, options->norm).general;
 }
 
 static sheaf_status order_queries(sheaf_context *ctx, sheaf_search *s) {
@@ -286,6 +287,25 @@ static sheaf_status make_scope(sheaf_context *ctx, sheaf_search *s) {
     return scope->lattice.periodic ? limit_images(ctx, s) : SHEAF_OK;
 }
 
+/* Leaves are cut up where that gives an idle GPU more to do. Queries that are far sparser than the
+ * points would meet different ones anyway, so they go alone. */
+static sheaf_grouping group_queries(const sheaf_gpu *gpu, const sheaf_search *s) {
+    /* Groups on each processor, and points for each query. */
+    enum { LEAF_BITS = 5, IDLE = 8, FEW = 64, SPARSE = 64 };
+    if (!gpu)
+        return (sheaf_grouping){.groups = s->queries->shape.size[0]};
+    int64_t count = s->queries->count, processors = gpu->processors;
+    sheaf_grouping by = {.compact_bits = LEAF_BITS};
+    while (by.compact_bits && count >> (by.compact_bits - 1) < IDLE * processors)
+        by.compact_bits--;
+    by.bits = s->tree->count >= SPARSE * count ? 0 : by.compact_bits;
+    if (s->question.nearest) /* It has no radius by which to judge. */
+        by.compact_bits = by.bits;
+    by.groups = (int32_t)sheaf_ceil_div(count, 1 << by.bits);
+    by.few = by.groups < FEW * processors;
+    return by;
+}
+
 sheaf_status sheaf_search_open(sheaf_context *ctx, const sheaf_tree *tree,
                                const sheaf_question *question, sheaf_search *search) {
     SHEAF_TRY(sheaf_tree_open(ctx, tree));
@@ -294,6 +314,7 @@ sheaf_status sheaf_search_open(sheaf_context *ctx, const sheaf_tree *tree,
     SHEAF_TRY(check_question(ctx, tree, &search->question));
     if (has_queries(&search->question))
         SHEAF_TRY(order_queries(ctx, search));
+    search->grouping = group_queries(ctx->gpu, search);
     return make_scope(ctx, search);
 }
 

@@ -16,12 +16,22 @@ typedef struct sheaf_question {
     bool must_not_wait;
 } sheaf_question;
 
+/* A group of queries shares a walk, and is a leaf or a part of one. A CPU has only `groups` here,
+ * which counts its leaves. */
+typedef struct sheaf_grouping {
+    int32_t groups;
+    int bits;         /* A group is 2^bits consecutive queries. */
+    int compact_bits; /* Or this many, where they lie close together. */
+    bool few;         /* Whether the slowest group decides the time. */
+} sheaf_grouping;
+
 typedef struct sheaf_search {
     sheaf_question question; /* With its defaults filled in. */
     const sheaf_tree *tree;
     const sheaf_tree *queries; /* `tree` itself, or `ordered`. */
     sheaf_tree ordered;        /* Separate queries: a leaf of near ones shares a walk. */
     sheaf_scope scope;
+    sheaf_grouping grouping;
     bool radius_was_cut; /* To the limit on periodic images, in a search for the nearest. */
 } sheaf_search;
 

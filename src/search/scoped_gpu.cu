@@ -52,19 +52,20 @@ static __global__ void __launch_bounds__(COUNT_WARPS *WARP, SCOPED_BLOCKS)
                  const __grid_constant__ count_job job) {
     __shared__ count_stage<scope_stage> stages[COUNT_WARPS];
     int warp = block_warp<COUNT_WARPS>();
-    int32_t leaf = (int32_t)blockIdx.x * COUNT_WARPS + warp;
+    int32_t group = (int32_t)blockIdx.x * COUNT_WARPS + warp;
     if (!grid_thread())
         count_nonfinite(search, job.pass.totals);
-    if (leaf >= search.queries.leaves || (job.by_border && !is_by_border(job, leaf)))
+    if (group >= search.groups || (job.by_border && !is_by_border(search, job, group)))
         return;
-    count_leaf<Real>(search, job, leaf, &stages[warp], [&](gpu_point<Real>, count_sink *sink) {
-        bool finite = leaf * WARP + (int)sheaf_lane() < *search.queries.finite;
-        return walk_scope<Real, false>(search, leaf, finite, NULL, &stages[warp].walk, sink);
+    count_group<Real>(search, job, group, &stages[warp], [&](gpu_point<Real>, count_sink *sink) {
+        return walk_scope<Real, false>(search, leaf_of(search, group),
+                                       is_finite_member(search, group), NULL, &stages[warp].walk,
+                                       sink);
     });
 }
 
 struct scoped_sink {
-    static constexpr bool TAKES_RUNS = true, TAKES_WHOLE_NODES = false;
+    static constexpr bool TAKES_RUNS = true, TAKES_WHOLE_NODES = false, TAKES_WHOLE_TWIGS = false;
     const scoped_search &search;
     const sheaf_fill &fill;
     row_writer writer;
@@ -85,57 +86,51 @@ SHEAF_INLINE void sink_hits(scoped_sink *sink, uint32_t mask, int32_t tag) {
     rows_append(&sink->writer, mask, tag);
 }
 
-/* The whole warp copies the run to one row at a time. */
 SHEAF_INLINE void sink_run(scoped_sink *sink, sheaf_run run, bool mine) {
-    uint32_t rows = __ballot_sync(ALL_LANES, mine);
-    rows_flush(&sink->writer, rows);
-    while (rows) {
-        int32_t *to = (int32_t *)__shfl_sync(ALL_LANES, (unsigned long long)sink->writer.next,
-                                             take_highest(&rows));
-        for (int64_t k = sheaf_lane(); k < run.count; k += WARP) {
-            int32_t position = run.first + (int32_t)k;
-            to[k] = sink->search.tag_positions ? position
-                                               : sheaf_view_id(&sink->search.scope.tree, position);
-            if (sink->image)
-                image_of(sink, to)[k] = sink->image;
-        }
+    rows_append_run(&sink->writer, mine, (uint32_t)run.count, [&](uint32_t k) {
+        return tag_of<double>(sink->search, run.first + (int32_t)k);
+    });
+    for (uint32_t rows = __ballot_sync(ALL_LANES, mine && sink->image); rows;) {
+        int32_t *end = image_of(sink, next_of(&sink->writer, take_highest(&rows)));
+        for (int64_t k = sheaf_lane(); k < run.count; k += WARP)
+            end[k - run.count] = sink->image;
     }
-    if (mine)
-        sink->writer.next += run.count;
 }
 
 template <class Real>
 static __global__ void __launch_bounds__(WARP)
     fill_scoped(const __grid_constant__ scoped_search search, row_log log,
-                const __grid_constant__ sheaf_fill fill) {
+                const __grid_constant__ sheaf_fill fill, fill_grid grid) {
     __shared__ scope_stage for_walk;
     __shared__ row_stage for_rows;
-    fill_leaves(log, search.queries.leaves, [&](int32_t leaf, log_record record) {
-        int32_t position = leaf * WARP + (int)sheaf_lane();
-        sheaf_place place = {0, 0};
-        if (position < search.queries.count)
-            place = sheaf_row_place(&fill, sheaf_view_id(&search.scope.queries, position));
-        if (!__any_sync(ALL_LANES, place.length))
-            return;
-        scoped_sink sink = {
-            search, fill, {&for_rows, place.length ? fill.pass.indices + place.start : NULL, 0}, 0};
-        if (record.calls != LOG_GIVEN_UP)
-            log_replay(log, record, &sink.writer);
-        else
-            walk_scope<Real, false>(search, leaf, place.length, NULL, &for_walk, &sink);
-        rows_finish(&sink.writer);
-    });
+    fill_groups(
+        log, search.groups, grid, [&](int32_t group, log_record record, writer_share share) {
+            int32_t position = position_in(search, group);
+            sheaf_place place = {0, 0};
+            if (is_finite_member(search, group))
+                place = sheaf_row_place(&fill, sheaf_view_id(&search.scope.queries, position));
+            scoped_sink sink = {search, fill, {}, 0};
+            if (!rows_open(&sink.writer, &for_rows,
+                           fill.pass.indices + (place.length ? place.start : 0), place.length,
+                           record.calls, share))
+                return;
+            if (record.calls != LOG_GIVEN_UP)
+                log_replay(log, record, &sink.writer);
+            else
+                walk_scope<Real, false>(search, leaf_of(search, group), place.length, NULL,
+                                        &for_walk, &sink);
+            rows_finish(&sink.writer);
+        });
 }
 
 sheaf_status sheaf_count_scoped_gpu(sheaf_context *ctx, const scoped_search &search,
                                     const count_job &job) {
     return sheaf_launch(ctx, in_float32(search) ? count_scoped<float> : count_scoped<double>,
-                        sheaf_greatest(search.queries.count, 1), COUNT_WARPS * WARP, search, job);
+                        sheaf_greatest(search.groups, 1) * WARP, COUNT_WARPS * WARP, search, job);
 }
 
 sheaf_status sheaf_fill_scoped_gpu(sheaf_context *ctx, const scoped_search &search,
-                                   const row_log &log, const sheaf_fill &fill) {
-    return sheaf_launch(ctx, in_float32(search) ? fill_scoped<float> : fill_scoped<double>,
-                        fill_blocks(ctx, log, search.queries.leaves) * WARP, WARP, search, log,
-                        fill);
+                                   const row_log &log, const sheaf_fill &fill, fill_grid grid) {
+    return sheaf_launch_early(ctx, in_float32(search) ? fill_scoped<float> : fill_scoped<double>,
+                              threads_of(grid), WARP, search, log, fill, grid);
 }

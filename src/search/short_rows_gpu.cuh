@@ -1,4 +1,4 @@
-/* Finishing short rows, 32 to a warp.
+/* Sorting and finishing short rows, 32 to a warp.
  *
  * Each row gets a team of lanes with a slot for every entry, and the teams that fill a warp are a
  * batch. Teams only sort. To read, measure and write, the lanes take the batch's entries in turn,
@@ -13,11 +13,9 @@
 #include "search/lane_sort_gpu.cuh"
 
 enum {
-    LANE_SLOTS = 16,
-    SHORT_ROW = WARP * LANE_SLOTS,
+    LANE_SLOTS = SHORT_ROW / WARP,
     SLOT_BITS = 32 - ROUGH_BITS,
-    SLOT_MASK = (1 << SLOT_BITS) - 1,
-    SHORT_WARPS = 2
+    SLOT_MASK = (1 << SLOT_BITS) - 1
 };
 static_assert(SHORT_ROW <= SLOT_MASK + 1, "a key has room for a slot");
 
@@ -33,20 +31,21 @@ struct row_slots {
 /* One for each warp, in shared memory. */
 struct batch_stage {
     row_slots slots[WARP];
+    const int32_t *tags[WARP];              /* Of each row, less its first slot. */
     uint32_t keys[WARP * (LANE_SLOTS + 1)]; /* Tags at first. See key_at. */
     uint16_t turns[SHORT_ROW];              /* For each entry, its row and then its slot. */
     uint8_t rows[WARP];                     /* Of each lane's team. */
 };
 
-/* What a finish keeps beside that. Entries are by slot, and kept only if they are to be sorted. */
-template <class Finish, bool SORTS>
+/* What a finish keeps beside that. Entries are by slot. */
+template <class Finish>
 struct entry_stage {};
 
-template <bool SORTS>
-struct entry_stage<measured_finish, SORTS> {
+template <>
+struct entry_stage<measured_finish> {
     double queries[WARP][3];
-    double distances[SORTS ? SHORT_ROW : 1];
-    int32_t indices[SORTS ? SHORT_ROW : 1];
+    double distances[SHORT_ROW];
+    int32_t indices[SHORT_ROW];
 
     __device__ void put_row(const row &r) {
         memcpy(queries[sheaf_lane()], r.query, sizeof r.query);
@@ -63,10 +62,10 @@ struct entry_stage<measured_finish, SORTS> {
     }
 };
 
-template <bool SORTS>
-struct entry_stage<rich_finish, SORTS> {
+template <>
+struct entry_stage<rich_finish> {
     row rows[WARP];
-    sheaf_slot entries[SORTS ? SHORT_ROW : 1];
+    sheaf_slot entries[SHORT_ROW];
 
     __device__ void put_row(const row &r) { rows[sheaf_lane()] = r; }
     __device__ row row_at(int i) const { return rows[i]; }
@@ -132,7 +131,7 @@ SHEAF_INLINE void take_turns(const batch_stage *stage, const batch &b, Step step
 }
 
 /* A lane asks for several tags before it waits for one. Past the last, it asks for that again. */
-SHEAF_INLINE void fetch_tags(const finish &f, batch_stage *stage, const batch &b) {
+SHEAF_INLINE void fetch_tags(batch_stage *stage, const batch &b) {
     enum { AT_ONCE = 6 };
     for (int first = (int)sheaf_lane(); first < b.entries; first += AT_ONCE * WARP) {
         int32_t slots[AT_ONCE], tags[AT_ONCE];
@@ -140,12 +139,12 @@ SHEAF_INLINE void fetch_tags(const finish &f, batch_stage *stage, const batch &b
         for (int i = 0; i < AT_ONCE; i++) {
             int turn = stage->turns[min(first + i * WARP, b.entries - 1)];
             slots[i] = turn & SLOT_MASK;
-            tags[i] = f.pass.indices[stage->slots[turn >> SLOT_BITS].origin + slots[i]];
+            tags[i] = stage->tags[turn >> SLOT_BITS][slots[i]];
         }
 #pragma unroll
         for (int i = 0; i < AT_ONCE; i++)
             if (first + i * WARP < b.entries)
-                *key_at(stage, slots[i]) = (uint32_t)tags[i];
+                *key_at(stage, slots[i]) = (uint32_t)tags[i] & INT32_MAX;
     }
     __syncwarp();
 }
@@ -164,9 +163,8 @@ SHEAF_INLINE void sort_keys(batch_stage *stage, const batch &b) {
 
 /* The slot that an entry belongs in, given the one to which its key was sorted. */
 template <class Finish>
-SHEAF_INLINE int exact_slot(const Finish &f, batch_stage *stage,
-                            const entry_stage<Finish, true> *kept, row_slots slots, int slot,
-                            typename Finish::entry entry) {
+SHEAF_INLINE int exact_slot(const Finish &f, batch_stage *stage, const entry_stage<Finish> *kept,
+                            row_slots slots, int slot, typename Finish::entry entry) {
     uint32_t key = *key_at(stage, slot);
     auto ties = [&](int other) { return (*key_at(stage, other) ^ key) <= SLOT_MASK; };
     auto entry_in = [&](int other) { return kept->at(*key_at(stage, other) & SLOT_MASK); };
@@ -179,7 +177,7 @@ SHEAF_INLINE int exact_slot(const Finish &f, batch_stage *stage,
 }
 
 SHEAF_INLINE void finish_batch(const plain_finish &f, batch_stage *stage,
-                               entry_stage<plain_finish, true> *, const batch &b) {
+                               entry_stage<plain_finish> *, const batch &b) {
     sort_keys(stage, b);
     take_turns(stage, b, [&](int owner, int slot) {
         store(f, stage->slots[owner].origin + slot, (int32_t)*key_at(stage, slot));
@@ -187,17 +185,7 @@ SHEAF_INLINE void finish_batch(const plain_finish &f, batch_stage *stage,
 }
 
 template <class Finish>
-SHEAF_INLINE void finish_batch(const Finish &f, batch_stage *stage,
-                               entry_stage<Finish, false> *kept, const batch &b) {
-    take_turns(stage, b, [&](int owner, int slot) {
-        row r = kept->row_at(owner);
-        int64_t at = stage->slots[owner].origin + slot;
-        emit(f, r, at, entry_of(f, r, at, (int32_t)*key_at(stage, slot)));
-    });
-}
-
-template <class Finish>
-SHEAF_INLINE void finish_batch(const Finish &f, batch_stage *stage, entry_stage<Finish, true> *kept,
+SHEAF_INLINE void finish_batch(const Finish &f, batch_stage *stage, entry_stage<Finish> *kept,
                                const batch &b) {
     take_turns(stage, b, [&](int owner, int slot) {
         uint32_t *key = key_at(stage, slot);
@@ -215,34 +203,32 @@ SHEAF_INLINE void finish_batch(const Finish &f, batch_stage *stage, entry_stage<
     });
 }
 
-/* It lists the long rows. */
-template <class Finish, bool SORTS>
+template <class Finish>
 static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
-    finish_short_rows(const __grid_constant__ Finish f) {
+    sort_short_rows(const __grid_constant__ Finish f) {
     __shared__ batch_stage stages[SHORT_WARPS];
-    __shared__ entry_stage<Finish, SORTS> entries[SHORT_WARPS];
+    __shared__ entry_stage<Finish> entries[SHORT_WARPS];
     int warp = block_warp<SHORT_WARPS>();
     if ((int32_t)blockIdx.x * SHORT_WARPS + warp >= f.queries.leaves)
         return;
     batch_stage *stage = &stages[warp];
-    row mine = row_of(f, (int32_t)grid_thread());
-    uint64_t listed;
-    if (sheaf_reserve(f.long_count, mine.length > SHORT_ROW, &listed))
-        f.long_rows[listed] = (int32_t)grid_thread();
+    row mine = take_short_row(f);
     if constexpr (needs_points<Finish>)
         entries[warp].put_row(mine);
 
-    int length = mine.length > SHORT_ROW ? 0 : (int)mine.length;
+    int length = (int)mine.length;
     int team = team_for(length), lanes, before = line_up(team, &lanes);
     int first = before % WARP * LANE_SLOTS;
     stage->slots[sheaf_lane()] = {mine.start - first, first, first + length};
+    if (length)
+        stage->tags[sheaf_lane()] = tags_of(f, mine) - first;
     for (; lanes > 0; lanes -= WARP, before -= WARP) {
         if (before >= 0 && before < WARP)
             for (int i = 0; i < team; i++)
                 stage->rows[before + i] = (uint8_t)sheaf_lane();
         __syncwarp();
         batch b = list_turns(stage, lanes);
-        fetch_tags(f, stage, b);
+        fetch_tags(stage, b);
         finish_batch(f, stage, &entries[warp], b);
     }
 }

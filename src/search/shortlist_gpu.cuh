@@ -136,11 +136,10 @@ SHEAF_INLINE rough_child view_child(const gpu_search &search, const shortlist_wa
                                     int level, int32_t parent) {
     gpu_box<Real> box = load_box<Real>(search.tree, level, parent, sheaf_lane());
     Real gap[3], apart[3];
+    nearest_gaps(w->box, box, gap);
 #pragma unroll
-    for (int a = 0; a < 3; a++) {
-        gap[a] = fmax((Real)0, fmax(box.lo[a] - w->box.hi[a], w->box.lo[a] - box.hi[a]));
+    for (int a = 0; a < 3; a++)
         apart[a] = (box.lo[a] - w->box.lo[a]) + (box.hi[a] - w->box.hi[a]);
-    }
     float nearest = rough_square(gap), order = fmaf(rough_square(apart), 0x1p-20f, nearest);
     bool own = w->own_leaf >> WARP_BITS * level == parent * WARP + (int)sheaf_lane();
     return {nearest, (own ? 0 : __float_as_uint(order) & ~(WARP - 1u)) | sheaf_lane()};
@@ -198,14 +197,11 @@ SHEAF_INLINE void scan_leaves(const gpu_search &search, shortlist_walk<Real, SIZ
 template <class Real, int SIZE>
 SHEAF_INLINE void walk_shortlists(const gpu_search &search, shortlist_walk<Real, SIZE> *w,
                                   int32_t position, bool mine) {
-    const Real far = (Real)INFINITY;
-    gpu_point<Real> query = load_point<Real>(search.queries, position);
+    gpu_point<Real> query = mine ? load_point<Real>(search.queries, position) : no_point<Real>(-1);
 #pragma unroll
-    for (int a = 0; a < 3; a++) {
-        w->query[a] = mine ? query.xyz[a] : (Real)NAN;
-        w->box.lo[a] = sheaf_warp_min(mine ? query.xyz[a] : far);
-        w->box.hi[a] = sheaf_warp_max(mine ? query.xyz[a] : -far);
-    }
+    for (int a = 0; a < 3; a++)
+        w->query[a] = query.xyz[a];
+    w->box = warp_box(query);
     w->queued = (int)sheaf_lane();
     w->reach = INFINITY;
     w->own_leaf = search.queries.points == search.tree.points ? position / WARP : -1;

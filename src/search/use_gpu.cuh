@@ -31,7 +31,8 @@ struct hit_stage<HIT_POINT> {
 /* OPEN says that the scope is_open. */
 template <class Use, bool OPEN>
 struct use_sink {
-    static constexpr bool TAKES_RUNS = Use::FORM != HIT_SLOT, TAKES_WHOLE_NODES = TAKES_RUNS;
+    static constexpr bool TAKES_RUNS = Use::FORM != HIT_SLOT, TAKES_WHOLE_NODES = TAKES_RUNS,
+                          TAKES_WHOLE_TWIGS = false;
     const scoped_search *search;
     const typename Use::job *job;
     hit_stage<Use::FORM> *stage;
@@ -124,18 +125,18 @@ static __global__ void __launch_bounds__(WARP, OPEN ? OPEN_BLOCKS : 0)
     __shared__ hit_stage<Use::FORM> hits;
     if (totals && !grid_thread())
         count_nonfinite(search, totals);
-    for (int32_t leaf = (int32_t)blockIdx.x; leaf < search.queries.leaves; leaf += gridDim.x) {
-        int32_t position = leaf * WARP + (int)sheaf_lane();
+    for (int32_t group = (int32_t)blockIdx.x; group < search.groups; group += gridDim.x) {
+        int32_t position = position_in(search, group);
         use_sink<Use, OPEN> sink = {&search, &job, &hits, {}, {}, {}, 0};
         sink.asker.seat = (int32_t)grid_thread();
         sink.asker.slots = (sheaf_slot *)dynamic_shared + sheaf_lane();
-        bool wanted = position < *search.queries.finite;
+        bool wanted = is_finite_member(search, group);
         if (wanted) {
             sink.asker.query = sheaf_query_of(&search.scope, position);
             wanted = Use::begin(&search.scope, &job, &sink.asker, &sink.state);
         }
         int64_t tests = walk_scope<Real, Use::FORM == HIT_SLOT, OPEN>(
-            search, leaf, wanted, &sink.asker.query.bound, &stage, &sink);
+            search, leaf_of(search, group), wanted, &sink.asker.query.bound, &stage, &sink);
         if (wanted) {
             /* Read again, so that what only `end` needs takes no registers during the walk. */
             if (Use::FORM == HIT_POINT)
@@ -158,7 +159,7 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
         else if (in_float32(scoped))
             kernel = use_hits<Use, float, false>;
     }
-    int64_t teams = sheaf_greatest(scoped.queries.leaves, 1);
+    int64_t teams = sheaf_greatest(scoped.groups, 1);
     teams = plan.teams ? sheaf_least(plan.teams, teams) : teams;
     return sheaf_launch_as(
         ctx, kernel, {teams * WARP, WARP, (size_t)plan.slots * WARP * sizeof(sheaf_slot), false},

@@ -6,11 +6,12 @@
 #define SHEAF_SEARCH_WALK_GPU_CUH
 
 #include "search/descend_gpu.cuh"
-#include "search/gaps_gpu.cuh"
+#include "search/reach_gpu.cuh"
 
-/* Queries that span a gap have a box that reaches far more than they do. Once a warp has met this
- * many leaves, it tests each further box against the queries themselves. */
-enum { CAREFUL_AFTER = 64 };
+#include <type_traits>
+
+/* Up to this many boxes are quicker to test in turn than the queries are. */
+enum { FEW_BOXES = 6 };
 
 struct alignas(16) candidate {
     float3 local;
@@ -21,6 +22,11 @@ struct alignas(16) candidate {
 struct walk_stage {
     candidate candidates[3 * WARP];
     factor_stage chunk;
+    /* Around the live queries. Registers are too scarce for it. */
+    union alignas(16) {
+        gpu_box<float> narrow;
+        gpu_box<double> wide;
+    } box;
 };
 
 template <class Real, class Limits>
@@ -29,7 +35,6 @@ struct walk {
     walk_stage *stage;
     int32_t leaf;
     bool live; /* Whether this lane has a query, which is then finite. */
-    gpu_box<Real> box;
     local_queries<Real> local;
     int held;        /* Candidates that wait in the stage. */
     uint32_t tested; /* Those before them. */
@@ -37,66 +42,19 @@ struct walk {
     int32_t twig; /* This lane's in the list. */
 };
 
+template <class Real, class Limits>
+SHEAF_INLINE gpu_box<Real> &own_box(const walk<Real, Limits> *w) {
+    if constexpr (sizeof(Real) == sizeof(float))
+        return w->stage->box.narrow;
+    else
+        return w->stage->box.wide;
+}
+
 /* It is seldom needed, so it takes no registers. */
 template <class Real, class Limits>
 SHEAF_INLINE gpu_point<Real> own_query(const gpu_search &search, const walk<Real, Limits> *w) {
     gpu_point<Real> query = load_point<Real>(search.queries, w->leaf * WARP + (int)sheaf_lane());
-    if (!w->live)
-        query.xyz[0] = query.xyz[1] = query.xyz[2] = (Real)NAN;
-    return query;
-}
-
-/* Whether a pair with these gaps, or greater ones, can match. */
-template <class Real>
-SHEAF_INLINE bool may_match(const sheaf_ball &ball, const Real gap[3]) {
-    return square_sum(gap) <= (sizeof(Real) == sizeof(float) ? (Real)ball.outer : (Real)ball.r2);
-}
-
-/* Whether every pair with these gaps, or smaller ones, matches. */
-template <class Real>
-SHEAF_INLINE bool must_match(const sheaf_ball &ball, const Real gap[3]) {
-    return square_sum(gap) <= (sizeof(Real) == sizeof(float) ? (Real)ball.inner : (Real)ball.r2);
-}
-
-/* False for a NaN point. */
-template <class Real>
-SHEAF_INLINE bool point_reaches(const sheaf_ball &ball, const Real xyz[3],
-                                const gpu_box<Real> &box) {
-    Real gap[3];
-    nearest_gaps(xyz, box, gap);
-    return may_match(ball, gap);
-}
-
-/* What the formula says of the nearest place in a box, or the farthest. Float32 must not leave it
- * in doubt, or heaps of duplicates that are exactly r apart would be tested pair by pair. */
-template <bool FARTHEST, class Real>
-SHEAF_INLINE bool place_matches(const sheaf_ball &ball, const Real xyz[3],
-                                const gpu_box<Real> &box) {
-    Real gap[3];
-    FARTHEST ? farthest_gaps(xyz, box, gap) : nearest_gaps(xyz, box, gap);
-    if (must_match(ball, gap) || !may_match(ball, gap))
-        return must_match(ball, gap);
-    double exact[3];
-    FARTHEST ? farthest_gaps(xyz, box, exact) : nearest_gaps(xyz, box, exact);
-    return must_match(ball, exact);
-}
-
-template <class Real>
-SHEAF_INLINE bool box_reaches(const sheaf_ball &ball, const gpu_box<Real> &from,
-                              const gpu_box<Real> &box) {
-    Real gap[3];
-#pragma unroll
-    for (int a = 0; a < 3; a++)
-        gap[a] = fmax((Real)0, fmax(box.lo[a] - from.hi[a], from.lo[a] - box.hi[a]));
-    /* An empty box is infinitely far, which an infinite radius reaches. */
-    return may_match(ball, gap) && (sizeof(Real) == sizeof(float) || box.lo[0] <= box.hi[0]);
-}
-
-/* Small enough that balls are likely to cover it whole or miss it. */
-template <class Real>
-SHEAF_INLINE bool box_is_small(const sheaf_ball &ball, const gpu_box<Real> &box) {
-    Real size[3] = {box.hi[0] - box.lo[0], box.hi[1] - box.lo[1], box.hi[2] - box.lo[2]};
-    return may_match(ball, size);
+    return w->live ? query : no_point<Real>(-1);
 }
 
 /* Tests one node against each query. Returns whether the walk must enter it. */
@@ -116,20 +74,45 @@ SHEAF_INLINE bool examine(const gpu_search &search, walk<Real, Limits> *w, Sink 
     return true;
 }
 
+/* Each lane brings a box. Returns those that some query may reach. */
+template <class Real, class Limits>
+SHEAF_INLINE uint32_t boxes_reached(const gpu_search &search, const walk<Real, Limits> *w,
+                                    const gpu_box<Real> &box) {
+    gpu_point<Real> own = own_query(search, w);
+    bool reached = false;
+#pragma unroll 4
+    for (int k = 0; k < WARP; k++) {
+        Real query[3];
+#pragma unroll
+        for (int a = 0; a < 3; a++)
+            query[a] = __shfl_sync(ALL_LANES, own.xyz[a], k);
+        reached |= point_reaches(search.ball.ball, query, box);
+    }
+    return __ballot_sync(ALL_LANES, reached);
+}
+
 /* Each lane brings a node of `level`. Returns which of the `wanted` the walk must enter. */
 template <class Real, class Limits, class Sink>
 SHEAF_INLINE uint32_t sift(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int level,
                            int32_t node, uint32_t wanted) {
     gpu_box<Real> box = load_box<Real>(search.tree, level, node);
-    uint32_t enter = __ballot_sync(ALL_LANES, box_reaches(search.ball.ball, w->box, box)) & wanted;
+    uint32_t enter =
+        __ballot_sync(ALL_LANES, box_reaches(search.ball.ball, own_box(w), box)) & wanted;
     if (!level)
         w->leaves_met += __popc(enter);
-    uint32_t suspects = enter;
-    if (w->leaves_met <= CAREFUL_AFTER)
-        suspects &= Sink::TAKES_WHOLE_NODES
-                        ? __ballot_sync(ALL_LANES, box_is_small(search.ball.ball, box))
-                        : 0;
-    while (suspects) {
+    bool careful = w->leaves_met > search.careful_after;
+    uint32_t suspects = 0; /* To examine one by one. */
+    if ((Sink::TAKES_WHOLE_NODES || careful) && (level || w->leaves_met > search.whole_after))
+        suspects = enter & __ballot_sync(ALL_LANES, box_is_small(search.ball.ball, box));
+    if (careful && !Sink::TAKES_WHOLE_NODES)
+        suspects &= ~__ballot_sync(ALL_LANES, box_encloses(search.ball.ball, own_box(w), box));
+    if (careful && __any_sync(ALL_LANES, !box_is_small(search.ball.ball, own_box(w)))) {
+        if (__popc(enter) > FEW_BOXES)
+            enter &= boxes_reached(search, w, box);
+        else
+            suspects = enter;
+    }
+    for (suspects &= enter; suspects;) {
         int k = take_highest(&suspects);
         if (!examine(search, w, sink, level, __shfl_sync(ALL_LANES, node, k)))
             enter ^= 1u << k;
@@ -167,8 +150,7 @@ SHEAF_INLINE void test_chunk(const gpu_search &search, walk<Real, Limits> *w, Si
     __syncwarp(); /* Other lanes gathered them. */
     bool present = (int)sheaf_lane() < count;
     candidate mine = w->stage->candidates[first + (present ? (int)sheaf_lane() : 0)];
-    int32_t tag =
-        search.tag_positions ? mine.position : load_point<Real>(search.tree, mine.position).index;
+    int32_t tag = tag_of<Real>(search, mine.position);
     uint32_t mask = 0, doubtful = ALL_LANES;
     if (w->local.band > 0)
         mask = likely_hits(w->local, mine.local, present, &w->stage->chunk, &doubtful);
@@ -193,6 +175,15 @@ SHEAF_INLINE void test_whole_chunks(const gpu_search &search, walk<Real, Limits>
     __syncwarp(); /* New candidates may take the places just read. */
 }
 
+/* Tests the few candidates that are left. */
+template <class Real, class Limits, class Sink>
+SHEAF_INLINE void test_held(const gpu_search &search, walk<Real, Limits> *w, Sink *sink) {
+    if (w->held)
+        test_chunk(search, w, sink, 0, w->held);
+    w->held = 0;
+    __syncwarp(); /* New candidates may take their places. */
+}
+
 template <class Real, class Limits>
 SHEAF_INLINE void gather_candidate(walk<Real, Limits> *w, candidate point, bool near) {
     near &= has_point(w->limits, point.position);
@@ -208,7 +199,7 @@ SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Real, Limits> *w, Sin
                             int32_t twig) {
     uint32_t leaves =
         sift(search, w, sink, 0, twig * WARP + (int)sheaf_lane(), children_in(w->limits, 0, twig));
-    int32_t base = twig * WARP * WARP + (int)sheaf_lane();
+    int32_t base = twig * TWIG + (int)sheaf_lane();
     while (leaves) {
         int32_t one = base + take_highest(&leaves) * WARP;
         bool both = leaves;
@@ -224,8 +215,9 @@ SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Real, Limits> *w, Sin
         }
         if (__builtin_expect(!(w->local.band > 0), 0))
             for (int k = 0; k < 2; k++)
-                near[k] = point_reaches(search.ball.ball,
-                                        load_point<Real>(search.tree, k ? other : one).xyz, w->box);
+                near[k] =
+                    point_reaches(search.ball.ball,
+                                  load_point<Real>(search.tree, k ? other : one).xyz, own_box(w));
         gather_candidate(w, {local[0], one}, near[0]);
         gather_candidate(w, {local[1], other}, near[1] & both);
         if (w->held >= WARP)
@@ -233,39 +225,48 @@ SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Real, Limits> *w, Sin
     }
 }
 
+/* Each lane brings a twig. Returns those of `twigs` in which every query matches every place. */
+template <class Real>
+SHEAF_INLINE uint32_t whole_twigs(const gpu_search &search, const walk<Real, no_limits> *w,
+                                  int32_t twig, uint32_t twigs) {
+    bool whole = (twigs >> sheaf_lane() & 1) && twig < *search.tree.finite / TWIG &&
+                 !(search.exclude_self && twig == w->leaf / WARP);
+    return __ballot_sync(ALL_LANES, whole && box_encloses(search.ball.ball, own_box(w),
+                                                          load_box<Real>(search.tree, 1, twig)));
+}
+
 /* This walk goes through its lowest level with no stack, so these leaves are twigs. */
 template <class Real, class Limits, class Sink>
 SHEAF_INLINE void scan_leaves(const gpu_search &search, walk<Real, Limits> *w, Sink *sink,
                               int32_t first, uint32_t twigs) {
+    uint32_t whole = 0;
+    if constexpr (Sink::TAKES_WHOLE_TWIGS)
+        if (search.tree.shape.levels > TWIG_LEVEL)
+            whole =
+                whole_twigs(search, w, w->twig >= 0 ? w->twig : first + (int)sheaf_lane(), twigs);
     while (twigs) {
         int k = take_highest(&twigs);
-        int32_t listed = __shfl_sync(ALL_LANES, w->twig, k);
-        scan_twig(search, w, sink, listed >= 0 ? listed : first + k);
+        int32_t listed = __shfl_sync(ALL_LANES, w->twig, k),
+                twig = listed >= 0 ? listed : first + k;
+        if (!(whole >> k & 1)) {
+            scan_twig(search, w, sink, twig);
+        } else if constexpr (Sink::TAKES_WHOLE_TWIGS) {
+            test_held(search, w, sink);
+            sink_twig(sink, twig, w->live);
+        }
     }
 }
 
 /* The box around the live queries. */
-template <class Real>
-SHEAF_INLINE gpu_box<Real> box_of(const gpu_search &search, const walk<Real, no_limits> *w,
-                                  const Real *) {
-    return load_box<Real>(search.queries, 0, w->leaf);
+template <class Real, class Limits>
+SHEAF_INLINE gpu_box<Real> box_of(const gpu_search &search, const walk<Real, Limits> *w,
+                                  gpu_point<Real> query) {
+    bool whole_leaf = std::is_same_v<Limits, no_limits> && search.group_bits == WARP_BITS;
+    return whole_leaf ? load_box<Real>(search.queries, 0, w->leaf) : warp_box(query);
 }
 
-template <class Real>
-SHEAF_INLINE gpu_box<Real> box_of(const gpu_search &, const walk<Real, pass_limits> *w,
-                                  const Real query[3]) {
-    const Real far = (Real)INFINITY;
-    gpu_box<Real> box;
-#pragma unroll
-    for (int a = 0; a < 3; a++) {
-        box.lo[a] = sheaf_warp_min(w->live ? query[a] : far);
-        box.hi[a] = sheaf_warp_max(w->live ? query[a] : -far);
-    }
-    return box;
-}
-
-/* Searches for the queries of one leaf, of which `query` is this lane's, or NaN. Returns the number
- * of candidates that each was tested against. */
+/* Searches for some queries of one leaf, of which `query` is this lane's, or NaN. Returns the
+ * number of candidates that each was tested against. */
 template <class Real, class Limits, class Sink>
 SHEAF_INLINE uint32_t walk_balls(const gpu_search &search, const Limits &limits, int32_t leaf,
                                  gpu_point<Real> query, walk_stage *stage, Sink *sink) {
@@ -276,15 +277,16 @@ SHEAF_INLINE uint32_t walk_balls(const gpu_search &search, const Limits &limits,
     w.twig =
         search.twigs ? search.twigs[leaf / LEAVES_A_LIST * WARP + (int)sheaf_lane()] : NOT_LISTED;
     w.live = query.xyz[0] == query.xyz[0];
-    w.box = box_of(search, &w, query.xyz);
+    gpu_box<Real> box = box_of(search, &w, query);
     if (!__any_sync(ALL_LANES, w.live))
         return 0;
-    w.local = localise(search.ball, w.box, query.xyz, w.live, &stage->chunk);
+    if (!sheaf_lane())
+        own_box(&w) = box; /* The barriers in localise show it to the others. */
+    w.local = localise(search.ball, box, query.xyz, w.live, &stage->chunk);
     descend(search, &w, sink,
             has_list(&w) ? TWIG_LEVEL : max(search.tree.shape.levels - 1, (int)TWIG_LEVEL),
             TWIG_LEVEL);
-    if (w.held)
-        test_chunk(search, &w, sink, 0, w.held);
+    test_held(search, &w, sink);
     return w.tested;
 }
 

@@ -160,6 +160,20 @@ static void drawn_streams(search_kind kind) {
         check_drawn(kind, 5000);
 }
 
+/* The first stretch takes whole nodes, and later ones test their points. The order must not show
+ * it. */
+static void rows_of_whole_nodes(const target *on) {
+    const int64_t count = run.scale == SMALL ? 70000 : 400000;
+    problem p = problem_with_queries(cloud_of_shape(UNIFORM, count, 2, SHEAF_FLOAT32),
+                                     cloud_of_shape(UNIFORM, 3, 2, SHEAF_FLOAT32), 1);
+    trial t;
+    if (trial_open(&t, on, &p, NATIVE_INPUT) &&
+        trial_check(&t, (request){.memory = SHEAF_MEMORY_HOST}))
+        check_stream(&t, LIST, (follower){.whole = &t.rows, .budget = 4 * (size_t)count});
+    trial_close(&t);
+    problem_free(&p);
+}
+
 /* Queries that all find nothing, but for one in the middle that finds every point. */
 static void long_and_empty_rows(const target *on) {
     const int64_t count = 500, queries = run.scale == SMALL ? 1500 : 2000000;
@@ -384,6 +398,7 @@ void test_row_streams(void) {
                        search_kind_names[kind]))
             drawn_streams(kind);
     test_devices(SMALL, "stream: long rows and runs of empty ones are cut", long_and_empty_rows);
+    test_devices(SMALL, "stream: rows that hold whole nodes keep their order", rows_of_whole_nodes);
     test_devices(SMALL, "stream: memory follows the budget, not the result", bounded_memory);
     test_devices(SMALL, "stream: a second one allocates nothing", reuse_allocates_nothing);
     test_devices(SMALL, "stream: refusals name their cause and give no chunk", refusals);

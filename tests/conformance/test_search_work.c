@@ -120,7 +120,7 @@ static problem boxes_round(cloud points, int64_t boxes) {
 static void box_round_whole_cloud(const target *on) {
     enum { A_LEAF_OR_TWO = 64 };
     expect_cheap(on, boxes_round(uniform(many()), 100), COUNTS, A_LEAF_OR_TWO);
-    expect_cheap(on, boxes_round(uniform(many()), 1), LIST, A_LEAF_OR_TWO);
+    expect_cheap(on, boxes_round(uniform(70000), 1), LIST, A_LEAF_OR_TWO);
 }
 
 static void periodic_like_open(const target *on) {

@@ -54,6 +54,31 @@ static void check_cloud(problem p, int turn) {
     problem_free(&p);
 }
 
+static void check_lopsided(const target *on, shape kind, int64_t points, int64_t queries,
+                           double radius) {
+    problem p = {.points = cloud_of_shape(kind, points, 3, SHEAF_FLOAT32),
+                 .queries = cloud_of_shape(kind, queries, 3, SHEAF_FLOAT32),
+                 .radius = radius};
+    problem_solve(&p);
+    trial t;
+    if (trial_open(&t, on, &p, NATIVE_INPUT)) {
+        compare_strategies(&t, LIST);
+        trial_check(&t, (request){.distances = true, .strategy = SHEAF_STRATEGY_APPEND});
+    }
+    trial_close(&t);
+    problem_free(&p);
+}
+
+/* A GPU gives sparse queries a walk each unless the radius is large, shares the writing of very
+ * long rows among warps, and leaves the queries of a small tree as they come. */
+static void lopsided_searches(const target *on) {
+    const int64_t queries = run.scale == SMALL ? 70 : 3000;
+    check_lopsided(on, UNIFORM, 70 * queries, queries, 0.02);
+    check_lopsided(on, UNIFORM, 70 * queries, queries, run.scale == SMALL ? 0.2 : 0.05);
+    check_lopsided(on, UNIFORM, run.scale == SMALL ? 70000 : 300000, 2, 1.2);
+    check_lopsided(on, NONFINITE, 100, 20 * queries, 0.1);
+}
+
 void test_strategy(void) {
     int64_t count = run.scale == SMALL ? 300 : 2000;
     if (test_begin(SMALL, "strategy: short, long and uneven rows are the same under each")) {
@@ -64,6 +89,13 @@ void test_strategy(void) {
                     2);
         check_cloud(problem_of_shape(CLUSTERED, count / 4 + 200, 3, SHEAF_FLOAT32, 120), 3);
     }
+    if (test_begin(SMALL, "strategy: rows of none, one and two entries"))
+        for (int turn = 0; turn < 2; turn++)
+            check_cloud(problem_with_queries(cloud_of_shape(UNIFORM, count, 3, SHEAF_FLOAT32),
+                                             cloud_of_shape(UNIFORM, count, 3, SHEAF_FLOAT32),
+                                             cbrt(0.3 / (double)count)),
+                        turn);
+    test_gpu(SMALL, "strategy: far fewer queries than points, and far more", lopsided_searches);
     if (test_begin(SMALL, "strategy: no points, no queries and one point")) {
         check_cloud(problem_of(cloud_of_zeros(0, 3, SHEAF_FLOAT32), 1), 0);
         check_cloud(problem_of(cloud_of_zeros(1, 3, SHEAF_FLOAT32), 1), 1);

@@ -174,7 +174,7 @@ void test_work(void) {
     if (test_begin(NORMAL, "work: sparse queries do not visit the points between them"))
         expect_cheap(problem_with_queries(cloud_of_shape(UNIFORM, 400000, 3, SHEAF_FLOAT32),
                                           cloud_of_shape(UNIFORM, 64, 3, SHEAF_FLOAT32), 0.01),
-                     10 * TESTS_A_QUERY);
+                     TESTS_A_QUERY);
     if (test_begin(NORMAL, "work: 65,567 coincident points count past 32 bits"))
         count_passes_32_bits();
     if (test_begin(SMALL, "work: heaps a radius apart are not tested pair by pair")) {
