@@ -31,31 +31,24 @@ struct word_states {
  * have counted, so they must have started: number tiles with take_ticket. */
 template <class States>
 SHEAF_INLINE uint64_t look_back(States states, int64_t tile, uint64_t own) {
-    /* It keeps up only if it passes tiles faster than they start, so each trip to memory reads two
-     * warps' worth. */
-    constexpr int WINDOWS = 2;
+    /* Reading states that are still to be written delays the writes. So where tiles are many, each
+     * gives those before it about two trips to memory first. */
+    constexpr unsigned FEW_TILES = 256, PAUSE_NS = 2000;
     const unsigned lane = sheaf_lane();
     if (lane == 0)
         states.store(tile, {SHEAF_OWN_SUM_, own});
-    const auto state_of = [=](int64_t at) {
-        return at < 0 ? tile_state{SHEAF_RUNNING_SUM_, 0} : states.load(at);
-    };
+    if (tile >= FEW_TILES)
+        __nanosleep(PAUSE_NS);
     uint64_t sum = 0;
     unsigned running = 0;
-    for (int64_t at = tile - 1 - lane; !running; at -= WINDOWS * SHEAF_WARP_SIZE) {
-        tile_state seen[WINDOWS];
-#pragma unroll
-        for (int k = 0; k < WINDOWS; k++)
-            seen[k] = state_of(at - k * SHEAF_WARP_SIZE);
-#pragma unroll
-        for (int k = 0; k < WINDOWS && !running; k++) {
-            while (__any_sync(SHEAF_ALL_LANES, seen[k].has == SHEAF_NO_SUM_))
-                if (seen[k].has == SHEAF_NO_SUM_)
-                    seen[k] = state_of(at - k * SHEAF_WARP_SIZE);
-            running = __ballot_sync(SHEAF_ALL_LANES, seen[k].has == SHEAF_RUNNING_SUM_);
-            if (!lanes_below(running))
-                sum += seen[k].sum;
-        }
+    for (int64_t at = tile - 1 - lane; !running; at -= SHEAF_WARP_SIZE) {
+        tile_state seen = {(unsigned)(at < 0 ? SHEAF_RUNNING_SUM_ : SHEAF_NO_SUM_), 0};
+        while (__any_sync(SHEAF_ALL_LANES, seen.has == SHEAF_NO_SUM_))
+            if (seen.has == SHEAF_NO_SUM_)
+                seen = states.load(at);
+        running = __ballot_sync(SHEAF_ALL_LANES, seen.has == SHEAF_RUNNING_SUM_);
+        if (!lanes_below(running))
+            sum += seen.sum;
     }
     sum = sheaf_warp_sum(sum);
     if (lane == 0)
