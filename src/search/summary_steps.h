@@ -27,7 +27,7 @@ SHEAF_INLINE double value_at(const ordering *job, int64_t index) {
 }
 
 SHEAF_INLINE void order_values_step(const ordering *job, int64_t i) {
-    if (i < sheaf_view_finite(&job->tree)) {
+    if (i < sheaf_view_end(&job->tree)) {
         double value = value_at(job, sheaf_view_id(&job->tree, (int32_t)i));
         job->ordered[i] = job->radii ? sheaf_size_of(&job->measure, value) : value;
     }

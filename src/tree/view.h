@@ -1,5 +1,5 @@
 /* A tree's points as code that is shared between devices reads them, one at a time. A point's place
- * in tree order is its position, and the finite points come first. */
+ * in tree order is its position, and the finite points come first, except among a GPU's queries. */
 #ifndef SHEAF_TREE_VIEW_H
 #define SHEAF_TREE_VIEW_H
 
@@ -54,6 +54,11 @@ enum { SHEAF_LEAF = 1 << SHEAF_LEAF_BITS };
 /* How many positions there are. On a GPU only a kernel can ask. */
 SHEAF_SHARED int32_t sheaf_view_finite(const sheaf_view *view) {
     return view->device_finite ? *view->device_finite : view->finite;
+}
+
+/* No position from this one on holds a finite point, even among queries. */
+SHEAF_SHARED int32_t sheaf_view_end(const sheaf_view *view) {
+    return view->device_finite ? view->count : view->finite;
 }
 
 /* These take the position of a finite point. In a periodic cell or box it is wrapped. */

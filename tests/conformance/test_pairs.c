@@ -183,6 +183,21 @@ static void check_drawn(problem p, int64_t most_bins) {
     check_census(c);
 }
 
+/* A GPU does not order the queries of a small tree, so finite ones follow the others. */
+static void weights_after_nonfinite(void) {
+    cloud queries = cloud_of_shape(UNIFORM, 70, 3, SHEAF_FLOAT32);
+    for (int i = 0; i < 40; i++)
+        queries.at[i][i % 3] = NAN;
+    census *c =
+        census_of(problem_with_queries(cloud_of_shape(UNIFORM, 20, 3, SHEAF_FLOAT32), queries, 2));
+    c->bins = 1;
+    c->edges[0] = 2;
+    c->query_weights = weights_drawn(queries.count);
+    solve_census(c);
+    EXPECT_EQUAL(c->counts[0], 30 * 20);
+    check_census(c);
+}
+
 static void most_bins(int64_t count) {
     census *c = census_of(problem_of(cloud_of_shape(UNIFORM, count, 2, SHEAF_FLOAT32), 0.25));
     for (; c->bins < SHEAF_MAX_PAIR_BINS; c->bins++)
@@ -268,6 +283,8 @@ void test_pairs(void) {
             check_drawn(problem_of_shape(n % 2 ? DUPLICATES : CLUSTERED, small ? 400 : 1500,
                                          1 + n / 2, SHEAF_FLOAT32, 200),
                         3);
+    if (test_begin(SMALL, "pairs: weights of queries that follow non-finite ones"))
+        weights_after_nonfinite();
     if (test_begin(SMALL, "pairs: the most bins, in little memory"))
         most_bins(small ? 60 : 600);
     if (test_begin(SMALL, "pairs: edges whose squares overflow or underflow"))
