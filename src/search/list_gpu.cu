@@ -104,9 +104,8 @@ sheaf_status sheaf_list_count_gpu(sheaf_context *ctx, void *data, const sheaf_co
     scoped.whole_after = pass->keep ? LOG_MOST_CALLS : 0; /* A whole node ends a log. */
     gpu_search search = scoped;
     if (pass->keep)
-        SHEAF_TRY(log_create(ctx, search.groups,
-                             sheaf_greatest(search.queries.count, search.tree.count), pass->arena,
-                             pass->counter, log));
+        SHEAF_TRY(
+            log_create(ctx, search.groups, search.queries.count, pass->arena, pass->counter, log));
     count_job job = {*pass, *log, NULL};
     if (!sheaf_scope_is_plain(&scoped.scope)) {
         SHEAF_TRY(sheaf_find_border_gpu(ctx, scoped, &job));
