@@ -19,7 +19,7 @@ declare -A commands=(
     [queries-gpu]="bench_queries --device gpu --seconds 1"
     [queries-cpu]="bench_queries --device cpu --runs 3 --seconds 1"
     [collect-gpu]="bench_collect"
-    [sweep-gpu]="bench_sweep gpu --plot sweep-gpu.svg"
+    [sweep-gpu]="bench_sweep gpu --results 4.2e9 --plot sweep-gpu.svg"
     [sweep-cpu]="bench_sweep cpu --points 1e7 --results 4e8 --runs 3 --plot sweep-cpu.svg"
 )
 

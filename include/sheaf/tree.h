@@ -46,9 +46,9 @@ typedef struct sheaf_tree_options {
  * Points with a non-finite coordinate keep their index and match nothing.
  *
  * Any number of contexts on the same device may search the tree at once. On a GPU the work is
- * queued on the context's stream, and searches from other streams wait for it by themselves. The
- * call blocks there only to read host arrays, to wrap points into a periodic cell, or for the curve
- * builder to check its keys. */
+ * queued on the context's stream, and searches from other streams wait for it by themselves. Device
+ * points must stay unchanged until it is done. The call blocks there only to read host arrays, to
+ * wrap points into a periodic cell, or for the curve builder to check its keys. */
 SHEAF_API sheaf_status sheaf_tree_build(sheaf_context *ctx, sheaf_points points,
                                         const sheaf_tree_options *options, sheaf_tree **tree);
 

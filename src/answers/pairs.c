@@ -68,8 +68,8 @@ static int64_t bin_cells(const sheaf_context *ctx) {
     return ctx->gpu ? SHEAF_GPU_SEATS : 1;
 }
 
-/* How many tables to have in about `bytes`. The order of sums follows from it, so it depends on
- * nothing but the question. */
+/* How many tables to have in about `bytes`. The order of sums follows from it, so it must not
+ * depend on the threads or the free memory. */
 static int32_t tables_within(const sheaf_context *ctx, int64_t queries, int32_t bins,
                              int64_t bytes) {
     enum { MOST_ON_CPU = 256, MOST_ON_GPU = 8192 };

@@ -75,7 +75,7 @@ typedef struct sheaf_regrouping {
     int32_t *indices;
 } sheaf_regrouping;
 
-/* It may spoil the places of other rows that end within `capacity`, so it goes before them. */
+/* A CPU may spoil the places of other rows that end within `capacity`, so it goes before them. */
 void sheaf_arena_regroup_cpu(sheaf_context *ctx, const sheaf_regrouping *job);
 sheaf_status sheaf_arena_regroup_gpu(sheaf_context *ctx, const sheaf_regrouping *job);
 

@@ -153,10 +153,14 @@ sheaf_status sheaf_gpu_receive(sheaf_gpu *gpu, void *to, size_t bytes, sheaf_err
 }
 
 void sheaf_gpu_free_mailbox(sheaf_gpu *gpu) {
-    if (gpu->mailbox)
-        sheaf_gpu_free_pinned(gpu->mailbox);
+    if (!gpu->mailbox)
+        return;
+    cudaError_t code;
+    int before = switch_to(gpu->number, &code);
+    sheaf_gpu_free_pinned(gpu->mailbox);
     if (gpu->posted)
         sheaf_gpu_unmark(gpu->posted);
+    switch_back(gpu->number, before);
 }
 
 sheaf_status sheaf_gpu_zero(sheaf_gpu *gpu, void *data, size_t bytes, sheaf_error *error) {

@@ -35,9 +35,7 @@ static sheaf_strategy usual_strategy(sheaf_context *ctx, const sheaf_list *list)
         return sheaf_list_rows_are_short(ctx, list) ? SHEAF_STRATEGY_RESERVE
                                                     : SHEAF_STRATEGY_SPECULATIVE;
     int64_t bytes = list->search.queries->count * SHEAF_GPU_ARENA * (int64_t)sizeof(int32_t);
-    bool scattered = !list->search.queries->as_given;
-    return scattered && bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND
-                                                          : SHEAF_STRATEGY_SPECULATIVE;
+    return bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND : SHEAF_STRATEGY_SPECULATIVE;
 }
 
 static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list) {

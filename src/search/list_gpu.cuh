@@ -7,11 +7,11 @@
 #include "search/walk_gpu.cuh"
 
 enum {
-    /* Leaves differ in work, and a block holds its place until its slowest warp ends. */
+    /* Groups differ in work, and a block holds its place until its slowest warp ends. */
     COUNT_WARPS = 2,
-    /* Only leaves with more hits than this add to the running total, which spares the usual ones
+    /* Only groups with more hits than this add to the running total, which spares the usual ones
      * an atomic that they would have to wait for. */
-    HEAVY_LEAF = 1 << 13
+    HEAVY_GROUP = 1 << 13
 };
 
 struct count_job {
@@ -71,7 +71,7 @@ SHEAF_INLINE void account(const sheaf_count_pass &pass, int64_t rows, uint32_t l
     sheaf_totals *totals = pass.totals;
     if (!sheaf_lane())
         sheaf_atomic_add(&totals->tests, tests);
-    if (sheaf_warp_sum(min(length, (uint32_t)HEAVY_LEAF + 1)) <= HEAVY_LEAF)
+    if (sheaf_warp_sum(min(length, (uint32_t)HEAVY_GROUP + 1)) <= HEAVY_GROUP)
         return;
     int64_t hits = sheaf_warp_sum((int64_t)length);
     if (!sheaf_lane() && sheaf_atomic_add(&totals->needed, hits) + hits > pass.hopeless &&

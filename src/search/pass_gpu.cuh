@@ -1,4 +1,4 @@
-/* A search that is not plain. A leaf of queries makes a pass over the tree for each cloud that it
+/* A search that is not plain. A group of queries makes a pass over the tree for each cloud that it
  * has queries of, and for each image of that cloud that they reach. */
 #ifndef SHEAF_SEARCH_PASS_GPU_CUH
 #define SHEAF_SEARCH_PASS_GPU_CUH

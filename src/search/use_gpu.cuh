@@ -152,6 +152,10 @@ template <class Use>
 static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
                                const typename Use::job *job, sheaf_use_plan plan) {
     scoped_search scoped = scoped_search_of(search, true);
+    if (plan.teams) { /* Smaller groups would only take turns. */
+        scoped.group_bits = scoped.compact_bits = WARP_BITS;
+        scoped.groups = scoped.queries.leaves;
+    }
     auto kernel = use_hits<Use, double, false>;
     if constexpr (Use::FORM != HIT_SLOT) {
         if (is_open(&scoped.scope))
