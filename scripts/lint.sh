@@ -36,6 +36,10 @@ check() {
 }
 
 check clang-format clang-format --dry-run --Werror < <(tracked '*.[ch]' '*.cu' '*.cuh' '*.[ch]pp')
+# shellcheck disable=SC2016
+check "every group of conformance tests runs" --max-args=1 sh -c \
+    'grep -qF "$0();" tests/conformance/main.c || { echo "main.c never calls $0" && exit 1; }' \
+    < <(tracked 'tests/conformance/test_*.c' | xargs sed -n 's/^void \(test_[a-z_]*\)(void) {$/\1/p')
 check mypy mypy --cache-dir="$build/mypy" < <(tracked '*.py' '*.pyi' ':!tests')
 
 # tidy NAME STEPS: STEPS bounds the analyser's search of each function's paths. The flags are GCC's,

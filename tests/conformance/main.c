@@ -80,6 +80,7 @@ int main(int argc, char **argv) {
         test_memory();
         test_work();
         test_tree();
+        test_tree_order();
         test_search_work();
         test_clusters();
         test_moments();

@@ -1,6 +1,7 @@
 /* What a builder's order promises beyond right answers: kd cells, and near points kept together. */
 #include "search.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,8 +51,11 @@ static bool expect_kd_cells(const cloud *c, const int32_t *order, int64_t count)
         if (span_of(c, order, left, axis).hi <= span_of(c, order + left, count - left, axis).lo)
             widest_cut = fmax(widest_cut, width);
     }
-    return EXPECT(widest_cut >= 0.999 * widest,
-                  "a cell of %" PRId64 " points is not cut on its widest axis", count) &&
+    /* Among denormals, rounding is not relative. */
+    double grain = c->type == SHEAF_FLOAT32 ? 4 * FLT_TRUE_MIN : DBL_MIN;
+    return EXPECT(widest <= grain || widest_cut >= 0.999 * widest - grain,
+                  "a cell of %" PRId64 " points is %g wide, and cut on an axis of %g", count,
+                  widest, widest_cut) &&
            expect_kd_cells(c, order, left) && expect_kd_cells(c, order + left, count - left);
 }
 
