@@ -104,15 +104,12 @@ void sheaf_build_read(const sheaf_build *build, sheaf_batch_use *use, void *data
 typedef void sheaf_cloud_use(void *data, int64_t begin, int64_t end);
 void sheaf_build_each_cloud(const sheaf_build *build, sheaf_cloud_use *use, void *data);
 
-/* Ranges longer than this are ordered by all the threads together, and the rest by one each. A
- * range that has no part for every thread would leave some idle, so it goes to one if it can. */
+/* Ranges longer than this are ordered by all the threads together, and the rest by one each. */
 static inline int64_t sheaf_build_share(const sheaf_build *build) {
     int64_t threads = build->ctx->threads;
     if (threads == 1)
         return INT64_MAX;
-    int64_t each = build->tree.points / threads;
-    int64_t narrow = sheaf_least(each, threads * SHEAF_LEAST_PART);
-    return sheaf_greatest(sheaf_greatest(each / SHEAF_PARTS_PER_THREAD, narrow),
+    return sheaf_greatest(build->tree.points / (threads * SHEAF_PARTS_PER_THREAD),
                           (int64_t)2 * SHEAF_LEAST_PART);
 }
 

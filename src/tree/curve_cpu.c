@@ -45,6 +45,13 @@ typedef struct pass {
     uint32_t starts[BUCKETS + 1];
 } pass;
 
+/* Long ranges take turns, so one that has no part for every thread would leave some idle. */
+static int64_t longest_alone(const sheaf_build *build) {
+    int64_t threads = build->ctx->threads;
+    return sheaf_greatest(sheaf_build_share(build),
+                          sheaf_least(build->tree.points / threads, threads * SHEAF_LEAST_PART));
+}
+
 static void write_keys(void *data, const sheaf_batch *batch, int64_t first) {
     const pass *p = data;
     uint64_t keys[SHEAF_BATCH];
@@ -239,7 +246,7 @@ static void sort_short_bucket(void *data, int64_t bucket, int thread) {
     range r = bucket_range(p, bucket);
     if (r.begin / SHEAF_WIDTH == (r.end - 1) / SHEAF_WIDTH) /* As one thread would leave it. */
         write_ids(p->build, r.entries, r.begin, r.end);
-    else if (length(r) <= sheaf_build_share(p->build))
+    else if (length(r) <= longest_alone(p->build))
         sort_alone(p->build, r, &found);
 }
 
@@ -261,7 +268,7 @@ static void sort_together(const sheaf_build *build, range r, findings *found) {
         r = (range){0};
         for (int i = 0; i < p.buckets; i++) {
             range bucket = bucket_range(&p, i);
-            if (length(bucket) <= sheaf_build_share(build))
+            if (length(bucket) <= longest_alone(build))
                 continue;
             if (length(bucket) > length(p.range) / 2)
                 r = bucket;
@@ -272,7 +279,7 @@ static void sort_together(const sheaf_build *build, range r, findings *found) {
 }
 
 static void sort_range(const sheaf_build *build, range r, findings *found) {
-    (length(r) > sheaf_build_share(build) ? sort_together : sort_alone)(build, r, found);
+    (length(r) > longest_alone(build) ? sort_together : sort_alone)(build, r, found);
 }
 
 static sheaf_frame first_frame(const sheaf_build *build) {
@@ -295,7 +302,7 @@ static range cloud_range(range all, int64_t begin, int64_t end) {
 static void sort_short_cloud(void *data, int64_t begin, int64_t end) {
     const pass *p = data;
     findings found;
-    if (end - begin <= sheaf_build_share(p->build))
+    if (end - begin <= longest_alone(p->build))
         sort_alone(p->build, cloud_range(p->range, begin, end), &found);
 }
 
@@ -303,7 +310,7 @@ static void sort_clouds(const sheaf_build *build, range all, findings *found) {
     const int32_t *starts = build->cloud_starts;
     sheaf_build_read(build, write_no_keys, all.entries);
     sheaf_build_each_cloud(build, sort_short_cloud, &(pass){.build = build, .range = all});
-    for (int64_t c = 0, share = sheaf_build_share(build); c < build->clouds; c++)
+    for (int64_t c = 0, share = longest_alone(build); c < build->clouds; c++)
         if (starts[c + 1] - starts[c] > share)
             sort_together(build, cloud_range(all, starts[c], starts[c + 1]), found);
 }
@@ -370,7 +377,7 @@ static void sort_in_piles(const sheaf_build *build, range all, findings *found, 
     piling g = {.build = *build, .frame = first_frame(build), .all = all};
     sheaf_piles_deal(build, &g.frame, scratch, &g.piles);
     g.build.source = &g.piles.points;
-    g.room = sheaf_least(sheaf_build_share(build), length(all) / build->ctx->threads);
+    g.room = sheaf_least(longest_alone(build), length(all) / build->ctx->threads);
     sheaf_team_run(build->ctx->team, g.piles.count, sort_short_pile, &g);
     for (int pile = 0; pile < g.piles.count; pile++)
         if (!is_short_pile(&g, pile))
