@@ -52,7 +52,10 @@ if(SHEAF_WITH_CUDA)
     # CUB calls a little of the C++ runtime. A project that enables only C does not link that by
     # itself, and users of the shared library should not have to load it.
     target_link_libraries(sheaf_static PRIVATE CUDA::cudart_static stdc++)
-    target_link_options(sheaf PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+    set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+    target_link_options(sheaf PRIVATE -static-libstdc++ -static-libgcc
+                        LINKER:--version-script=${exports})
+    set_target_properties(sheaf PROPERTIES LINK_DEPENDS ${exports})
 
     sheaf_embed_headers(${CMAKE_CURRENT_BINARY_DIR}/nvrtc_headers.inc)
     target_link_libraries(sheaf_objects PRIVATE CUDA::cudart_static)
