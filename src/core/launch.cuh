@@ -97,7 +97,7 @@ SHEAF_INLINE int rank_in(uint32_t lanes) {
  * which the compiler does not always find. The lowest bit would take two. */
 #ifdef SHEAF_STANDIN
 SHEAF_INLINE int highest_bit(uint32_t bits) {
-    return 31 - __clz((int)bits);
+    return sheaf_detail::highest_lane(bits);
 }
 
 SHEAF_INLINE uint32_t bits_below(uint32_t bits, int bit) {

@@ -11,6 +11,10 @@ static int64_t most_short_tiles(const sheaf_context *ctx) {
     return ctx->gpu->processors;
 }
 
+static bool is_short(const sheaf_context *ctx, int64_t count) {
+    return count <= most_short_tiles(ctx) * SORT_TILE;
+}
+
 static sheaf_status sort_at_once(sheaf_context *ctx, word_sorter *sorter, int64_t count,
                                  int first_bit, int end_bit) {
     sort_board *board = (sort_board *)sorter->work;
@@ -44,12 +48,12 @@ static sheaf_status radix_sort(sheaf_context *ctx, word_sorter *sorter, int64_t 
 
 sheaf_status sheaf_sorter_create(sheaf_context *ctx, int64_t count, word_sorter *sorter) {
     *sorter = word_sorter();
-    int64_t tiles = sheaf_ceil_div(count, SORT_TILE);
-    if (tiles > most_short_tiles(ctx)) /* With no work area, CUB only sizes it. */
+    if (!is_short(ctx, count)) /* With no work area, CUB only sizes it. */
         SHEAF_TRY(radix_sort(ctx, sorter, count, 0, 64));
-    sorter->work_bytes = std::max(
-        sorter->work_bytes, sizeof(sort_board) + (size_t)sheaf_least(tiles, most_short_tiles(ctx)) *
-                                                     sizeof(digit_counts));
+    /* A later run may be short even if the first is not. */
+    int64_t tiles = sheaf_least(sheaf_ceil_div(count, SORT_TILE), most_short_tiles(ctx));
+    sorter->work_bytes =
+        std::max(sorter->work_bytes, sizeof(sort_board) + (size_t)tiles * sizeof(digit_counts));
     size_t bytes = 0;
     size_t words_at = sheaf_carve(&bytes, (size_t)count * sizeof *sorter->words);
     size_t spare_at = sheaf_carve(&bytes, (size_t)count * sizeof *sorter->spare);
@@ -65,6 +69,6 @@ sheaf_status sheaf_sorter_create(sheaf_context *ctx, int64_t count, word_sorter 
 
 sheaf_status sheaf_sorter_run(sheaf_context *ctx, word_sorter *sorter, int64_t count, int first_bit,
                               int end_bit) {
-    bool is_short = count <= most_short_tiles(ctx) * SORT_TILE;
-    return (is_short ? sort_at_once : radix_sort)(ctx, sorter, count, first_bit, end_bit);
+    auto sort = is_short(ctx, count) ? sort_at_once : radix_sort;
+    return sort(ctx, sorter, count, first_bit, end_bit);
 }

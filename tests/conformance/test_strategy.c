@@ -56,10 +56,8 @@ static void check_cloud(problem p, int turn) {
 
 static void check_lopsided(const target *on, shape kind, int64_t points, int64_t queries,
                            double radius) {
-    problem p = {.points = cloud_of_shape(kind, points, 3, SHEAF_FLOAT32),
-                 .queries = cloud_of_shape(kind, queries, 3, SHEAF_FLOAT32),
-                 .radius = radius};
-    problem_solve(&p);
+    cloud tree = cloud_of_shape(kind, points, 3, SHEAF_FLOAT32);
+    problem p = problem_with_queries(tree, cloud_of_shape(kind, queries, 3, SHEAF_FLOAT32), radius);
     trial t;
     if (trial_open(&t, on, &p, NATIVE_INPUT)) {
         compare_strategies(&t, LIST);
