@@ -121,15 +121,18 @@ static double time_of(const settings *s, const method *m, truth *known) {
     const char *wrong = verify(known, &rows, m == &sheaf_method);
     if (wrong && m == &sheaf_method)
         die("WRONG on %s: %s", cloud_names[known->workload->kind], wrong);
-    if (wrong)
+    if (wrong) {
         fprintf(stderr, "Left out the peer on %s, at radius %g: %s\n",
                 cloud_names[known->workload->kind], known->workload->search.radius, wrong);
-    if (!wrong && !time.runs)
+        m->close(state);
+        return 0;
+    }
+    if (!time.runs)
         time = time_method(m, state, gpu, s->runs, SECONDS_EACH);
-    if (!wrong && time.total < QUICK_MS)
+    if (time.total < QUICK_MS)
         time = time_method(m, state, gpu, MORE_RUNS * s->runs, SECONDS_EACH);
     m->close(state);
-    return wrong ? 0 : time.total;
+    return time.total;
 }
 
 static sample measure(const settings *s, workload *w) {

@@ -152,11 +152,11 @@ sheaf_status sheaf_rows_collect_into(sheaf_context *ctx, const sheaf_row_source 
     sheaf_status status = fill_and_fetch(&passes, &columns, ahead ? capacity : 0, totals);
     if (status == SHEAF_OK && !ahead)
         status = fill_rows(&passes, to.memory, &columns, totals->stored);
-    if (status != SHEAF_OK)
+    if (status != SHEAF_OK) {
         totals->stored = 0;
-    return status != SHEAF_OK || source->count_only
-               ? status
-               : sheaf_destination_status(ctx, to.capacity, totals);
+        return status;
+    }
+    return source->count_only ? SHEAF_OK : sheaf_destination_status(ctx, to.capacity, totals);
 }
 
 void sheaf_rows_reset(sheaf_rows *rows) {
