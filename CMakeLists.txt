@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(sheaf VERSION 0.1.0 LANGUAGES C)
+project(sheaf VERSION 0.2.0 LANGUAGES C)
 
 include(cmake/toolchain.cmake)
 include(cmake/embed.cmake)

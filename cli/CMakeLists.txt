@@ -1,10 +1,11 @@
 # All but main.c. sheaf-mpi links these objects too, and so do the tests of the CUDA stand-in.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX /main.c$)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE mpi_sources CONFIGURE_DEPENDS mpi/*.c)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c ${mpi_sources})
 add_library(sheaf_commands OBJECT ${sources})
 target_link_libraries(sheaf_commands PUBLIC sheaf_io_static Threads::Threads m)
 # Of these, only the LAS writer looks inside the library, for what it shares with the reader.
-file(GLOB las_sources la[sz]*.c)
+file(GLOB_RECURSE las_sources la[sz]*.c)
 set_source_files_properties(${las_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 
 # Linked with sheaf's static libraries, so that the one file can be copied to another machine.
@@ -13,7 +14,6 @@ set_target_properties(sheaf_cli PROPERTIES OUTPUT_NAME sheaf)
 target_link_libraries(sheaf_cli PRIVATE sheaf_commands sheaf_static)
 
 if(TARGET sheaf_mpi)
-    file(GLOB mpi_sources CONFIGURE_DEPENDS mpi/*.c)
     add_executable(sheaf_mpi_cli ${mpi_sources})
     set_target_properties(sheaf_mpi_cli PROPERTIES OUTPUT_NAME sheaf-mpi)
     target_link_libraries(sheaf_mpi_cli PRIVATE sheaf_commands sheaf_mpi_static sheaf_internal)

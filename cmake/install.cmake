@@ -53,7 +53,7 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/sheaf)
 install(EXPORT sheaf NAMESPACE sheaf:: FILE sheaf-targets.cmake DESTINATION ${package})
 configure_package_config_file(cmake/sheaf-config.cmake.in sheaf-config.cmake
                               INSTALL_DESTINATION ${package} NO_SET_AND_CHECK_MACRO)
-# A program keeps working with every later release.
+# A program's source keeps working with later releases.
 write_basic_package_version_file(sheaf-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/sheaf-config.cmake
               ${PROJECT_BINARY_DIR}/sheaf-config-version.cmake DESTINATION ${package})

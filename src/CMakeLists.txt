@@ -2,6 +2,11 @@ add_library(sheaf_internal INTERFACE)
 target_include_directories(sheaf_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sheaf_internal INTERFACE sheaf_kernel Threads::Threads m)
 
+set(layout_header ${PROJECT_SOURCE_DIR}/include/sheaf/layout.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${layout_header})
+file(STRINGS ${layout_header} SHEAF_LAYOUT REGEX "SHEAF_LAYOUT = ")
+string(REGEX MATCH "[0-9]+" SHEAF_LAYOUT ${SHEAF_LAYOUT})
+
 # sheaf_add_library(name sources...) makes the shared `name` and `name_static` from one set of
 # objects, `name_objects`. Users know sheaf_io as sheaf::io.
 function(sheaf_add_library name)
@@ -11,7 +16,7 @@ function(sheaf_add_library name)
                                                      CUDA_VISIBILITY_PRESET hidden)
     add_library(${name} SHARED $<TARGET_OBJECTS:${name}_objects>)
     add_library(${name}_static STATIC $<TARGET_OBJECTS:${name}_objects>)
-    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+    set_target_properties(${name} PROPERTIES SOVERSION ${SHEAF_LAYOUT})
     foreach(library ${name} ${name}_static)
         set_target_properties(${library} PROPERTIES OUTPUT_NAME ${name})
         target_link_libraries(${library} PUBLIC sheaf_kernel PRIVATE Threads::Threads m)
@@ -21,14 +26,14 @@ function(sheaf_add_library name)
     endforeach()
 endfunction()
 
-file(GLOB host_sources CONFIGURE_DEPENDS core/*.c collect/*.c array/*.c tree/*.c search/*.c
-     answers/*.c)
-file(GLOB gpu_sources CONFIGURE_DEPENDS core/*.cu collect/*.cu array/*.cu tree/*.cu search/*.cu
-     answers/*.cu)
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE gpu_sources CONFIGURE_DEPENDS *.cu)
+file(GLOB_RECURSE io_sources CONFIGURE_DEPENDS io/*.c)
+file(GLOB_RECURSE mpi_sources CONFIGURE_DEPENDS mpi/*.c)
 # The CPU loops take longest to compile, and are the same with or without CUDA, so the tests' build
 # for the stand-in shares their objects.
-file(GLOB loops CONFIGURE_DEPENDS */*_cpu.c */*_portable.c */*_avx2.c */*_avx512.c)
-list(REMOVE_ITEM host_sources ${loops})
+file(GLOB_RECURSE loops CONFIGURE_DEPENDS *_cpu.c *_portable.c *_avx2.c *_avx512.c)
+list(REMOVE_ITEM host_sources ${loops} ${io_sources} ${mpi_sources})
 set(SHEAF_HOST_SOURCES ${host_sources} PARENT_SCOPE)
 set(SHEAF_GPU_SOURCES ${gpu_sources} PARENT_SCOPE)
 
@@ -65,7 +70,6 @@ if(SHEAF_WITH_CUDA)
 endif()
 
 # libsheaf_io calls nothing in libsheaf, so it takes its own copy of the core files that it needs.
-file(GLOB io_sources CONFIGURE_DEPENDS io/*.c)
 list(APPEND io_sources ${CMAKE_CURRENT_SOURCE_DIR}/core/host_memory.c
                        ${CMAKE_CURRENT_SOURCE_DIR}/core/threads.c)
 set(SHEAF_IO_SOURCES ${io_sources} PARENT_SCOPE)

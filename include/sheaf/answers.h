@@ -21,7 +21,6 @@ typedef struct sheaf_cluster_options {
      * the connected components, and more gives DBSCAN. */
     int64_t min_points;
     sheaf_memory memory;
-    int32_t reserved; /* Zero. */
 } sheaf_cluster_options;
 
 #define SHEAF_CLUSTER(...)                                                                         \
@@ -45,7 +44,6 @@ typedef struct sheaf_moment_options {
     const double *viewpoint;
     bool exclude_self;
     bool nearest_image;
-    bool reserved[6]; /* Zero. */
 } sheaf_moment_options;
 
 #define SHEAF_MOMENT(...)                                                                          \
@@ -56,7 +54,6 @@ typedef struct sheaf_moment_options {
 typedef struct sheaf_moments {
     size_t size;
     sheaf_memory memory;
-    int32_t reserved; /* Zero. */
     int64_t *counts;
     double *centroids;   /* d numbers: the neighbours' mean, minus the query. */
     double *covariances; /* d * d numbers, about the mean and divided by the count. */
@@ -89,7 +86,6 @@ typedef struct sheaf_pair_options {
     bool exclude_self;
     bool half;
     bool nearest_image;
-    bool reserved; /* Zero. */
     sheaf_memory memory;
     double norm;
 } sheaf_pair_options;

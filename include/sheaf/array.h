@@ -19,16 +19,15 @@ typedef struct sheaf_array {
     sheaf_memory memory; /* Default: host. */
     /* Optional, for a call's first array on a device: like `device_items` in sheaf/collect.h. */
     const int64_t *device_count;
-    int64_t reserved; /* Zero. */
 } sheaf_array;
 
 static inline sheaf_array sheaf_host_array(const void *data, int64_t count, sheaf_type type) {
-    sheaf_array array = {data, count, type, SHEAF_MEMORY_HOST, NULL, 0};
+    sheaf_array array = {data, count, type, SHEAF_MEMORY_HOST, NULL};
     return array;
 }
 
 static inline sheaf_array sheaf_device_array(const void *data, int64_t count, sheaf_type type) {
-    sheaf_array array = {data, count, type, SHEAF_MEMORY_DEVICE, NULL, 0};
+    sheaf_array array = {data, count, type, SHEAF_MEMORY_DEVICE, NULL};
     return array;
 }
 
@@ -55,7 +54,6 @@ typedef struct sheaf_select_options {
     /* Where a library-owned result goes; default: with the array. Where a count goes; default:
      * host. */
     sheaf_memory memory;
-    int32_t reserved; /* Zero. */
 } sheaf_select_options;
 
 #define SHEAF_SELECT(...)                                                                          \
@@ -94,9 +92,8 @@ SHEAF_API sheaf_status sheaf_array_expand_into(sheaf_context *ctx, sheaf_array c
 
 typedef struct sheaf_scan_options {
     size_t size;
-    bool inclusive;   /* Sum i includes value i. */
-    bool wide;        /* The sums are int64, uint64 or float64, and not of the values' type. */
-    int32_t reserved; /* Zero. */
+    bool inclusive; /* Sum i includes value i. */
+    bool wide;      /* The sums are int64, uint64 or float64, and not of the values' type. */
 } sheaf_scan_options;
 
 #define SHEAF_SCAN(...) ((sheaf_scan_options){.size = sizeof(sheaf_scan_options), __VA_ARGS__})

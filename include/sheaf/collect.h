@@ -38,7 +38,6 @@ typedef struct sheaf_collect_options {
     bool rows;
     bool count_only;     /* Only the totals. An error with `rows`. */
     sheaf_memory memory; /* Where a library-owned result goes. Default: host. */
-    int32_t reserved;    /* Zero. */
 } sheaf_collect_options;
 
 #define SHEAF_COLLECT(...)                                                                         \
@@ -57,7 +56,6 @@ typedef struct sheaf_records {
     sheaf_totals totals;
     sheaf_memory memory;           /* Where the arrays are. */
     struct sheaf_storage *storage; /* Private. */
-    void *reserved[8];
 } sheaf_records;
 
 /* Frees the arrays, from any thread, and zeroes *result. NULL is allowed. Device arrays are freed

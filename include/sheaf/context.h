@@ -75,9 +75,15 @@ typedef struct sheaf_progress {
  * the message says why. */
 SHEAF_API sheaf_status sheaf_count_gpus(int32_t *count, sheaf_error *error);
 
-/* Makes a context, which the caller destroys. On failure *ctx is NULL. */
-SHEAF_API sheaf_status sheaf_context_create(const sheaf_context_options *options,
-                                            sheaf_context **ctx, sheaf_error *error);
+SHEAF_API sheaf_status sheaf_context_create_(int layout, const sheaf_context_options *options,
+                                             sheaf_context **ctx, sheaf_error *error);
+
+/* Makes a context, which the caller destroys. On failure *ctx is NULL. It is an error if these
+ * headers are not those of the library. */
+static inline sheaf_status sheaf_context_create(const sheaf_context_options *options,
+                                                sheaf_context **ctx, sheaf_error *error) {
+    return sheaf_context_create_(SHEAF_LAYOUT, options, ctx, error);
+}
 
 /* Waits for the context's work, then frees it. NULL is allowed. */
 SHEAF_API void sheaf_context_destroy(sheaf_context *ctx);

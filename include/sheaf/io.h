@@ -33,13 +33,19 @@ typedef struct sheaf_cloud_options {
 
 #define SHEAF_CLOUD(...) ((sheaf_cloud_options){.size = sizeof(sheaf_cloud_options), __VA_ARGS__})
 
+SHEAF_API sheaf_status sheaf_cloud_read_(int layout, const char *path,
+                                         const sheaf_cloud_options *options, sheaf_cloud **cloud,
+                                         sheaf_error *error);
+
 /* Reads a regular file in the format that its extension names, in any letter case, or text from
  * standard input if the path is "-". The caller destroys the cloud. On failure *cloud is NULL, and
  * the message gives the file and the cause.
  *
  * The call blocks. Any number of threads may read at once, and the locale changes nothing. */
-SHEAF_API sheaf_status sheaf_cloud_read(const char *path, const sheaf_cloud_options *options,
-                                        sheaf_cloud **cloud, sheaf_error *error);
+static inline sheaf_status sheaf_cloud_read(const char *path, const sheaf_cloud_options *options,
+                                            sheaf_cloud **cloud, sheaf_error *error) {
+    return sheaf_cloud_read_(SHEAF_LAYOUT, path, options, cloud, error);
+}
 
 /* Every point of the file, or of its part, in the file's order, non-finite ones included, packed,
  * with both strides filled in. The type is float32 where that holds every value of the file's own
@@ -66,13 +72,19 @@ typedef struct sheaf_table sheaf_table;
 
 #define SHEAF_MAX_TABLE_WIDTH 6
 
+SHEAF_API sheaf_status sheaf_table_read_(int layout, const char *path, int32_t width,
+                                         const sheaf_cloud_options *options, sheaf_table **table,
+                                         sheaf_error *error);
+
 /* As sheaf_cloud_read, for an NPY or text file of exactly `width` columns, or of more if the
  * options choose `width` of them. Values may be infinite or NaN; an empty cell is NaN. If a header
  * names the bounds of boxes (xmin, max_y), they are put in order: the least x, y and z, then the
  * greatest. */
-SHEAF_API sheaf_status sheaf_table_read(const char *path, int32_t width,
-                                        const sheaf_cloud_options *options, sheaf_table **table,
-                                        sheaf_error *error);
+static inline sheaf_status sheaf_table_read(const char *path, int32_t width,
+                                            const sheaf_cloud_options *options, sheaf_table **table,
+                                            sheaf_error *error) {
+    return sheaf_table_read_(SHEAF_LAYOUT, path, width, options, table, error);
+}
 
 SHEAF_API int64_t sheaf_table_rows(const sheaf_table *table);
 SHEAF_API sheaf_part sheaf_table_part(const sheaf_table *table);

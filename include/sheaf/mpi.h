@@ -65,7 +65,6 @@ typedef struct sheaf_mpi_report {
     int64_t sent_bytes;                   /* Of points and results, to other ranks. */
     int64_t peak_bytes;                   /* Of host memory, with its rows and its context's. */
     int64_t builder;                      /* The sheaf_builder of its tree. */
-    int64_t reserved[5];
 } sheaf_mpi_report;
 
 /* This rank's report of the group's latest search. */
@@ -97,7 +96,6 @@ typedef struct sheaf_mpi_rows {
     int32_t *shifts;
     double *vectors;
     sheaf_totals totals; /* Of all ranks together. */
-    void *reserved[4];
 } sheaf_mpi_rows;
 
 /* Frees the arrays and zeroes *rows. Not collective. NULL is allowed. */

@@ -31,7 +31,6 @@ typedef struct sheaf_rows {
      * that point minus the query plus its shift times the cell's vectors. */
     int32_t *shifts;
     double *vectors;
-    void *reserved[6];
 } sheaf_rows;
 
 /* Frees the arrays, from any thread, and zeroes *rows. NULL is allowed. Device arrays are freed in

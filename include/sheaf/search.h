@@ -59,7 +59,6 @@ typedef struct sheaf_radius_options {
     bool nearest_image; /* Of the images of a point, only the nearest, with ties by shift. */
     bool shifts;        /* All zero where nothing is periodic. */
     bool vectors;       /* Like `shifts`, an error with a boxsize or more than 3 dimensions. */
-    bool reserved[3];   /* Zero. */
     /* The p of the p-norm, from 1 to infinity, both included. Default: 2. Any other is an error on
      * a GPU and in a periodic cell. */
     double norm;
@@ -101,8 +100,7 @@ typedef struct sheaf_nearest_options {
     bool exclude_self;
     bool nearest_image;
     bool distances, shifts, vectors;
-    bool reserved[3]; /* Zero. */
-    sheaf_sort sort;  /* Default: by distance. */
+    sheaf_sort sort; /* Default: by distance. */
     sheaf_memory memory;
     double norm;
 } sheaf_nearest_options;
@@ -130,7 +128,6 @@ typedef struct sheaf_box_options {
     sheaf_points lower, upper;
     const int64_t *query_offsets;
     bool count_only;
-    bool reserved[3];    /* Zero. */
     sheaf_sort sort;     /* Not by distance. */
     sheaf_memory memory; /* Default: where `lower` is. */
     sheaf_strategy strategy;

@@ -1,10 +1,10 @@
 /* Everything in libsheaf. File readers are in sheaf/io.h, the pieces for your own kernels in
  * sheaf/kernel.h, and those for your own producers in sheaf/producer.h and sheaf/visitor.h.
  *
- * Every options struct starts with its own size, so that later releases can add fields. In C its
- * macro sets the size: &SHEAF_RADIUS(.radius = 0.5). In C++, write
- * `sheaf_radius_options options = {};` and assign `size` and the other fields. Zero in a field
- * means its default, and NULL for a whole struct means all defaults. */
+ * Every options struct starts with its own size. In C its macro sets that, as in
+ * &SHEAF_RADIUS(.radius = 0.5). In C++, write `sheaf_radius_options options = {};` and assign
+ * `size` and the other fields. Zero in a field means its default, and NULL for a whole struct means
+ * all defaults. */
 #ifndef SHEAF_SHEAF_H
 #define SHEAF_SHEAF_H
 

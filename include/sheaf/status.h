@@ -2,7 +2,9 @@
 #ifndef SHEAF_STATUS_H
 #define SHEAF_STATUS_H
 
-#define SHEAF_VERSION "0.1.0"
+#include "sheaf/layout.h"
+
+#define SHEAF_VERSION "0.2.0"
 
 #define SHEAF_API __attribute__((visibility("default")))
 

@@ -42,7 +42,6 @@ typedef struct sheaf_totals {
     /* For totals on the device: zero, or the sheaf_status of a fault found there, in which case
      * `stored` is zero. */
     int64_t fault;
-    int64_t reserved[5];
 } sheaf_totals;
 
 #ifdef __cplusplus

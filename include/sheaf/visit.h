@@ -23,7 +23,6 @@ typedef struct sheaf_visit_options {
      * proportion to the points and to the longest row. Default: 1 GiB, or less if memory is. */
     size_t budget;
     sheaf_memory memory; /* Where the accumulators are. Default: host. */
-    int32_t reserved;    /* Zero. */
 } sheaf_visit_options;
 
 #define SHEAF_VISIT(...) ((sheaf_visit_options){.size = sizeof(sheaf_visit_options), __VA_ARGS__})

@@ -73,7 +73,7 @@ SHEAF_ANYWHERE_ sheaf_hit sheaf_hit_at_(const sheaf_visited_ *rows, int64_t quer
         }                                                                                          \
         return folded_;                                                                            \
     }                                                                                              \
-    SHEAF_DEFINE_(name, name##_data_, (SHEAF_VISITOR_ABI_, Data, Accumulator),                     \
+    SHEAF_DEFINE_(name, name##_data_, (1, Data, Accumulator),                                      \
                   SHEAF_SIZED_ROW_(name, name##_one_, name##_fold_, name##_data_, Accumulator),    \
                   folding<name##_data_, Accumulator, name##_one_, name##_fold_>)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -98,7 +98,6 @@ static sheaf_status search_clusters(sheaf_context *ctx, const sheaf_tree *tree,
     const char *name = "sheaf_cluster_options";
     sheaf_cluster_options given;
     SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, name, &ctx->error));
-    SHEAF_TRY(sheaf_reserved_check(ctx, &given.reserved, sizeof given.reserved, name));
     if (given.min_points < 0)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "min_points is negative (%" PRId64 ")",
                           given.min_points);

@@ -93,14 +93,11 @@ static sheaf_status search_moments(sheaf_context *ctx, const sheaf_tree *tree,
     const char *name = "sheaf_moment_options";
     sheaf_moment_options given;
     SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, name, &ctx->error));
-    SHEAF_TRY(sheaf_reserved_check(ctx, given.reserved, sizeof given.reserved, name));
     if (!moments)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "moments is NULL");
     moment_request asked = {.viewpoint = given.viewpoint};
     sheaf_moments *wanted = &asked.moments;
     SHEAF_TRY(sheaf_options_read(wanted, sizeof *wanted, moments, "sheaf_moments", &ctx->error));
-    SHEAF_TRY(
-        sheaf_reserved_check(ctx, &wanted->reserved, sizeof wanted->reserved, "sheaf_moments"));
     sheaf_radius_options radius =
         SHEAF_RADIUS(.radius = given.radius, .queries = given.queries,
                      .query_offsets = given.query_offsets, .exclude_self = given.exclude_self,

@@ -181,7 +181,6 @@ static sheaf_status search_pairs(sheaf_context *ctx, const sheaf_tree *tree,
     const char *name = "sheaf_pair_options";
     sheaf_pair_options *given = &asked.options;
     SHEAF_TRY(sheaf_options_read(given, sizeof *given, options, name, &ctx->error));
-    SHEAF_TRY(sheaf_reserved_check(ctx, &given->reserved, sizeof given->reserved, name));
     SHEAF_TRY(check_edges(ctx, given->edges, given->bins));
     sheaf_radius_options radius =
         SHEAF_RADIUS(.radius = given->edges[given->bins - 1], .queries = given->queries,

@@ -10,8 +10,6 @@ sheaf_status sheaf_array_check(sheaf_context *ctx, sheaf_array *array, const cha
     if (array->type < SHEAF_FLOAT32 || array->type > SHEAF_UINT64)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "%s: type %d is not a number type",
                           name, (int)array->type);
-    if (array->reserved)
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "%s: reserved must be zero", name);
     char count_name[32];
     (void)snprintf(count_name, sizeof count_name, "%s.count", name);
     SHEAF_TRY(sheaf_memory_check(ctx, &array->memory, NULL, name));
@@ -55,13 +53,10 @@ static sheaf_status scan(sheaf_context *ctx, sheaf_array values, const sheaf_sca
                          void *sums) {
     sheaf_scan_options given;
     SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, "sheaf_scan_options", &ctx->error));
-    if (given.reserved)
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
-                          "sheaf_scan_options.reserved must be zero");
     SHEAF_TRY(sheaf_array_check(ctx, &values, "values"));
-    sheaf_array out = {
-        sums,          values.count, given.wide ? sheaf_type_widened(values.type) : values.type,
-        values.memory, NULL,         0};
+    sheaf_array out = {sums, values.count,
+                       given.wide ? sheaf_type_widened(values.type) : values.type, values.memory,
+                       NULL};
     SHEAF_TRY(sheaf_array_check(ctx, &out, "sums"));
     if ((sums != values.data || out.type != values.type) &&
         sheaf_spans_overlap(sheaf_array_span(&values), sheaf_array_span(&out)))

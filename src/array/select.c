@@ -72,9 +72,6 @@ sheaf_status sheaf_selection_read(sheaf_context *ctx, sheaf_array *values,
     if ((unsigned)given->keep > SHEAF_GREATER_EQUAL)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "keep %d is not a sheaf_comparison",
                           (int)given->keep);
-    if (given->reserved)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                          "sheaf_select_options.reserved must be zero");
     *tested = *values;
     if (sheaf_array_is_given(&given->mask)) {
         if (sheaf_type_size(given->mask.type) != 1)

@@ -10,10 +10,8 @@ sheaf_status sheaf_producer_check(sheaf_context *ctx, const sheaf_producer *prod
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "%s is NULL",
                           visits ? "visitor" : "producer");
     const sheaf_form_ *form = &producer->form;
-    if (form->abi != SHEAF_ABI_ && form->abi != SHEAF_VISITOR_ABI_)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                          "the producer was not made by sheaf " SHEAF_VERSION " or earlier");
-    if (visits != (form->abi == SHEAF_VISITOR_ABI_))
+    SHEAF_TRY(sheaf_headers_check(form->layout, "producer", error));
+    if (visits != form->is_visitor)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "the producer is %s",
                           visits ? "not a visitor: define it with SHEAF_VISITOR"
                                  : "a visitor, which only sheaf_search_visit can run");
@@ -57,9 +55,6 @@ sheaf_status sheaf_request_of(sheaf_context *ctx, const sheaf_producer *producer
     SHEAF_TRY(sheaf_options_read(given, sizeof *given, options, "sheaf_collect_options", error));
     SHEAF_TRY(sheaf_items_check(ctx, given->items, given->device_items, "items"));
     SHEAF_TRY(sheaf_strategy_check(given->strategy, error));
-    if (given->reserved)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                          "sheaf_collect_options.reserved must be zero");
     if (given->count_only && given->rows)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
                           "count_only returns only totals, so it cannot go with rows");

@@ -29,9 +29,6 @@ static sheaf_status read_options(visit *v, const sheaf_visit_options *given) {
     SHEAF_TRY(sheaf_producer_check(ctx, v->visitor, true));
     SHEAF_TRY(
         sheaf_options_read(options, sizeof *options, given, "sheaf_visit_options", &ctx->error));
-    if (options->reserved)
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
-                          "sheaf_visit_options.reserved must be zero");
     sheaf_memory host = SHEAF_MEMORY_HOST;
     SHEAF_TRY(sheaf_memory_check(ctx, &host, options->data, "data"));
     SHEAF_TRY(sheaf_memory_check(ctx, &host, options->start, "start"));

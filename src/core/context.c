@@ -66,11 +66,12 @@ static sheaf_status open_gpu(const sheaf_context_options *options, sheaf_gpu **g
     return without_cuda(error);
 }
 
-sheaf_status sheaf_context_create(const sheaf_context_options *options, sheaf_context **ctx,
-                                  sheaf_error *error) {
+sheaf_status sheaf_context_create_(int layout, const sheaf_context_options *options,
+                                   sheaf_context **ctx, sheaf_error *error) {
     if (!ctx)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "ctx is NULL");
     *ctx = NULL;
+    SHEAF_TRY(sheaf_headers_check(layout, "program", error));
     sheaf_context_options given;
     SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, "sheaf_context_options", error));
     SHEAF_TRY(check_options(&given, error));

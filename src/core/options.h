@@ -1,4 +1,5 @@
-/* Reading structs that start with their own size. Header-only, like error.h. */
+/* Checking that the caller has this library's headers, and reading its option structs. Header-only,
+ * like error.h. */
 #ifndef SHEAF_CORE_OPTIONS_H
 #define SHEAF_CORE_OPTIONS_H
 
@@ -6,24 +7,32 @@
 
 #include <string.h>
 
-/* Copies the caller's struct, from any release, into this release's `size` bytes at `to`. Fields
- * that the caller lacks become zero. A field that this release lacks must be zero, since ignoring
- * it would answer another question. For this to hold, no such struct may end in padding. */
+/* `layout` is the SHEAF_LAYOUT that `what`, a program or a producer, was compiled with. */
+static inline sheaf_status sheaf_headers_check(int layout, const char *what, sheaf_error *error) {
+    if (layout == SHEAF_LAYOUT)
+        return SHEAF_OK;
+    return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
+                      "the %s was compiled with sheaf headers of layout %d, but the library "
+                      "(sheaf " SHEAF_VERSION ") has layout %d: compile it again with this "
+                      "library's headers",
+                      what, layout, SHEAF_LAYOUT);
+}
+
+/* Copies the caller's struct, which starts with its own size. NULL gives all defaults. */
 static inline sheaf_status sheaf_options_read(void *to, size_t size, const void *from,
                                               const char *name, sheaf_error *error) {
-    enum { LARGEST = 4096 };
-    memset(to, 0, size);
-    if (!from)
+    if (!from) {
+        memset(to, 0, size);
+        memcpy(to, &size, sizeof size);
         return SHEAF_OK;
+    }
     size_t given = *(const size_t *)from;
-    if (given < sizeof given || given > LARGEST || given % sizeof given)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "%s.size is %zu: set it to sizeof(%s)", name,
-                          given, name);
-    for (size_t i = size; i < given; i++)
-        if (((const char *)from)[i])
-            return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                              "%s sets a field that sheaf " SHEAF_VERSION " does not have", name);
-    memcpy(to, from, given < size ? given : size);
+    if (given != size)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
+                          "%s.size is %zu: set it to sizeof(%s), which is %zu in this library's "
+                          "headers",
+                          name, given, name, size);
+    memcpy(to, from, size);
     return SHEAF_OK;
 }
 

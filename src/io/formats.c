@@ -141,19 +141,22 @@ static sheaf_status read_path(const char *path, int table_width, const sheaf_clo
     return status;
 }
 
-sheaf_status sheaf_cloud_read(const char *path, const sheaf_cloud_options *options,
-                              sheaf_cloud **cloud, sheaf_error *error) {
+sheaf_status sheaf_cloud_read_(int layout, const char *path, const sheaf_cloud_options *options,
+                               sheaf_cloud **cloud, sheaf_error *error) {
     if (!cloud)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "cloud is NULL");
     *cloud = NULL;
+    SHEAF_TRY(sheaf_headers_check(layout, "program", error));
     return read_path(path, 0, options, cloud, error);
 }
 
-sheaf_status sheaf_table_read(const char *path, int32_t width, const sheaf_cloud_options *options,
-                              sheaf_table **table, sheaf_error *error) {
+sheaf_status sheaf_table_read_(int layout, const char *path, int32_t width,
+                               const sheaf_cloud_options *options, sheaf_table **table,
+                               sheaf_error *error) {
     if (!table)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "table is NULL");
     *table = NULL;
+    SHEAF_TRY(sheaf_headers_check(layout, "program", error));
     if (width < 1 || width > SHEAF_MAX_TABLE_WIDTH)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "width is %d: it must be from 1 to %d",
                           width, SHEAF_MAX_TABLE_WIDTH);

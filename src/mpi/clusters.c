@@ -174,7 +174,6 @@ static sheaf_status search_clusters(sheaf_mpi_group *group, const sheaf_mpi_clou
     sheaf_cluster_options *o = &c->options;
     sheaf_problem *problem = &c->domain.problem;
     SHEAF_TRY(sheaf_options_read(o, sizeof *o, given, "sheaf_cluster_options", &group->error));
-    o->size = sizeof *o;
     if ((unsigned)o->memory > SHEAF_MEMORY_HOST)
         return SHEAF_MISUSE(group, "memory: the labels of a distributed search are in host memory");
     if (o->min_points < 0)

@@ -114,7 +114,6 @@ static sheaf_status open_problem(sheaf_mpi_group *group, const sheaf_mpi_cloud *
                                  const sheaf_pair_options *given, counting *c) {
     sheaf_pair_options *o = &c->options;
     SHEAF_TRY(sheaf_options_read(o, sizeof *o, given, "sheaf_pair_options", &group->error));
-    o->size = sizeof *o;
     if ((unsigned)o->memory > SHEAF_MEMORY_HOST)
         return SHEAF_MISUSE(group, "memory: the bins of a distributed search are in host memory");
     if (o->bins < 1 || o->bins > SHEAF_MAX_PAIR_BINS || !o->edges)

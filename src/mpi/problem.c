@@ -55,9 +55,8 @@ static sheaf_status check_values(sheaf_mpi_group *group, const sheaf_share *shar
     if (share->has_values && values->count != share->points.count)
         return SHEAF_MISUSE(group, "%s: count is %" PRId64 ", but this rank needs %" PRId64, name,
                             values->count, share->points.count);
-    if (values->count &&
-        (!is_real(values->type) || !values->data || (unsigned)values->memory > SHEAF_MEMORY_HOST ||
-         values->device_count || values->reserved))
+    if (values->count && (!is_real(values->type) || !values->data ||
+                          (unsigned)values->memory > SHEAF_MEMORY_HOST || values->device_count))
         return SHEAF_MISUSE(group, "%s must be float32 or float64 numbers in host memory", name);
     return SHEAF_OK;
 }
@@ -157,7 +156,6 @@ static sheaf_status read_cell(sheaf_mpi_group *group, const sheaf_tree_options *
                               sheaf_problem *problem) {
     sheaf_tree_options *tree = &problem->tree;
     SHEAF_TRY(sheaf_options_read(tree, sizeof *tree, options, "sheaf_tree_options", &group->error));
-    tree->size = sizeof *tree;
     if (tree->offsets || tree->clouds)
         return SHEAF_MISUSE(group, "offsets: a distributed search takes no batch of clouds");
     if (tree->boxsize)

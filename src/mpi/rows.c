@@ -205,7 +205,6 @@ static sheaf_status search_radius(sheaf_mpi_group *group, const sheaf_mpi_cloud 
                                   sheaf_mpi_rows *rows) {
     sheaf_radius_options options, *o = &options;
     SHEAF_TRY(sheaf_options_read(o, sizeof *o, given, "sheaf_radius_options", &group->error));
-    options.size = sizeof options;
     if ((unsigned)options.memory > SHEAF_MEMORY_HOST)
         return SHEAF_MISUSE(group, "memory: the rows of a distributed search are in host memory");
     const sheaf_term terms[] = {

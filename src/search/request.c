@@ -8,14 +8,6 @@
 
 #define REFUSE(...) SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, __VA_ARGS__)
 
-sheaf_status sheaf_reserved_check(sheaf_context *ctx, const void *reserved, size_t bytes,
-                                  const char *name) {
-    for (size_t i = 0; i < bytes; i++)
-        if (((const char *)reserved)[i])
-            return REFUSE("%s.reserved must be zero", name);
-    return SHEAF_OK;
-}
-
 sheaf_status sheaf_space_check(sheaf_context *ctx, const sheaf_tree *tree, const char *what) {
     if (tree->dims > 3)
         return REFUSE("%s need 1, 2 or 3 dimensions, but the tree has %d", what, tree->dims);
@@ -117,8 +109,6 @@ static sheaf_status check_queries(sheaf_context *ctx, const sheaf_tree *tree, sh
 
 static sheaf_status check_question(sheaf_context *ctx, const sheaf_tree *tree, sheaf_question *q) {
     sheaf_radius_options *options = &q->options;
-    SHEAF_TRY(sheaf_reserved_check(ctx, options->reserved, sizeof options->reserved,
-                                   "sheaf_radius_options"));
     SHEAF_TRY(check_radius(ctx, options));
     SHEAF_TRY(check_entries(ctx, options));
     SHEAF_TRY(check_measure(ctx, tree, options));

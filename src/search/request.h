@@ -47,10 +47,6 @@ void sheaf_search_spare_images(sheaf_search *search, int64_t wanted);
 /* Refuses a tree that has a boxsize or more than three dimensions, on behalf of `what`. */
 sheaf_status sheaf_space_check(sheaf_context *ctx, const sheaf_tree *tree, const char *what);
 
-/* Refuses `bytes` of reserved fields unless they are zero. `name` is the struct's. */
-sheaf_status sheaf_reserved_check(sheaf_context *ctx, const void *reserved, size_t bytes,
-                                  const char *name);
-
 /* The refusal of a periodic search whose k nearest lie past the limit on images. */
 sheaf_status sheaf_nearest_too_far(sheaf_context *ctx, int64_t k);
 

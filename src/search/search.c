@@ -17,7 +17,6 @@ static sheaf_status read_nearest(sheaf_context *ctx, const void *options,
     const char *name = "sheaf_nearest_options";
     sheaf_nearest_options given;
     SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, name, &ctx->error));
-    SHEAF_TRY(sheaf_reserved_check(ctx, given.reserved, sizeof given.reserved, name));
     if (given.k < 1)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
                           "k is %" PRId64 ", but must be 1 or more", given.k);
@@ -44,7 +43,7 @@ static sheaf_status read_box(sheaf_context *ctx, const void *options, sheaf_ques
     question->options = SHEAF_RADIUS(.queries = given.lower, .query_offsets = given.query_offsets,
                                      .count_only = given.count_only, .sort = given.sort,
                                      .memory = given.memory, .strategy = given.strategy);
-    return sheaf_reserved_check(ctx, given.reserved, sizeof given.reserved, name);
+    return SHEAF_OK;
 }
 
 static sheaf_status open_list(sheaf_context *ctx, const sheaf_tree *tree, reader *read,

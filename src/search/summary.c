@@ -11,9 +11,8 @@ static sheaf_status order(sheaf_context *ctx, ordering *job, sheaf_array values,
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
                           "%s: count is %" PRId64 ", but must be %d, one for each point", name,
                           values.count, job->tree.count);
-    if (values.device_count || values.reserved)
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
-                          "%s: device_count and reserved must be zero", name);
+    if (values.device_count)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "%s: device_count must be NULL", name);
     job->values = (sheaf_points){values.data, values.count, 0, 0, 1, values.type, values.memory};
     SHEAF_TRY(sheaf_source_check(ctx, &job->values, name));
     job->ordered = doubles(ctx, sheaf_round_up(values.count, SHEAF_LEAF), name);

@@ -117,12 +117,8 @@ void column_place(column *c, space where, int64_t spare) {
     memcpy(image + skew, c->values, bytes);
     c->where = where;
     c->block = space_clone(where, image, all);
-    c->view = (sheaf_array){c->block + skew,
-                            c->count + spare,
-                            c->type,
-                            where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_DEFAULT,
-                            NULL,
-                            0};
+    c->view = (sheaf_array){c->block + skew, c->count + spare, c->type,
+                            where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_DEFAULT, NULL};
     free(image);
 }
 

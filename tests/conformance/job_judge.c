@@ -101,7 +101,6 @@ bool judge_totals(const job *j, order ask, const sheaf_totals *t, int64_t capaci
     order used = {.strategy = (sheaf_strategy)t->strategy};
     bool as_asked = ask.strategy ? used.strategy == ask.strategy
                                  : ask.count_only || is_ordered(used) == is_ordered(ask);
-    const int64_t zeros[COUNT_OF(t->reserved)] = {0};
     return EXPECT_EQUAL(t->fault, 0) && EXPECT_EQUAL(t->needed, j->total) &&
            EXPECT_EQUAL(t->stored, ask.count_only        ? 0
                                    : capacity < j->total ? capacity
@@ -112,8 +111,7 @@ bool judge_totals(const job *j, order ask, const sheaf_totals *t, int64_t capaci
                   "the totals name strategy %" PRId64, t->strategy) &&
            EXPECT(t->rerun >= 0 && t->rerun <= j->items, "rerun is %" PRId64, t->rerun) &&
            EXPECT(t->working_bytes >= 0, "working_bytes is %" PRId64, t->working_bytes) &&
-           EXPECT(!t->nonfinite_points && !t->nonfinite_queries && !t->tests &&
-                      memcmp(t->reserved, zeros, sizeof zeros) == 0,
+           EXPECT(!t->nonfinite_points && !t->nonfinite_queries && !t->tests,
                   "totals that mean nothing here are not zero");
 }
 

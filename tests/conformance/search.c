@@ -111,7 +111,7 @@ sheaf_radius_options trial_options(const trial *t, request ask) {
     ask.radius = p->radius;
     ask.queries = t->queries.view;
     ask.query_offsets = p->query_offsets;
-    ask.radii = (sheaf_array){radii->data, radii->count, radii->type, radii->memory, NULL, 0};
+    ask.radii = (sheaf_array){radii->data, radii->count, radii->type, radii->memory, NULL};
     ask.symmetric = p->symmetric;
     ask.nearest_image = p->nearest_image;
     return ask;

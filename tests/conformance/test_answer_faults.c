@@ -44,7 +44,6 @@ static void bad_clusters(void) {
     refused(clusters(&SHEAF_CLUSTER(.radius = -1)), "radius");
     refused(clusters(&SHEAF_CLUSTER(.radius = NAN)), "radius");
     refused(clusters(&SHEAF_CLUSTER(.min_points = -1)), "min_points");
-    refused(clusters(&SHEAF_CLUSTER(.reserved = 1)), "reserved");
     refused(clusters(&SHEAF_CLUSTER(.memory = (sheaf_memory)9)), "memory");
     refused(clusters(&SHEAF_CLUSTER(.memory = SHEAF_MEMORY_DEVICE)), "device memory");
     refused(clusters(&(sheaf_cluster_options){0}), "size");
@@ -59,10 +58,8 @@ static void bad_moments(void) {
     refused(moments(&SHEAF_MOMENT(.queries = queries, .exclude_self = true)), "exclude_self");
     refused(moments(&SHEAF_MOMENT(.queries = sheaf_points_f64(ones, 2, 2))), "dims");
     refused(moments(&SHEAF_MOMENT(.query_offsets = (int64_t[]){0, 0})), "query_offsets");
-    refused(moments(&SHEAF_MOMENT(.reserved[5] = true)), "reserved");
     refused(moments_into(NULL, NULL), "moments");
     refused(moments_into(NULL, &(sheaf_moments){.normals = out[0]}), "size");
-    refused(moments_into(NULL, &SHEAF_MOMENTS(.reserved = 1)), "reserved");
     refused(moments_into(NULL, &SHEAF_MOMENTS(.centroids = out[0], .normals = out[0] + POINTS)),
             "centroids and normals overlap");
 }
@@ -77,7 +74,6 @@ static void bad_pairs(void) {
     refused(pairs(&SHEAF_PAIR(.edges = (double[]){-1, 1}, .bins = 2)), "edges[0]");
     refused(pairs(&SHEAF_PAIR(.edges = (double[]){1, NAN}, .bins = 2)), "edges[1]");
     refused(pairs(&SHEAF_PAIR(.edges = (double[]){1, 1}, .bins = 2)), "rise");
-    refused(pairs(TWO_BINS(.reserved = true)), "reserved");
     refused(pairs(TWO_BINS(.queries = queries, .half = true)), "half");
     refused(pairs(TWO_BINS(.weights = sheaf_host_array(ones, 3, SHEAF_FLOAT64))), "weights");
     refused(pairs(TWO_BINS(.weights = sheaf_host_array(ones, POINTS, SHEAF_INT32))), "weights");

@@ -1,4 +1,4 @@
-/* Bad arguments are refused with their cause, and option structs may come from any release. */
+/* Bad arguments are refused with their cause, and so are the headers of another release. */
 #include "search.h"
 
 #include <math.h>
@@ -143,16 +143,6 @@ static void bad_buffers(const target *on) {
     refused(sheaf_search_radius_into(ctx, tree, NULL, &good, NULL), "totals");
 }
 
-/* The leading `known` bytes of a struct, as one of `size` bytes that ends where its block does. */
-static void *resized(const void *options, size_t known, size_t size, bool sets_unknown_field) {
-    char *copy = allocate((int64_t)size, 1);
-    memcpy(copy, options, known < size ? known : size);
-    memcpy(copy, &size, sizeof size);
-    if (sets_unknown_field)
-        copy[size - 1] = 1;
-    return copy;
-}
-
 static void expect_pairs(const sheaf_tree *searched, const void *options, int64_t pairs) {
     sheaf_rows rows = {0};
     if (expect_ok(ctx, sheaf_search_radius(ctx, searched, options, &rows)))
@@ -160,36 +150,16 @@ static void expect_pairs(const sheaf_tree *searched, const void *options, int64_
     sheaf_rows_free(&rows);
 }
 
-static void other_releases(const target *on) {
+static void other_headers(const target *on) {
     const sheaf_status wrong = SHEAF_ERROR_ARGUMENT;
-    const sheaf_tree_options build = SHEAF_TREE(.builder = on->builder);
-    const sheaf_radius_options search = SHEAF_RADIUS(.radius = 1);
-    for (int release = 0; release < 3; release++) {
-        bool older = release == 0, unknown = release == 2;
-        size_t newer = sizeof on->options + sizeof search;
-        void *for_context =
-            resized(&on->options, sizeof on->options,
-                    older ? offsetof(sheaf_context_options, threads) : newer, unknown);
-        void *for_tree = resized(&build, sizeof build, older ? sizeof build.size : newer, unknown);
-        void *for_search =
-            resized(&search, sizeof search, older ? offsetof(sheaf_radius_options, queries) : newer,
-                    unknown);
-        sheaf_context *made = NULL;
-        sheaf_tree *built = NULL;
-        if (unknown) {
-            bad_context(for_context, wrong, "field");
-            bad_build(GOOD_VIEW, for_tree, wrong, "field");
-            bad_search(for_search, wrong, "field");
-        } else if (EXPECT_EQUAL(sheaf_context_create(for_context, &made, NULL), SHEAF_OK) &&
-                   EXPECT_EQUAL(sheaf_context_device(made), on->options.device) &&
-                   expect_ok(made, sheaf_tree_build(made, GOOD_VIEW, for_tree, &built))) {
-            expect_pairs(built, for_search, POINTS * POINTS);
-        }
-        sheaf_tree_destroy(built);
-        sheaf_context_destroy(made);
-        free(for_context);
-        free(for_tree);
-        free(for_search);
+    sheaf_context *made = ctx;
+    sheaf_error error;
+    if (EXPECT_EQUAL(sheaf_context_create_(SHEAF_LAYOUT + 1, NULL, &made, &error), wrong))
+        EXPECT(!made && strstr(error.message, "compile it again"), "%s", error.message);
+    for (int change = -8; change <= 8; change += 16) {
+        sheaf_radius_options search = SHEAF_RADIUS(.radius = 1);
+        search.size += (size_t)change;
+        bad_search(&search, wrong, "size");
     }
     bad_context(&(sheaf_context_options){.threads = 1}, wrong, "size");
     bad_build(GOOD_VIEW, &(sheaf_tree_options){.builder = on->builder}, wrong, "size");
@@ -236,6 +206,6 @@ void test_arguments(void) {
         on_each_device(bad_options);
     if (test_begin(SMALL, "arguments: bad buffers are named"))
         on_each_device(bad_buffers);
-    if (test_begin(SMALL, "arguments: structs of older and newer releases are read"))
-        on_each_device(other_releases);
+    if (test_begin(SMALL, "arguments: the headers of another release are refused"))
+        on_each_device(other_headers);
 }

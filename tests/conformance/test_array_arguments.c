@@ -61,7 +61,6 @@ static void bad_arrays(bench *b) {
     BAD_ARRAY(memory, b->at->where.device ? SHEAF_MEMORY_HOST : SHEAF_MEMORY_DEVICE, wrong,
               "memory");
     BAD_ARRAY(device_count, &on_host, wrong, "device_count");
-    BAD_ARRAY(reserved, 1, wrong, "reserved");
 }
 
 static void bad_select(bench *b, sheaf_select_options options, const char *cause) {
@@ -92,14 +91,7 @@ static void bad_options(bench *b) {
     bad_select(b, SHEAF_SELECT(.mask = values), "mask");
     bad_select(b, SHEAF_SELECT(.mask = shorter), "mask");
     bad_select(b, SHEAF_SELECT(.memory = (sheaf_memory)3), "memory");
-    bad_select(b, SHEAF_SELECT(.reserved = 1), "reserved");
     bad_select(b, (sheaf_select_options){0}, "size");
-    sheaf_array newer = values;
-    newer.type = SHEAF_UINT8;
-    newer.reserved = 1;
-    bad_select(b, SHEAF_SELECT(.mask = newer), "mask: reserved");
-    expect_refused(on, sheaf_array_expand(ctx, values, &SHEAF_EXPAND(.values = newer), &b->result),
-                   "values: reserved");
     sheaf_output with_rows = b->output;
     with_rows.offsets = b->out.data;
     expect_refused(on, sheaf_array_select_into(ctx, values, NULL, &with_rows, &(sheaf_totals){0}),
@@ -111,8 +103,6 @@ static void bad_options(bench *b) {
     expect_refused(on,
                    sheaf_array_expand(ctx, values, &SHEAF_EXPAND(.values = shorter), &b->result),
                    "values");
-    expect_refused(on, sheaf_array_scan(ctx, values, &SHEAF_SCAN(.reserved = 1), b->out.data),
-                   "reserved");
     sheaf_reduction reduction;
     expect_refused(
         on, sheaf_array_reduce(ctx, values, &SHEAF_REDUCE(.by = (sheaf_reducer)5), &reduction),

@@ -1,5 +1,6 @@
 /* Bad arguments, producers that break their contract, and results that cannot be held. */
 #include "job.h"
+#include "sheaf/producer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,7 +41,6 @@ static void bad_orders(const job *j) {
     bad_order(j, SHEAF_COLLECT(.strategy = (sheaf_strategy)-1), &r, wrong, "strategy");
     bad_order(j, SHEAF_COLLECT(.rows = true, .count_only = true), &r, wrong, "count_only");
     bad_order(j, SHEAF_COLLECT(.memory = (sheaf_memory)3), &r, wrong, "memory");
-    bad_order(j, SHEAF_COLLECT(.reserved = 1), &r, wrong, "reserved");
     bad_order(j, (order){.items = 1}, &r, wrong, "size");
     bad_order(j, SHEAF_COLLECT(.items = 1, .input = j->recipe.lengths), &r, wrong, "input_stride");
     bad_order(j, SHEAF_COLLECT(.items = 1, .device_items = &on_host), &r, wrong, "device_items");
@@ -56,14 +56,10 @@ static void bad_orders(const job *j) {
     if (on->gpu)
         expect_refused(on, sheaf_collect(on->ctx, producer_of(WORDS, false), &good, &r), "nvcc");
 
-    struct {
-        order known;
-        int64_t later;
-    } newer = {good, 1};
-    newer.known.size = sizeof newer;
-    expect_refused(on, sheaf_collect(on->ctx, j->producer, &newer.known, &r), "field");
-    newer.later = 0;
-    expect_ok(on->ctx, sheaf_collect(on->ctx, j->producer, &newer.known, &r));
+    sheaf_producer foreign = *j->producer;
+    foreign.form.layout++;
+    expect_refused(on, sheaf_collect(on->ctx, &foreign, &good, &r), "compile it again");
+    expect_ok(on->ctx, sheaf_collect(on->ctx, j->producer, &good, &r));
     EXPECT_EQUAL(r.totals.stored, j->total);
     sheaf_records_free(&r);
 }

@@ -14,9 +14,8 @@ static int64_t read_int64(const fenced *f, int64_t i) {
 }
 
 static sheaf_array array_of(const fenced *f) {
-    return (sheaf_array){f->data,     (int64_t)f->bytes,
-                         SHEAF_UINT8, f->where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST,
-                         NULL,        0};
+    return (sheaf_array){f->data, (int64_t)f->bytes, SHEAF_UINT8,
+                         f->where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST, NULL};
 }
 
 static sheaf_reduction reduction_of(const target *on, const fenced *f, sheaf_reducer by) {

@@ -89,7 +89,6 @@ static void bad_radius_options(const target *on) {
     refused(plain, RADIUS(.half = true, .radii = RADII), "symmetric");
     refused(plain, RADIUS(.symmetric = true), "radii");
     refused(plain, RADIUS(.symmetric = true, .radii = RADII, .queries = OWN), "symmetric");
-    refused(plain, RADIUS(.reserved[2] = true), "reserved");
     refused(plain, RADIUS(.radius = NAN), "radius");
     refused(NULL, RADIUS(.radius = 1), "tree");
 }
@@ -127,7 +126,6 @@ static void bad_nearest_options(const target *on) {
     refused(plain, NEAREST(.k = 1, .queries = OWN, .exclude_self = true), "self");
     refused(plain, NEAREST(.k = 1, .queries = sheaf_points_f32(xyz, 2, 2)), "dimensions");
     refused(plain, NEAREST(.k = 1, .sort = (sheaf_sort)3), "sort");
-    refused(plain, NEAREST(.k = 1, .reserved[0] = true), "reserved");
     refused(plain, (question){.nearest = &(sheaf_nearest_options){.k = 1}}, "size");
     refused(NULL, NEAREST(.k = 1), "tree");
 
@@ -152,7 +150,6 @@ static void bad_box_options(const target *on) {
     refused(plain, BOX(.lower = OWN, .upper = OWN, .count_only = true, .sort = SHEAF_SORT_INDEX),
             "sort");
     refused(plain, BOX(.lower = OWN, .upper = OWN, .strategy = (sheaf_strategy)6), "strategy");
-    refused(plain, BOX(.lower = OWN, .upper = OWN, .reserved[1] = true), "reserved");
     refused(plain, (question){.box = &(sheaf_box_options){.lower = OWN, .upper = OWN}}, "size");
     refused(NULL, BOX(.lower = OWN, .upper = OWN), "tree");
 

@@ -203,8 +203,6 @@ static void check_refusals(const trial *t, void *out) {
     expect_visit_refused(t, search, digester, SHEAF_VISIT(.accumulators = (char *)out + 4),
                          "aligned");
     expect_visit_refused(t, search, digester, (sheaf_visit_options){.accumulators = out}, "size");
-    expect_visit_refused(t, search, digester, SHEAF_VISIT(.accumulators = out, .reserved = 1),
-                         "reserved");
     expect_visit_refused(t, search, digester,
                          SHEAF_VISIT(.accumulators = out, .memory = SHEAF_MEMORY_DEVICE),
                          "device memory");

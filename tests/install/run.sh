@@ -20,9 +20,9 @@ install_copy() {
     "$CMAKE" --install "$build" --prefix first >/dev/null
     mv first prefix
     export PATH=$PWD/prefix/bin:$PATH
-    libraries=$(dirname "$(find "$PWD/prefix" -name libsheaf.so.0)")
+    libraries=$(dirname "$(find "$PWD/prefix" -name libsheaf.so)")
     export PKG_CONFIG_PATH=$libraries/pkgconfig
-    [[ ! -e $libraries/libsheaf_mpi.so.0 ]] || mpi_example=$here/../../examples/mpi_radius.c
+    [[ ! -e $libraries/libsheaf_mpi.so ]] || mpi_example=$here/../../examples/mpi_radius.c
 }
 
 counts_pairs() { diff <(printf '0 0\n1 0\n5 5\n' | "$@") <(echo 5); }

@@ -164,6 +164,8 @@ static void bad_arguments_get_a_status_even_with_no_error_to_fill(void **state) 
     assert_int_equal(sheaf_cloud_read(NULL, NULL, &cloud, NULL), SHEAF_ERROR_ARGUMENT);
     assert_int_equal(sheaf_cloud_read("a.bin", NULL, NULL, NULL), SHEAF_ERROR_ARGUMENT);
     assert_int_equal(sheaf_cloud_read("a.bin", &unsized, &cloud, NULL), SHEAF_ERROR_ARGUMENT);
+    assert_int_equal(sheaf_cloud_read_(SHEAF_LAYOUT + 1, "missing.bin", NULL, &cloud, NULL),
+                     SHEAF_ERROR_ARGUMENT);
     assert_int_equal(sheaf_cloud_read("missing.bin", NULL, &cloud, NULL), SHEAF_ERROR_IO);
     sheaf_cloud_destroy(NULL);
 }

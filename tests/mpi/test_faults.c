@@ -214,7 +214,7 @@ static void bad_arguments(const team *t) {
     REFUSES(one, c.xyz[1][0] = 1e30, LIMIT, "point 3 is too far to wrap");
     REFUSES(one, c.options.radii = sheaf_host_array(c.radii, 2, SHEAF_FLOAT64), ARGUMENT,
             "rank 0: radii: count is 0");
-    REFUSES(one, c.options.reserved[0] = true, ARGUMENT, "rank 1: sheaf_radius_options.reserved");
+    REFUSES(one, c.options.size = 8, ARGUMENT, "rank 1: sheaf_radius_options.size");
     REFUSES(true, c.options.radius = 1000, LIMIT, "heights of the periodic cell");
     REFUSES(true, c.options.count_only = c.options.distances = true, ARGUMENT, "count_only");
 

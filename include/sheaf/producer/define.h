@@ -48,8 +48,11 @@
         (out)->place_ += sheaf_wanted_;                                                            \
     } while (0)
 
-#define SHEAF_FORM_(abi, Data, Record)                                                             \
-    { abi, sizeof(Record), __alignof__(Record), sizeof(Data), SHEAF_ROUNDS_(sizeof(Record)) }
+#define SHEAF_FORM_(is_visitor, Data, Record)                                                      \
+    {                                                                                              \
+        SHEAF_LAYOUT, is_visitor, sizeof(Record), __alignof__(Record), sizeof(Data),               \
+            SHEAF_ROUNDS_(sizeof(Record))                                                          \
+    }
 
 /* name##_row_ runs one item from a position, and returns the position after it. Names here end in
  * an underscore so that they hide none of the user's. */
@@ -126,11 +129,11 @@
 #endif
 
 #define SHEAF_PLAIN_(name, produce, Data, Emitter)                                                 \
-    SHEAF_DEFINE_(name, Data, (SHEAF_ABI_, Data, SHEAF_TYPE_OF_(((Emitter *)0)->last_)),           \
+    SHEAF_DEFINE_(name, Data, (0, Data, SHEAF_TYPE_OF_(((Emitter *)0)->last_)),                    \
                   SHEAF_PLAIN_ROW_(name, produce, Data, Emitter), plain<Data, Emitter, produce>)
 
 #define SHEAF_SIZED_(name, count, make, Data, Record)                                              \
-    SHEAF_DEFINE_(name, Data, (SHEAF_ABI_, Data, Record),                                          \
+    SHEAF_DEFINE_(name, Data, (0, Data, Record),                                                   \
                   SHEAF_SIZED_ROW_(name, count, make, Data, Record),                               \
                   sized<Data, Record, count, make>)
 

@@ -1,14 +1,12 @@
 /* What passes between libsheaf and the loops that sheaf/producer.h compiles into a program. It is
- * private, but programs carry it: a change needs a new SHEAF_ABI_, with the old one still served.
- */
+ * private, but programs carry it, so it counts towards SHEAF_LAYOUT. */
 #ifndef SHEAF_PRODUCER_JOB_H
 #define SHEAF_PRODUCER_JOB_H
 
 #include "../kernel/base.h"
+#include "../layout.h"
 
 enum {
-    SHEAF_ABI_ = 1,
-    SHEAF_VISITOR_ABI_ = 1 << 16 | SHEAF_ABI_, /* Its high half is the version of sheaf_visited_. */
     SHEAF_TILE_THREADS_ = 256,
     SHEAF_LONGEST_ROW_ = 0x7fffffff,
     SHEAF_MOST_ALIGN_ = 64,
@@ -114,7 +112,8 @@ typedef struct sheaf_visited_ {
 } sheaf_visited_;
 
 typedef struct sheaf_form_ {
-    uint32_t abi;
+    int32_t layout; /* First in every release. */
+    uint32_t is_visitor;
     uint32_t record_bytes, record_align, data_bytes;
     uint32_t rounds;
 } sheaf_form_;
