@@ -3,9 +3,10 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB_RECURSE mpi_sources CONFIGURE_DEPENDS mpi/*.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c ${mpi_sources})
 add_library(sheaf_commands OBJECT ${sources})
+target_include_directories(sheaf_commands PUBLIC .)
 target_link_libraries(sheaf_commands PUBLIC sheaf_io_static Threads::Threads m)
 # Of these, only the LAS writer looks inside the library, for what it shares with the reader.
-file(GLOB_RECURSE las_sources la[sz]*.c)
+file(GLOB_RECURSE las_sources output/la[sz]*.c)
 set_source_files_properties(${las_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 
 # Linked with sheaf's static libraries, so that the one file can be copied to another machine.

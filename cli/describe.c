@@ -1,5 +1,5 @@
 /* The parts of the report that commands share. */
-#include "commands.h"
+#include "commands/commands.h"
 #include "report.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* From a program's start to its command. Nothing calls setlocale, so numbers read and print the
  * same everywhere. */
-#include "help.h"
+#include "args/help.h"
 
 #include <sheaf/sheaf.h>
 

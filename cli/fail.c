@@ -1,6 +1,6 @@
 #include "fail.h"
 
-#include "commands.h"
+#include "commands/commands.h"
 #include "progress.h"
 
 #include <ctype.h>

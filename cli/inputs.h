@@ -2,7 +2,7 @@
 #ifndef SHEAF_CLI_INPUTS_H
 #define SHEAF_CLI_INPUTS_H
 
-#include "request.h"
+#include "args/request.h"
 
 /* Each array has a place for every flag of an input, and is NULL where that has no such thing. */
 typedef struct inputs {

@@ -1,7 +1,7 @@
 #include "job.h"
 
-#include "help.h"
-#include "output.h"
+#include "args/help.h"
+#include "output/output.h"
 #include "progress.h"
 #include "report.h"
 
@@ -50,10 +50,10 @@ array_set replaced_files(const command *c, const job *j) {
     return j->format->extension ? ONLY(WHOLE_FILE) : c->arrays;
 }
 
-static outcome take_places(const command *c, const job *j, const char *const *paths) {
+static outcome claim_paths(const command *c, const job *j, const char *const *paths) {
     if (j->format)
         TRY(output_open(flags[OUTPUT].given, replaced_files(c, j), paths));
-    return given(PLOT) ? plot_check_place(flags[PLOT].given, paths) : DONE;
+    return given(PLOT) ? plot_check_path(flags[PLOT].given, paths) : DONE;
 }
 
 outcome open_output(const command *c, const job *j, char *const *tiles, int64_t tile_count) {
@@ -65,7 +65,7 @@ outcome open_output(const command *c, const job *j, char *const *tiles, int64_t 
             *end++ = flags[id].given;
     for (int64_t i = 0; i < tile_count; i++)
         *end++ = tiles[i];
-    outcome taken = take_places(c, j, paths);
+    outcome taken = claim_paths(c, j, paths);
     free(paths);
     return taken;
 }
@@ -74,9 +74,9 @@ outcome fit_job(job *j) {
     j->result.dims = j->in.dims;
     j->result.rows = j->in.rows;
     j->result.points = j->in.points;
-    if (j->format && j->format->has_places && rows_are_points(j->result.arrays)) {
+    if (j->format && j->format->has_coordinates && rows_are_points(j->result.arrays)) {
         flag_id id = query_input();
-        j->result.places = input_points(&j->in, id);
+        j->result.coordinates = input_points(&j->in, id);
         j->result.source = flags[id].given;
         j->result.source_format = sheaf_cloud_format(j->in.clouds[id]);
     }

@@ -2,7 +2,7 @@
 #ifndef SHEAF_CLI_JOB_H
 #define SHEAF_CLI_JOB_H
 
-#include "commands.h"
+#include "commands/commands.h"
 
 /* Checks the flags, and chooses the format. `r` starts from {0}, and lasts as long as the job. */
 outcome begin_job(const command *c, char **arguments, request *r, job *j);

@@ -1,5 +1,5 @@
 /* The sheaf command. */
-#include "commands.h"
+#include "commands/commands.h"
 
 const program PROGRAM = {
     .name = "sheaf",

@@ -2,7 +2,7 @@
  * write, publish and report. */
 #include "break_even.h"
 #include "job.h"
-#include "output.h"
+#include "output/output.h"
 #include "progress.h"
 
 #include <unistd.h>

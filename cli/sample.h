@@ -2,7 +2,7 @@
 #ifndef SHEAF_CLI_SAMPLE_H
 #define SHEAF_CLI_SAMPLE_H
 
-#include "arrays.h"
+#include "output/arrays.h"
 
 #include <math.h>
 

@@ -79,7 +79,7 @@ target_link_libraries(sheaf_io_static PRIVATE ${CMAKE_DL_LIBS})
 # LASzip is opened at run time. If the loader does not find it, the copy that the build saw is tried.
 find_library(SHEAF_LASZIP liblaszip.so.8 HINTS ${PROJECT_SOURCE_DIR}/.deps/laszip/lib)
 if(SHEAF_LASZIP)
-    set_source_files_properties(io/laszip.c PROPERTIES
+    set_source_files_properties(io/las/laszip.c PROPERTIES
                                 COMPILE_DEFINITIONS SHEAF_LASZIP_AT_BUILD="${SHEAF_LASZIP}")
 endif()
 

@@ -1,18 +1,18 @@
 /* The sheaf-mpi command. Its commands are sheaf's, with other searches and a few flags less. */
-#include "../report.h"
-#include "spread.h"
+#include "mpi/run.h"
+#include "report.h"
 
 static sheaf_mpi_cloud cloud_of(const job *j) {
     return SHEAF_MPI_CLOUD(.points = input_points(&j->in, CLOUD), .tree = &j->tree_options);
 }
 
-static outcome check_spread_search(const job *j, sheaf_status status) {
-    return status ? FAIL("%s: %s", flags[CLOUD].given, sheaf_mpi_last_error(spread_of(j)->group))
+static outcome check_mpi_search(const job *j, sheaf_status status) {
+    return status ? FAIL("%s: %s", flags[CLOUD].given, sheaf_mpi_last_error(mpi_job_of(j)->group))
                   : DONE;
 }
 
 static outcome search_radius(job *j) {
-    spread_job *s = spread_of(j);
+    mpi_job *s = mpi_job_of(j);
     sheaf_mpi_cloud cloud = cloud_of(j);
     sheaf_radius_options options = radius_options(j);
     sheaf_status status = sheaf_mpi_search_radius(s->group, &cloud, &options, &s->rows);
@@ -21,29 +21,29 @@ static outcome search_radius(job *j) {
                     flags[CLOUD].given, sheaf_mpi_last_error(s->group));
     j->totals = s->rows.totals;
     j->result.values[COUNTS] = given(COUNT) ? s->rows.counts : NULL;
-    return check_spread_search(j, status);
+    return check_mpi_search(j, status);
 }
 
 static outcome search_clusters(job *j) {
-    TRY(together(allocate_result(j)));
+    TRY(agree(allocate_result(j)));
     sheaf_mpi_cloud cloud = cloud_of(j);
     sheaf_cluster_options options =
         SHEAF_CLUSTER(.radius = j->request->radius, .min_points = j->request->min_points);
-    return check_spread_search(j, sheaf_mpi_search_clusters(spread_of(j)->group, &cloud, &options,
-                                                            j->result.values[LABELS], &j->totals));
+    return check_mpi_search(j, sheaf_mpi_search_clusters(mpi_job_of(j)->group, &cloud, &options,
+                                                         j->result.values[LABELS], &j->totals));
 }
 
 static outcome search_pairs(job *j) {
-    TRY(together(allocate_bins(j)));
+    TRY(agree(allocate_bins(j)));
     sheaf_mpi_cloud cloud = cloud_of(j);
     sheaf_pair_options options = pair_options(j);
     void *const *values = j->result.values;
-    return check_spread_search(j, sheaf_mpi_search_pairs(spread_of(j)->group, &cloud, &options,
-                                                         values[COUNTS], values[SUMS], &j->totals));
+    return check_mpi_search(j, sheaf_mpi_search_pairs(mpi_job_of(j)->group, &cloud, &options,
+                                                      values[COUNTS], values[SUMS], &j->totals));
 }
 
 static void describe(const job *j) {
-    const spread_job *s = spread_of(j);
+    const mpi_job *s = mpi_job_of(j);
     const double ms = 1000;
     s->plain->describe(j);
     json_whole("ranks", world.ranks);
@@ -119,7 +119,7 @@ static void derive_command(int i) {
 }
 
 static outcome run(const command *c, char **arguments) {
-    return run_spread(c, CHANGES[c - commands].plain, arguments);
+    return run_on_ranks(c, CHANGES[c - commands].plain, arguments);
 }
 
 const program PROGRAM = {
@@ -141,10 +141,10 @@ int main(int argc, char **argv) {
     flags[THREADS].help = "CPU threads of a rank. Default: its share of the machine's cores.";
     for (int i = 0; i < COMMANDS; i++)
         derive_command(i);
-    outcome done = together(world_begin(&argc, &argv));
+    outcome done = agree(world_begin(&argc, &argv));
     if (done == DONE)
         done = dispatch(argc, argv);
-    done = together(done);
+    done = agree(done);
     world_end();
     return (int)done;
 }

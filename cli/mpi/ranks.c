@@ -1,4 +1,4 @@
-#include "ranks.h"
+#include "mpi/ranks.h"
 
 #include <stdlib.h>
 
@@ -36,7 +36,7 @@ int64_t before_rank(int64_t value) {
     return through - value;
 }
 
-outcome together(outcome own) {
+outcome agree(outcome own) {
     if (!running || reported)
         return own;
     int first = (int)over_ranks(own == DONE ? world.ranks : world.rank, MPI_MIN), agreed = (int)own;

@@ -2,7 +2,7 @@
 #ifndef SHEAF_CLI_MPI_RANKS_H
 #define SHEAF_CLI_MPI_RANKS_H
 
-#include "../fail.h"
+#include "fail.h"
 
 #include <sheaf/mpi.h>
 
@@ -11,12 +11,12 @@ extern struct world {
     int rank_here, ranks_here; /* Among those on this machine. */
 } world;
 
-/* Starts MPI. From then on a complaint waits for `together`. */
+/* Starts MPI. From then on a complaint waits for `agree`. */
 outcome world_begin(int *argc, char ***argv);
 
 /* Collective. Gives the outcome of the lowest rank that failed, which alone prints its complaint.
  * Every step that can fail ends with this, before any rank goes on to communicate. */
-outcome together(outcome own);
+outcome agree(outcome own);
 
 /* Collective. Stops MPI, unless that has been done. */
 void world_end(void);

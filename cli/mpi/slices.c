@@ -1,10 +1,10 @@
 /* Each rank runs the format's writer twice on its rows: to learn how many bytes they take, and then
  * to put them after those of the lower ranks. The first adds the start, and the last the end. */
-#include "../output.h"
-#include "../report.h"
-#include "spread.h"
+#include "mpi/run.h"
+#include "output/output.h"
+#include "report.h"
 
-static outcome write_slice(const spread_job *s, const sheaf_row_chunk *chunk) {
+static outcome write_slice(const mpi_job *s, const sheaf_row_chunk *chunk) {
     const job *j = &s->job;
     const output_format *format = j->format;
     result whole = j->result;
@@ -22,7 +22,7 @@ static outcome write_slice(const spread_job *s, const sheaf_row_chunk *chunk) {
 }
 
 /* Collective. The writers read indices at the size that widen_indices gave them. */
-static sheaf_row_chunk chunk_of(const spread_job *s) {
+static sheaf_row_chunk chunk_of(const mpi_job *s) {
     const sheaf_mpi_rows *rows = &s->rows;
     int64_t entries = rows->offsets ? rows->offsets[rows->count] : 0;
     int64_t first = before_rank(entries);
@@ -54,7 +54,7 @@ static outcome check_room(int64_t bytes) {
     return DONE;
 }
 
-static outcome write_at(const spread_job *s, const sheaf_row_chunk *chunk, array_set files,
+static outcome write_at(const mpi_job *s, const sheaf_row_chunk *chunk, array_set files,
                         const int64_t *offsets) {
     if (world.rank) {
         TRY(output_join(flags[OUTPUT].given, replaced_files(s->command, &s->job)));
@@ -64,9 +64,9 @@ static outcome write_at(const spread_job *s, const sheaf_row_chunk *chunk, array
     return output_finish();
 }
 
-outcome write_slices(spread_job *s) {
+outcome write_slices(mpi_job *s) {
     const job *j = &s->job;
-    if (is_everywhere(j)) {
+    if (is_replicated(j)) {
         if (world.rank)
             return DONE;
         TRY(write_whole_table(j->format, &j->result));
@@ -77,14 +77,14 @@ outcome write_slices(spread_job *s) {
     output_measure(bytes);
     outcome measured = write_slice(s, &chunk);
     output_measure(NULL);
-    TRY(together(measured));
+    TRY(agree(measured));
     for (int i = 0; i < OUTPUT_FILES; i++) {
         offsets[i] = before_rank(bytes[i]);
         all += bytes[i];
     }
     all = over_ranks(all, MPI_SUM);
     array_set files = j->format->extension ? ONLY(WHOLE_FILE) : j->result.arrays;
-    TRY(together(world.rank ? DONE : check_room(all)));
-    TRY(together(world.rank ? DONE : open_files(files, offsets)));
+    TRY(agree(world.rank ? DONE : check_room(all)));
+    TRY(agree(world.rank ? DONE : open_files(files, offsets)));
     return write_at(s, &chunk, files, offsets);
 }

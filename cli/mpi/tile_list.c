@@ -1,8 +1,8 @@
 /* A name on each line, from the list's own folder unless it is absolute. Lines may end as on any
  * system. Blank lines, comments, and blanks or quotes around a name are passed over. */
-#include "tiles.h"
+#include "mpi/tiles.h"
 
-#include "ranks.h"
+#include "mpi/ranks.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
-#include "tiles.h"
+#include "mpi/tiles.h"
 
-#include "ranks.h"
+#include "mpi/ranks.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -62,10 +62,10 @@ outcome tiles_read(const tile_list *list, const sheaf_cloud_options *options, in
     int64_t first = first_tile(list, world.rank), count = first_tile(list, world.rank + 1) - first;
     sheaf_cloud **clouds = calloc((size_t)count + 1, sizeof(sheaf_cloud *));
     if (!clouds)
-        return together(FAIL("--tiles %s: out of memory", flags[CLOUD].given));
-    outcome read = together(read_each(list->paths + first, count, options, clouds));
+        return agree(FAIL("--tiles %s: out of memory", flags[CLOUD].given));
+    outcome read = agree(read_each(list->paths + first, count, options, clouds));
     if (read == DONE)
-        read = together(join(list, clouds, count, in));
+        read = agree(join(list, clouds, count, in));
     for (int64_t i = 0; i < count; i++)
         sheaf_cloud_destroy(clouds[i]);
     free(clouds);

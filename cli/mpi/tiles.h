@@ -2,7 +2,7 @@
 #ifndef SHEAF_CLI_MPI_TILES_H
 #define SHEAF_CLI_MPI_TILES_H
 
-#include "../inputs.h"
+#include "inputs.h"
 
 typedef struct tile_list {
     char **paths;

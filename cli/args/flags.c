@@ -1,0 +1,160 @@
+#include "args/flags.h"
+
+#include <string.h>
+
+#define FLAG(name_, takes_, ...)                                                                   \
+    { .name = name_, .takes = takes_, .help = __VA_ARGS__ }
+
+flag flags[FLAG_END] = {
+    [CLOUD] = {.name = "CLOUD"},
+    [QUERIES] = FLAG("--queries", "FILE", "Search around these points, not the cloud's own.",
+                     .known_as = "query"),
+    [BOXES] =
+        FLAG("--boxes", "FILE", "A box a row: least x, y and z, then greatest.", .known_as = "box"),
+    [RADII] = FLAG("--radii", "FILE", "A radius for each query, in place of -r."),
+    [WEIGHTS] = FLAG("--weights", "FILE", "A weight for each point. Adds each bin's sum."),
+    [QUERY_WEIGHTS] = FLAG("--query-weights", "FILE", "A weight for each of --queries."),
+    [BATCHES] = FLAG("--batches", "FILE", "Offsets that cut CLOUD into separate clouds.",
+                     .known_as = "offsets"),
+    [QUERY_BATCHES] = FLAG("--query-batches", "FILE", "The same for the queries or boxes."),
+    [RADIUS] = FLAG("-r", "R", "The radius, in the cloud's unit, from 0 to inf.",
+                    .known_as = "radius cutoff eps"),
+    [K] = FLAG("-k", "K", "How many to find.", .known_as = "neighbours"),
+    [MAX_DISTANCE] =
+        FLAG("--max-distance", "R", "Leave out those farther than R.", .known_as = "r radius"),
+    [MIN_POINTS] = FLAG("--min-points", "M", "DBSCAN: a core point has M within R, itself too.",
+                        .known_as = "min-samples min-pts"),
+    [VIEWPOINT] = FLAG("--viewpoint", "X,Y,Z", "Normals face this place. Default: up."),
+    [WITH_CENTROIDS] =
+        FLAG("--centroids", NULL, "Also give the neighbours' mean, minus the query."),
+    [WITH_COVARIANCES] = FLAG("--covariances", NULL, "Also give the neighbours' covariance."),
+    [BIN_EDGES] = FLAG("--edges", "A,B,...", "Each bin's upper edge, in place of -r and --bins."),
+    [BINS] = FLAG("--bins", "N", "N even bins from 0 to R."),
+    [LOG_FROM] = FLAG("--log-from", "R0", "One bin up to R0, then N logarithmic ones to R."),
+    [SYMMETRIC] = FLAG("--symmetric", NULL, "A pair takes the greater of its two radii."),
+    [CAP] = FLAG("--cap", "N", "Keep the N nearest of a row, and its true count.",
+                 .known_as = "max-neighbours"),
+    [HALF] = FLAG("--half", NULL, "Give each pair once."),
+    [NO_SELF] =
+        FLAG("--no-self", NULL, "Do not pair a point with itself.", .known_as = "exclude-self"),
+    [COUNT] = FLAG("--count", NULL, "Count each row without listing it."),
+    [WITH_DISTANCES] = FLAG("--distances", NULL, "Also give each neighbour's distance."),
+    [WITH_VECTORS] = FLAG("--vectors", NULL, "Also give the vector to each neighbour."),
+    [SORT] = FLAG("--sort", "index|distance", "The order inside each row."),
+    [CELL] = FLAG("--cell", "LIST", "A periodic cell: 3 lengths, or 3 vectors in turn.",
+                  .known_as = "boxsize"),
+    [PERIODIC] = FLAG("--periodic", "xyz|none", "The axes that repeat, such as xy. Default: all.",
+                      .known_as = "pbc"),
+    [NEAREST_IMAGE] = FLAG("--nearest-image", NULL, "Take only the nearest image of each point.",
+                           .known_as = "minimum-image"),
+    [MEMORY] = FLAG("--memory", "BYTES", "The most rows to hold at once. Default: 256M."),
+    [STRATEGY] = FLAG("--strategy", "auto|append|reserve|two-pass|speculative|single-pass",
+                      "How rows are gathered. Changes only speed and memory."),
+    [DEVICE] = FLAG("--device", "auto|cpu|gpu",
+                    "Default: auto. A search takes the GPU if that pays.", .known_as = "cpu gpu"),
+    [THREADS] = FLAG("--threads", "N", "CPU threads. Default: one for each core allowed.",
+                     .known_as = "j jobs"),
+    [TREE] = FLAG("--tree", "kd|curve", "A kd-tree or a Hilbert curve. Default: the faster."),
+    [SWEEP] = FLAG("--sweep", NULL, "Also time pieces of the cloud, to find where the GPU wins."),
+    [TILES] = FLAG("--tiles", NULL, "CLOUD is a list of files, one to a line, that make one cloud.",
+                   .known_as = "list lof"),
+    [PLOT] = FLAG("--plot", "FILE", "Draw the result.", .known_as = "png svg picture image"),
+    [OUTPUT] =
+        FLAG("-o", "PATH", "Save the result, replacing an earlier one.", .known_as = "out output"),
+    [JSON] = FLAG("--json", NULL, "Print one JSON object in place of the summary.")};
+
+#define READING(prefix)                                                                            \
+    {                                                                                              \
+        FLAG(prefix "columns", "LIST", "Columns to read, by name or by number from 1."),           \
+            FLAG(prefix "stride", "N", "float32 values to a point in a .bin file."),               \
+            FLAG(prefix "skip", "N", "Lines of text to pass over first."),                         \
+            FLAG(prefix "separator", "comma|semicolon|tab|space|bar",                              \
+                 "What parts the columns of text.", .known_as = "delimiter"),                      \
+            FLAG(prefix "decimal", "point|comma", "The decimal mark of text.")                     \
+    }
+
+flag reading_flags[INPUT_END][READING_FLAGS] = {
+    [CLOUD] = READING("--"),           [QUERIES] = READING("--queries-"),
+    [BOXES] = READING("--boxes-"),     [RADII] = READING("--radii-"),
+    [WEIGHTS] = READING("--weights-"), [QUERY_WEIGHTS] = READING("--query-weights-"),
+    [BATCHES] = READING("--batches-"), [QUERY_BATCHES] = READING("--query-batches-")};
+
+static const struct {
+    flag_id one, other;
+    const char *why;
+} CONFLICTS[] = {{COUNT, WITH_DISTANCES, "counts have no distances"},
+                 {COUNT, WITH_VECTORS, "counts have no vectors"},
+                 {COUNT, SORT, "counts have no rows to sort"},
+                 {COUNT, CAP, "counts have no rows to cut"},
+                 {NO_SELF, QUERIES, "a separate query is not one of the points"},
+                 {HALF, QUERIES, "a separate query is not one of the points"},
+                 {SYMMETRIC, QUERIES, "the radii would be only those of the queries"},
+                 {RADII, RADIUS, "each gives the radius"},
+                 {BOXES, RADIUS, "a search is for balls or for boxes"},
+                 {BIN_EDGES, RADIUS, "the last edge is the radius"},
+                 {BIN_EDGES, BINS, "each gives the bins"},
+                 {BIN_EDGES, LOG_FROM, "each gives the bins"}};
+
+/* A flag, alone or given `with` another, needs one flag or its alternative. */
+static const struct {
+    flag_id one, with, needs, alternative;
+} NEEDS[] = {{SYMMETRIC, NO_FLAG, RADII, NO_FLAG},       {HALF, RADII, SYMMETRIC, NO_FLAG},
+             {NEAREST_IMAGE, NO_FLAG, CELL, NO_FLAG},    {QUERY_WEIGHTS, NO_FLAG, QUERIES, NO_FLAG},
+             {QUERY_BATCHES, NO_FLAG, QUERIES, BOXES},   {QUERY_BATCHES, NO_FLAG, BATCHES, NO_FLAG},
+             {BATCHES, QUERIES, QUERY_BATCHES, NO_FLAG}, {BATCHES, BOXES, QUERY_BATCHES, NO_FLAG}};
+
+static flag **add_flag(flag **end, flag_id id) {
+    if (id != CLOUD)
+        *end++ = &flags[id];
+    for (int i = 0; id < INPUT_END && i < READING_FLAGS; i++)
+        *end++ = &reading_flags[id][i];
+    return end;
+}
+
+flag_list list_flags(const flag_id *own) {
+    flag_list list = {0};
+    flag **end = list.flags;
+    for (; *own; own++)
+        end = add_flag(end, *own);
+    return list;
+}
+
+static bool is_piped(flag_id id) {
+    return given(id) && strcmp(flags[id].given, "-") == 0;
+}
+
+flag_id piped_input(void) {
+    for (flag_id id = CLOUD; id < INPUT_END; id++)
+        if (is_piped(id))
+            return id;
+    return NO_FLAG;
+}
+
+static outcome check_inputs(void) {
+    for (flag_id id = CLOUD; id < INPUT_END; id++) {
+        for (int i = 0; i < READING_FLAGS; i++)
+            if (reading_flags[id][i].given && !given(id))
+                return MISUSE("%s: needs %s", reading_flags[id][i].name, flags[id].name);
+        if (is_piped(id) && id != piped_input())
+            return MISUSE("%s: standard input is already %s", flags[id].name,
+                          flags[piped_input()].name);
+    }
+    return DONE;
+}
+
+outcome check_combination(void) {
+    for (size_t i = 0; i < sizeof CONFLICTS / sizeof *CONFLICTS; i++)
+        if (given(CONFLICTS[i].one) && given(CONFLICTS[i].other))
+            return MISUSE("%s: cannot go with %s, since %s", flags[CONFLICTS[i].one].name,
+                          flags[CONFLICTS[i].other].name, CONFLICTS[i].why);
+    for (size_t i = 0; i < sizeof NEEDS / sizeof *NEEDS; i++) {
+        const char *one = flags[NEEDS[i].one].name, *needed = flags[NEEDS[i].needs].name;
+        if (!given(NEEDS[i].one) || given(NEEDS[i].needs) || given(NEEDS[i].alternative))
+            continue;
+        if (!NEEDS[i].with)
+            return MISUSE("%s: needs %s", one, needed);
+        if (given(NEEDS[i].with))
+            return MISUSE("%s: with %s, needs %s", one, flags[NEEDS[i].with].name, needed);
+    }
+    return check_inputs();
+}

@@ -1,0 +1,31 @@
+/* What the flags ask for, as numbers. Switches are read with given(). */
+#ifndef SHEAF_CLI_ARGS_REQUEST_H
+#define SHEAF_CLI_ARGS_REQUEST_H
+
+#include "args/flags.h"
+#include "output/arrays.h"
+
+#include <sheaf/answers.h>
+#include <sheaf/io.h>
+
+/* Zero stands for a flag that was not given, as it does in the library's options. */
+typedef struct request {
+    double radius, max_distance;
+    int64_t k, cap, min_points, threads;
+    size_t memory;
+    int device, builder, strategy, sort;
+    uint32_t periodic;
+    double cell[MAX_DIMS * MAX_DIMS], viewpoint[MAX_DIMS], edges[SHEAF_MAX_PAIR_BINS];
+    int cell_numbers, viewpoint_numbers, bins;
+    sheaf_cloud_options reading[INPUT_END];
+} request;
+
+extern const choice DEVICES[], TREES[];
+
+/* Converts and checks all that can be without reading a file. */
+outcome parse_request(request *r);
+
+/* Checks the flags that depend on the cloud's dimensions, and puts the cell in `tree`. */
+outcome fit_request(const request *r, int32_t dims, sheaf_tree_options *tree);
+
+#endif

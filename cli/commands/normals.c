@@ -1,0 +1,70 @@
+/* sheaf normals: the shape of each point's neighbourhood. */
+#include "commands/commands.h"
+#include "plot/picture.h"
+#include "report.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static array_set chosen(void) {
+    return ONLY(NORMALS) | ONLY(EIGENVALUES) | ONLY(COUNTS) |
+           (given(WITH_CENTROIDS) ? ONLY(CENTROIDS) : 0) |
+           (given(WITH_COVARIANCES) ? ONLY(COVARIANCES) : 0);
+}
+
+static outcome search(job *j) {
+    TRY(allocate_result(j));
+    void *const *values = j->result.values;
+    sheaf_moments moments =
+        SHEAF_MOMENTS(.counts = values[COUNTS], .centroids = values[CENTROIDS],
+                      .covariances = values[COVARIANCES], .eigenvalues = values[EIGENVALUES],
+                      .normals = values[NORMALS]);
+    sheaf_moment_options options =
+        SHEAF_MOMENT(.radius = j->request->radius, .queries = input_points(&j->in, QUERIES),
+                     .query_offsets = j->in.offsets[QUERY_BATCHES],
+                     .viewpoint = given(VIEWPOINT) ? j->request->viewpoint : NULL,
+                     .exclude_self = given(NO_SELF), .nearest_image = given(NEAREST_IMAGE));
+    return check_search(j, sheaf_search_moments(j->ctx, j->tree, &options, &moments, &j->totals));
+}
+
+static void describe(const job *j) {
+    const result *r = &j->result;
+    const double *normals = r->values[NORMALS];
+    int64_t found = 0;
+    for (int64_t i = 0; i < r->rows; i++)
+        found += !isnan(normals[i * r->dims]);
+    json_whole("pairs", j->totals.needed);
+    json_whole("normals", found);
+    summary("normals  %" PRId64 ", from %.1f neighbours within %s", found,
+            r->rows ? (double)j->totals.needed / (double)r->rows : 0,
+            exact(j->request->radius).text);
+    if (found < r->rows)
+        summary(" (%" PRId64 " points have too few, and get NaN)", r->rows - found);
+    summary("\n");
+}
+
+static outcome plot(const job *j, FILE *png) {
+    char title[TITLE_BYTES];
+    snprintf(title, sizeof title, "normals from the points within %g", j->request->radius);
+    return picture_normals(png, input_points(&j->in, query_input()), title,
+                           j->result.values[NORMALS]);
+}
+
+const command NORMALS_COMMAND = {
+    .name = "normals",
+    .known_as = "moments",
+    .usage = "CLOUD -r R",
+    .purpose = "Fits a plane to the points within R of each point.",
+    .details = "A folder gets normals.npy, eigenvalues.npy (least first) and counts.npy. PATH may\n"
+               "also end in .npz, .csv, .ply or .las. --plot draws the normals as a .png.",
+    .examples = "  sheaf normals scan.ply -r 0.05 --viewpoint 0,0,1.7 -o oriented.ply\n"
+                "  sheaf normals forest.laz -r 0.5 --centroids --covariances -o features",
+    .flags = SEARCH_FLAGS(RADIUS, VIEWPOINT, WITH_CENTROIDS, WITH_COVARIANCES, QUERIES, NO_SELF,
+                          CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
+    .required = {{RADIUS, NO_FLAG, "the radius"}},
+    .arrays = MOMENT_ARRAYS,
+    .chosen = chosen,
+    .search = search,
+    .describe = describe,
+    .plot_format = &PNG_PLOT,
+    .plot = plot};

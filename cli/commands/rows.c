@@ -1,0 +1,111 @@
+#include "commands/rows.h"
+
+#include "output/output.h"
+#include "plot/rows.h"
+#include "progress.h"
+#include "report.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* Fixed, since the order inside unsorted rows may depend on where the chunks are cut. */
+enum { DEFAULT_BUDGET = 256 << 20 };
+
+typedef struct sink {
+    job *job;
+    int64_t rows; /* Those that have begun. */
+    bool begun;
+    outcome written;
+} sink;
+
+array_set chosen_row_arrays(void) {
+    if (given(COUNT))
+        return ONLY(COUNTS);
+    return ONLY(OFFSETS) | ONLY(INDICES) | (given(CAP) ? ONLY(COUNTS) : 0) |
+           (given(WITH_DISTANCES) ? ONLY(DISTANCES) : 0) | (given(CELL) ? ONLY(SHIFTS) : 0) |
+           (given(WITH_VECTORS) ? ONLY(VECTORS) : 0);
+}
+
+static outcome write_chunk(sink *s, const sheaf_row_chunk *chunk) {
+    const job *j = s->job;
+    if (!s->begun)
+        TRY(j->format->begin_rows(&j->result, chunk->totals->needed));
+    s->begun = true;
+    bool continued = chunk->first_row < s->rows;
+    s->rows = chunk->first_row + chunk->rows;
+    return j->format->write_rows(&j->result, chunk, continued);
+}
+
+static bool consume(void *data, const sheaf_row_chunk *chunk) {
+    sink *s = data;
+    if (chunk->count < chunk->totals->needed)
+        progress_share((double)chunk->first / (double)chunk->totals->needed);
+    amounts_add_rows(s->job, chunk);
+    if (!s->job->format)
+        return true;
+    double start = now();
+    s->written = write_chunk(s, chunk);
+    s->job->write_seconds += now() - start;
+    return s->written == DONE;
+}
+
+static outcome stream_rows(job *j, row_search *search, flag_id cause, const char *advice) {
+    sink s = {.job = j};
+    size_t budget = j->request->memory ? j->request->memory : DEFAULT_BUDGET;
+    sheaf_row_stream stream = SHEAF_ROW_STREAM(.consume = consume, .data = &s, .budget = budget);
+    double room = j->format ? output_room() : INFINITY;
+    disk_use use = j->format ? j->format->disk_use(&j->result) : (disk_use){0, 1};
+    double most = (room - use.fixed) / use.entry;
+    if (most < 0x1p62)
+        stream.most_entries = most < 1 ? 1 : (int64_t)most; /* Zero would be no limit. */
+
+    sheaf_status status = search(j, &stream);
+    TRY(s.written);
+    int64_t needed = j->totals.needed;
+    if (status == SHEAF_ERROR_LIMIT && stream.most_entries && needed > stream.most_entries)
+        return FAIL("%s %s: %s%" PRId64 " entries need %s, but the disk of %s has %s free; %s",
+                    flags[cause].name, flags[cause].given, j->totals.cut_short ? "at least " : "",
+                    needed, in_bytes(use.fixed + use.entry * (double)needed).text,
+                    flags[OUTPUT].given, in_bytes(room).text, advice);
+    if (status == SHEAF_ERROR_MEMORY)
+        return FAIL("%s: %s; a smaller --memory may fit", flags[CLOUD].given,
+                    sheaf_last_error(j->ctx));
+    return check_search(j, status);
+}
+
+outcome search_rows(job *j, row_search *search, flag_id cause, const char *advice) {
+    TRY(amounts_begin(j));
+    if (!given(COUNT) && (j->format || given(MEMORY) || given(PLOT)))
+        return stream_rows(j, search, cause, advice);
+    sheaf_status status = search(j, NULL);
+    j->totals = j->rows.totals;
+    amounts_set_counts(j, 0, j->rows.count, j->rows.counts);
+    if (given(COUNT))
+        j->result.values[COUNTS] = j->rows.counts;
+    else if (status == SHEAF_ERROR_MEMORY && j->totals.needed)
+        return FAIL("%s %s: %s; %s", flags[cause].name, flags[cause].given,
+                    sheaf_last_error(j->ctx), advice);
+    return check_search(j, status);
+}
+
+void describe_pairs(const job *j) {
+    const sheaf_totals *totals = &j->totals;
+    json_whole("pairs", totals->needed);
+    json_whole("max_row", totals->max_row);
+    summary("pairs    %" PRId64, totals->needed);
+    if (given(RADIUS))
+        summary(" within %s", exact(j->request->radius).text);
+    summary(" (%.1f a row, at most %" PRId64 ")\n",
+            j->in.rows ? (double)totals->needed / (double)j->in.rows : 0, totals->max_row);
+}
+
+void describe_rows(const job *j) {
+    const sheaf_totals *totals = &j->totals;
+    describe_pairs(j);
+    if (given(K)) {
+        json_whole("k", j->request->k);
+        return;
+    }
+    json_text("strategy", sheaf_strategy_name((sheaf_strategy)totals->strategy));
+    summary("strategy %s\n", sheaf_strategy_name((sheaf_strategy)totals->strategy));
+}

@@ -1,0 +1,94 @@
+/* Every array that any command writes, and a result made of them. */
+#ifndef SHEAF_CLI_OUTPUT_ARRAYS_H
+#define SHEAF_CLI_OUTPUT_ARRAYS_H
+
+#include <sheaf/points.h>
+
+#include <stdbool.h>
+
+enum { MAX_DIMS = 3 };
+
+/* The first of these that a result has is the one that makes it look finished in a folder. */
+typedef enum array_id {
+    OFFSETS,
+    LABELS,
+    COUNTS,
+    INDICES,
+    DISTANCES,
+    SHIFTS,
+    VECTORS,
+    NORMALS,
+    EIGENVALUES,
+    CENTROIDS,
+    COVARIANCES,
+    EDGES,
+    SUMS,
+    ARRAYS,
+    WHOLE_FILE = ARRAYS, /* A result that is one file takes the place of an array. */
+    OUTPUT_FILES
+} array_id;
+
+typedef uint32_t array_set;
+#define ONLY(id) ((array_set)1 << (id))
+
+/* Those with an item for each entry of the rows. The others have one for each row. */
+#define ENTRY_ARRAYS (ONLY(INDICES) | ONLY(DISTANCES) | ONLY(SHIFTS) | ONLY(VECTORS))
+
+/* All that each kind of result may have. */
+#define ROW_ARRAYS (ONLY(OFFSETS) | ONLY(COUNTS) | ENTRY_ARRAYS)
+#define MOMENT_ARRAYS                                                                              \
+    (ONLY(COUNTS) | ONLY(NORMALS) | ONLY(EIGENVALUES) | ONLY(CENTROIDS) | ONLY(COVARIANCES))
+#define BIN_ARRAYS (ONLY(COUNTS) | ONLY(EDGES) | ONLY(SUMS))
+
+typedef struct array_kind {
+    const char *name;                      /* In the folder. */
+    const char *staged, *parked, *entered; /* In the work folder: see swap.h. */
+    const char *field;                     /* As a column, before the name of any axis. */
+    char kind;                             /* With `size`, the type as NumPy spells it. */
+    uint8_t size;
+    uint8_t rank; /* An item is a number, a vector or a matrix, of the cloud's dimensions. */
+} array_kind;
+
+extern const array_kind *const ARRAY_KINDS;
+
+/* Makes indices and labels int64, before anything is written. */
+void widen_indices(void);
+
+typedef struct result {
+    array_set arrays;
+    int32_t dims;
+    int64_t rows, points;
+    void *values[ARRAYS]; /* NULL where the result has OFFSETS: its rows arrive in chunks. */
+    /* If each row belongs to a point: those points, their file and its format. Otherwise zeros. */
+    sheaf_points coordinates;
+    const char *source, *source_format;
+} result;
+
+static inline bool has(const result *r, array_id id) {
+    return r->arrays & ONLY(id);
+}
+
+/* The numbers in one item, and its bytes. */
+int item_width(array_id id, int32_t dims);
+size_t item_size(array_id id, int32_t dims);
+
+/* One number of each item of an array: a column of a table, or an attribute of a point. */
+typedef struct field {
+    char name[32];
+    array_id array;
+    int index, width; /* Its place in an item, and the numbers in one. */
+} field;
+
+enum { MAX_FIELDS = 16 }; /* A count, three vectors and half a matrix. */
+
+/* Lists the result's fields, and gives their number. A symmetric matrix has its upper half. */
+int list_fields(const result *r, field fields[MAX_FIELDS]);
+
+static inline const void *field_value(const field *f, const void *values, int64_t item) {
+    return (const char *)values + (size_t)(item * f->width + f->index) * ARRAY_KINDS[f->array].size;
+}
+
+/* Zero on an axis that the points lack. */
+double coordinate(const sheaf_points *points, int64_t point, int axis);
+
+#endif

@@ -1,0 +1,66 @@
+#include "output/formats.h"
+
+#include "commands/commands.h"
+
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+static const output_format *const FILE_FORMATS[] = {&NPZ_FORMAT, &CSV_FORMAT, &PLY_FORMAT,
+                                                    &LAS_FORMAT, NULL};
+
+/* Whoever gives one of these expects a file, and would not look for a folder of that name. */
+static const char *const NOT_WRITTEN[] = {".npy", ".laz", ".pcd",  ".bin",     ".txt", ".tsv",
+                                          ".xyz", ".pts", ".asc",  ".json",    ".e57", ".h5",
+                                          ".gz",  ".zip", ".xlsx", ".parquet", NULL};
+
+bool ends_with(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+static outcome check_folder_name(const char *path, const char *suggested) {
+    if (strcmp(path, "-") == 0)
+        return MISUSE("-o -: results cannot go to standard output; name a file or a folder");
+    if ((ends_with(path, ".png") || ends_with(path, ".svg")) && access(path, F_OK))
+        return MISUSE("-o %s: a picture comes from --plot, and -o saves the result itself", path);
+    for (const char *const *extension = NOT_WRITTEN; *extension; extension++)
+        if (ends_with(path, *extension) && access(path, F_OK))
+            return MISUSE("-o %s: sheaf does not write %s files; name a folder for NPY arrays, or "
+                          "a %s file",
+                          path, *extension, suggested);
+    return DONE;
+}
+
+outcome choose_format(const char *path, bool for_points, const output_format **chosen) {
+    const char *suggested = for_points ? PROGRAM.files : PROGRAM.files_of_rows;
+    const output_format *const *f = FILE_FORMATS;
+    while (*f && !ends_with(path, (*f)->extension))
+        f++;
+    if (!*f)
+        TRY(check_folder_name(path, suggested));
+    else if ((*f)->missing)
+        return FAIL("-o %s: %s", path, (*f)->missing);
+    else if (!(*f)->write_rows && !for_points)
+        return MISUSE(
+            "-o %s: a %s file holds values for points, as from cluster, normals or radius "
+            "--count; name a folder, or a %s file",
+            path, (*f)->extension, suggested);
+    *chosen = *f ? *f : &FOLDER_FORMAT;
+    return DONE;
+}
+
+outcome write_whole_table(const output_format *format, const result *r) {
+    if (format->begin_table)
+        TRY(format->begin_table(r));
+    return format->write_table(r);
+}
+
+const void *chunk_values(const sheaf_row_chunk *chunk, array_id id) {
+    const void *const values[ARRAYS] = {[COUNTS] = chunk->counts,
+                                        [INDICES] = chunk->indices,
+                                        [DISTANCES] = chunk->distances,
+                                        [SHIFTS] = chunk->shifts,
+                                        [VECTORS] = chunk->vectors};
+    return values[id];
+}

@@ -1,0 +1,85 @@
+#include "output/npy.h"
+
+#include "output/output.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <string.h>
+
+void npy_header(char header[NPY_HEADER], char kind, size_t size, const int64_t *shape, int rank) {
+    /* The signature, the version, and the dictionary's length in two bytes. */
+    static const char PREFIX[] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, NPY_HEADER - 10, 0};
+    char *at = mempcpy(header, PREFIX, sizeof PREFIX), *end = header + NPY_HEADER;
+    char order = kind == 'b' || kind == 'S' ? '|' : BYTE_ORDER == BIG_ENDIAN ? '>' : '<';
+    at += sprintf(at, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (", order, kind, size);
+    for (int i = 0; i < rank; i++)
+        at += sprintf(at, "%s%" PRId64, i ? ", " : "", shape[i]);
+    at = stpcpy(at, rank == 1 ? ",), }" : "), }");
+    memset(at, ' ', (size_t)(end - at));
+    end[-1] = '\n';
+}
+
+static outcome begin_array(const result *r, array_id id, int64_t items) {
+    const array_kind *array = &ARRAY_KINDS[id];
+    char header[NPY_HEADER];
+    int rank = array->rank < 2 ? array->rank + 1 : 3;
+    npy_header(header, array->kind, array->size, (int64_t[]){items, r->dims, r->dims}, rank);
+    return output_write(id, header, sizeof header);
+}
+
+static outcome write_items(const result *r, array_id id, const void *values, int64_t items) {
+    return output_write(id, values, (size_t)items * item_size(id, r->dims));
+}
+
+static outcome begin_table(const result *r) {
+    return npy_begin_rows(r, 0);
+}
+
+static outcome write_table(const result *r) {
+    for (int i = 0; i < ARRAYS; i++)
+        if (has(r, i))
+            TRY(write_items(r, i, r->values[i], r->rows));
+    return DONE;
+}
+
+disk_use npy_disk_use(const result *r) {
+    disk_use use = {0, 0};
+    for (int i = 0; i < ARRAYS; i++) {
+        if (!has(r, i))
+            continue;
+        double size = (double)item_size(i, r->dims);
+        use.fixed += NPY_HEADER + (ENTRY_ARRAYS & ONLY(i) ? 0 : size * (double)(r->rows + 1));
+        use.entry += ENTRY_ARRAYS & ONLY(i) ? size : 0;
+    }
+    return use;
+}
+
+outcome npy_begin_rows(const result *r, int64_t entries) {
+    for (int i = 0; i < ARRAYS; i++)
+        if (has(r, i))
+            TRY(begin_array(r, i, ENTRY_ARRAYS & ONLY(i) ? entries : r->rows + (i == OFFSETS)));
+    return DONE;
+}
+
+outcome npy_write_rows(const result *r, const sheaf_row_chunk *chunk, bool continued) {
+    for (int64_t k = continued; k < chunk->rows; k++) {
+        TRY(write_items(r, OFFSETS, &(int64_t){chunk->first + chunk->offsets[k]}, 1));
+        if (has(r, COUNTS))
+            TRY(write_items(r, COUNTS, &chunk->counts[k], 1));
+    }
+    for (int i = 0; i < ARRAYS; i++)
+        if (has(r, i) && ENTRY_ARRAYS & ONLY(i))
+            TRY(write_items(r, i, chunk_values(chunk, i), chunk->count));
+    return DONE;
+}
+
+outcome npy_end_rows(const result *r, int64_t entries) {
+    return write_items(r, OFFSETS, &entries, 1);
+}
+
+const output_format FOLDER_FORMAT = {.begin_table = begin_table,
+                                     .write_table = write_table,
+                                     .disk_use = npy_disk_use,
+                                     .begin_rows = npy_begin_rows,
+                                     .write_rows = npy_write_rows,
+                                     .end_rows = npy_end_rows};

@@ -1,0 +1,353 @@
+#include "output/output.h"
+
+#include "output/npy.h"
+#include "output/swap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <math.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WORK_FOLDER ".sheaf-work"
+
+/* A signal may arrive on any thread. Its handler and the main thread both try to leave STAGING, and
+ * the one that does has the folder to itself from then on. */
+enum { STAGING, STOPPING, FINISHING };
+
+static const int STOP_SIGNALS[] = {SIGHUP, SIGINT, SIGTERM};
+enum { STOP_SIGNAL_COUNT = sizeof STOP_SIGNALS / sizeof *STOP_SIGNALS };
+
+static struct {
+    const char *path;
+    size_t folder_length; /* Of the part of the path that names a folder. */
+    char work_name[PATH_MAX];
+    folders folders; /* The work folder is set only once it holds nothing of another run's. */
+    array_set replaced;
+    bool guest; /* The work folder is another process's. */
+    int64_t *measured;
+    FILE *files[OUTPUT_FILES];
+    char prefix[PATH_MAX];
+    bool made[PATH_MAX]; /* Whether this run made the folder that is the first i bytes of path. */
+    atomic_int phase;
+} output = {.folders = {-1, -1, NULL}};
+
+static void remove_work(void) {
+    if (output.folders.work < 0)
+        return;
+    swap_clear(output.folders);
+    unlinkat(output.folders.target, output.work_name, AT_REMOVEDIR);
+}
+
+/* rmdir spares a folder that something else has since been put in. */
+static void remove_made_folders(void) {
+    for (size_t i = strlen(output.prefix); i > 0; i--) {
+        output.prefix[i] = '\0';
+        if (output.made[i])
+            rmdir(output.prefix);
+    }
+}
+
+static bool leave_staging(int phase) {
+    int expected = STAGING;
+    return atomic_compare_exchange_strong(&output.phase, &expected, phase);
+}
+
+/* Once the files are being swapped the run is moments from its end, and a signal is let pass. */
+static void stop(int number) {
+    if (!leave_staging(STOPPING))
+        return;
+    remove_work();
+    remove_made_folders();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void wait_if_stopping(void) {
+    while (atomic_load(&output.phase) == STOPPING)
+        pause();
+}
+
+static void catch_stop_signals(sigset_t *signals) {
+    sigemptyset(signals);
+    for (int i = 0; i < STOP_SIGNAL_COUNT; i++)
+        sigaddset(signals, STOP_SIGNALS[i]);
+    for (int i = 0; i < STOP_SIGNAL_COUNT; i++) {
+        struct sigaction before, action = {.sa_handler = stop, .sa_mask = *signals};
+        /* What nohup and its kind have set to be ignored stays so. */
+        if (sigaction(STOP_SIGNALS[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(STOP_SIGNALS[i], &action, NULL);
+    }
+}
+
+static outcome folder_failure(const char *action, int error) {
+    wait_if_stopping(); /* The handler's clearing up is what made the call fail. */
+    return FAIL("-o %s: cannot %s: %s", output.path, action, strerror(error));
+}
+
+static outcome make_folders(void) {
+    size_t length = output.folder_length;
+    if (strlen(output.path) >= PATH_MAX)
+        return folder_failure("make the folder", ENAMETOOLONG);
+    for (size_t i = 1; i <= length; i++) {
+        output.prefix[i - 1] = output.path[i - 1];
+        if (i < length && output.path[i] != '/')
+            continue;
+        output.made[i] = mkdir(output.prefix, ACCESSPERMS) == 0;
+        if (!output.made[i] && errno != EEXIST)
+            return folder_failure("make the folder", errno);
+    }
+    return DONE;
+}
+
+const char *same_input(const struct stat *file, const char *const *inputs) {
+    for (struct stat input; *inputs; inputs++) {
+        int missing = strcmp(*inputs, "-") ? stat(*inputs, &input) : fstat(STDIN_FILENO, &input);
+        if (!missing && input.st_dev == file->st_dev && input.st_ino == file->st_ino)
+            break;
+    }
+    return *inputs;
+}
+
+static outcome check_file(const char *name, const char *const *inputs) {
+    struct stat file;
+    if (fstatat(output.folders.target, name, &file, 0))
+        return DONE;
+    if (S_ISDIR(file.st_mode))
+        return FAIL("-o %s: %s is a directory, so results cannot go here", output.path, name);
+    if (output.folders.file && !S_ISREG(file.st_mode))
+        return FAIL("-o %s: is not a regular file, so results cannot go here", output.path);
+    const char *input = same_input(&file, inputs);
+    if (input)
+        return FAIL("-o %s: the results would replace %s, which is the input %s", output.path, name,
+                    input);
+    return DONE;
+}
+
+static outcome lock(int folder) {
+    /* Some network file systems have no locks. That is no reason to refuse a lone run. */
+    if (flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return DONE;
+    memset(output.made, 0, sizeof output.made);
+    return FAIL("-o %s: another run is writing to this %s", output.path,
+                output.folders.file ? "file" : "folder");
+}
+
+static outcome open_work_folder(void) {
+    folders f = output.folders;
+    if (mkdirat(f.target, output.work_name, ACCESSPERMS) && errno != EEXIST)
+        return folder_failure("write in the folder", errno);
+    f.work = openat(f.target, output.work_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (f.work < 0 || faccessat(f.target, output.work_name, W_OK, AT_EACCESS))
+        return folder_failure("use " WORK_FOLDER, errno);
+    /* Each file has a work folder of its own, so runs may write several side by side. */
+    if (f.file)
+        TRY(lock(f.work));
+    int error = swap_recover(f);
+    if (error)
+        return folder_failure("restore what is in " WORK_FOLDER, error);
+    output.folders = f;
+    return DONE;
+}
+
+/* The bytes after an array's header. Negative if there is no such array. */
+static off_t array_bytes(array_id id) {
+    struct stat file;
+    return fstatat(output.folders.target, ARRAY_KINDS[id].name, &file, 0)
+               ? -1
+               : file.st_size - NPY_HEADER;
+}
+
+static bool matches_counts(array_id id) {
+    off_t counts = array_bytes(COUNTS), bytes = array_bytes(id);
+    for (int32_t dims = 1; dims <= MAX_DIMS && counts >= 0; dims++)
+        if (bytes == counts * item_width(id, dims))
+            return true;
+    return false;
+}
+
+/* Rows, normals and pair counts all use counts.npy, so each replaces an earlier result of another
+ * of those kinds, whole. A file that only has the name of such an array is the user's own. */
+static array_set other_results(void) {
+    return (array_bytes(OFFSETS) >= 0 && array_bytes(INDICES) >= 0 ? ROW_ARRAYS : 0) |
+           (matches_counts(EIGENVALUES) ? MOMENT_ARRAYS : 0) |
+           (matches_counts(EDGES) ? BIN_ARRAYS : 0);
+}
+
+static outcome take_folder(const char *const *inputs) {
+    TRY(make_folders());
+    const char *folder = output.folder_length ? output.prefix : ".";
+    output.folders.target = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (output.folders.target < 0)
+        return folder_failure("open the folder", errno);
+    if (!output.folders.file)
+        TRY(lock(output.folders.target));
+    TRY(open_work_folder());
+    if (output.replaced & ONLY(COUNTS))
+        output.replaced |= other_results();
+    for (int i = 0; i < OUTPUT_FILES; i++)
+        if (output.replaced & ONLY(i))
+            TRY(check_file(swap_name(output.folders, i), inputs));
+    return DONE;
+}
+
+static void name_output(const char *path, array_set replaced) {
+    const char *file = replaced == ONLY(WHOLE_FILE) ? basename(path) : NULL;
+    output.path = path;
+    output.folder_length = file ? (size_t)(file - path) : strlen(path);
+    output.folders.file = file;
+    output.replaced = replaced;
+    snprintf(output.work_name, PATH_MAX, WORK_FOLDER "%s%s", file ? "-" : "", file ? file : "");
+}
+
+outcome output_open(const char *path, array_set replaced, const char *const *inputs) {
+    name_output(path, replaced);
+    /* The handler must not see the state half made. No thread of ours exists yet. */
+    sigset_t signals, before;
+    catch_stop_signals(&signals);
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    outcome opened = take_folder(inputs);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return opened;
+}
+
+outcome output_join(const char *path, array_set replaced) {
+    name_output(path, replaced);
+    output.guest = true;
+    char work[2 * PATH_MAX];
+    snprintf(work, sizeof work, "%.*s%s%s", (int)output.folder_length, path,
+             output.folders.file ? "" : "/", output.work_name);
+    output.folders.work = open(work, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return output.folders.work < 0
+               ? folder_failure("reach the folder, which every rank must share", errno)
+               : DONE;
+}
+
+void output_measure(int64_t bytes[OUTPUT_FILES]) {
+    output.measured = bytes;
+}
+
+double output_room(void) {
+    struct statvfs disk;
+    if (fstatvfs(output.folders.work, &disk) || !disk.f_blocks)
+        return INFINITY;
+    return (double)disk.f_bavail * (double)disk.f_frsize;
+}
+
+static bool is_scratch(array_id id) {
+    return output.folders.file && id != WHOLE_FILE;
+}
+
+outcome output_failure(array_id id, int error) {
+    wait_if_stopping();
+    return FAIL("-o %s: cannot write %s: %s", output.path,
+                output.folders.file ? "the file" : ARRAY_KINDS[id].name, strerror(error));
+}
+
+static outcome make_file(array_id id) {
+    if (output.files[id])
+        return DONE;
+    const char *name = ARRAY_KINDS[id].staged;
+    int making = output.guest ? 0 : O_CREAT | O_EXCL;
+    int fd = openat(output.folders.work, name, O_RDWR | O_CLOEXEC | making, DEFFILEMODE);
+    if (fd < 0 || (is_scratch(id) && unlinkat(output.folders.work, name, 0)))
+        return output_failure(id, errno);
+    output.files[id] = fdopen(fd, "w+");
+    if (!output.files[id])
+        return output_failure(id, errno);
+    /* A whole file is written a record at a time. */
+    static char buffer[1 << 20];
+    if (id == WHOLE_FILE)
+        setvbuf(output.files[id], buffer, _IOFBF, sizeof buffer);
+    return DONE;
+}
+
+outcome output_seek(array_id id, int64_t offset) {
+    TRY(make_file(id));
+    return fseeko(output.files[id], offset, SEEK_SET) ? output_failure(id, errno) : DONE;
+}
+
+outcome output_write(array_id id, const void *bytes, size_t count) {
+    /* A write to a file does not stop for a signal, so Ctrl-C waits for the one under way. */
+    enum { PIECE = 16 << 20 };
+    if (output.measured) {
+        output.measured[id] += (int64_t)count;
+        return DONE;
+    }
+    TRY(make_file(id));
+    for (size_t at = 0; at < count; at += PIECE) {
+        size_t piece = count - at < PIECE ? count - at : PIECE;
+        if (fwrite((const char *)bytes + at, 1, piece, output.files[id]) != piece)
+            return output_failure(id, errno);
+    }
+    return DONE;
+}
+
+outcome output_stream(array_id id, FILE **stream) {
+    TRY(make_file(id));
+    *stream = output.files[id];
+    return fflush(*stream) ? output_failure(id, errno) : DONE;
+}
+
+outcome output_finish(void) {
+    for (int i = 0; i < OUTPUT_FILES; i++) {
+        FILE *file = output.files[i];
+        if (!file)
+            continue;
+        /* The earlier file goes only once this one is on the disk, which may prove to be full. */
+        if (fflush(file) || (!is_scratch(i) && fsync(fileno(file))))
+            return output_failure(i, errno);
+        output.files[i] = NULL;
+        if (fclose(file))
+            return output_failure(i, errno);
+    }
+    return DONE;
+}
+
+/* SIGKILL cannot be put off, but it can be missed: a child in a session of its own gets none that
+ * is meant for this process or its group, and completes the swap. */
+static int swap_in_child(void) {
+    signal(SIGCHLD, SIG_DFL); /* If it is ignored, the child's status is lost. */
+    pid_t child = fork();
+    if (child < 0)
+        return swap_in(output.folders, output.replaced);
+    if (child == 0) {
+        setsid();
+        _exit(swap_in(output.folders, output.replaced));
+    }
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0)
+        if (errno != EINTR)
+            return errno;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+}
+
+outcome output_publish(void) {
+    leave_staging(FINISHING);
+    wait_if_stopping();
+    int error = swap_in_child();
+    return error ? folder_failure("put the result in place", error) : DONE;
+}
+
+void output_close(outcome run) {
+    leave_staging(FINISHING);
+    wait_if_stopping();
+    for (int i = 0; i < OUTPUT_FILES; i++)
+        if (output.files[i])
+            fclose(output.files[i]);
+    if (output.guest)
+        return;
+    /* Earlier files that cannot be brought back now stay in the work folder for the next run. */
+    if (run == DONE || output.folders.work < 0 || swap_back(output.folders) == 0)
+        remove_work();
+    if (run != DONE)
+        remove_made_folders();
+}

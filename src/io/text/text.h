@@ -1,0 +1,91 @@
+/* Delimited text. The start of the file is surveyed for its separator (survey.c), then for
+ * its header and columns (plan.c), and every row is held to that plan (read.c). */
+#ifndef SHEAF_IO_TEXT_H
+#define SHEAF_IO_TEXT_H
+
+#include "io/columns.h"
+
+#include <inttypes.h>
+
+/* A survey reads one buffer, and at most this many rows that are neither empty nor comments. */
+enum { SHEAF_SURVEY_ROWS = 1000 };
+
+/* A row in the buffer. */
+typedef struct sheaf_line {
+    const unsigned char *at; /* NULL for no row. */
+    int64_t line;
+} sheaf_line;
+
+typedef struct sheaf_tally {
+    int16_t numbers, whole_numbers, words;
+} sheaf_tally;
+
+/* How the start of the file looks with one separator. */
+typedef struct sheaf_survey {
+    int separator;
+    sheaf_line header;   /* A row that names the columns to read, */
+    sheaf_columns named; /* which are these, */
+    bool confirmed;      /* and has numbers below those names. */
+
+    /* Over the rows that have a number. */
+    int rows;
+    int numbers; /* At most three a row, so that free text cannot outweigh the coordinates. */
+    int words;
+    int width;   /* The cells of the last. */
+    bool split;  /* Some row has several cells. */
+    bool ragged; /* They differ in their number of cells. */
+    bool holes;  /* Some cell is empty, and not at the end of its row. */
+
+    /* The body is the rows after the header with the most numbers, again counting to three. */
+    int body_numbers, body_rows;
+    int body_width;
+    sheaf_line body, body_end; /* Its first and last rows. */
+    sheaf_line heading;        /* The last row above it that has no number. */
+    sheaf_tally columns[SHEAF_MAX_COLUMNS];
+} sheaf_survey;
+
+typedef struct sheaf_text {
+    sheaf_input *in;
+    sheaf_cloud *cloud;
+    int64_t line; /* That of in->next, counted from 1. */
+    sheaf_row row;
+    sheaf_columns wanted; /* By the user. */
+    sheaf_survey survey;
+
+    /* The plan. */
+    sheaf_columns columns;
+    int needed;      /* The cells of a row up to the last that is read. */
+    int width;       /* The cells of a regular row. */
+    int solid;       /* Its cells up to the first text or gap after those that are read. */
+    int margin;      /* Leading columns that were passed over for being empty. */
+    bool labelled;   /* Text comes before a cell that is read. */
+    bool free_width; /* The user numbered the columns, so any row that has them will do. */
+
+    bool vertices;      /* The first point was labelled as in an OBJ file. */
+    uint64_t promised;  /* The sum of the count lines. */
+    int64_t count_line; /* The last of them, or zero. */
+} sheaf_text;
+
+#define SHEAF_BAD_ROW(text, line, format, ...)                                                     \
+    SHEAF_MALFORMED((text)->in, "line %" PRId64 ": " format, line, __VA_ARGS__)
+
+static inline void sheaf_text_split(sheaf_text *text, const unsigned char *at, int separator) {
+    sheaf_row_split(&text->row, (sheaf_span){at, text->in->end}, separator);
+}
+
+/* Splits the row at *next and moves that on, unless the buffer does not hold all of it. */
+bool sheaf_text_step(sheaf_text *text, int separator, sheaf_line *next, sheaf_line *here);
+
+/* Refuses the row that was split last if it is past a limit. */
+sheaf_status sheaf_text_check_size(const sheaf_text *text, int64_t line);
+
+/* Takes the row that was split last if it is a count of the points that follow. */
+bool sheaf_text_take_count(sheaf_text *text, int64_t line);
+
+/* Finds the separator, and leaves its survey. */
+sheaf_status sheaf_text_survey(sheaf_text *text);
+
+/* Makes the plan, and moves to the first row of numbers. */
+sheaf_status sheaf_text_plan(sheaf_text *text);
+
+#endif
