@@ -13,8 +13,9 @@ BENCH ?= $(if $(ARGS),radius)
 ifneq ($(shell command -v ninja),)
 export CMAKE_GENERATOR ?= Ninja
 endif
-GPUS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | \
-                grep -xE '75|8[0679]|90|100|120' | sort -nu | paste -sd';')
+CAPABILITIES := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+                        tr -d . | grep -xE '[0-9]+' | sort -nu)
+GPUS := $(shell echo $(filter 75 80 86 87 89 90 100 120,$(CAPABILITIES)) | tr ' ' ';')
 ifneq ($(GPUS),)
 export CUDAARCHS ?= $(GPUS)
 endif
@@ -39,14 +40,16 @@ install: all
 
 demo:
 	scripts/setup.sh
-	$(CONFIGURE)
+	SHEAF_DEMO_WITHOUT_GPU=$(if $(CAPABILITIES),0,1) $(CONFIGURE)
 	$(COMPILE) --target demo
 
 test:
 	scripts/setup.sh test
 	$(CONFIGURE)
 	$(COMPILE) --target $(TARGETS)
+	rm -f $(BUILD)/Testing/Temporary/LastTestsDisabled.log
 	$(TOOLS) ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(ARGS)
+	scripts/check_skips.sh $(BUILD)
 
 bench:
 	scripts/setup.sh bench

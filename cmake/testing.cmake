@@ -7,6 +7,32 @@ function(add_skipped_test name needs)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
+# The tests that may be skipped for want of what set-up does not provide, or because an option turns
+# their subject off. `make test` fails if any other is: see scripts/check_skips.sh.
+set(may_skip _gpu$ _nvrtc$ _torch$ _cupy$ _open3d$)
+if(NOT EXISTS ${SHEAF_DATA}/manifest.json)
+    list(APPEND may_skip ^real_clouds_ ^peers_ ^cli_laz$)
+endif()
+set(options SHEAF_MPI SHEAF_STANDIN_CONFORMANCE SHEAF_ZIP SHEAF_PNG)
+set(patterns mpi_ _standin$ ^cli_npz$ ^cli_plots$)
+foreach(option pattern IN ZIP_LISTS options patterns)
+    if(DEFINED ${option} AND NOT ${option})
+        list(APPEND may_skip ${pattern})
+    endif()
+endforeach()
+list(JOIN may_skip "\n" may_skip)
+file(WRITE ${PROJECT_BINARY_DIR}/may_skip.txt "${may_skip}\n")
+
+# add_python_test(name script arguments...)
+function(add_python_test name script)
+    if(Python_EXECUTABLE)
+        add_test(NAME ${name}
+                 COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+    else()
+        add_skipped_test(${name} Python)
+    endif()
+endfunction()
+
 find_path(CMOCKA_INCLUDE_DIR cmocka.h)
 find_library(CMOCKA_LIBRARY cmocka)
 if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)

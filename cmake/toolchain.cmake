@@ -23,11 +23,23 @@ set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Threads REQUIRED)
 
+# A compiler may be installed after a build folder is made, so its absence is not remembered.
 include(CheckLanguage)
+macro(look_for_compiler language)
+    if(NOT CMAKE_${language}_COMPILER)
+        unset(CMAKE_${language}_COMPILER CACHE)
+    endif()
+    check_language(${language})
+endmacro()
+
 set(oldest_cuda 12.8)
 set(SHEAF_WITH_CUDA OFF)
-if(SHEAF_CUDA STREQUAL AUTO)
-    check_language(CUDA)
+# `make demo` does not spend minutes on kernels that cannot run, but keeps those that it finds built.
+if(SHEAF_CUDA STREQUAL AUTO AND "$ENV{SHEAF_DEMO_WITHOUT_GPU}" AND NOT SHEAF_HAD_CUDA)
+    set(SHEAF_LEFT_OUT "No GPU here: the demo leaves out the GPU code, which make and make test \
+build if there is a CUDA toolkit")
+elseif(SHEAF_CUDA STREQUAL AUTO)
+    look_for_compiler(CUDA)
     set(version "")
     if(CMAKE_CUDA_COMPILER)
         execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE version)
@@ -52,6 +64,7 @@ if(SHEAF_WITH_CUDA)
         set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "GPU architectures")
     endif()
     enable_language(CUDA)
+    set(SHEAF_HAD_CUDA ON CACHE INTERNAL "")
     find_package(CUDAToolkit ${oldest_cuda} REQUIRED)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
     add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-ffp-contract=off>)
@@ -59,10 +72,15 @@ else()
     message(STATUS "${SHEAF_LEFT_OUT}")
 endif()
 
-# Optional: only the tests' CUDA stand-in and the nanoflann benchmark are C++.
-check_language(CXX)
+# Optional: only the Python binding, the tests' CUDA stand-in and the nanoflann benchmark are C++.
+look_for_compiler(CXX)
 if(CMAKE_CXX_COMPILER)
     enable_language(CXX)
+endif()
+
+# Not cached, because set-up may make its environment after a build folder is made.
+if(PROJECT_IS_TOP_LEVEL)
+    find_program(Python_EXECUTABLE python3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin NO_CACHE)
 endif()
 
 # The distance formula must round every product, so the compiler may not fuse them into the sums.

@@ -3,7 +3,6 @@
 if(SKBUILD)
     set(no_package FATAL_ERROR)
 else()
-    find_program(Python_EXECUTABLE python3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin)
     set(no_package STATUS)
 endif()
 find_package(Python 3.11 COMPONENTS Interpreter Development.Module)

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# usage: scripts/setup.sh [test] [bench] [lint] [ci]
+# usage: scripts/setup.sh [test] [bench] [lint] [ci] [wheels]
 #
 # Installs what is missing for the build and for each job named. With nothing missing it prints
-# and changes nothing. System packages come from apt, and the rest goes into .deps/. It fails only
+# and installs nothing. System packages come from apt, and the rest goes into .deps/. It fails only
 # if the build or the linters cannot run; anything else is reported and left out.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -29,10 +29,12 @@ have_peers() { python3 -c 'import scipy, sklearn, vesin' 2>/dev/null; }
 have_file_peers() { python3 -c 'import laspy, lazrs, plyfile' 2>/dev/null; }
 have_pytest() { python3 -c 'import hypothesis, nanobind, numpy, pytest' 2>/dev/null; }
 have_python_h() { python3 -c '
-import os, sysconfig
+import os, sys, sysconfig
+assert sys.version_info >= (3, 11)
 os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; }
 have_backend() { python3 -c 'import scikit_build_core' 2>/dev/null; }
 have_stubs() { python3 -c 'import importlib.metadata as m; m.version("scipy-stubs")' 2>/dev/null; }
+have_strace() { strace -o /dev/null true 2>/dev/null; }
 have_fuzzer() { compgen -G "$(clang -print-runtime-dir 2>/dev/null)/libclang_rt.fuzzer*" >/dev/null; }
 have_cmake() {
     have cmake && printf '3.25\n%s\n' "$(cmake --version | awk 'NR == 1 { print $3 }')" | sort -CV
@@ -96,41 +98,51 @@ need() {
     exit 1
 }
 
-# want WHAT-IS-LOST NAME CHECK INSTALL...
+# want TESTS WHAT-IS-LOST NAME CHECK INSTALL...: TESTS matches those that are skipped without it.
+may_skip=()
 want() {
-    provide "${@:2}" || echo "setup: could not install $2, so leaving out $1"
+    provide "${@:3}" && return
+    echo "setup: could not install $3, so leaving out $2"
+    may_skip+=("$1")
 }
 
 need "a C compiler" have_cc from_apt gcc libc6-dev
 need "CMake 3.25 or later" have_cmake install_cmake
-want "LAZ files" "LASzip (it takes micromamba, mamba or conda)" have_laszip install_laszip
-want "compressed PCD files" liblzf "have_library liblzf.so.1" from_apt liblzf1
-want "writing .npz files" libzip have_libzip from_apt libzip-dev
-want "drawing .png files" libpng have_libpng from_apt libpng-dev
+want 'laz|laspy|real_clouds' "LAZ files" "LASzip (it takes micromamba, mamba or conda)" \
+    have_laszip install_laszip
+want 'compressed|real_clouds' "compressed PCD files" liblzf "have_library liblzf.so.1" \
+    from_apt liblzf1
+want npz "writing .npz files" libzip have_libzip from_apt libzip-dev
+want plots "drawing .png files" libpng have_libpng from_apt libpng-dev
 for job; do
     case $job in
     test)
-        want "the unit tests" cmocka have_cmocka from_apt libcmocka-dev
-        want "the CUDA stand-in's tests" "a C++ compiler" have_cxx from_apt g++
-        want "the command line's tests" "Python 3" "have python3" from_apt python3
-        want "the comparisons with peers" "SciPy, scikit-learn and vesin" have_peers \
-            from_pip scipy scikit-learn vesin
-        want "the readers' tests against laspy and plyfile" "laspy, lazrs and plyfile" \
+        want '^io_|^unit_' "the unit tests" cmocka have_cmocka from_apt libcmocka-dev
+        want 'standin|python|headers' "the CUDA stand-in's tests" "a C++ compiler" have_cxx \
+            from_apt g++
+        want . "the command line's tests" "Python 3" "have python3" from_apt python3
+        want '^peers_|scoreboard' "the comparisons with peers" "SciPy, scikit-learn and vesin" \
+            have_peers from_pip scipy scikit-learn vesin
+        want 'laspy|plyfile' "the readers' tests against them" "laspy, lazrs and plyfile" \
             have_file_peers from_pip laspy lazrs plyfile
-        want "the Python package" "Python's headers" have_python_h from_apt python3-dev
-        want "the Python package" "nanobind, NumPy, pytest and Hypothesis" have_pytest \
+        want python "the Python package" "Python 3.11 or later with its headers" have_python_h \
+            from_apt python3-dev
+        want python "the Python package" "nanobind, NumPy, pytest and Hypothesis" have_pytest \
             from_pip nanobind numpy pytest hypothesis
-        want "the distributed search" "Open MPI" have_mpi from_apt libopenmpi-dev openmpi-bin
-        want "the fuzzer" "Clang with libFuzzer" have_fuzzer from_apt clang libclang-rt-dev
-        want "the tests of failed writes" strace "have strace" from_apt strace
-        want "the test of the pkg-config files" pkg-config "have pkg-config" from_apt pkg-config
-        want "the test of locales" "the locale sources" "test -d /usr/share/i18n/locales" \
+        want mpi_ "the distributed search" "Open MPI" have_mpi from_apt libopenmpi-dev openmpi-bin
+        want fuzz "the fuzzer" "Clang with libFuzzer" have_fuzzer from_apt clang libclang-rt-dev
+        want cli_faults "the tests of failed writes" "a working strace" have_strace from_apt strace
+        want pkg_config "the test of the pkg-config files" pkg-config "have pkg-config" \
+            from_apt pkg-config
+        want locale "the test of locales" "the locale sources" "test -d /usr/share/i18n/locales" \
             from_apt locales
+        mkdir -p .deps
+        printf '%s\n' '^$' "${may_skip[@]}" >.deps/may_skip.txt # For scripts/check_skips.sh.
         ;;
     bench)
-        want "the CPU peer" "a C++ compiler" have_cxx from_apt g++
-        want "the CPU peer" "nanoflann (it takes micromamba, mamba or conda)" have_nanoflann \
-            install_nanoflann
+        want '^$' "the CPU peer" "a C++ compiler" have_cxx from_apt g++
+        want '^$' "the CPU peer" "nanoflann (it takes micromamba, mamba or conda)" \
+            have_nanoflann install_nanoflann
         ;;
     lint)
         need git "have git" from_apt git
@@ -144,10 +156,12 @@ for job; do
         ;;
     ci)
         need ccache "have ccache" from_apt ccache
+        ;;
+    wheels)
         need scikit-build-core have_backend from_pip scikit-build-core
         ;;
     *)
-        echo "usage: scripts/setup.sh [test] [bench] [lint] [ci]" >&2
+        echo "usage: scripts/setup.sh [test] [bench] [lint] [ci] [wheels]" >&2
         exit 2
         ;;
     esac

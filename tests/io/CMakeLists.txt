@@ -22,16 +22,6 @@ if(NOT EXISTS ${locales}/comma/LC_NUMERIC)
 endif()
 set_tests_properties(io_locale PROPERTIES ENVIRONMENT LOCPATH=${locales})
 
-find_package(Python3 3.9 COMPONENTS Interpreter)
-function(add_python_test name script)
-    if(Python3_FOUND)
-        add_test(NAME ${name}
-                 COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
-    else()
-        add_skipped_test(${name} Python)
-    endif()
-endfunction()
-
 set(sheaf $<TARGET_FILE:sheaf_cli>)
 foreach(topic radius queries answers output faults formats npz las help info plots progress)
     add_python_test(cli_${topic} test_cli_${topic}.py ${sheaf})

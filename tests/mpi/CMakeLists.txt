@@ -39,7 +39,6 @@ else()
     add_skipped_test(mpi_standin "the library's build for the CUDA stand-in")
 endif()
 
-find_package(Python3 3.9 COMPONENTS Interpreter)
 add_python_test(mpi_cli test_cli.py $<TARGET_FILE:sheaf_cli> $<TARGET_FILE:sheaf_mpi_cli>
                 $<TARGET_FILE:example_mpi_radius> ${MPIEXEC_EXECUTABLE})
 limit_mpi_test(mpi_cli)
