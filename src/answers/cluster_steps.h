@@ -5,7 +5,7 @@
 #include "answers/forest.h"
 #include "answers/steps.h"
 #include "core/each.h"
-#include "search/use.h"
+#include "search/walk/use.h"
 
 enum {
     NOISE = -1,         /* The label of no cluster, and the parent of a point that is not core. */

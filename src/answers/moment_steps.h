@@ -9,7 +9,7 @@
 #include "answers/eigen.h"
 #include "answers/steps.h"
 #include "core/each.h"
-#include "search/use.h"
+#include "search/walk/use.h"
 #include "sheaf/answers.h"
 
 typedef struct moment_sums {

@@ -7,7 +7,7 @@
 
 #include "answers/guide.h"
 #include "core/each.h"
-#include "search/use.h"
+#include "search/walk/use.h"
 
 /* A bin has a cell for each lane of a warp. A CPU team is one thread, and needs one. */
 #ifdef __CUDACC__

@@ -2,8 +2,8 @@
 #include "collect/visit.h"
 
 #include "collect/engine.h"
-#include "collect/stretches.h"
 #include "core/options.h"
+#include "rows/result/stretches.h"
 
 /* As a visitor's loops take it. */
 typedef struct visitor_data {

@@ -2,7 +2,7 @@
 #ifndef SHEAF_COLLECT_VISIT_H
 #define SHEAF_COLLECT_VISIT_H
 
-#include "collect/rows.h"
+#include "rows/result/rows.h"
 #include "sheaf/visit.h"
 
 /* The source has distances. This checks the visitor and the options. `totals` may be NULL. */

@@ -1,8 +1,8 @@
 #include "search/request.h"
 
 #include "collect/strategy.h"
-#include "search/images.h"
 #include "search/summary.h"
+#include "search/walk/images.h"
 
 #include <inttypes.h>
 

@@ -9,8 +9,8 @@
 #ifndef SHEAF_SEARCH_SCOPE_H
 #define SHEAF_SEARCH_SCOPE_H
 
-#include "search/ball.h"
-#include "search/measure.h"
+#include "search/shape/ball.h"
+#include "search/shape/measure.h"
 #include "tree/curve.h"
 #include "tree/view.h"
 

@@ -1,6 +1,6 @@
 /* The public searches: each kind of question, into each kind of result. */
 #include "core/options.h"
-#include "search/list.h"
+#include "rows/list.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "search/hits_cpu.h"
+#include "search/walk/hits_cpu.h"
 
 #if defined(__x86_64__)
 #define SHEAF_FOR_AVX2

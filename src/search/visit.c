@@ -2,7 +2,7 @@
 #include "collect/visit.h"
 
 #include "core/options.h"
-#include "search/list.h"
+#include "rows/list.h"
 
 static sheaf_status open_hits(sheaf_context *ctx, const sheaf_tree *tree,
                               const sheaf_radius_options *search, sheaf_list *list) {

@@ -1,0 +1,127 @@
+/* A few nearest points in open space, chosen from shortlists. A query whose shortlist ends in a tie
+ * is left to the steps of nearest_steps.h, as is every other kind of search. */
+#include "search/nearest/nearest_steps.h"
+#include "search/nearest/top_k_gpu.cuh"
+
+/* The places on a shortlist beyond those wanted. Two let a pair tie for the last. */
+enum { SPARE_PLACES = 2 };
+
+/* Sorts the exact hits of a shortlist into the slots. Returns false if it may lack one. */
+template <int SIZE>
+SHEAF_INLINE bool settle_shortlist(const sheaf_scope *scope, const rough_hit list[SIZE],
+                                   sheaf_asker *asker, chosen *state) {
+    float last_wanted = list[SIZE - SPARE_PLACES - 1].square;
+    if (!is_surely_nearer(last_wanted, list[SIZE - 1].square))
+        return false;
+    /* Only a constant can index a register, so the hits go through the slots, where none is
+     * overwritten before its turn. */
+    int listed = 0;
+#pragma unroll
+    for (int i = 0; i < SIZE - 1; i++)
+        if (list[i].square >= 0 && !is_surely_nearer(last_wanted, list[i].square))
+            asker->slots[listed++ * SHEAF_SLOT_STEP].position = list[i].position;
+    for (int i = 0; i < listed; i++) {
+        double vector[3];
+        sheaf_slot hit = {0, asker->slots[i * SHEAF_SLOT_STEP].position, 0};
+        hit.d2 = sheaf_entry_vector(scope, asker->query.at, hit.position, 0, vector);
+        if (hit.d2 <= asker->query.r2)
+            add_to_slots(scope, asker->slots, state, hit);
+    }
+    return true;
+}
+
+/* Rows lie at random places, so neighbouring lanes write neighbouring entries. */
+template <int MOST>
+SHEAF_INLINE void write_rows(const sheaf_scope *scope, const choosing *job, int32_t leaf,
+                             const sheaf_slot *slots, const chosen &state) {
+    for (int turn = (int)sheaf_lane(); turn < MOST * WARP; turn += WARP) {
+        int owner = turn / MOST, i = turn % MOST;
+        int64_t start = __shfl_sync(ALL_LANES, state.place.start, owner);
+        if (i >= __shfl_sync(ALL_LANES, (int)state.held, owner))
+            continue;
+        double query[3] = {0, 0, 0};
+        if (job->fill.extras.vectors)
+            sheaf_view_point(&scope->queries, leaf * WARP + owner, query);
+        int32_t id =
+            job->fill.extras.shifts ? sheaf_view_id(&scope->queries, leaf * WARP + owner) : 0;
+        sheaf_entry_finish(scope, &job->fill, query, id, start + i,
+                           slots[i * SHEAF_SLOT_STEP + owner]);
+    }
+}
+
+/* Makes a pass for each cloud that the leaf has queries of. */
+template <class Real, int SIZE>
+SHEAF_INLINE void fill_shortlists(const scoped_search &search, shortlist_walk<Real, SIZE> *w,
+                                  int32_t position, int wanted) {
+#pragma unroll
+    for (int i = 0; i < SIZE; i++)
+        w->list[i] = {i < SIZE - SPARE_PLACES - wanted ? -1 : INFINITY, 0};
+    int32_t own_cloud = wanted ? sheaf_view_cloud(&search.scope.queries, position) : -1;
+    for (uint32_t left = __ballot_sync(ALL_LANES, wanted); left;) {
+        int32_t cloud = __shfl_sync(ALL_LANES, own_cloud, take_highest(&left));
+        left &= ~__ballot_sync(ALL_LANES, own_cloud == cloud);
+        w->pass = sheaf_pass_of(&search.scope, cloud, position / WARP);
+        walk_shortlists(search, w, position, own_cloud == cloud);
+    }
+}
+
+/* A block is one warp. A row's length is known, and its points are the nearest whatever the radius.
+ */
+template <class Real, int MOST>
+static __global__ void __launch_bounds__(WARP)
+    choose_from_shortlists(const __grid_constant__ scoped_search search,
+                           const __grid_constant__ choosing job) {
+    enum { SIZE = MOST + SPARE_PLACES };
+    __shared__ union {
+        shortlist_stage<Real> walk;
+        sheaf_slot slots[(SIZE - 1) * SHEAF_SLOT_STEP];
+    } stage;
+    const sheaf_scope *scope = &search.scope;
+    int32_t group = (int32_t)blockIdx.x, position = position_in(search, group);
+    bool member = is_finite_member(search, group);
+    chosen state = {};
+    if (member)
+        state.place = sheaf_row_place(&job.fill, sheaf_view_id(&scope->queries, position));
+    shortlist_walk<Real, SIZE> w = {};
+    w.stage = &stage.walk;
+    fill_shortlists(search, &w, position, (int)state.place.length);
+    __syncwarp(); /* The slots take the place of the queues. */
+
+    bool tied = false;
+    if (state.place.length) {
+        sheaf_asker asker = {};
+        asker.query = sheaf_query_of(scope, position);
+        asker.slots = stage.slots + sheaf_lane();
+        tied = !settle_shortlist<SIZE>(scope, w.list, &asker, &state);
+        if (!tied && job.fill.sort == SHEAF_SORT_INDEX)
+            choose_end(scope, &job, &asker, &state);
+    }
+    if (member)
+        job.left[position] = tied;
+    __syncwarp(); /* Other lanes read these slots. */
+    if (job.fill.sort != SHEAF_SORT_INDEX)
+        write_rows<MOST>(scope, &job, position / WARP, stage.slots, state);
+}
+
+template <int MOST>
+static sheaf_status launch(sheaf_context *ctx, const scoped_search &search, const choosing &job) {
+    bool wide = search.tree.float64 || search.queries.float64;
+    return sheaf_launch(
+        ctx, wide ? choose_from_shortlists<double, MOST> : choose_from_shortlists<float, MOST>,
+        (int64_t)search.groups * WARP, WARP, search, job);
+}
+
+sheaf_status sheaf_choose_few_gpu(sheaf_context *ctx, const sheaf_search *search, choosing *job) {
+    const sheaf_scope *scope = &search->scope;
+    if (job->k > WARP || scope->lattice.periodic || scope->boxes || scope->box_r2 ||
+        sheaf_scope_filters(scope))
+        return SHEAF_OK;
+    scoped_search scoped = scoped_search_of(search, true);
+    size_t bytes = (size_t)sheaf_greatest(scoped.queries.count, 1) * sizeof *job->left;
+    job->left = (bool *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "the search");
+    if (!job->left)
+        return SHEAF_ERROR_MEMORY;
+    return job->k <= WARP / 4   ? launch<WARP / 4>(ctx, scoped, *job)
+           : job->k <= WARP / 2 ? launch<WARP / 2>(ctx, scoped, *job)
+                                : launch<WARP>(ctx, scoped, *job);
+}

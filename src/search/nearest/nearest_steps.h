@@ -1,0 +1,153 @@
+/* Keeping the nearest of a query's hits, for both devices. Once a query has as many as it wants,
+ * the last of them bounds its walk. A few are kept sorted in its slots, and more as a heap in the
+ * row itself. */
+#ifndef SHEAF_SEARCH_NEAREST_NEAREST_STEPS_H
+#define SHEAF_SEARCH_NEAREST_NEAREST_STEPS_H
+
+#include "search/walk/use.h"
+
+typedef struct choosing {
+    sheaf_fill fill;
+    uint32_t *lengths; /* If set, hits are only counted, up to k. */
+    int32_t k;
+    bool in_slots;
+    /* If the search's radius has been cut to the limit on images: set when a row is short. */
+    int32_t *fell_short;
+    bool *left; /* NULL, or for each position whether its row is still to fill. */
+} choosing;
+
+SHEAF_C_BEGIN
+/* Fills the rows that it can, and if there may be any sets `left`. */
+sheaf_status sheaf_choose_few_gpu(sheaf_context *ctx, const sheaf_search *search, choosing *job);
+SHEAF_C_END
+
+typedef struct chosen {
+    sheaf_place place; /* Its length is how many are wanted. */
+    uint32_t held;
+} chosen;
+
+SHEAF_INLINE sheaf_heap heap_of(const sheaf_scope *scope, const choosing *job,
+                                const sheaf_asker *asker, const chosen *state, sheaf_sort sort) {
+    sheaf_heap heap = {scope,        &job->fill, asker->query.at,
+                       state->place, sort,       asker->query.position};
+    return heap;
+}
+
+/* The length of a row that no radius limits. */
+SHEAF_INLINE uint32_t full_length(const sheaf_scope *scope, const choosing *job, int32_t position) {
+    sheaf_pass all = sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0);
+    int32_t points = all.end - all.first;
+    bool endless = points && scope->lattice.periodic && !scope->nearest_image;
+    return (uint32_t)(endless ? job->k : sheaf_least(points - scope->exclude_self, job->k));
+}
+
+#ifndef __CUDACC__
+/* Rows lie at random places, so the next leaf's offsets are fetched during this leaf's walk. */
+static inline __attribute__((always_inline)) void
+look_ahead(const sheaf_scope *scope, const choosing *job, int32_t position) {
+    if (position >= sheaf_view_finite(&scope->queries) - SHEAF_LEAF)
+        return;
+    int32_t row = sheaf_view_id(&scope->queries, position + SHEAF_LEAF);
+    __builtin_prefetch(job->fill.pass.offsets + row);
+    __builtin_prefetch(job->fill.pass.offsets + row + 1);
+}
+#endif
+
+SHEAF_INLINE bool choose_begin(const sheaf_scope *scope, const choosing *job, sheaf_asker *asker,
+                               chosen *state) {
+    const sheaf_query *query = &asker->query;
+    state->held = 0;
+    if (!job->lengths) {
+#ifdef __CUDACC__
+        if (job->left && !job->left[query->position])
+            return false;
+#else
+        look_ahead(scope, job, query->position);
+#endif
+        state->place = sheaf_row_place(&job->fill, query->id);
+        sheaf_row_prefetch(&job->fill, state->place);
+        return state->place.length;
+    }
+    state->place.length = job->lengths[query->id] = full_length(scope, job, query->position);
+    return state->place.length && query->r2 < (double)INFINITY &&
+           !(job->fell_short && sheaf_atomic_load(job->fell_short));
+}
+
+SHEAF_INLINE void add_to_slots(const sheaf_scope *scope, sheaf_slot *slots, chosen *state,
+                               sheaf_slot hit) {
+    bool full = state->held == state->place.length;
+    state->held += !full;
+    sheaf_slot *hole = slots + (size_t)(state->held - 1) * SHEAF_SLOT_STEP;
+    double beyond = hit.d2 * SHEAF_SAME_ROOT;
+    if (full && hole->d2 <= beyond && !sheaf_slot_precedes(scope, SHEAF_SORT_DISTANCE, hit, *hole))
+        return;
+    for (; hole > slots && hole[-SHEAF_SLOT_STEP].d2 > beyond; hole -= SHEAF_SLOT_STEP)
+        *hole = hole[-SHEAF_SLOT_STEP];
+    /* Only near ties are left. */
+    for (; hole > slots && hole[-SHEAF_SLOT_STEP].d2 * SHEAF_SAME_ROOT >= hit.d2 &&
+           sheaf_slot_precedes(scope, SHEAF_SORT_DISTANCE, hit, hole[-SHEAF_SLOT_STEP]);
+         hole -= SHEAF_SLOT_STEP)
+        *hole = hole[-SHEAF_SLOT_STEP];
+    *hole = hit;
+}
+
+SHEAF_INLINE void add_to_heap(sheaf_heap heap, chosen *state, sheaf_slot hit) {
+    if (state->held < state->place.length) {
+        sheaf_entry_store(heap.fill, state->place.start + state->held, hit);
+        if (++state->held == state->place.length)
+            sheaf_heap_arrange(&heap);
+    } else if (sheaf_slot_precedes(heap.scope, heap.sort, hit, sheaf_heap_at(&heap, 0))) {
+        sheaf_heap_sink(&heap, 0, hit);
+    }
+}
+
+SHEAF_INLINE void choose_hit(const sheaf_scope *scope, const choosing *job, sheaf_asker *asker,
+                             chosen *state, sheaf_slot hit) {
+    if (job->in_slots)
+        add_to_slots(scope, asker->slots, state, hit);
+    else if (job->lengths)
+        state->held += state->held < state->place.length;
+    else
+        add_to_heap(heap_of(scope, job, asker, state, SHEAF_SORT_DISTANCE), state, hit);
+}
+
+SHEAF_INLINE void choose_settle(const sheaf_scope *scope, const choosing *job, sheaf_asker *asker,
+                                chosen *state) {
+    sheaf_bound *bound = &asker->query.bound;
+    if (state->held < state->place.length)
+        return;
+    if (job->lengths) {
+        bound->d2 = -1;
+        return;
+    }
+    sheaf_heap heap = heap_of(scope, job, asker, state, SHEAF_SORT_DISTANCE);
+    sheaf_slot last = job->in_slots ? asker->slots[(size_t)(state->held - 1) * SHEAF_SLOT_STEP]
+                                    : sheaf_heap_at(&heap, 0);
+    bound->d2 = last.d2;
+    bound->id = sheaf_view_id(&scope->tree, last.position);
+}
+
+SHEAF_INLINE void choose_end(const sheaf_scope *scope, const choosing *job, sheaf_asker *asker,
+                             chosen *state) {
+    const sheaf_query *query = &asker->query;
+    if (job->lengths) {
+        job->lengths[query->id] = state->held;
+        if (job->fell_short && state->held < state->place.length)
+            sheaf_atomic_store(job->fell_short, 1);
+        return;
+    }
+    bool sorted = job->in_slots && job->fill.sort != SHEAF_SORT_INDEX;
+    for (uint32_t i = 0; job->in_slots && i < state->held; i++) {
+        sheaf_slot slot = asker->slots[(size_t)i * SHEAF_SLOT_STEP];
+        if (sorted)
+            sheaf_entry_finish(scope, &job->fill, query->at, query->id, state->place.start + i,
+                               slot);
+        else
+            sheaf_entry_store(&job->fill, state->place.start + i, slot);
+    }
+    if (!sorted)
+        sheaf_heap_finish(heap_of(scope, job, asker, state, job->fill.sort), query->id);
+}
+SHEAF_USE_WITH_BOUNDS(choose, choosing, chosen)
+
+#endif

@@ -1,0 +1,146 @@
+/* The formula of measure.h in vectors: from one query to the sixteen points of a leaf, or to the
+ * sixteen boxes of a node.
+ *
+ * Vectors have no pow, so for such norms they give an estimate that is a little less than the size.
+ * The formula itself decides the few cases that this leaves open. */
+#ifndef SHEAF_SEARCH_SHAPE_MEASURE_LOOPS_H
+#define SHEAF_SEARCH_SHAPE_MEASURE_LOOPS_H
+
+#include "core/simd.h"
+#include "search/walk/hits_cpu.h"
+
+enum { VECTORS = SHEAF_WIDTH / SHEAF_DOUBLES };
+
+/* What the gaps are measured to. */
+typedef enum target { TO_POINTS, TO_NEAREST, TO_FARTHEST } target;
+
+typedef uint64_t unsigned_longs __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
+
+SHEAF_STEP sheaf_doubles magnitude(sheaf_doubles x) {
+    return (sheaf_doubles)((sheaf_longs)x & INT64_MAX);
+}
+
+/* As logarithms to base 2, the polynomials are within 1.5e-5 and 4.1e-6 of the truth. */
+SHEAF_STEP sheaf_doubles power_from_below(sheaf_doubles gap, double p) {
+    const uint64_t one = (uint64_t)1023 << 52, two_to_52 = (uint64_t)1075 << 52;
+    const double rounder = 0x1.8p52; /* Adding it leaves a whole number in the last bits. */
+    unsigned_longs bits = (unsigned_longs)magnitude(gap);
+    sheaf_doubles whole = (sheaf_doubles)(bits >> 52 | two_to_52) - (0x1p52 + 1023);
+    sheaf_doubles m = (sheaf_doubles)(bits << 12 >> 12 | one) - 1;
+    sheaf_doubles log =
+        m * (1.4419656 + m * (-0.7096621 + m * (0.4175933 + m * (0.0463838 * m - 0.1962663)))) +
+        (whole - SHEAF_LOG_MARGIN);
+    sheaf_doubles exponent = sheaf_doubles_max(
+        sheaf_doubles_min(p * log - SHEAF_EXPONENT_MARGIN, sheaf_doubles_all(SHEAF_MOST_EXPONENT)),
+        sheaf_doubles_all(-SHEAF_MOST_EXPONENT));
+    sheaf_doubles rounded = exponent + rounder, f = exponent - (rounded - rounder);
+    sheaf_doubles scale = (sheaf_doubles)(((unsigned_longs)rounded << 52) + one);
+    sheaf_doubles power =
+        scale * (1 + f * (0.6931242 + f * (0.240241 + f * (0.0559065 + f * 0.0095829))));
+    /* An exponent that was raised to the limit must give zero. */
+    return (sheaf_doubles)((sheaf_longs)power & (exponent > -SHEAF_MOST_EXPONENT));
+}
+
+SHEAF_STEP sheaf_doubles fold_gaps(sheaf_doubles size, sheaf_doubles gap, sheaf_norm norm,
+                                   double p) {
+    return norm == SHEAF_NORM_SQUARES    ? size + gap * gap
+           : norm == SHEAF_NORM_SUM      ? size + gap
+           : norm == SHEAF_NORM_GREATEST ? sheaf_doubles_max(size, gap)
+                                         : size + power_from_below(gap, p);
+}
+
+SHEAF_STEP sheaf_doubles leaf_coordinates(const void *leaf, int first, bool wide) {
+    return wide ? sheaf_doubles_load((const double *)leaf + first)
+                : sheaf_widen((const float *)leaf + first);
+}
+
+SHEAF_STEP void gaps_to_points(const void *leaf, int axis, bool wide, double query, double length,
+                               sheaf_doubles gaps[VECTORS]) {
+    for (int v = 0; v < VECTORS; v++)
+        gaps[v] =
+            magnitude(leaf_coordinates(leaf, axis * SHEAF_WIDTH + v * SHEAF_DOUBLES, wide) - query);
+    for (int v = 0; length > 0 && v < VECTORS; v++)
+        gaps[v] = sheaf_doubles_min(gaps[v], length - gaps[v]);
+}
+
+/* See sheaf_size_to_box. */
+SHEAF_STEP void gaps_to_boxes(const sheaf_sides *sides, bool farthest, double query, double length,
+                              sheaf_doubles gaps[VECTORS]) {
+    for (int v = 0; v < VECTORS; v++) {
+        sheaf_doubles above = sheaf_doubles_load(sides->lo + v * SHEAF_DOUBLES) - query;
+        sheaf_doubles below = query - sheaf_doubles_load(sides->hi + v * SHEAF_DOUBLES);
+        sheaf_doubles near =
+            sheaf_doubles_max(sheaf_doubles_max(above, below), sheaf_doubles_all(0));
+        sheaf_doubles far = 0 - sheaf_doubles_min(above, below);
+        gaps[v] = farthest ? far : near;
+        if (length > 0)
+            gaps[v] = sheaf_doubles_min(gaps[v], length - (farthest ? near : far));
+        if (length > 0 && farthest)
+            gaps[v] = sheaf_doubles_min(gaps[v], sheaf_doubles_all(length / 2));
+    }
+}
+
+/* The queries of some lanes of a leaf, and the leaf or node that they are measured to. */
+typedef struct measuring {
+    const sheaf_walk *walk;
+    int32_t leaf;
+    uint32_t lanes;
+    const void *stored;
+    double (*sizes)[SHEAF_WIDTH]; /* For each lane. */
+} measuring;
+
+SHEAF_STEP void measure_as(measuring m, target to, sheaf_norm norm) {
+    const sheaf_measure measure = m.walk->scope->measure;
+    const bool wide = m.walk->tree.wide, wide_queries = m.walk->queries.wide;
+    const void *queries = sheaf_leaf_at(&m.walk->queries, m.leaf, wide_queries);
+    for (; m.lanes; m.lanes &= m.lanes - 1) {
+        int lane = __builtin_ctz(m.lanes);
+        sheaf_doubles sizes[VECTORS] = {{0}}, gaps[VECTORS];
+        for (int axis = 0; axis < measure.dims; axis++) {
+            double query = sheaf_real_at(queries, axis * SHEAF_WIDTH + lane, wide_queries);
+            double length = measure.boxsize ? measure.boxsize[axis] : 0;
+            if (to == TO_POINTS)
+                gaps_to_points(m.stored, axis, wide, query, length, gaps);
+            else
+                gaps_to_boxes((const sheaf_sides *)m.stored + axis, to == TO_FARTHEST, query,
+                              length, gaps);
+            for (int v = 0; v < VECTORS; v++)
+                sizes[v] = fold_gaps(sizes[v], gaps[v], norm, measure.p);
+        }
+        for (int v = 0; v < VECTORS; v++)
+            sheaf_words_store(m.sizes[lane] + v * SHEAF_DOUBLES, (sheaf_words)sizes[v]);
+    }
+}
+
+/* Each target is measured in one place, so this is compiled once for each. */
+SHEAF_STEP void measure_lanes(measuring m, target to) {
+    sheaf_norm norm = m.walk->scope->measure.norm;
+    if (norm == SHEAF_NORM_SQUARES)
+        measure_as(m, to, SHEAF_NORM_SQUARES);
+    else if (norm == SHEAF_NORM_SUM)
+        measure_as(m, to, SHEAF_NORM_SUM);
+    else if (norm == SHEAF_NORM_GREATEST)
+        measure_as(m, to, SHEAF_NORM_GREATEST);
+    else
+        measure_as(m, to, SHEAF_NORM_POWERS);
+}
+
+/* The sizes that are at most `limit`, or at most their own limit if there are such. */
+SHEAF_STEP uint32_t sizes_within(const double sizes[SHEAF_WIDTH], double limit, const double *own) {
+    uint32_t within = 0;
+    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_DOUBLES) {
+        sheaf_doubles most = sheaf_doubles_all(limit);
+        if (own)
+            most = sheaf_doubles_max(most, sheaf_doubles_load(own + i));
+        within |= sheaf_doubles_at_most(sheaf_doubles_load(sizes + i), most) << i;
+    }
+    return within;
+}
+
+/* The greatest estimate whose size is sure to be within a limit. It is negative or NaN if none is.
+ */
+SHEAF_STEP double sure_estimate(const sheaf_measure *measure, double limit) {
+    return (sheaf_lesser(limit, SHEAF_SURE_ESTIMATE) - measure->floor) / measure->slack;
+}
+
+#endif

@@ -1,0 +1,78 @@
+/* What every walk of a group shares: where its hits go, and which are dropped on the way although
+ * they are near enough. */
+#ifndef SHEAF_SEARCH_WALK_TRAVERSAL_LOOPS_H
+#define SHEAF_SEARCH_WALK_TRAVERSAL_LOOPS_H
+
+#include "rows/write_loops.h"
+#include "search/walk/images.h"
+
+typedef struct trip {
+    const sheaf_walk *walk;
+    int32_t leaf;
+    sheaf_pass pass;
+    sheaf_hits_use *use;
+    void *data;
+    int64_t tests;
+} trip;
+
+SHEAF_LOOP void unmatch_selves(const trip *t, const sheaf_hits *hits, sheaf_matches *chunks) {
+    for (int i = 0, candidate = 0; i < hits->has.pieces; i++) {
+        if (hits->pieces[i].leaf != t->leaf) {
+            candidate += __builtin_popcount(hits->pieces[i].lanes);
+            continue;
+        }
+        for (uint32_t left = hits->pieces[i].lanes; left; left &= left - 1, candidate++)
+            chunks[candidate / SHEAF_WIDTH].matches[__builtin_ctz(left)] &=
+                (uint16_t) ~(1u << candidate % SHEAF_WIDTH);
+    }
+}
+
+SHEAF_LOOP void unmatch_lower_ids(const trip *t, const sheaf_hits *hits, sheaf_matches *chunks) {
+    _Alignas(64) int32_t ids[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
+    list_candidates(hits, t->walk->tree.ids, ids);
+    const int32_t *query_ids = t->walk->queries.ids + (int64_t)t->leaf * SHEAF_WIDTH;
+    for (uint32_t left = hits->has.lanes; left; left &= left - 1) {
+        int lane = __builtin_ctz(left);
+        int32_t least = sheaf_half_from(query_ids[lane], &t->pass.image);
+        for (int chunk = 0; chunk < hits->has.chunks; chunk++) {
+            uint32_t kept = 0;
+            for (int k = 0; k < SHEAF_WIDTH; k += SHEAF_FLOATS) {
+                /* As floats, a comparison's true is NaN and its false is zero. */
+                sheaf_words lower = sheaf_words_load(ids + chunk * SHEAF_WIDTH + k) < least;
+                kept |= sheaf_floats_at_most((sheaf_floats)lower, sheaf_floats_all(0)) << k;
+            }
+            chunks[chunk].matches[lane] &= (uint16_t)kept;
+        }
+    }
+}
+
+SHEAF_LOOP void unmatch_farther_images(const trip *t, const sheaf_hits *hits,
+                                       sheaf_matches *chunks) {
+    int32_t positions[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
+    list_candidates(hits, NULL, positions);
+    for (uint32_t lanes = hits->has.lanes; lanes; lanes &= lanes - 1) {
+        int lane = __builtin_ctz(lanes);
+        double query[3];
+        sheaf_query_at(&t->walk->queries, t->leaf, lane, query);
+        for (int chunk = 0; chunk < hits->has.chunks; chunk++)
+            for (uint32_t left = chunks[chunk].matches[lane]; left; left &= left - 1) {
+                int32_t position = positions[chunk * SHEAF_WIDTH + __builtin_ctz(left)];
+                if (!sheaf_image_is_nearest(t->walk->scope, query, position, &t->pass.image))
+                    chunks[chunk].matches[lane] ^= (uint16_t)(left & -left);
+            }
+    }
+}
+
+/* `chunks` are those of the hits. */
+SHEAF_STEP void deliver(const trip *t, const sheaf_hits *hits, sheaf_matches *chunks) {
+    const sheaf_scope *scope = t->walk->scope;
+    if (scope->exclude_self && !hits->has.image)
+        unmatch_selves(t, hits, chunks);
+    if (scope->half)
+        unmatch_lower_ids(t, hits, chunks);
+    if (scope->nearest_image)
+        unmatch_farther_images(t, hits, chunks);
+    t->use(t->data, hits);
+}
+
+#endif

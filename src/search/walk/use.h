@@ -1,0 +1,67 @@
+/* A use of hits that is written once, as steps for one query, and runs on the context's device.
+ *
+ *     bool NAME_begin(const sheaf_scope *, const Job *, sheaf_asker *, State *)
+ *     void NAME_hit(const sheaf_scope *, const Job *, sheaf_asker *, State *,
+ *                   int32_t position, const sheaf_image *)
+ *     void NAME_run(const sheaf_scope *, const Job *, sheaf_asker *, State *,
+ *                   sheaf_run, const sheaf_image *)
+ *     void NAME_end(const sheaf_scope *, const Job *, sheaf_asker *, State *)
+ *     SHEAF_USE_WITH_RUNS(NAME, Job, State)
+ *
+ * SHEAF_USE_WITH_POINTS is the same, but its NAME_hit has the point's three coordinates in place of
+ * its position. A GPU then reads each point once for a whole leaf of queries.
+ *
+ * SHEAF_USE_WITH_BOUNDS is for a scope that has box_ids. It has no runs, and its NAME_hit ends in
+ * one sheaf_slot. It also has NAME_settle, like NAME_end, which may tighten the bound between
+ * leaves.
+ *
+ * These are SHEAF_INLINE, in a header that one C file and one CUDA file include. The C file gets
+ *
+ *     static sheaf_status NAME(sheaf_context *, const sheaf_search *, const Job *, sheaf_use_plan);
+ *
+ * which on a GPU does not wait. `begin` is called for each finite query, and if it returns false
+ * nothing more is. A run is points that all match. Hits come in an order that repeats on one
+ * device, whatever the threads. Steps may use the atomics of sheaf/kernel.h. */
+#ifndef SHEAF_SEARCH_WALK_USE_H
+#define SHEAF_SEARCH_WALK_USE_H
+
+#include "rows/emit/entries.h"
+#include "search/request.h"
+#include "sheaf/kernel.h"
+
+typedef struct sheaf_asker {
+    sheaf_query query; /* Hits beyond its bound may still come. */
+    /* With teams: team * SHEAF_LEAF + lane. Queries with one seat run in turn, in a fixed order. */
+    int32_t seat;
+    sheaf_slot *slots; /* Fast memory for this query alone. Slot k is at k * SHEAF_SLOT_STEP. */
+} sheaf_asker;
+
+typedef struct sheaf_use_plan {
+    /* Optional, in the device's memory. `tests` is added to, and with no bounds `needed` too and
+     * `max_row` raised; the non-finite points and queries are set. */
+    sheaf_totals *totals;
+    int32_t teams; /* Zero, or how many leaves of queries may run at once. */
+    /* The slots of each query, at most sheaf_most_slots. With bounds, a query that has any wants
+     * only that many of its nearest hits, and may be spared the others. */
+    int32_t slots;
+} sheaf_use_plan;
+
+enum { SHEAF_MOST_STATE = 256, SHEAF_GPU_SEATS = 32 };
+
+/* As many as fit a warp's shared memory, or in 7 MB for a thread. */
+static inline int32_t sheaf_most_slots(const sheaf_context *ctx) {
+    return ctx->gpu ? 64 : 8192;
+}
+
+/* SHEAF_LEAF, for host code that serves both devices. */
+static inline int sheaf_team_seats(const sheaf_context *ctx) {
+    return ctx->gpu ? (int)SHEAF_GPU_SEATS : (int)SHEAF_LEAF;
+}
+
+#ifdef __CUDACC__
+#include "search/walk/use_gpu.cuh"
+#else
+#include "search/walk/use_cpu.h"
+#endif
+
+#endif

@@ -1,0 +1,181 @@
+#include "search/walk/use.h"
+
+#include "search/walk/images.h"
+#include "search/walk/plan_cpu.h"
+
+/* Teams take this many groups at a time, which share a shortlist. */
+enum { TEAM_STRETCH = SHEAF_WIDTH };
+
+typedef struct usage {
+    sheaf_context *ctx;
+    sheaf_plan walk;
+    const void *job;
+    const sheaf_steps *steps;
+    sheaf_use_plan plan;
+    char *rooms; /* For each thread's slots and sieves. */
+    size_t room_bytes;
+} usage;
+
+/* One task's. */
+typedef struct team {
+    const usage *use;
+    sheaf_shortlist shortlist;
+    sheaf_image image;
+    sheaf_lane_bounds bounds;
+    sheaf_totals totals;
+    int64_t found[SHEAF_WIDTH];
+    sheaf_turn turns[SHEAF_WIDTH];
+    sheaf_sieve sieves[SHEAF_WIDTH];
+    sheaf_slot *drained;
+} team;
+
+static void publish_bound(team *t, int lane) {
+    t->bounds.d2[lane] = t->turns[lane].asker.query.bound.d2;
+    t->bounds.id[lane] = t->turns[lane].asker.query.bound.id;
+}
+
+static void use_lane(void *data, int lane, const int32_t *positions, int count) {
+    team *t = data;
+    t->use->steps->hits(&t->turns[lane], positions, count, &t->image);
+    t->found[lane] += count;
+}
+
+static void use_leaf(void *data, const sheaf_hits *hits) {
+    team *t = data;
+    for (uint32_t lanes = hits->has.lanes; lanes; lanes &= lanes - 1) {
+        int lane = __builtin_ctz(lanes), count = 0;
+        sheaf_slot slots[SHEAF_WIDTH];
+        for (uint32_t left = hits->chunks->matches[lane]; left; left &= left - 1) {
+            int point = __builtin_ctz(left);
+            slots[count++] =
+                (sheaf_slot){t->bounds.squares[lane][point],
+                             hits->pieces->leaf * SHEAF_WIDTH + point, hits->has.image};
+        }
+        t->use->steps->slots(&t->turns[lane], slots, count);
+        publish_bound(t, lane);
+    }
+}
+
+static void drain(team *t, uint32_t lanes) {
+    for (; lanes; lanes &= lanes - 1) {
+        int lane = __builtin_ctz(lanes);
+        int count = t->use->walk.loops->drain(&t->sieves[lane], t->drained);
+        t->use->steps->slots(&t->turns[lane], t->drained, count);
+        publish_bound(t, lane);
+    }
+}
+
+static void sift_leaf(void *data, const sheaf_hits *hits) {
+    team *t = data;
+    drain(t, t->use->walk.loops->sift(t->sieves, hits, &t->bounds));
+}
+
+static void use_hits(void *data, const sheaf_hits *hits) {
+    team *t = data;
+    const sheaf_plan *s = &t->use->walk;
+    if (hits->has.image != t->image.code)
+        t->image = sheaf_image_from(&s->walk.scope->lattice, hits->has.image);
+    if (hits->has.chunks)
+        s->loops->spread(hits, use_lane, t);
+    for (uint32_t left = hits->has.runs ? hits->has.lanes : 0; left; left &= left - 1)
+        for (int i = 0, lane = __builtin_ctz(left); i < hits->has.runs; i++) {
+            t->use->steps->run(&t->turns[lane], hits->runs[i], &t->image);
+            t->found[lane] += hits->runs[i].count;
+        }
+}
+
+static void use_group(team *t, sheaf_group group) {
+    const sheaf_plan *s = &t->use->walk;
+    bool bounded = t->use->steps->slots, sifted = bounded && t->use->plan.slots;
+    for (uint32_t left = group.lanes; left; left &= left - 1) {
+        int lane = __builtin_ctz(left);
+        t->turns[lane].asker.query = sheaf_query_of(s->walk.scope, group.leaf * SHEAF_WIDTH + lane);
+        if (!t->use->steps->begin(&t->turns[lane]))
+            group.lanes ^= 1u << lane;
+        t->found[lane] = 0;
+        publish_bound(t, lane);
+        if (sifted)
+            sheaf_sieve_reset(&t->sieves[lane]);
+    }
+    sheaf_hits_use *use = sifted ? sift_leaf : bounded ? use_leaf : use_hits;
+    t->totals.tests += s->loops->walk(&s->walk, group, &t->shortlist, &t->bounds, use, t);
+    drain(t, sifted ? group.lanes : 0);
+    for (uint32_t left = group.lanes; left; left &= left - 1) {
+        int lane = __builtin_ctz(left);
+        t->use->steps->end(&t->turns[lane]);
+        t->totals.needed += t->found[lane];
+        t->totals.max_row = sheaf_greatest(t->totals.max_row, t->found[lane]);
+    }
+}
+
+/* Shares a thread's room out to a team, if there is one, and returns the bytes that it takes. */
+static size_t furnish(team *t, char *room, int k) {
+    size_t end = 0, slots = (size_t)k * sizeof(sheaf_slot);
+    size_t waiting = (size_t)sheaf_sieve_room(k) * sizeof(sheaf_slot);
+    size_t keys = (size_t)sheaf_sieve_keys(k) * sizeof(float);
+    size_t drained = sheaf_carve(&end, waiting + slots);
+    for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
+        size_t at = sheaf_carve(&end, keys + waiting + slots);
+        if (!t)
+            continue;
+        t->sieves[lane] =
+            (sheaf_sieve){k, 0, (float *)(room + at), (sheaf_slot *)(room + at + keys),
+                          (sheaf_slot *)(room + drained)};
+        t->turns[lane].asker.slots = (sheaf_slot *)(room + at + keys + waiting);
+    }
+    if (t)
+        t->drained = (sheaf_slot *)(room + drained);
+    return end;
+}
+
+static void use_task(void *data, int64_t task, int thread) {
+    const usage *use = data;
+    const sheaf_plan *s = &use->walk;
+    team t;
+    memset(&t, 0, sizeof t);
+    if (use->rooms)
+        furnish(&t, use->rooms + (size_t)thread * use->room_bytes, use->plan.slots);
+    t.use = use;
+    t.shortlist.owner = -1;
+    t.bounds.wanted = use->plan.slots;
+    for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
+        t.turns[lane].scope = s->walk.scope;
+        t.turns[lane].job = use->job;
+        t.turns[lane].asker.seat = (int32_t)task * SHEAF_WIDTH + lane;
+    }
+    int64_t stretches = sheaf_task_count(s), step = use->plan.teams ? use->plan.teams : stretches;
+    for (int64_t stretch = task; stretch < stretches; stretch += step)
+        for (int64_t g = stretch * s->groups_per_task; g < sheaf_task_end(s, stretch); g++)
+            if (!sheaf_is_stopping(use->ctx, thread))
+                use_group(&t, sheaf_group_at(s, g));
+    if (use->plan.totals) {
+        sheaf_atomic_add(&use->plan.totals->needed, t.totals.needed);
+        sheaf_atomic_add(&use->plan.totals->tests, t.totals.tests);
+        sheaf_atomic_max(&use->plan.totals->max_row, t.totals.max_row);
+    }
+}
+
+sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const void *job,
+                           const sheaf_steps *steps, sheaf_use_plan plan) {
+    usage use = {ctx, sheaf_plan_search(ctx, search), job, steps, plan, NULL, 0};
+    int mark = ctx->scratch_count;
+    if (plan.slots) {
+        use.room_bytes = furnish(NULL, NULL, plan.slots);
+        use.rooms = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, (size_t)ctx->threads * use.room_bytes,
+                                  "the queries' slots");
+        if (!use.rooms)
+            return SHEAF_ERROR_MEMORY;
+    }
+    /* Which queries share a seat must not depend on the number of threads. */
+    if (plan.teams)
+        use.walk.groups_per_task =
+            sheaf_least(sheaf_greatest(use.walk.groups / plan.teams, 1), TEAM_STRETCH);
+    int64_t tasks = sheaf_task_count(&use.walk);
+    sheaf_team_run(ctx->team, plan.teams ? sheaf_least(plan.teams, tasks) : tasks, use_task, &use);
+    if (plan.totals) {
+        plan.totals->nonfinite_points = search->tree->count - search->tree->finite;
+        plan.totals->nonfinite_queries = search->queries->count - search->queries->finite;
+    }
+    sheaf_scratch_release(ctx, mark);
+    return sheaf_stop_status(ctx);
+}

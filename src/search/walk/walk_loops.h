@@ -1,0 +1,313 @@
+/* A group of equal balls walks the tree, many nodes at a time. Each level keeps the boxes that the
+ * queries' shape reaches, in a list that is built with no branch on the outcome. Enclosed boxes
+ * become runs. The points of the leaves that remain are thinned to candidates, and each query is
+ * tested against all of those.
+ *
+ * Every buffer has a fixed size: a long list is walked a stretch at a time, and the hits are handed
+ * over whenever their buffers fill. */
+#ifndef SHEAF_SEARCH_WALK_WALK_LOOPS_H
+#define SHEAF_SEARCH_WALK_WALK_LOOPS_H
+
+#include "search/shape/ball_loops.h"
+#include "search/walk/traversal_loops.h"
+
+enum {
+    STRETCH = 32, /* Nodes that are opened together. */
+    /* A wide group that reaches more boxes than this is cut in two. */
+    MANY_LEAVES = 48,
+    MANY_NODES = 16,
+    /* It is wide if it is wider than a ball, or this many times wider than the boxes. */
+    WIDE = 8
+};
+
+typedef struct group {
+    uint32_t lanes;
+    sheaf_bounds box;
+    bool may_enclose;
+} group;
+
+/* The hits so far are those of one group. */
+typedef struct walker {
+    trip *trip;
+    const sheaf_walk *walk; /* These two repeat the trip's. */
+    int32_t leaf;
+    bool whole_tree; /* Whether the pass has every point. */
+
+    bool framed;
+    int candidate_count, piece_count, run_count;
+    local_frame frame;
+    candidates candidates;
+    sheaf_piece pieces[SHEAF_MAX_CANDIDATES];
+    sheaf_run runs[SHEAF_MAX_RUNS];
+} walker;
+
+/* Nodes of one level, and in each the boxes that are still in question. */
+typedef struct stretch {
+    int level, count;
+    const int32_t *nodes;
+    const uint32_t *open; /* NULL for all of them. */
+} stretch;
+
+/* Adds to `must` the pairs of `may` that the exact test passes. */
+SHEAF_LOOP void settle_doubts(const walker *w, const sheaf_hits *hits, sheaf_matches *must,
+                              const sheaf_matches *may) {
+    int32_t positions[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
+    list_candidates(hits, NULL, positions);
+    for (int chunk = 0; chunk < hits->has.chunks; chunk++) {
+        if (memcmp(&must[chunk], &may[chunk], sizeof *must) == 0)
+            continue;
+        for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
+            uint16_t *matches = &must[chunk].matches[lane];
+            for (uint32_t left = may[chunk].matches[lane] ^ *matches; left; left &= left - 1) {
+                int bit = __builtin_ctz(left);
+                int32_t position = positions[chunk * SHEAF_WIDTH + bit];
+                *matches |= (uint16_t)(pair_matches(w->walk, w->leaf, lane, position) << bit);
+            }
+        }
+    }
+}
+
+SHEAF_STEP bool any_doubt(const sheaf_matches *must, const sheaf_matches *may, int chunks) {
+    typedef uint64_t bits
+        __attribute__((vector_size(sizeof(sheaf_matches)), aligned(2), may_alias));
+    bits differ = {0};
+    for (int chunk = 0; chunk < chunks; chunk++)
+        differ |= ((const bits *)must)[chunk] ^ ((const bits *)may)[chunk];
+    return differ[0] | differ[1] | differ[2] | differ[3];
+}
+
+SHEAF_LOOP __attribute__((noinline)) void hand_over(walker *w, const group *g) {
+    if (!w->candidate_count && !w->run_count)
+        return;
+    _Alignas(64) sheaf_matches must[SHEAF_MAX_CHUNKS], may[SHEAF_MAX_CHUNKS];
+    int chunks = (int)sheaf_ceil_div(w->candidate_count, SHEAF_WIDTH);
+    sheaf_hits hits = {
+        {g->lanes, chunks, w->piece_count, w->run_count, 0}, must, w->pieces, w->runs};
+    test_candidates(&w->frame, g->lanes, &w->candidates, w->candidate_count, must, may);
+    if (any_doubt(must, may, chunks))
+        settle_doubts(w, &hits, must, may);
+    deliver(w->trip, &hits, must);
+    w->trip->tests += (int64_t)w->candidate_count * __builtin_popcount(g->lanes);
+    w->candidate_count = w->piece_count = w->run_count = 0;
+}
+
+/* Returns how many of the leaves there was room for. */
+SHEAF_STEP int gather_as(walker *w, const int32_t *leaves, int count, conversion how) {
+    sheaf_layout tree = w->walk->tree;
+    tree.axes = 3;
+    const bool whole_tree = w->whole_tree;
+    int held = w->candidate_count, pieces = w->piece_count, i = 0;
+    for (; i < count && held <= SHEAF_MAX_CANDIDATES - SHEAF_WIDTH; i++) {
+        const void *leaf = sheaf_leaf_at(&tree, leaves[i], how == FROM_FLOAT64);
+        uint32_t wanted =
+            whole_tree ? SHEAF_ALL_LANES : sheaf_children_in(&w->trip->pass, -1, leaves[i]);
+        uint32_t added = add_candidates(&w->frame, leaf, wanted, &w->candidates, held, how);
+        w->pieces[pieces] = (sheaf_piece){leaves[i], added};
+        pieces += added != 0;
+        held += __builtin_popcount(added);
+    }
+    w->candidate_count = held;
+    w->piece_count = pieces;
+    return i;
+}
+
+SHEAF_LOOP void gather(walker *w, const group *g, const int32_t *leaves, int count) {
+    if (!w->framed)
+        fit_frame(&w->frame, w->walk, w->leaf, &g->box);
+    w->framed = true;
+    for (int done = 0;; hand_over(w, g)) {
+        if (w->frame.conversion == FROM_FLOAT32_UNSCALED)
+            done += gather_as(w, leaves + done, count - done, FROM_FLOAT32_UNSCALED);
+        else if (w->frame.conversion == FROM_FLOAT32)
+            done += gather_as(w, leaves + done, count - done, FROM_FLOAT32);
+        else
+            done += gather_as(w, leaves + done, count - done, FROM_FLOAT64);
+        if (done == count)
+            return;
+    }
+}
+
+/* Makes runs of the enclosed boxes of a node, and returns the boxes that it took. */
+SHEAF_LOOP uint32_t add_runs(walker *w, const group *g, int level, int32_t node, uint32_t boxes) {
+    /* The queries of a run all match the same points, so a self must not be in one. */
+    int32_t own_box = w->leaf >> level * SHEAF_WIDTH_BITS;
+    if (w->walk->scope->exclude_self && own_box / SHEAF_WIDTH == node)
+        boxes &= ~(1u << own_box % SHEAF_WIDTH);
+
+    int box_bits = (level + 1) * SHEAF_WIDTH_BITS;
+    for (uint32_t left = boxes; left;) {
+        uint32_t carried = left + (left & -left); /* Clears the lowest row of set bits. */
+        int64_t first = ((int64_t)node * SHEAF_WIDTH + __builtin_ctz(left)) << box_bits;
+        int64_t end = ((int64_t)node * SHEAF_WIDTH + __builtin_ctz(carried)) << box_bits;
+        left &= carried;
+        if (w->run_count == SHEAF_MAX_RUNS)
+            hand_over(w, g);
+        first = sheaf_greatest(first, w->trip->pass.first);
+        w->runs[w->run_count++] =
+            (sheaf_run){(int32_t)first, (int32_t)(sheaf_least(end, w->trip->pass.end) - first)};
+    }
+    return boxes;
+}
+
+SHEAF_LOOP group group_of(const walker *w, uint32_t lanes) {
+    const sheaf_layout *queries = &w->walk->queries;
+    group g = {lanes, sheaf_bounds_empty(), false};
+    if (lanes == SHEAF_ALL_LANES) {
+        g.box = sheaf_box_at(queries, 0, w->leaf);
+    } else {
+        for (uint32_t left = lanes; left; left &= left - 1) {
+            double query[3];
+            sheaf_query_at(queries, w->leaf, __builtin_ctz(left), query);
+            for (int axis = 0; axis < 3; axis++)
+                sheaf_bounds_cover(&g.box, axis, query[axis], query[axis]);
+        }
+    }
+    g.may_enclose =
+        !sheaf_scope_filters(w->walk->scope) && balls_overlap_well(&g.box, &w->walk->ball);
+    return g;
+}
+
+/* A group that spans a gap, or whose queries are sparser than the tree, reaches far more than its
+ * queries do. Returns the lanes on one side of its middle, or none if it should stay whole. */
+SHEAF_LOOP uint32_t lanes_to_part(const walker *w, const group *g, int level, int32_t some_box) {
+    sheaf_bounds box = sheaf_box_at(&w->walk->tree, level, some_box);
+    int axis = sheaf_widest_axis(&g->box);
+    double half_width = sheaf_half_side(&g->box, axis);
+    if (half_width <= w->walk->ball.r && half_width / WIDE <= sheaf_half_width(&box))
+        return 0;
+    uint32_t lower = 0;
+    for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
+        double x = sheaf_coordinate(&w->walk->queries, w->leaf * SHEAF_WIDTH + lane, axis);
+        lower |= (uint32_t)(x <= g->box.lo[axis] + half_width && x < g->box.hi[axis]) << lane;
+    }
+    return lower & g->lanes;
+}
+
+SHEAF_LOOP void walk_stretch(walker *w, const group *g, const stretch *s);
+
+SHEAF_LOOP void walk_lanes(walker *w, uint32_t lanes, const stretch *s) {
+    group g = group_of(w, lanes);
+    w->framed = false;
+    walk_stretch(w, &g, s);
+    hand_over(w, &g);
+    w->framed = false;
+}
+
+SHEAF_STEP uint32_t live_boxes(const sheaf_layout *tree, int level, int32_t node) {
+    return sheaf_live_lanes(tree->shape.size[level] - (int64_t)node * SHEAF_WIDTH);
+}
+
+SHEAF_LOOP void walk_stretch(walker *w, const group *g, const stretch *s) {
+    const sheaf_layout *tree = &w->walk->tree;
+    const sheaf_sides *nodes = sheaf_node_at(tree, s->level, 0);
+    const sheaf_ball ball = w->walk->ball;
+    const sheaf_bounds box = g->box;
+    uint32_t open[STRETCH];
+    for (int i = 0; i < s->count; i++)
+        open[i] = boxes_reached(nodes + 3 * (int64_t)s->nodes[i], &box, &ball) &
+                  (s->open         ? s->open[i]
+                   : w->whole_tree ? live_boxes(tree, s->level, s->nodes[i])
+                                   : sheaf_children_in(&w->trip->pass, s->level, s->nodes[i]));
+    for (int i = 0; g->may_enclose && i < s->count; i++) {
+        uint32_t enclosed = boxes_enclosed(nodes + 3 * (int64_t)s->nodes[i], &box, &ball) & open[i];
+        if (enclosed)
+            open[i] ^= add_runs(w, g, s->level, s->nodes[i], enclosed);
+    }
+    int32_t reached[STRETCH * SHEAF_WIDTH];
+    int count = 0;
+    for (int i = 0; i < s->count; i++)
+        count += pack_numbers(reached + count, s->nodes[i], open[i]);
+
+    bool many = count > (s->level ? MANY_NODES : MANY_LEAVES);
+    uint32_t parted = many ? lanes_to_part(w, g, s->level, reached[count / 2]) : 0;
+    if (parted) {
+        stretch rest = {s->level, 0, reached, open};
+        for (int i = 0; i < s->count; i++) {
+            reached[rest.count] = s->nodes[i];
+            open[rest.count] = open[i];
+            rest.count += open[i] != 0;
+        }
+        hand_over(w, g);
+        walk_lanes(w, parted, &rest);
+        walk_lanes(w, g->lanes ^ parted, &rest);
+    } else if (s->level) {
+        for (int i = 0; i < count; i += STRETCH)
+            walk_stretch(
+                w, g,
+                &(stretch){s->level - 1, (int)sheaf_least(count - i, STRETCH), reached + i, NULL});
+    } else if (count) {
+        gather(w, g, reached, count);
+    }
+}
+
+/* Lists the nodes of level 0 that a box of queries reaches. Returns -1 if they do not fit. */
+SHEAF_LOOP int find_lowest_nodes(const sheaf_walk *walk, const sheaf_bounds *queries,
+                                 int32_t nodes[SHEAF_MAX_SHORTLIST]) {
+    int count = 1;
+    nodes[0] = 0;
+    for (int level = walk->tree.shape.levels - 1; level > 0; level--) {
+        int32_t reached[SHEAF_MAX_SHORTLIST + SHEAF_WIDTH] = {0};
+        int held = 0;
+        for (int i = 0; i < count; i++) {
+            uint32_t boxes =
+                boxes_reached(sheaf_node_at(&walk->tree, level, nodes[i]), queries, &walk->ball);
+            held += pack_numbers(reached + held, nodes[i],
+                                 boxes & live_boxes(&walk->tree, level, nodes[i]));
+            if (held > SHEAF_MAX_SHORTLIST)
+                return -1;
+        }
+        memcpy(nodes, reached, SHEAF_MAX_SHORTLIST * sizeof *nodes);
+        count = held;
+    }
+    return count;
+}
+
+SHEAF_LOOP void make_shortlist(const sheaf_walk *walk, int32_t owner, sheaf_shortlist *list) {
+    sheaf_bounds queries = sheaf_box_at(&walk->queries, 1, owner);
+    *list = (sheaf_shortlist){.owner = owner};
+    list->count = find_lowest_nodes(walk, &queries, list->nodes);
+    /* Reaching is mutual, so one test of a box serves all sixteen leaves. */
+    for (int i = 0; i < list->count; i++) {
+        sheaf_bounds box = sheaf_box_at(&walk->tree, 1, list->nodes[i]);
+        list->reached_by[i] =
+            (int32_t)boxes_reached(sheaf_node_at(&walk->queries, 0, owner), &box, &walk->ball);
+    }
+}
+
+/* Picks the nodes of level 0 that a leaf of queries reaches. Returns -1 if it must walk from the
+ * top, as it should when it reaches many. */
+SHEAF_LOOP int use_shortlist(const sheaf_walk *walk, sheaf_group queries, sheaf_shortlist *list,
+                             int32_t nodes[SHEAF_MAX_SHORTLIST]) {
+    if (queries.lanes != SHEAF_ALL_LANES || walk->queries.shape.levels < 2 ||
+        walk->tree.shape.levels < 2 || walk->scope->tree.clouds)
+        return -1;
+    if (list->owner != queries.leaf / SHEAF_WIDTH)
+        make_shortlist(walk, queries.leaf / SHEAF_WIDTH, list);
+    int count = 0;
+    for (int i = 0; i < list->count; i++) {
+        nodes[count] = list->nodes[i];
+        count += list->reached_by[i] >> queries.leaf % SHEAF_WIDTH & 1;
+    }
+    return list->count < 0 || count > MANY_NODES ? -1 : count;
+}
+
+SHEAF_LOOP void walk_balls(trip *t, uint32_t lanes, sheaf_shortlist *shortlist) {
+    const sheaf_walk *walk = t->walk;
+    walker w;
+    w.trip = t;
+    w.walk = walk;
+    w.leaf = t->leaf;
+    w.whole_tree = t->pass.end - t->pass.first == walk->tree.points;
+    w.candidate_count = w.piece_count = w.run_count = 0;
+
+    int32_t nodes[SHEAF_MAX_SHORTLIST];
+    stretch start = {0, use_shortlist(walk, (sheaf_group){t->leaf, lanes}, shortlist, nodes), nodes,
+                     NULL};
+    if (start.count < 0) {
+        nodes[0] = 0;
+        start = (stretch){walk->tree.shape.levels - 1, 1, nodes, NULL};
+    }
+    walk_lanes(&w, lanes, &start);
+}
+
+#endif
