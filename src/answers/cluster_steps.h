@@ -61,17 +61,17 @@ SHEAF_INLINE void join_box(const clustering *job, int32_t *root, sheaf_portion b
         sheaf_atomic_store(&job->taken[box.place], 1);
 }
 
-SHEAF_INLINE bool cluster_begin(const sheaf_scope *scope, const clustering *job, sheaf_asker *asker,
+SHEAF_INLINE bool cluster_begin(const sheaf_scope *scope, const clustering *job, sheaf_query *query,
                                 cluster_state *state) {
     (void)scope;
-    int32_t parent = sheaf_atomic_load(&job->parents[asker->query.position]);
+    int32_t parent = sheaf_atomic_load(&job->parents[query->position]);
     *state = job->pass == FIND_CORES ? 0 : job->pass == JOIN_CORES ? parent : (int32_t)NO_MARK;
     return (parent == NOISE) == (job->pass == LABEL_BORDERS);
 }
 
-SHEAF_INLINE void cluster_hit(const sheaf_scope *scope, const clustering *job, sheaf_asker *asker,
+SHEAF_INLINE void cluster_hit(const sheaf_scope *scope, const clustering *job, sheaf_query *query,
                               cluster_state *state, int32_t position, const sheaf_image *image) {
-    (void)scope, (void)asker, (void)image;
+    (void)scope, (void)query, (void)image;
     if (job->pass == JOIN_CORES)
         join_point(job, state, position);
     else if (job->pass == FIND_CORES)
@@ -80,16 +80,16 @@ SHEAF_INLINE void cluster_hit(const sheaf_scope *scope, const clustering *job, s
         *state = (int32_t)sheaf_least(*state, (int32_t)job->marks[position]);
 }
 
-SHEAF_INLINE void cluster_run(const sheaf_scope *scope, const clustering *job, sheaf_asker *asker,
+SHEAF_INLINE void cluster_run(const sheaf_scope *scope, const clustering *job, sheaf_query *query,
                               cluster_state *state, sheaf_run run, const sheaf_image *image) {
     if (job->pass == FIND_CORES) {
         *state += run.count;
         return;
     }
     while (run.count) {
-        sheaf_portion portion = sheaf_run_take(&job->tree, &run, job->tree.shape.levels);
+        sheaf_portion portion = sheaf_run_take(&job->tree, &run, job->tree.levels.count);
         if (portion.level < 0)
-            cluster_hit(scope, job, asker, state, portion.first, image);
+            cluster_hit(scope, job, query, state, portion.first, image);
         else if (job->pass == JOIN_CORES)
             join_box(job, state, portion);
         else
@@ -97,16 +97,16 @@ SHEAF_INLINE void cluster_run(const sheaf_scope *scope, const clustering *job, s
     }
 }
 
-SHEAF_INLINE void cluster_end(const sheaf_scope *scope, const clustering *job, sheaf_asker *asker,
+SHEAF_INLINE void cluster_end(const sheaf_scope *scope, const clustering *job, sheaf_query *query,
                               const cluster_state *state) {
     (void)scope;
-    int32_t position = asker->query.position;
+    int32_t position = query->position;
     if (job->pass == FIND_CORES) {
         bool core = *state >= job->min_points;
         job->parents[position] = core ? position : (int32_t)NOISE;
         job->marks[position] = core ? position : (int32_t)NO_MARK;
     } else if (job->pass == LABEL_BORDERS && *state != NO_MARK) {
-        job->labels[asker->query.id] = *state;
+        job->labels[query->id] = *state;
     }
 }
 SHEAF_USE_WITH_RUNS(cluster, clustering, cluster_state)
@@ -119,9 +119,9 @@ SHEAF_INLINE bool is_core(const clustering *job, int64_t i) {
 SHEAF_INLINE void join_boxes_step(const clustering *job, int64_t i) {
     if (!is_core(job, i))
         return;
-    for (int level = job->tree.shape.levels - 1; level >= 0; level--) {
+    for (int level = job->tree.levels.count - 1; level >= 0; level--) {
         int32_t box = (int32_t)(i >> SHEAF_LEAF_BITS * (level + 1));
-        int32_t place = sheaf_summary_place(&job->tree, level, box);
+        int32_t place = sheaf_summary_index(&job->tree, level, box);
         if (job->taken[place]) {
             int32_t core = first_core(job, place, (int32_t)sheaf_box_start(level, box));
             sheaf_forest_join(job->parents, core, (int32_t)i);

@@ -25,7 +25,7 @@ static sheaf_status make_room(sheaf_context *ctx, clustering *job) {
          !(job->marks = sheaf_answer_room(ctx, count, sizeof(double), what))))
         return SHEAF_ERROR_MEMORY;
     SHEAF_TRY(sheaf_answer_zeros(ctx, count + 1, sizeof(int32_t), what, &job->numbers));
-    return sheaf_answer_zeros(ctx, job->tree.shape.boxes, sizeof(int32_t), what, &job->taken);
+    return sheaf_answer_zeros(ctx, job->tree.levels.boxes, sizeof(int32_t), what, &job->taken);
 }
 
 static sheaf_status run_pass(sheaf_context *ctx, sheaf_search *search, clustering *job,

@@ -115,7 +115,7 @@ SHEAF_INLINE void sum_boxes_step(const describing *job, int64_t box) {
     const double no_move[3] = {0, 0, 0};
     neighbourhood n = no_neighbours();
     add_run(job, &n, sheaf_run_of_box(&job->tree, job->level, box), job->level, no_move);
-    job->boxes[sheaf_summary_place(&job->tree, job->level, (int32_t)box)] = n.sums;
+    job->boxes[sheaf_summary_index(&job->tree, job->level, (int32_t)box)] = n.sums;
 }
 SHEAF_EACH(sum_boxes, describing)
 
@@ -190,9 +190,9 @@ SHEAF_INLINE void expect_row(const void *array, int64_t row, int width) {
 }
 
 SHEAF_INLINE bool describe_begin(const sheaf_scope *scope, const describing *job,
-                                 sheaf_asker *asker, neighbourhood *n) {
+                                 sheaf_query *query, neighbourhood *n) {
     (void)scope;
-    int64_t id = asker->query.id;
+    int64_t id = query->id;
     expect_row(job->out.counts, id, 1);
     expect_row(job->out.centroids, id, job->dims);
     expect_row(job->out.covariances, id, job->dims * job->dims);
@@ -202,21 +202,20 @@ SHEAF_INLINE bool describe_begin(const sheaf_scope *scope, const describing *job
     return true;
 }
 
-SHEAF_INLINE void describe_hit(const sheaf_scope *scope, const describing *job, sheaf_asker *asker,
+SHEAF_INLINE void describe_hit(const sheaf_scope *scope, const describing *job, sheaf_query *query,
                                neighbourhood *n, const double point[3], const sheaf_image *image) {
-    (void)scope, (void)asker;
+    (void)scope, (void)query;
     add_point(job, n, point, image->move);
 }
 
-SHEAF_INLINE void describe_run(const sheaf_scope *scope, const describing *job, sheaf_asker *asker,
+SHEAF_INLINE void describe_run(const sheaf_scope *scope, const describing *job, sheaf_query *query,
                                neighbourhood *n, sheaf_run run, const sheaf_image *image) {
-    (void)scope, (void)asker;
-    add_run(job, n, run, job->tree.shape.levels, image->move);
+    (void)scope, (void)query;
+    add_run(job, n, run, job->tree.levels.count, image->move);
 }
 
-SHEAF_INLINE void describe_end(const sheaf_scope *scope, const describing *job, sheaf_asker *asker,
+SHEAF_INLINE void describe_end(const sheaf_scope *scope, const describing *job, sheaf_query *query,
                                const neighbourhood *n) {
-    const sheaf_query *query = &asker->query;
     if (!n->count) {
         put_nothing(job, query->id);
         return;

@@ -45,12 +45,12 @@ static sheaf_status choose_scale(sheaf_context *ctx, const sheaf_scope *scope, d
 }
 
 static sheaf_status summarise_boxes(sheaf_context *ctx, describing *job) {
-    const sheaf_shape *shape = &job->tree.shape;
-    job->boxes = sheaf_answer_room(ctx, shape->boxes, sizeof *job->boxes, "moments");
+    const sheaf_levels *levels = &job->tree.levels;
+    job->boxes = sheaf_answer_room(ctx, levels->boxes, sizeof *job->boxes, "moments");
     if (!job->boxes)
         return SHEAF_ERROR_MEMORY;
-    for (job->level = 0; job->level < shape->levels; job->level++)
-        SHEAF_TRY(sum_boxes(ctx, job, shape->size[job->level]));
+    for (job->level = 0; job->level < levels->count; job->level++)
+        SHEAF_TRY(sum_boxes(ctx, job, levels->size[job->level]));
     return SHEAF_OK;
 }
 

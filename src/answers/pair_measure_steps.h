@@ -9,7 +9,7 @@ static void add_measured(sheaf_turn *turn, const int32_t *positions, int count,
                          const sheaf_image *image) {
     const pairing *job = turn->job;
     const pair_state state = *(const pair_state *)turn->state;
-    const int32_t end = counted_end(turn->scope, &turn->asker, image);
+    const int32_t end = counted_end(turn->scope, &turn->query, image);
     int32_t counted[MOST_WAITING], bins[MOST_WAITING];
     double sizes[MOST_WAITING];
     for (int i = 0; i < count;) {
@@ -18,7 +18,7 @@ static void add_measured(sheaf_turn *turn, const int32_t *positions, int count,
             counted[held] = positions[i];
             held += positions[i] < end;
         }
-        sheaf_sizes_to_points(turn->scope, turn->asker.query.position, counted, held, sizes);
+        sheaf_sizes_to_points(turn->scope, turn->query.position, counted, held, sizes);
         for (int k = 0; k < held; k++)
             bins[k] = sheaf_guide_bin(&job->guide, sizes[k]);
         for (int k = 0; k < held; k++)
@@ -31,15 +31,15 @@ static void add_measured(sheaf_turn *turn, const int32_t *positions, int count,
 static void add_measured_boxes(sheaf_turn *turn, sheaf_run run, int levels,
                                const sheaf_image *image) {
     const pairing *job = turn->job;
-    const int32_t asker = turn->asker.query.position;
+    const int32_t from = turn->query.position;
     int32_t positions[MOST_WAITING + SHEAF_LEAF];
     int held = 0;
     while (run.count > 0) {
         sheaf_portion box = sheaf_run_take(&job->tree, &run, levels);
         if (box.level >= 0 &&
             add_if_in_one_bin(job, (const pair_state *)turn->state, box,
-                              sheaf_size_to_box(turn->scope, asker, box.place, false),
-                              sheaf_size_to_box(turn->scope, asker, box.place, true)))
+                              sheaf_size_to_box(turn->scope, from, box.place, false),
+                              sheaf_size_to_box(turn->scope, from, box.place, true)))
             continue;
         if (box.level > 0)
             add_measured_boxes(turn, (sheaf_run){box.first, box.count}, box.level, image);
@@ -55,9 +55,9 @@ static void add_measured_boxes(sheaf_turn *turn, sheaf_run run, int levels,
 }
 
 static void add_measured_run(sheaf_turn *turn, sheaf_run run, const sheaf_image *image) {
-    int32_t end = counted_end(turn->scope, &turn->asker, image);
+    int32_t end = counted_end(turn->scope, &turn->query, image);
     run.count = (int32_t)sheaf_least(run.count, end - run.first);
-    add_measured_boxes(turn, run, turn->scope->tree.shape.levels, image);
+    add_measured_boxes(turn, run, turn->scope->tree.levels.count, image);
 }
 
 static sheaf_status pair_up_measured(sheaf_context *ctx, const sheaf_search *search,

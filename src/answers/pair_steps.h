@@ -1,7 +1,7 @@
 /* The steps of counting pairs, for both devices.
  *
- * Each team of queries adds to a table of its own, in a fixed order, and the tables are then added
- * in a fixed order. Among the tree's own points a pair is met once, from its later point. */
+ * Each worker of queries adds to a table of its own, in a fixed order, and the tables are then
+ * added in a fixed order. Among the tree's own points a pair is met once, from its later point. */
 #ifndef SHEAF_ANSWERS_PAIR_STEPS_H
 #define SHEAF_ANSWERS_PAIR_STEPS_H
 
@@ -9,9 +9,9 @@
 #include "core/each.h"
 #include "search/walk/use.h"
 
-/* A bin has a cell for each lane of a warp. A CPU team is one thread, and needs one. */
+/* A bin has a cell for each lane of a warp. A CPU worker is one thread, and needs one. */
 #ifdef __CUDACC__
-enum { BIN_CELLS = SHEAF_GPU_SEATS };
+enum { BIN_CELLS = SHEAF_GPU_LANES };
 #else
 enum { BIN_CELLS = 1 };
 #endif
@@ -55,7 +55,7 @@ SHEAF_INLINE void bound_boxes_step(const pairing *job, int64_t box) {
             all.hi[a] = sheaf_greater(all.hi[a], own.hi[a]);
         }
     }
-    job->boxes[sheaf_summary_place(&job->tree, job->level, (int32_t)box)] = all;
+    job->boxes[sheaf_summary_index(&job->tree, job->level, (int32_t)box)] = all;
 }
 SHEAF_EACH(bound_boxes, pairing)
 
@@ -121,55 +121,55 @@ SHEAF_INLINE bool add_box(const pairing *job, const double query[3], const pair_
 }
 
 /* The end of the positions that a query counts. Of its own images it counts half. */
-SHEAF_INLINE int32_t counted_end(const sheaf_scope *scope, const sheaf_asker *asker,
+SHEAF_INLINE int32_t counted_end(const sheaf_scope *scope, const sheaf_query *query,
                                  const sheaf_image *image) {
-    return scope->earlier_only ? asker->query.position + (image->code > 0) : INT32_MAX;
+    return scope->earlier_only ? query->position + (image->code > 0) : INT32_MAX;
 }
 
-SHEAF_INLINE bool pair_up_begin(const sheaf_scope *scope, const pairing *job, sheaf_asker *asker,
+SHEAF_INLINE bool pair_up_begin(const sheaf_scope *scope, const pairing *job, sheaf_query *query,
                                 pair_state *state) {
     (void)scope;
-    /* Counts on a GPU need no teams, since their order does not matter. */
-    int32_t seat = BIN_CELLS > 1 && !job->sums ? asker->query.position : asker->seat;
-    int64_t team = seat / SHEAF_LEAF, lane = seat % BIN_CELLS, table = job->bins * BIN_CELLS;
-    state->counts = job->counts + (int32_t)team % job->count_tables * table + lane;
-    state->sums = job->sums ? job->sums + team * table + lane : NULL;
-    double weight = weight_at(job->query_weights, asker->query.position);
+    /* Counts on a GPU need no workers, since their order does not matter. */
+    int32_t number = BIN_CELLS > 1 && !job->sums ? query->position : query->lane_number;
+    int64_t worker = number / SHEAF_LEAF, lane = number % BIN_CELLS, table = job->bins * BIN_CELLS;
+    state->counts = job->counts + (int32_t)worker % job->count_tables * table + lane;
+    state->sums = job->sums ? job->sums + worker * table + lane : NULL;
+    double weight = weight_at(job->query_weights, query->position);
     if (job->with_self)
         add_pairs(state, 0, 1, weight * weight);
     state->weight = weight * job->times;
-    state->waiting = asker->slots;
+    state->waiting = query->slots;
     state->held = 0;
     return true;
 }
 
-SHEAF_INLINE void pair_up_hit(const sheaf_scope *scope, const pairing *job, sheaf_asker *asker,
+SHEAF_INLINE void pair_up_hit(const sheaf_scope *scope, const pairing *job, sheaf_query *query,
                               pair_state *state, int32_t position, const sheaf_image *image) {
-    if (position < counted_end(scope, asker, image))
-        add_point(scope, job, asker->query.at, state, position, image);
+    if (position < counted_end(scope, query, image))
+        add_point(scope, job, query->at, state, position, image);
 }
 
-SHEAF_INLINE void pair_up_run(const sheaf_scope *scope, const pairing *job, sheaf_asker *asker,
+SHEAF_INLINE void pair_up_run(const sheaf_scope *scope, const pairing *job, sheaf_query *query,
                               pair_state *state, sheaf_run run, const sheaf_image *image) {
-    run.count = (int32_t)sheaf_least(run.count, counted_end(scope, asker, image) - run.first);
-    for (int levels = job->tree.shape.levels; run.count > 0;) {
+    run.count = (int32_t)sheaf_least(run.count, counted_end(scope, query, image) - run.first);
+    for (int levels = job->tree.levels.count; run.count > 0;) {
         sheaf_run rest = run;
         sheaf_portion portion = sheaf_run_take(&job->tree, &rest, levels);
-        bool added = portion.level >= 0 && add_box(job, asker->query.at, state, portion, image);
+        bool added = portion.level >= 0 && add_box(job, query->at, state, portion, image);
         if (!added && portion.level > 0) {
             levels = portion.level; /* Its children come next. */
             continue;
         }
         for (int32_t i = 0; !added && i < portion.count; i++)
-            add_point(scope, job, asker->query.at, state, portion.first + i, image);
+            add_point(scope, job, query->at, state, portion.first + i, image);
         run = rest;
-        levels = job->tree.shape.levels;
+        levels = job->tree.levels.count;
     }
 }
 
-SHEAF_INLINE void pair_up_end(const sheaf_scope *scope, const pairing *job, sheaf_asker *asker,
+SHEAF_INLINE void pair_up_end(const sheaf_scope *scope, const pairing *job, sheaf_query *query,
                               pair_state *state) {
-    (void)scope, (void)asker;
+    (void)scope, (void)query;
     add_waiting(job, state);
 }
 SHEAF_USE_WITH_RUNS(pair_up, pairing, pair_state)

@@ -36,12 +36,12 @@ static sheaf_status check_edges(sheaf_context *ctx, const double *edges, int64_t
 }
 
 static sheaf_status set_boxes(sheaf_context *ctx, pairing *job) {
-    const sheaf_shape *shape = &job->tree.shape;
-    job->boxes = sheaf_answer_room(ctx, shape->boxes, sizeof *job->boxes, "counting pairs");
+    const sheaf_levels *levels = &job->tree.levels;
+    job->boxes = sheaf_answer_room(ctx, levels->boxes, sizeof *job->boxes, "counting pairs");
     if (!job->boxes)
         return SHEAF_ERROR_MEMORY;
-    for (job->level = 0; job->level < shape->levels; job->level++)
-        SHEAF_TRY(bound_boxes(ctx, job, shape->size[job->level]));
+    for (job->level = 0; job->level < levels->count; job->level++)
+        SHEAF_TRY(bound_boxes(ctx, job, levels->size[job->level]));
     return SHEAF_OK;
 }
 
@@ -65,7 +65,7 @@ static sheaf_status set_weights(sheaf_context *ctx, const sheaf_search *search,
 }
 
 static int64_t bin_cells(const sheaf_context *ctx) {
-    return ctx->gpu ? SHEAF_GPU_SEATS : 1;
+    return ctx->gpu ? SHEAF_GPU_LANES : 1;
 }
 
 /* How many tables to have in about `bytes`. The order of sums follows from it, so it must not
@@ -73,7 +73,7 @@ static int64_t bin_cells(const sheaf_context *ctx) {
 static int32_t tables_within(const sheaf_context *ctx, int64_t queries, int32_t bins,
                              int64_t bytes) {
     enum { MOST_ON_CPU = 256, MOST_ON_GPU = 8192 };
-    int64_t leaves = sheaf_ceil_div(queries, sheaf_team_seats(ctx));
+    int64_t leaves = sheaf_ceil_div(queries, sheaf_group_lanes(ctx));
     int64_t fit = bytes / (bins * bin_cells(ctx) * (int64_t)sizeof(double));
     return (int32_t)sheaf_greatest(
         sheaf_least(sheaf_least(leaves, fit), ctx->gpu ? MOST_ON_GPU : MOST_ON_CPU), 1);
@@ -86,12 +86,13 @@ static sheaf_status make_tables(sheaf_context *ctx, int64_t queries, bool weight
     int64_t table = job->bins * bin_cells(ctx);
     int64_t sum_bytes = sheaf_least(COUNT_BYTES + queries * SUM_BYTES_A_QUERY, MOST_SUM_BYTES);
     job->count_tables = tables_within(ctx, queries, job->bins, COUNT_BYTES);
-    plan->teams = !ctx->gpu  ? job->count_tables
-                  : weighted ? tables_within(ctx, queries, job->bins, sum_bytes)
-                             : 0;
+    plan->workers = !ctx->gpu  ? job->count_tables
+                    : weighted ? tables_within(ctx, queries, job->bins, sum_bytes)
+                               : 0;
     plan->slots = ctx->gpu ? 0 : MOST_WAITING;
     if (weighted)
-        SHEAF_TRY(sheaf_answer_zeros(ctx, plan->teams * table, sizeof(double), "sums", &job->sums));
+        SHEAF_TRY(
+            sheaf_answer_zeros(ctx, plan->workers * table, sizeof(double), "sums", &job->sums));
     return sheaf_answer_zeros(ctx, job->count_tables * table, sizeof(int64_t), "counts",
                               &job->counts);
 }
@@ -168,7 +169,7 @@ static sheaf_status answer(sheaf_context *ctx, sheaf_search *search, const void 
     SHEAF_TRY(add_tables(ctx, of_counts, job.count_tables, job.bins));
     if (weighted)
         SHEAF_TRY(
-            add_tables(ctx, (adding){.sums = job.sums, .to_sums = sums}, plan.teams, job.bins));
+            add_tables(ctx, (adding){.sums = job.sums, .to_sums = sums}, plan.workers, job.bins));
     SHEAF_TRY(total_pairs(ctx, counts, job.bins, plan.totals));
     SHEAF_TRY(sheaf_answer_totals(ctx, plan.totals, totals));
     totals->max_row = 0;

@@ -29,7 +29,7 @@ SHEAF_SHARED sheaf_portion sheaf_run_take(const sheaf_view *tree, sheaf_run *run
         portion.count = (int32_t)sheaf_least(size, run->count);
         portion.level = level;
         portion.place =
-            sheaf_summary_place(tree, level, run->first >> SHEAF_LEAF_BITS * (level + 1));
+            sheaf_summary_index(tree, level, run->first >> SHEAF_LEAF_BITS * (level + 1));
     }
     run->first += portion.count;
     run->count -= portion.count;

@@ -33,7 +33,7 @@ typedef struct counting {
 typedef struct progress {
     int thread;
     int64_t entries, tests, rerun;
-    sheaf_shortlist shortlist;
+    sheaf_node_list node_list;
 } progress;
 
 typedef struct group_count {
@@ -86,7 +86,7 @@ static void report_progress(counting *c, progress *p) {
 static int64_t count_group(counting *c, sheaf_group group, group_count *count, progress *p) {
     const sheaf_plan *s = &c->search;
     if (!sheaf_atomic_load(&c->cut_short) && !sheaf_is_stopping(c->ctx, p->thread))
-        p->tests += s->loops->walk(&s->walk, group, &p->shortlist, NULL, count_hits, count);
+        p->tests += s->loops->walk(&s->walk, group, &p->node_list, NULL, count_hits, count);
     int64_t total = 0;
     for (int lane = 0; lane < SHEAF_WIDTH; lane++)
         total += count->lengths[lane];
@@ -100,7 +100,7 @@ static void count_task(void *data, int64_t task, int thread) {
     counting *c = data;
     const sheaf_plan *s = &c->search;
     uint32_t *lengths = c->pass->lengths;
-    progress p = {.thread = thread, .shortlist.owner = -1};
+    progress p = {.thread = thread, .node_list.owner = -1};
     for (int64_t number = task * s->groups_per_task; number < sheaf_task_end(s, task); number++) {
         sheaf_group group = sheaf_group_at(s, number);
         const int32_t *rows = sheaf_rows_of(s, group);
@@ -176,7 +176,7 @@ static void park_task(void *data, int64_t task, int thread) {
     counting *c = data;
     int64_t end = sheaf_task_end(&c->search, task);
     int64_t size = c->pass->arena.places.scope == SHEAF_BY_WARP_ ? 1 : TILE_GROUPS;
-    progress p = {.thread = thread, .shortlist.owner = -1};
+    progress p = {.thread = thread, .node_list.owner = -1};
     for (int64_t first = task * c->search.groups_per_task; first < end; first += size)
         park_tile(c, task, first, (int)sheaf_least(size, end - first), &p);
     report_progress(c, &p);
@@ -226,7 +226,7 @@ bool sheaf_list_rows_are_short(sheaf_context *ctx, const sheaf_list *list) {
         return false;
     sheaf_count_pass pass = {.hopeless = INT64_MAX};
     counting c = {.ctx = ctx, .search = sheaf_plan_list(ctx, list), .pass = &pass};
-    progress p = {.shortlist.owner = -1};
+    progress p = {.node_list.owner = -1};
     int64_t group_room = (int64_t)c.search.group_size * SHEAF_USUAL_ARENA;
     int64_t room = SAMPLED_GROUPS * group_room / 2;
     for (int k = 0; k < SAMPLED_GROUPS && room >= 0; k++) {

@@ -13,7 +13,7 @@ typedef struct filling {
 /* The rows of a group. */
 typedef struct opened {
     sheaf_row_writer writer;
-    sheaf_place places[SHEAF_WIDTH];
+    sheaf_extent places[SHEAF_WIDTH];
 } opened;
 
 static bool is_parked(const filling *f, int64_t number) {
@@ -31,11 +31,11 @@ static void prefetch_offsets(const filling *f, int64_t number) {
         __builtin_prefetch(f->fill.pass.offsets + rows[lane], 0, 2);
 }
 
-static sheaf_place place_of(const filling *f, int64_t task, int64_t position) {
+static sheaf_extent place_of(const filling *f, int64_t task, int64_t position) {
     if (!f->bins)
-        return sheaf_row_place(&f->fill, f->search.walk.queries.ids[position]);
-    return (sheaf_place){sheaf_row_bins_claim(f->bins, task, position),
-                         f->bins->order.lengths[position]};
+        return sheaf_row_extent(&f->fill, f->search.walk.queries.ids[position]);
+    return (sheaf_extent){sheaf_row_bins_claim(f->bins, task, position),
+                          f->bins->order.lengths[position]};
 }
 
 static void open_rows(const filling *f, int64_t task, int64_t number, opened *rows) {
@@ -49,7 +49,7 @@ static void open_rows(const filling *f, int64_t task, int64_t number, opened *ro
     writer->lanes = 0;
     for (uint32_t left = is_done(f, number) ? 0 : group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
-        sheaf_place place = rows->places[lane] =
+        sheaf_extent place = rows->places[lane] =
             place_of(f, task, (int64_t)group.leaf * SHEAF_WIDTH + lane);
         if (!place.length)
             continue;
@@ -59,21 +59,21 @@ static void open_rows(const filling *f, int64_t task, int64_t number, opened *ro
     }
 }
 
-static bool has_shifted_entry(const sheaf_fill *fill, sheaf_place place) {
+static bool has_shifted_entry(const sheaf_fill *fill, sheaf_extent place) {
     int32_t images = 0;
     for (uint32_t i = 0; fill->images && i < place.length; i++)
         images |= fill->images[place.start + i];
     return images;
 }
 
-static void finish_row(const filling *f, sheaf_group group, int lane, sheaf_place place) {
+static void finish_row(const filling *f, sheaf_group group, int lane, sheaf_extent place) {
     const sheaf_plan *s = &f->search;
     const sheaf_fill *fill = &f->fill;
     int32_t id = sheaf_rows_of(s, group)[lane];
     bool shifted = has_shifted_entry(fill, place);
     sheaf_row row = {.tree = &s->walk.tree,
                      .scope = s->walk.scope,
-                     .asker = group.leaf * SHEAF_WIDTH + lane,
+                     .position = group.leaf * SHEAF_WIDTH + lane,
                      .sort = fill->sort,
                      .length = place.length,
                      .entries = fill->pass.indices + place.start,
@@ -86,11 +86,11 @@ static void finish_row(const filling *f, sheaf_group group, int lane, sheaf_plac
         s->loops->finish(&row);
     if (row.only_sort)
         sheaf_heap_finish((sheaf_heap){s->walk.scope, fill, row.query, place,
-                                       shifted ? fill->sort : SHEAF_SORT_NONE, row.asker},
+                                       shifted ? fill->sort : SHEAF_SORT_NONE, row.position},
                           id);
 }
 
-static void fill_group(const filling *f, int64_t number, opened *rows, sheaf_shortlist *shortlist) {
+static void fill_group(const filling *f, int64_t number, opened *rows, sheaf_node_list *node_list) {
     sheaf_row_writer *writer = &rows->writer;
     const sheaf_plan *s = &f->search;
     /* Which groups were saved is a matter of timing, so the whole group walks, even for one wanted
@@ -98,7 +98,7 @@ static void fill_group(const filling *f, int64_t number, opened *rows, sheaf_sho
     sheaf_group group = sheaf_group_at(s, number);
     const sheaf_record *record = sheaf_saved_first(s->saved, number);
     if (!record && !is_parked(f, number))
-        s->loops->walk(&s->walk, group, shortlist, NULL, s->loops->write, writer);
+        s->loops->walk(&s->walk, group, node_list, NULL, s->loops->write, writer);
     sheaf_write_saved(s, record, writer);
     for (uint32_t left = writer->positions ? writer->lanes : 0; left; left &= left - 1)
         finish_row(f, group, __builtin_ctz(left), rows->places[__builtin_ctz(left)]);
@@ -108,7 +108,7 @@ static void fill_task(void *data, int64_t task, int thread) {
     const filling *f = data;
     int64_t first = task * f->search.groups_per_task, end = sheaf_task_end(&f->search, task);
     opened rows[2];
-    sheaf_shortlist shortlist = {.owner = -1};
+    sheaf_node_list node_list = {.owner = -1};
     open_rows(f, task, first, &rows[first % 2]);
     for (int64_t number = first; number < end && !sheaf_is_stopping(f->ctx, thread); number++) {
         if (number + 1 < end)
@@ -118,7 +118,7 @@ static void fill_task(void *data, int64_t task, int thread) {
             sheaf_saved_prefetch(f->search.saved, number + 1);
         }
         if (rows[number % 2].writer.lanes)
-            fill_group(f, number, &rows[number % 2], &shortlist);
+            fill_group(f, number, &rows[number % 2], &node_list);
     }
 }
 

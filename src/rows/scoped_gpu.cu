@@ -11,13 +11,13 @@ enum {
 
 SHEAF_INLINE bool reaches_an_image(const scoped_search &search, int32_t leaf) {
     const sheaf_scope *scope = &search.scope;
-    int top = search.tree.shape.levels - 1;
+    int top = search.tree.levels.count - 1;
     sheaf_reach reach = {load_bounds(search.queries, 0, leaf), scope->ball.r2, INFINITY};
     if (reach.box.lo[0] > reach.box.hi[0])
         return false;
     for (sheaf_images images = sheaf_images_start(); sheaf_images_widen(scope, &reach, &images);)
         for (sheaf_image image; sheaf_images_next(&scope->lattice, &images, &image);)
-            for (int32_t node = 0; node < search.tree.shape.size[top]; node++) {
+            for (int32_t node = 0; node < search.tree.levels.size[top]; node++) {
                 sheaf_bounds box = load_bounds(search.tree, top, node);
                 if (sheaf_excess(false, reach.box.lo, reach.box.hi, box.hi, box.lo, image.move) <=
                     reach.r2)
@@ -106,9 +106,9 @@ static __global__ void __launch_bounds__(WARP)
     fill_groups(
         log, search.groups, grid, [&](int32_t group, log_record record, writer_share share) {
             int32_t position = position_in(search, group);
-            sheaf_place place = {0, 0};
+            sheaf_extent place = {0, 0};
             if (is_finite_member(search, group))
-                place = sheaf_row_place(&fill, sheaf_view_id(&search.scope.queries, position));
+                place = sheaf_row_extent(&fill, sheaf_view_id(&search.scope.queries, position));
             scoped_sink sink = {search, fill, {}, 0};
             if (!rows_open(&sink.writer, &for_rows,
                            fill.pass.indices + (place.length ? place.start : 0), place.length,

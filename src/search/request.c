@@ -283,7 +283,7 @@ static sheaf_grouping group_queries(const sheaf_gpu *gpu, const sheaf_search *s)
     /* Groups on each processor, and points for each query. */
     enum { LEAF_BITS = 5, IDLE = 8, FEW = 64, SPARSE = 64 };
     if (!gpu)
-        return (sheaf_grouping){.groups = s->queries->shape.size[0]};
+        return (sheaf_grouping){.groups = s->queries->levels.size[0]};
     int64_t count = s->queries->count, processors = gpu->processors;
     sheaf_grouping by = {.compact_bits = LEAF_BITS};
     while (by.compact_bits && count >> (by.compact_bits - 1) < IDLE * processors)

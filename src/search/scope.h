@@ -38,11 +38,21 @@ typedef struct sheaf_bound {
     int32_t id;
 } sheaf_bound;
 
+/* A hit with its squared distance. */
+typedef struct sheaf_slot {
+    double d2;
+    int32_t position, image;
+} sheaf_slot;
+
 typedef struct sheaf_query {
     int32_t position, id;
     double at[3], upper[3]; /* A ball's centre twice, or the corners of a box. */
     double r2;              /* Zero for a box, or negative if it is empty. */
-    sheaf_bound bound;
+    sheaf_bound bound;      /* Hits beyond it may still come. */
+    /* The last two are for a use. With workers, this is worker * SHEAF_LEAF + lane, and queries
+     * that share a number run in turn, in a fixed order. */
+    int32_t lane_number;
+    sheaf_slot *slots; /* Fast memory for this query alone. Slot k is at k * SHEAF_SLOT_STEP. */
 } sheaf_query;
 
 typedef struct sheaf_image {
@@ -78,23 +88,23 @@ SHEAF_SHARED bool sheaf_scope_is_plain(const sheaf_scope *scope) {
            !scope->lattice.periodic && !scope->tree.clouds;
 }
 
-SHEAF_SHARED sheaf_query sheaf_query_of(const sheaf_scope *scope, int32_t position) {
-    sheaf_query q;
-    q.position = position;
-    q.id = sheaf_view_id(&scope->queries, position);
-    q.r2 = scope->query_r2 ? scope->query_r2[position] : scope->ball.r2;
-    q.bound.d2 = INFINITY;
-    q.bound.id = INT32_MAX;
+/* Sets all but the fields for a use. */
+SHEAF_SHARED void sheaf_query_load(const sheaf_scope *scope, int32_t position, sheaf_query *q) {
+    q->position = position;
+    q->id = sheaf_view_id(&scope->queries, position);
+    q->r2 = scope->query_r2 ? scope->query_r2[position] : scope->ball.r2;
+    q->bound.d2 = INFINITY;
+    q->bound.id = INT32_MAX;
     if (scope->boxes) {
-        sheaf_source_read(&scope->lower, q.id, q.at);
-        sheaf_source_read(&scope->upper, q.id, q.upper);
-        q.r2 = q.at[0] <= q.upper[0] && q.at[1] <= q.upper[1] && q.at[2] <= q.upper[2] ? 0 : -1;
-        return q;
+        sheaf_source_read(&scope->lower, q->id, q->at);
+        sheaf_source_read(&scope->upper, q->id, q->upper);
+        q->r2 =
+            q->at[0] <= q->upper[0] && q->at[1] <= q->upper[1] && q->at[2] <= q->upper[2] ? 0 : -1;
+        return;
     }
-    sheaf_view_point(&scope->queries, position, q.at);
+    sheaf_view_point(&scope->queries, position, q->at);
     for (int a = 0; a < 3; a++)
-        q.upper[a] = q.at[a];
-    return q;
+        q->upper[a] = q->at[a];
 }
 
 /* The pass with no shift for a query's cloud. */
@@ -135,8 +145,8 @@ SHEAF_SHARED sheaf_run sheaf_run_under(const sheaf_scope *scope, const sheaf_pas
 }
 
 /* A summary has a number for each box of the tree, level by level. */
-SHEAF_SHARED int32_t sheaf_summary_place(const sheaf_view *tree, int level, int32_t box) {
-    return tree->shape.first[level] + box;
+SHEAF_SHARED int32_t sheaf_summary_index(const sheaf_view *tree, int level, int32_t box) {
+    return tree->levels.first[level] + box;
 }
 
 /* Unlike fmin and fmax, these are one instruction on a CPU. Their operands are not NaN. */
@@ -179,16 +189,15 @@ SHEAF_SHARED double sheaf_vector_to(const sheaf_scope *scope, const double query
     return sheaf_vector_between(query, point, image, vector);
 }
 
-/* By the scope's measure, from the query at position `asker`: the size to each of some points, and
+/* By the scope's measure, from the query at position `from`: the size to each of some points, and
  * to the nearest or the farthest place in the box at a place of a summary. On the CPU only. */
-void sheaf_sizes_to_points(const sheaf_scope *scope, int32_t asker, const int32_t *positions,
+void sheaf_sizes_to_points(const sheaf_scope *scope, int32_t from, const int32_t *positions,
                            int64_t count, double *sizes);
-double sheaf_size_to_box(const sheaf_scope *scope, int32_t asker, int32_t place, bool farthest);
+double sheaf_size_to_box(const sheaf_scope *scope, int32_t from, int32_t place, bool farthest);
 
-static inline double sheaf_size_to_point(const sheaf_scope *scope, int32_t asker,
-                                         int32_t position) {
+static inline double sheaf_size_to_point(const sheaf_scope *scope, int32_t from, int32_t position) {
     double size;
-    sheaf_sizes_to_points(scope, asker, &position, 1, &size);
+    sheaf_sizes_to_points(scope, from, &position, 1, &size);
     return size;
 }
 

@@ -58,13 +58,13 @@ sheaf_status sheaf_order_radii(sheaf_context *ctx, const sheaf_scope *scope, she
 
 sheaf_status sheaf_summarise(sheaf_context *ctx, const sheaf_view *tree, const double *values,
                              sheaf_fold fold, const double **summary) {
-    folding job = {*tree, values, doubles(ctx, tree->shape.boxes, "the search"), fold, 0};
+    folding job = {*tree, values, doubles(ctx, tree->levels.boxes, "the search"), fold, 0};
     if (!job.summary)
         return SHEAF_ERROR_MEMORY;
     /* A walk reads whole nodes, so the boxes that pad a level get a result too. */
-    for (const sheaf_shape *shape = &tree->shape; job.level < shape->levels; job.level++) {
-        int32_t end = job.level + 1 < shape->levels ? shape->first[job.level + 1] : shape->boxes;
-        SHEAF_TRY(fold_level(ctx, &job, end - shape->first[job.level]));
+    for (const sheaf_levels *levels = &tree->levels; job.level < levels->count; job.level++) {
+        int32_t end = job.level + 1 < levels->count ? levels->first[job.level + 1] : levels->boxes;
+        SHEAF_TRY(fold_level(ctx, &job, end - levels->first[job.level]));
     }
     *summary = job.summary;
     return SHEAF_OK;

@@ -22,7 +22,7 @@ sheaf_status sheaf_order_radii(sheaf_context *ctx, const sheaf_scope *scope, she
 typedef enum sheaf_fold { SHEAF_FOLD_LEAST, SHEAF_FOLD_GREATEST, SHEAF_FOLD_SUM } sheaf_fold;
 
 /* Folds the values under each box, in a fixed order. They are by position, or NULL for the points'
- * indices. sheaf_summary_place finds a box's result. */
+ * indices. sheaf_summary_index finds a box's result. */
 sheaf_status sheaf_summarise(sheaf_context *ctx, const sheaf_view *tree, const double *values,
                              sheaf_fold fold, const double **summary);
 

@@ -53,7 +53,7 @@ SHEAF_INLINE void fold_level_step(const folding *job, int64_t box) {
     int64_t below =
         sheaf_ceil_div(sheaf_view_finite(&job->tree), sheaf_box_start(job->level - 1, 1));
     const double *from = job->level
-                             ? job->summary + sheaf_summary_place(&job->tree, job->level - 1, 0)
+                             ? job->summary + sheaf_summary_index(&job->tree, job->level - 1, 0)
                              : job->values;
     /* Indices and squared radii are all that is folded by order. */
     double result = job->fold == SHEAF_FOLD_LEAST ? INT32_MAX : 0;
@@ -63,7 +63,7 @@ SHEAF_INLINE void fold_level_step(const folding *job, int64_t box) {
                  : job->fold == SHEAF_FOLD_LEAST ? sheaf_lesser(result, value)
                                                  : sheaf_greater(result, value);
     }
-    job->summary[sheaf_summary_place(&job->tree, job->level, (int32_t)box)] = result;
+    job->summary[sheaf_summary_index(&job->tree, job->level, (int32_t)box)] = result;
 }
 SHEAF_EACH(fold_level, folding)
 

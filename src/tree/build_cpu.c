@@ -158,7 +158,7 @@ static int32_t least_id_below(const sheaf_layout *tree, int level, int64_t box) 
     int32_t least = INT32_MAX;
     for (int64_t i = box * SHEAF_WIDTH; i < (box + 1) * SHEAF_WIDTH; i++) {
         int32_t id =
-            level ? (int32_t)tree->least_ids[tree->shape.first[level - 1] + i] : tree->ids[i];
+            level ? (int32_t)tree->least_ids[tree->levels.first[level - 1] + i] : tree->ids[i];
         least = id < least ? id : least;
     }
     return least;
@@ -167,10 +167,11 @@ static int32_t least_id_below(const sheaf_layout *tree, int level, int64_t box) 
 static void write_node(const sheaf_build *build, int level, int64_t number) {
     const sheaf_layout *tree = &build->tree;
     sheaf_sides *node = sheaf_node_at(tree, level, number);
-    int64_t first = number * SHEAF_WIDTH, last = tree->shape.size[level] - 1;
+    int64_t first = number * SHEAF_WIDTH, last = tree->levels.size[level] - 1;
     for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
         int64_t box = sheaf_least(first + lane, last);
-        tree->least_ids[tree->shape.first[level] + first + lane] = least_id_below(tree, level, box);
+        tree->least_ids[tree->levels.first[level] + first + lane] =
+            least_id_below(tree, level, box);
         for (int done = 0; done < tree->axes; done += 3) {
             int first_axis = three_from(tree, done);
             sheaf_bounds bounds = bounds_below(build, level, box, first_axis);
@@ -207,12 +208,12 @@ static void box_part(void *data, int part, int64_t begin, int64_t end) {
 }
 
 static void box_levels(const sheaf_build *build, bool fetch) {
-    const sheaf_shape *shape = &build->tree.shape;
-    for (int level = 0; level < shape->levels; level++) {
+    const sheaf_levels *levels = &build->tree.levels;
+    for (int level = 0; level < levels->count; level++) {
         /* The work is in the sixteen entries under each box. */
         sheaf_parts parts =
-            sheaf_parts_of(build->ctx, 0, (int64_t)shape->size[level] * SHEAF_WIDTH);
-        parts.end = shape->size[level];
+            sheaf_parts_of(build->ctx, 0, (int64_t)levels->size[level] * SHEAF_WIDTH);
+        parts.end = levels->size[level];
         sheaf_parts_run(&parts, box_part, &(boxing){build, fetch, level});
     }
 }
@@ -222,7 +223,7 @@ static sheaf_build build_of(sheaf_context *ctx, const sheaf_points *points) {
 }
 
 static sheaf_status take_storage(sheaf_build *build, sheaf_tree *tree) {
-    tree->shape = sheaf_shape_of(tree->finite, SHEAF_WIDTH);
+    tree->levels = sheaf_levels_of(tree->finite, SHEAF_WIDTH);
     SHEAF_TRY(sheaf_pool_take(build->ctx->pool, SHEAF_MEMORY_HOST, SHEAF_USE_TREE,
                               sheaf_storage_plan_of(tree).bytes, "the tree", &tree->storage,
                               &build->ctx->error));

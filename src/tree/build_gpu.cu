@@ -9,7 +9,7 @@ static __global__ void box_level(const __grid_constant__ gpu_tree tree, int leve
     admit_next_kernel();
     int32_t node = grid_warp();
     gpu_box<Real> child = empty_box<Real>();
-    if (node < tree.shape.size[level])
+    if (node < tree.levels.size[level])
         child = load_box<Real>(tree, level - 1, node, sheaf_lane());
     gpu_box<Real> box = warp_box(child);
     if (!sheaf_lane())
@@ -17,9 +17,9 @@ static __global__ void box_level(const __grid_constant__ gpu_tree tree, int leve
 }
 
 sheaf_status sheaf_box_levels(sheaf_context *ctx, const gpu_tree &tree, int level) {
-    for (; level < tree.shape.levels; level++)
+    for (; level < tree.levels.count; level++)
         SHEAF_TRY(sheaf_launch_early(ctx, tree.float64 ? box_level<double> : box_level<float>,
-                                     sheaf_round_up(tree.shape.size[level], WARP) * WARP,
+                                     sheaf_round_up(tree.levels.size[level], WARP) * WARP,
                                      BUILD_BLOCK, tree, level));
     return SHEAF_OK;
 }
@@ -69,7 +69,7 @@ static __global__ void __launch_bounds__(BUILD_BLOCK)
 
 static sheaf_status take_storage(sheaf_context *ctx, sheaf_tree *tree) {
     size_t bytes;
-    tree->shape = sheaf_shape_of(tree->count, WARP);
+    tree->levels = sheaf_levels_of(tree->count, WARP);
     gpu_tree_of(tree, &bytes);
     return sheaf_pool_take(ctx->pool, SHEAF_MEMORY_DEVICE, SHEAF_USE_TREE, bytes, "the tree",
                            &tree->storage, &ctx->error);

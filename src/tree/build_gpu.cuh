@@ -42,7 +42,7 @@ sheaf_status sheaf_sorter_run(sheaf_context *ctx, word_sorter *sorter, int64_t c
 template <class Real>
 SHEAF_INLINE void store_box(const gpu_tree &tree, int level, int32_t node,
                             const gpu_box<Real> &box) {
-    uint32_t at = (uint32_t)(tree.shape.first[level] + node);
+    uint32_t at = (uint32_t)(tree.levels.first[level] + node);
     box_group<Real> &group = ((box_group<Real> *)tree.groups)[at / WARP];
 #pragma unroll
     for (int a = 0; a < 3; a++) {

@@ -297,7 +297,7 @@ sheaf_status sheaf_build_kd_gpu(sheaf_context *ctx, const sheaf_points *points, 
     kd_build b = {};
     b.points = *points;
     b.tree = tree;
-    b.twigs = tree.shape.size[1];
+    b.twigs = tree.levels.size[1];
     SHEAF_TRY(create_build(ctx, &b));
     SHEAF_TRY(sort_lists(ctx, b, clouds));
     /* On a line, the one list is already partitioned by every split. */

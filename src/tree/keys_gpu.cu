@@ -141,7 +141,7 @@ sheaf_status sheaf_first_round(sheaf_context *ctx, const sheaf_points *points, s
         return SHEAF_ERROR_MEMORY;
     *round = curve_round();
     round->words = tree.count;
-    round->slots = tree.shape.size[1];
+    round->slots = tree.levels.size[1];
     round->frames = &found->frame;
     round->unsettled = &found->unsettled;
     round->index_bits = bits_to_number(tree.count);

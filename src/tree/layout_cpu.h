@@ -1,5 +1,5 @@
 /* A tree in host memory. A point's place in tree order is its position. Only the finite points are
- * stored, and the shape is theirs. */
+ * stored, and the levels are theirs. */
 #ifndef SHEAF_TREE_LAYOUT_CPU_H
 #define SHEAF_TREE_LAYOUT_CPU_H
 
@@ -20,7 +20,7 @@ typedef struct sheaf_layout {
     int64_t points;
     bool wide; /* Whether coordinates are float64. */
     int axes;  /* The dimensions, made up to three with zeros. */
-    sheaf_shape shape;
+    sheaf_levels levels;
     char *leaves;       /* Each is 16 x, 16 y, 16 z and so on. */
     int32_t *ids;       /* The caller's index at each position. */
     sheaf_sides *nodes; /* Each has one for each axis. */
@@ -52,8 +52,8 @@ static inline int sheaf_axes_of(const sheaf_tree *tree) {
 }
 
 static inline sheaf_storage_plan sheaf_storage_plan_of(const sheaf_tree *tree) {
-    size_t lanes = (size_t)tree->shape.size[0] * SHEAF_WIDTH;
-    size_t axes = (size_t)sheaf_axes_of(tree), boxes = (size_t)tree->shape.boxes;
+    size_t lanes = (size_t)tree->levels.size[0] * SHEAF_WIDTH;
+    size_t axes = (size_t)sheaf_axes_of(tree), boxes = (size_t)tree->levels.boxes;
     sheaf_storage_plan plan = {0};
     plan.leaves = sheaf_carve(&plan.bytes, lanes * axes * (size_t)sheaf_type_size(tree->type));
     plan.ids = sheaf_carve(&plan.bytes, lanes * sizeof(int32_t));
@@ -68,7 +68,7 @@ static inline sheaf_layout sheaf_layout_of(const sheaf_tree *tree) {
     return (sheaf_layout){.points = tree->finite,
                           .wide = tree->type == SHEAF_FLOAT64,
                           .axes = sheaf_axes_of(tree),
-                          .shape = tree->shape,
+                          .levels = tree->levels,
                           .leaves = storage + plan.leaves,
                           .ids = (int32_t *)(storage + plan.ids),
                           .nodes = (sheaf_sides *)(storage + plan.nodes),
@@ -88,7 +88,7 @@ static inline double sheaf_coordinate(const sheaf_layout *tree, uint32_t positio
 /* Node n of a level holds that level's boxes 16n to 16n + 15. Box b of level 0 is around leaf b,
  * and of any other level around node b of the level below. */
 static inline sheaf_sides *sheaf_node_at(const sheaf_layout *tree, int level, int64_t node) {
-    return tree->nodes + ((uint32_t)tree->shape.first[level] / SHEAF_WIDTH + node) * tree->axes;
+    return tree->nodes + ((uint32_t)tree->levels.first[level] / SHEAF_WIDTH + node) * tree->axes;
 }
 
 /* Its first three axes. */

@@ -40,7 +40,7 @@ struct gpu_tree {
     int32_t count;
     int32_t leaves; /* Those that hold a point. */
     bool float64;
-    sheaf_shape shape;
+    sheaf_levels levels;
 };
 
 /* Leaves, those that pad the last group included. */
@@ -48,19 +48,19 @@ static inline int64_t padded_leaves(const gpu_tree &tree) {
     return sheaf_round_up(sheaf_greatest(tree.leaves, 1), WARP);
 }
 
-/* The view of a tree whose shape is set. *bytes, if given, gets the size of its storage. */
+/* The view of a tree whose levels are set. *bytes, if given, gets the size of its storage. */
 static inline gpu_tree gpu_tree_of(const sheaf_tree *tree, size_t *bytes = NULL) {
     gpu_tree view = {};
     view.count = (int32_t)tree->count;
-    view.leaves = tree->shape.size[0];
+    view.leaves = tree->levels.size[0];
     view.float64 = tree->type == SHEAF_FLOAT64;
-    view.shape = tree->shape;
+    view.levels = tree->levels;
     size_t point = view.float64 ? sizeof(gpu_point<double>) : sizeof(gpu_point<float>);
     size_t box = view.float64 ? sizeof(gpu_box<double>) : sizeof(gpu_box<float>);
     size_t end = 0;
     uintptr_t base = (uintptr_t)tree->storage.data;
     view.points = (void *)(base + sheaf_carve(&end, (size_t)padded_leaves(view) * WARP * point));
-    view.groups = (void *)(base + sheaf_carve(&end, (size_t)view.shape.boxes * box));
+    view.groups = (void *)(base + sheaf_carve(&end, (size_t)view.levels.boxes * box));
     view.finite = (int32_t *)(base + sheaf_carve(&end, sizeof *view.finite));
     if (bytes)
         *bytes = end;
@@ -98,7 +98,7 @@ SHEAF_INLINE gpu_box<Real> load_member(const box_group<Stored> &group, uint32_t 
 template <class Real>
 SHEAF_INLINE gpu_box<Real> load_box(const gpu_tree &tree, int level, int32_t parent,
                                     uint32_t child) {
-    uint32_t group = (uint32_t)tree.shape.first[level] / WARP + (uint32_t)parent;
+    uint32_t group = (uint32_t)tree.levels.first[level] / WARP + (uint32_t)parent;
     if (stored_as<Real>(tree))
         return load_member<Real>(((const box_group<Real> *)tree.groups)[group], child);
     return load_member<Real>(((const box_group<float> *)tree.groups)[group], child);

@@ -4,7 +4,7 @@
 
 #include "sheaf/tree.h"
 #include "tree/lattice.h"
-#include "tree/shape.h"
+#include "tree/levels.h"
 #include "tree/source.h"
 
 SHEAF_C_BEGIN
@@ -30,7 +30,7 @@ struct sheaf_tree {
     sheaf_allocation boxsize; /* Empty, or a float64 for each dimension, and not all zero. */
 
     /* Set by the builder. */
-    sheaf_shape shape;
+    sheaf_levels levels;
     sheaf_allocation
         storage;    /* Points and boxes, as layout_cpu.h or layout_gpu.cuh arranges them. */
     int64_t finite; /* CPU only: the GPU keeps this number in `storage`. */

@@ -140,8 +140,8 @@ SHEAF_INLINE gpu_box<Real> store_boxes(const twig_room<Real> &room, const gpu_tr
     int32_t lane = (int32_t)sheaf_lane();
     gpu_box<Real> leaf = box_leaves(room), whole = warp_box(leaf);
     store_box(tree, 0, twig * WARP + lane, leaf);
-    bool pads = twig + 1 == tree.shape.size[1] && twig % WARP + lane < WARP;
-    if (tree.shape.levels > 1 && (!lane || pads))
+    bool pads = twig + 1 == tree.levels.size[1] && twig % WARP + lane < WARP;
+    if (tree.levels.count > 1 && (!lane || pads))
         store_box(tree, 1, twig + lane, lane ? empty_box<Real>() : whole);
     return whole;
 }

@@ -11,7 +11,7 @@ sheaf_view sheaf_view_of(const sheaf_tree *tree) {
                        .count = (int32_t)tree->count,
                        .clouds = (int32_t)tree->clouds,
                        .wide = tree->type == SHEAF_FLOAT64,
-                       .shape = tree->shape};
+                       .levels = tree->levels};
     if (SHEAF_ON_GPU(tree->gpu >= 0)) {
         sheaf_view_fill_gpu(tree, &view);
     } else {

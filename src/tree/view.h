@@ -16,7 +16,7 @@ typedef struct sheaf_view {
     int32_t count, finite, clouds;
     bool wide;    /* Whether coordinates are float64. */
     int16_t axes; /* On the CPU, those that a leaf holds. */
-    sheaf_shape shape;
+    sheaf_levels levels;
 } sheaf_view;
 
 sheaf_view sheaf_view_of(const sheaf_tree *tree);

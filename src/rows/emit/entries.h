@@ -15,30 +15,24 @@ typedef struct sheaf_fill {
     int32_t dims;
 } sheaf_fill;
 
-typedef struct sheaf_place {
+typedef struct sheaf_extent {
     int64_t start;
     uint32_t length;
-} sheaf_place;
-
-/* An entry with its squared distance. */
-typedef struct sheaf_slot {
-    double d2;
-    int32_t position, image;
-} sheaf_slot;
+} sheaf_extent;
 
 /* Empty for a row that this pass does not write. */
-SHEAF_SHARED sheaf_place sheaf_row_place(const sheaf_fill *fill, int32_t row) {
+SHEAF_SHARED sheaf_extent sheaf_row_extent(const sheaf_fill *fill, int32_t row) {
     int64_t begin = fill->pass.offsets[row], end = fill->pass.offsets[row + 1];
     bool written = begin >= fill->extras.first && end <= fill->pass.capacity;
-    sheaf_place place = {written ? begin - fill->extras.first : 0,
-                         written ? (uint32_t)(end - begin) : 0};
+    sheaf_extent place = {written ? begin - fill->extras.first : 0,
+                          written ? (uint32_t)(end - begin) : 0};
     return place;
 }
 
 #ifndef __CUDACC__
 /* A fixed number of lines, so that there is no branch on the row's length. */
 static inline __attribute__((always_inline)) void
-sheaf_column_prefetch(const void *column, size_t entry_bytes, sheaf_place place, int lines) {
+sheaf_column_prefetch(const void *column, size_t entry_bytes, sheaf_extent place, int lines) {
     enum { LINE = 64 };
     int64_t first = place.start * (int64_t)entry_bytes, bytes = place.length * (int64_t)entry_bytes;
     for (int line = 0; column && line < lines; line++)
@@ -50,7 +44,7 @@ sheaf_column_prefetch(const void *column, size_t entry_bytes, sheaf_place place,
 /* Rows lie at random places, so a CPU asks for one well before it writes there. GCC drops
  * a call that only prefetches, unless it is inlined first. */
 SHEAF_SHARED __attribute__((always_inline)) void sheaf_row_prefetch(const sheaf_fill *fill,
-                                                                    sheaf_place place) {
+                                                                    sheaf_extent place) {
 #ifdef __CUDACC__
     (void)fill;
     (void)place;
@@ -140,16 +134,17 @@ typedef struct sheaf_heap {
     const sheaf_scope *scope;
     const sheaf_fill *fill;
     const double *query;
-    sheaf_place place;
+    sheaf_extent place;
     sheaf_sort sort;
-    int32_t asker; /* The query's position. */
+    int32_t position; /* The query's position. */
 } sheaf_heap;
 
 SHEAF_SHARED sheaf_slot sheaf_heap_at(const sheaf_heap *heap, int64_t node) {
 #ifndef __CUDACC__
     if (sheaf_is_general(&heap->scope->measure)) {
         int32_t position = heap->fill->pass.indices[heap->place.start + node];
-        return (sheaf_slot){sheaf_size_to_point(heap->scope, heap->asker, position), position, 0};
+        return (sheaf_slot){sheaf_size_to_point(heap->scope, heap->position, position), position,
+                            0};
     }
 #endif
     return sheaf_entry_load(heap->scope, heap->fill, heap->query, heap->place.start + node);

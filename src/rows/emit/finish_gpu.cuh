@@ -76,7 +76,7 @@ SHEAF_INLINE row row_of(const measured_finish &f, int32_t position) {
 
 SHEAF_INLINE row row_of(const rich_finish &f, int32_t position) {
     gpu_point<double> query = load_point<double>(f.queries, position);
-    sheaf_place place = query.index < 0 ? sheaf_place() : sheaf_row_place(&f.fill, query.index);
+    sheaf_extent place = query.index < 0 ? sheaf_extent() : sheaf_row_extent(&f.fill, query.index);
     return {{query.xyz[0], query.xyz[1], query.xyz[2]}, place.start, place.length, query.index};
 }
 

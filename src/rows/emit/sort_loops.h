@@ -28,7 +28,7 @@ SHEAF_STEP void measure_entries(const sheaf_row *row, const int32_t *positions, 
                                 double *distances) {
     const sheaf_measure *measure = &row->scope->measure;
     if (measure->general)
-        sheaf_sizes_to_points(row->scope, row->asker, positions, count, distances);
+        sheaf_sizes_to_points(row->scope, row->position, positions, count, distances);
     else if (row->tree->wide)
         square_distances(row, positions, count, distances, true);
     else

@@ -60,7 +60,7 @@ SHEAF_INLINE child_view survey(const gpu_search &search, const probe_walk<BOUNDE
     const sheaf_scope *scope = w->limits.scope;
     const sheaf_pass *pass = &w->limits.pass;
     int32_t node = parent * WARP + (int)sheaf_lane();
-    int32_t place = sheaf_summary_place(&scope->tree, level, node);
+    int32_t place = sheaf_summary_index(&scope->tree, level, node);
     sheaf_reach reach = reach_of(w, w->idle_below <= level);
     sheaf_bounds box = load_bounds(search.tree, level, node);
     child_view child = {
@@ -89,7 +89,7 @@ SHEAF_INLINE bool examine(const gpu_search &search, probe_walk<BOUNDED> *w, Sink
     const sheaf_scope *scope = w->limits.scope;
     const sheaf_pass *pass = &w->limits.pass;
     const sheaf_query &q = w->query;
-    int32_t place = sheaf_summary_place(&scope->tree, level, node);
+    int32_t place = sheaf_summary_index(&scope->tree, level, node);
     sheaf_bounds box = load_bounds(search.tree, level, node);
     double nearest = sheaf_excess(scope->boxes, q.at, q.upper, box.hi, box.lo, pass->image.move);
     bool active = w->idle_below <= level;
@@ -116,7 +116,7 @@ SHEAF_INLINE bool examine(const gpu_search &search, probe_walk<BOUNDED> *w, Sink
 template <bool BOUNDED, class Sink>
 SHEAF_INLINE uint32_t visit(const gpu_search &search, probe_walk<BOUNDED> *w, Sink *sink, int level,
                             int32_t parent) {
-    if (level + 1 < search.tree.shape.levels &&
+    if (level + 1 < search.tree.levels.count &&
         !__any_sync(ALL_LANES, examine(search, w, sink, level + 1, parent)))
         return 0;
     uint32_t children = children_in(w->limits, level, parent);

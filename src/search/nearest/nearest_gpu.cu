@@ -1,15 +1,15 @@
-/* A few nearest points in open space, chosen from shortlists. A query whose shortlist ends in a tie
- * is left to the steps of nearest_steps.h, as is every other kind of search. */
+/* A few nearest points in open space, chosen from top-k lists. A query whose top-k list ends in a
+ * tie is left to the steps of nearest_steps.h, as is every other kind of search. */
 #include "search/nearest/nearest_steps.h"
 #include "search/nearest/top_k_gpu.cuh"
 
-/* The places on a shortlist beyond those wanted. Two let a pair tie for the last. */
+/* The places on a top-k list beyond those wanted. Two let a pair tie for the last. */
 enum { SPARE_PLACES = 2 };
 
-/* Sorts the exact hits of a shortlist into the slots. Returns false if it may lack one. */
+/* Sorts the exact hits of a top-k list into the slots. Returns false if it may lack one. */
 template <int SIZE>
-SHEAF_INLINE bool settle_shortlist(const sheaf_scope *scope, const rough_hit list[SIZE],
-                                   sheaf_asker *asker, chosen *state) {
+SHEAF_INLINE bool settle_top_k(const sheaf_scope *scope, const rough_hit list[SIZE],
+                               sheaf_query *query, chosen *state) {
     float last_wanted = list[SIZE - SPARE_PLACES - 1].square;
     if (!is_surely_nearer(last_wanted, list[SIZE - 1].square))
         return false;
@@ -19,13 +19,13 @@ SHEAF_INLINE bool settle_shortlist(const sheaf_scope *scope, const rough_hit lis
 #pragma unroll
     for (int i = 0; i < SIZE - 1; i++)
         if (list[i].square >= 0 && !is_surely_nearer(last_wanted, list[i].square))
-            asker->slots[listed++ * SHEAF_SLOT_STEP].position = list[i].position;
+            query->slots[listed++ * SHEAF_SLOT_STEP].position = list[i].position;
     for (int i = 0; i < listed; i++) {
         double vector[3];
-        sheaf_slot hit = {0, asker->slots[i * SHEAF_SLOT_STEP].position, 0};
-        hit.d2 = sheaf_entry_vector(scope, asker->query.at, hit.position, 0, vector);
-        if (hit.d2 <= asker->query.r2)
-            add_to_slots(scope, asker->slots, state, hit);
+        sheaf_slot hit = {0, query->slots[i * SHEAF_SLOT_STEP].position, 0};
+        hit.d2 = sheaf_entry_vector(scope, query->at, hit.position, 0, vector);
+        if (hit.d2 <= query->r2)
+            add_to_slots(scope, query->slots, state, hit);
     }
     return true;
 }
@@ -51,8 +51,8 @@ SHEAF_INLINE void write_rows(const sheaf_scope *scope, const choosing *job, int3
 
 /* Makes a pass for each cloud that the leaf has queries of. */
 template <class Real, int SIZE>
-SHEAF_INLINE void fill_shortlists(const scoped_search &search, shortlist_walk<Real, SIZE> *w,
-                                  int32_t position, int wanted) {
+SHEAF_INLINE void fill_top_k(const scoped_search &search, top_k_walk<Real, SIZE> *w,
+                             int32_t position, int wanted) {
 #pragma unroll
     for (int i = 0; i < SIZE; i++)
         w->list[i] = {i < SIZE - SPARE_PLACES - wanted ? -1 : INFINITY, 0};
@@ -61,7 +61,7 @@ SHEAF_INLINE void fill_shortlists(const scoped_search &search, shortlist_walk<Re
         int32_t cloud = __shfl_sync(ALL_LANES, own_cloud, take_highest(&left));
         left &= ~__ballot_sync(ALL_LANES, own_cloud == cloud);
         w->pass = sheaf_pass_of(&search.scope, cloud, position / WARP);
-        walk_shortlists(search, w, position, own_cloud == cloud);
+        walk_top_k(search, w, position, own_cloud == cloud);
     }
 }
 
@@ -69,11 +69,11 @@ SHEAF_INLINE void fill_shortlists(const scoped_search &search, shortlist_walk<Re
  */
 template <class Real, int MOST>
 static __global__ void __launch_bounds__(WARP)
-    choose_from_shortlists(const __grid_constant__ scoped_search search,
-                           const __grid_constant__ choosing job) {
+    choose_top_k(const __grid_constant__ scoped_search search,
+                 const __grid_constant__ choosing job) {
     enum { SIZE = MOST + SPARE_PLACES };
     __shared__ union {
-        shortlist_stage<Real> walk;
+        top_k_stage<Real> walk;
         sheaf_slot slots[(SIZE - 1) * SHEAF_SLOT_STEP];
     } stage;
     const sheaf_scope *scope = &search.scope;
@@ -81,20 +81,20 @@ static __global__ void __launch_bounds__(WARP)
     bool member = is_finite_member(search, group);
     chosen state = {};
     if (member)
-        state.place = sheaf_row_place(&job.fill, sheaf_view_id(&scope->queries, position));
-    shortlist_walk<Real, SIZE> w = {};
+        state.place = sheaf_row_extent(&job.fill, sheaf_view_id(&scope->queries, position));
+    top_k_walk<Real, SIZE> w = {};
     w.stage = &stage.walk;
-    fill_shortlists(search, &w, position, (int)state.place.length);
+    fill_top_k(search, &w, position, (int)state.place.length);
     __syncwarp(); /* The slots take the place of the queues. */
 
     bool tied = false;
     if (state.place.length) {
-        sheaf_asker asker = {};
-        asker.query = sheaf_query_of(scope, position);
-        asker.slots = stage.slots + sheaf_lane();
-        tied = !settle_shortlist<SIZE>(scope, w.list, &asker, &state);
+        sheaf_query query = {};
+        sheaf_query_load(scope, position, &query);
+        query.slots = stage.slots + sheaf_lane();
+        tied = !settle_top_k<SIZE>(scope, w.list, &query, &state);
         if (!tied && job.fill.sort == SHEAF_SORT_INDEX)
-            choose_end(scope, &job, &asker, &state);
+            choose_end(scope, &job, &query, &state);
     }
     if (member)
         job.left[position] = tied;
@@ -106,9 +106,8 @@ static __global__ void __launch_bounds__(WARP)
 template <int MOST>
 static sheaf_status launch(sheaf_context *ctx, const scoped_search &search, const choosing &job) {
     bool wide = search.tree.float64 || search.queries.float64;
-    return sheaf_launch(
-        ctx, wide ? choose_from_shortlists<double, MOST> : choose_from_shortlists<float, MOST>,
-        (int64_t)search.groups * WARP, WARP, search, job);
+    return sheaf_launch(ctx, wide ? choose_top_k<double, MOST> : choose_top_k<float, MOST>,
+                        (int64_t)search.groups * WARP, WARP, search, job);
 }
 
 sheaf_status sheaf_choose_few_gpu(sheaf_context *ctx, const sheaf_search *search, choosing *job) {

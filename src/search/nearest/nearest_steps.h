@@ -22,14 +22,13 @@ sheaf_status sheaf_choose_few_gpu(sheaf_context *ctx, const sheaf_search *search
 SHEAF_C_END
 
 typedef struct chosen {
-    sheaf_place place; /* Its length is how many are wanted. */
+    sheaf_extent place; /* Its length is how many are wanted. */
     uint32_t held;
 } chosen;
 
 SHEAF_INLINE sheaf_heap heap_of(const sheaf_scope *scope, const choosing *job,
-                                const sheaf_asker *asker, const chosen *state, sheaf_sort sort) {
-    sheaf_heap heap = {scope,        &job->fill, asker->query.at,
-                       state->place, sort,       asker->query.position};
+                                const sheaf_query *query, const chosen *state, sheaf_sort sort) {
+    sheaf_heap heap = {scope, &job->fill, query->at, state->place, sort, query->position};
     return heap;
 }
 
@@ -53,9 +52,8 @@ look_ahead(const sheaf_scope *scope, const choosing *job, int32_t position) {
 }
 #endif
 
-SHEAF_INLINE bool choose_begin(const sheaf_scope *scope, const choosing *job, sheaf_asker *asker,
+SHEAF_INLINE bool choose_begin(const sheaf_scope *scope, const choosing *job, sheaf_query *query,
                                chosen *state) {
-    const sheaf_query *query = &asker->query;
     state->held = 0;
     if (!job->lengths) {
 #ifdef __CUDACC__
@@ -64,7 +62,7 @@ SHEAF_INLINE bool choose_begin(const sheaf_scope *scope, const choosing *job, sh
 #else
         look_ahead(scope, job, query->position);
 #endif
-        state->place = sheaf_row_place(&job->fill, query->id);
+        state->place = sheaf_row_extent(&job->fill, query->id);
         sheaf_row_prefetch(&job->fill, state->place);
         return state->place.length;
     }
@@ -101,35 +99,34 @@ SHEAF_INLINE void add_to_heap(sheaf_heap heap, chosen *state, sheaf_slot hit) {
     }
 }
 
-SHEAF_INLINE void choose_hit(const sheaf_scope *scope, const choosing *job, sheaf_asker *asker,
+SHEAF_INLINE void choose_hit(const sheaf_scope *scope, const choosing *job, sheaf_query *query,
                              chosen *state, sheaf_slot hit) {
     if (job->in_slots)
-        add_to_slots(scope, asker->slots, state, hit);
+        add_to_slots(scope, query->slots, state, hit);
     else if (job->lengths)
         state->held += state->held < state->place.length;
     else
-        add_to_heap(heap_of(scope, job, asker, state, SHEAF_SORT_DISTANCE), state, hit);
+        add_to_heap(heap_of(scope, job, query, state, SHEAF_SORT_DISTANCE), state, hit);
 }
 
-SHEAF_INLINE void choose_settle(const sheaf_scope *scope, const choosing *job, sheaf_asker *asker,
+SHEAF_INLINE void choose_settle(const sheaf_scope *scope, const choosing *job, sheaf_query *query,
                                 chosen *state) {
-    sheaf_bound *bound = &asker->query.bound;
+    sheaf_bound *bound = &query->bound;
     if (state->held < state->place.length)
         return;
     if (job->lengths) {
         bound->d2 = -1;
         return;
     }
-    sheaf_heap heap = heap_of(scope, job, asker, state, SHEAF_SORT_DISTANCE);
-    sheaf_slot last = job->in_slots ? asker->slots[(size_t)(state->held - 1) * SHEAF_SLOT_STEP]
+    sheaf_heap heap = heap_of(scope, job, query, state, SHEAF_SORT_DISTANCE);
+    sheaf_slot last = job->in_slots ? query->slots[(size_t)(state->held - 1) * SHEAF_SLOT_STEP]
                                     : sheaf_heap_at(&heap, 0);
     bound->d2 = last.d2;
     bound->id = sheaf_view_id(&scope->tree, last.position);
 }
 
-SHEAF_INLINE void choose_end(const sheaf_scope *scope, const choosing *job, sheaf_asker *asker,
+SHEAF_INLINE void choose_end(const sheaf_scope *scope, const choosing *job, sheaf_query *query,
                              chosen *state) {
-    const sheaf_query *query = &asker->query;
     if (job->lengths) {
         job->lengths[query->id] = state->held;
         if (job->fell_short && state->held < state->place.length)
@@ -138,7 +135,7 @@ SHEAF_INLINE void choose_end(const sheaf_scope *scope, const choosing *job, shea
     }
     bool sorted = job->in_slots && job->fill.sort != SHEAF_SORT_INDEX;
     for (uint32_t i = 0; job->in_slots && i < state->held; i++) {
-        sheaf_slot slot = asker->slots[(size_t)i * SHEAF_SLOT_STEP];
+        sheaf_slot slot = query->slots[(size_t)i * SHEAF_SLOT_STEP];
         if (sorted)
             sheaf_entry_finish(scope, &job->fill, query->at, query->id, state->place.start + i,
                                slot);
@@ -146,7 +143,7 @@ SHEAF_INLINE void choose_end(const sheaf_scope *scope, const choosing *job, shea
             sheaf_entry_store(&job->fill, state->place.start + i, slot);
     }
     if (!sorted)
-        sheaf_heap_finish(heap_of(scope, job, asker, state, job->fill.sort), query->id);
+        sheaf_heap_finish(heap_of(scope, job, query, state, job->fill.sort), query->id);
 }
 SHEAF_USE_WITH_BOUNDS(choose, choosing, chosen)
 

@@ -41,7 +41,7 @@ SHEAF_STEP box_vectors box_in_all(const sheaf_bounds *box) {
 }
 
 /* See sheaf_excess. */
-SHEAF_STEP sheaf_doubles excess(const trip *t, const box_vectors *queries,
+SHEAF_STEP sheaf_doubles excess(const traversal *t, const box_vectors *queries,
                                 const sheaf_doubles lo[3], const sheaf_doubles hi[3]) {
     const double *move = t->pass.image.move;
     sheaf_doubles gap[3];
@@ -78,7 +78,7 @@ typedef struct leaf_vectors {
 
 SHEAF_STEP uint32_t points_matched(const probes *p, int lane, const leaf_vectors *points,
                                    bool boxes) {
-    const double *move = p->trip->pass.image.move;
+    const double *move = p->traversal->pass.image.move;
     double bound = p->bounds ? p->bounds->d2[lane] * SHEAF_SAME_ROOT : INFINITY;
     uint32_t matched = 0;
     for (int v = 0; v < SHEAF_WIDTH / SHEAF_DOUBLES; v++) {
@@ -104,7 +104,7 @@ SHEAF_STEP uint32_t points_matched(const probes *p, int lane, const leaf_vectors
 }
 
 SHEAF_LOOP void test_leaf(probes *p, int32_t leaf, uint32_t lanes) {
-    const sheaf_walk *walk = p->trip->walk;
+    const sheaf_walk *walk = p->traversal->walk;
     const sheaf_scope *scope = walk->scope;
     const void *stored = sheaf_leaf_at(&walk->tree, leaf, walk->tree.wide);
     leaf_vectors points;
@@ -117,7 +117,7 @@ SHEAF_LOOP void test_leaf(probes *p, int32_t leaf, uint32_t lanes) {
                 ? sheaf_doubles_load(scope->query_r2 + (int64_t)leaf * SHEAF_WIDTH + first)
                 : sheaf_doubles_all(-1);
     }
-    uint32_t wanted = sheaf_children_in(&p->trip->pass, -1, leaf), lucky = 0;
+    uint32_t wanted = sheaf_children_in(&p->traversal->pass, -1, leaf), lucky = 0;
     sheaf_matches *chunk = open_leaf(p, lanes, wanted);
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
@@ -134,7 +134,7 @@ SHEAF_STEP uint32_t lanes_enclosing(const probes *p, const box_vectors *sides) {
     uint32_t enclosing = 0;
     for (int lane = 0; lane < SHEAF_WIDTH; lane += SHEAF_DOUBLES) {
         box_vectors queries = boxes_at(p->at, p->upper, lane);
-        sheaf_doubles far = excess(p->trip, &queries, sides->lo, sides->hi);
+        sheaf_doubles far = excess(p->traversal, &queries, sides->lo, sides->hi);
         enclosing |= sheaf_doubles_at_most(far, sheaf_doubles_load(p->r2 + lane)) << lane;
     }
     return enclosing;
@@ -142,16 +142,16 @@ SHEAF_STEP uint32_t lanes_enclosing(const probes *p, const box_vectors *sides) {
 
 /* Returns the lanes that must enter a box. */
 SHEAF_STEP uint32_t examine(const probes *p, int level, int32_t box, uint32_t lanes) {
-    const sheaf_walk *walk = p->trip->walk;
+    const sheaf_walk *walk = p->traversal->walk;
     const sheaf_scope *scope = walk->scope;
-    int32_t place = sheaf_summary_place(&scope->tree, level, box);
+    int32_t place = sheaf_summary_index(&scope->tree, level, box);
     sheaf_bounds bounds = sheaf_box_at(&walk->tree, level, (uint32_t)box);
     box_vectors sides = box_in_all(&bounds);
     sheaf_doubles point_r2 = sheaf_doubles_all(scope->box_r2 ? scope->box_r2[place] : -1);
     uint32_t reaching = 0;
     for (int lane = 0; lane < SHEAF_WIDTH; lane += SHEAF_DOUBLES) {
         box_vectors queries = boxes_at(p->at, p->upper, lane);
-        sheaf_doubles near = excess(p->trip, &queries, sides.hi, sides.lo);
+        sheaf_doubles near = excess(p->traversal, &queries, sides.hi, sides.lo);
         uint32_t within = sheaf_doubles_at_most(
             near, sheaf_doubles_max(sheaf_doubles_load(p->r2 + lane), point_r2));
         if (p->bounds) { /* See sheaf_may_precede. */
@@ -172,14 +172,14 @@ SHEAF_STEP uint32_t examine(const probes *p, int level, int32_t box, uint32_t la
 /* The children of a node that the queries may reach, and how near each is to their box. */
 SHEAF_STEP uint32_t children_reached(const probes *p, const sheaf_reach *reach, int level,
                                      int32_t node, double nearest[SHEAF_WIDTH]) {
-    const sheaf_scope *scope = p->trip->walk->scope;
-    const sheaf_sides *children = sheaf_node_at(&p->trip->walk->tree, level, node);
-    int32_t place = sheaf_summary_place(&scope->tree, level, node * SHEAF_WIDTH);
+    const sheaf_scope *scope = p->traversal->walk->scope;
+    const sheaf_sides *children = sheaf_node_at(&p->traversal->walk->tree, level, node);
+    int32_t place = sheaf_summary_index(&scope->tree, level, node * SHEAF_WIDTH);
     box_vectors queries = box_in_all(&reach->box);
     uint32_t reached = 0;
     for (int lane = 0; lane < SHEAF_WIDTH; lane += SHEAF_DOUBLES) {
         box_vectors boxes = boxes_of(children, lane);
-        sheaf_doubles near = excess(p->trip, &queries, boxes.hi, boxes.lo);
+        sheaf_doubles near = excess(p->traversal, &queries, boxes.hi, boxes.lo);
         sheaf_doubles r2 = sheaf_doubles_all(reach->r2);
         if (scope->box_r2)
             r2 = sheaf_doubles_max(r2, sheaf_doubles_load(scope->box_r2 + place + lane));
@@ -187,14 +187,14 @@ SHEAF_STEP uint32_t children_reached(const probes *p, const sheaf_reach *reach, 
         sheaf_words_store(nearest + lane, (sheaf_words)near);
         reached |= sheaf_doubles_at_most(near, r2) << lane;
     }
-    return reached & sheaf_children_in(&p->trip->pass, level, node);
+    return reached & sheaf_children_in(&p->traversal->pass, level, node);
 }
 
 /* Lists the children in the order that they are to be entered, and returns how many there are. */
 SHEAF_STEP int order_children(const probes *p, const sheaf_reach *reach, int level, int32_t node,
                               uint32_t children, const double nearest[SHEAF_WIDTH],
                               int order[SHEAF_WIDTH]) {
-    const trip *t = p->trip;
+    const traversal *t = p->traversal;
     const sheaf_scope *scope = t->walk->scope;
     int listed[SHEAF_WIDTH], count = 0;
     int64_t turns[SHEAF_WIDTH];
@@ -206,7 +206,7 @@ SHEAF_STEP int order_children(const probes *p, const sheaf_reach *reach, int lev
         sheaf_bounds bounds = sheaf_box_at(&t->walk->tree, level, (uint32_t)box);
         turns[count] =
             (int64_t)sheaf_box_turn(&reach->box, &bounds, &t->pass, nearest[child],
-                                    scope->box_ids[sheaf_summary_place(&scope->tree, level, box)],
+                                    scope->box_ids[sheaf_summary_index(&scope->tree, level, box)],
                                     sheaf_box_is_own(scope, &t->pass, t->leaf, level, box));
     }
     if (p->bounds)
@@ -214,7 +214,7 @@ SHEAF_STEP int order_children(const probes *p, const sheaf_reach *reach, int lev
     return count;
 }
 
-SHEAF_LOOP void probe_together(probes *p, int level, int32_t node, uint32_t lanes) {
+SHEAF_LOOP void probe_as_packet(probes *p, int level, int32_t node, uint32_t lanes) {
     sheaf_reach reach = reach_of(p, lanes);
     double nearest[SHEAF_WIDTH];
     int order[SHEAF_WIDTH];
@@ -228,7 +228,7 @@ SHEAF_LOOP void probe_together(probes *p, int level, int32_t node, uint32_t lane
         if (!entering)
             continue;
         if (level)
-            probe_together(p, level - 1, box, entering);
+            probe_as_packet(p, level - 1, box, entering);
         else
             test_leaf(p, box, entering);
         reach.bound = greatest_bound(p, lanes);

@@ -11,7 +11,7 @@ typedef struct probes {
     double upper[3][SHEAF_WIDTH], r2[SHEAF_WIDTH];
     sheaf_lane_bounds *bounds; /* NULL unless the scope has box_ids. */
     int enough;                /* How many matches of one leaf are all that a lane can need. */
-    trip *trip;
+    traversal *traversal;
     /* Hits that wait: a chunk for each piece, which is a whole leaf. */
     uint32_t lanes;
     int held;
@@ -20,17 +20,18 @@ typedef struct probes {
 } probes;
 
 SHEAF_LOOP void load_probes(probes *p, uint32_t lanes) {
-    const sheaf_scope *scope = p->trip->walk->scope;
-    if (p->trip->walk->apart) { /* Its coordinates are read where they are. */
+    const sheaf_scope *scope = p->traversal->walk->scope;
+    if (p->traversal->walk->singly) { /* Its coordinates are read where they are. */
         for (int lane = 0; lane < SHEAF_WIDTH; lane++)
-            p->r2[lane] = scope->query_r2 ? scope->query_r2[p->trip->leaf * SHEAF_WIDTH + lane]
+            p->r2[lane] = scope->query_r2 ? scope->query_r2[p->traversal->leaf * SHEAF_WIDTH + lane]
                                           : scope->ball.r2;
         return;
     }
     memset(p, 0, offsetof(probes, bounds));
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
-        sheaf_query query = sheaf_query_of(scope, p->trip->leaf * SHEAF_WIDTH + lane);
+        sheaf_query query;
+        sheaf_query_load(scope, p->traversal->leaf * SHEAF_WIDTH + lane, &query);
         for (int a = 0; a < 3; a++) {
             p->at[a][lane] = query.at[a];
             p->upper[a][lane] = query.upper[a];
@@ -43,14 +44,14 @@ SHEAF_LOOP void hand_over_leaves(probes *p) {
     if (!p->held)
         return;
     sheaf_hits hits = {
-        {p->lanes, p->held, p->held, 0, p->trip->pass.image.code}, p->chunks, p->pieces, NULL};
-    deliver(p->trip, &hits, p->chunks);
+        {p->lanes, p->held, p->held, 0, p->traversal->pass.image.code}, p->chunks, p->pieces, NULL};
+    deliver(p->traversal, &hits, p->chunks);
     p->lanes = p->held = 0;
 }
 
 /* The chunk for the next leaf's matches. */
 SHEAF_STEP sheaf_matches *open_leaf(probes *p, uint32_t lanes, uint32_t wanted) {
-    p->trip->tests += __builtin_popcount(lanes) * __builtin_popcount(wanted);
+    p->traversal->tests += __builtin_popcount(lanes) * __builtin_popcount(wanted);
     p->chunks[p->held] = (sheaf_matches){{0}};
     return &p->chunks[p->held];
 }
@@ -77,8 +78,8 @@ SHEAF_LOOP uint32_t outrun(const sheaf_measure *measure, const double sizes[SHEA
 SHEAF_STEP uint32_t thin_matches(const probes *p, int lane, uint32_t matched) {
     if (__builtin_popcount(matched) <= 2 * p->enough)
         return matched;
-    return matched &
-           ~outrun(&p->trip->walk->scope->measure, p->bounds->squares[lane], matched, p->enough);
+    return matched & ~outrun(&p->traversal->walk->scope->measure, p->bounds->squares[lane], matched,
+                             p->enough);
 }
 
 /* `lucky` are the lanes that have a match in it. */
@@ -92,12 +93,12 @@ SHEAF_STEP void close_leaf(probes *p, int32_t leaf, uint32_t lucky) {
 }
 
 SHEAF_STEP bool takes_runs(const probes *p) {
-    return !p->bounds && !sheaf_scope_filters(p->trip->walk->scope);
+    return !p->bounds && !sheaf_scope_filters(p->traversal->walk->scope);
 }
 
 /* Hands a box as a run to those of the lanes that enclose it that can take it, and returns them. */
 SHEAF_STEP uint32_t take_whole(const probes *p, int level, int32_t box, uint32_t enclosing) {
-    const trip *t = p->trip;
+    const traversal *t = p->traversal;
     const sheaf_scope *scope = t->walk->scope;
     if (!enclosing)
         return 0;

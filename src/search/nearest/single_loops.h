@@ -13,8 +13,8 @@
  * enclose all of that box's children too. */
 enum { FEW_REACHED = 4 };
 
-SHEAF_STEP int32_t asker_of(const probes *p, int lane) {
-    return p->trip->leaf * SHEAF_WIDTH + lane;
+SHEAF_STEP int32_t position_of(const probes *p, int lane) {
+    return p->traversal->leaf * SHEAF_WIDTH + lane;
 }
 
 /* The sizes that a lane wants. `own` are the sizes of their own radii, or NULL. */
@@ -28,25 +28,25 @@ SHEAF_STEP uint32_t sizes_wanted(const probes *p, int lane, const double *sizes,
 /* Puts sizes in the place of the estimates that matched, where they are wanted or could differ. */
 SHEAF_LOOP void settle_points(const probes *p, int lane, int32_t leaf, uint32_t matched,
                               double *sizes) {
-    const sheaf_scope *scope = p->trip->walk->scope;
+    const sheaf_scope *scope = p->traversal->walk->scope;
     if (!p->bounds)
         matched &= ~sizes_within(sizes, sure_estimate(&scope->measure, p->r2[lane]), NULL);
     for (; matched; matched &= matched - 1) {
         int point = __builtin_ctz(matched);
-        sizes[point] = sheaf_size_to_point(scope, asker_of(p, lane), leaf * SHEAF_WIDTH + point);
+        sizes[point] = sheaf_size_to_point(scope, position_of(p, lane), leaf * SHEAF_WIDTH + point);
     }
 }
 
 SHEAF_LOOP void measure_leaf(probes *p, int32_t leaf, uint32_t lanes) {
-    const sheaf_walk *walk = p->trip->walk;
+    const sheaf_walk *walk = p->traversal->walk;
     const sheaf_scope *scope = walk->scope;
     _Alignas(64) double room[SHEAF_WIDTH][SHEAF_WIDTH];
     double(*sizes)[SHEAF_WIDTH] = p->bounds ? p->bounds->squares : room;
     const void *stored = sheaf_leaf_at(&walk->tree, leaf, walk->tree.wide);
-    measure_lanes((measuring){walk, p->trip->leaf, lanes, stored, sizes}, TO_POINTS);
+    measure_lanes((measuring){walk, p->traversal->leaf, lanes, stored, sizes}, TO_POINTS);
 
     const double *own = scope->box_r2 ? scope->query_r2 + (int64_t)leaf * SHEAF_WIDTH : NULL;
-    uint32_t wanted = sheaf_children_in(&p->trip->pass, -1, leaf), lucky = 0;
+    uint32_t wanted = sheaf_children_in(&p->traversal->pass, -1, leaf), lucky = 0;
     sheaf_matches *chunk = open_leaf(p, lanes, wanted);
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
@@ -92,7 +92,7 @@ SHEAF_STEP uint32_t any_of(const int32_t masks[SHEAF_WIDTH]) {
 
 /* Closes the boxes that are out of each lane's reach. */
 SHEAF_STEP void narrow(const probes *p, survey *s, uint32_t lanes) {
-    const double *box_r2 = p->trip->walk->scope->box_r2;
+    const double *box_r2 = p->traversal->walk->scope->box_r2;
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
         s->open[lane] &=
@@ -103,17 +103,17 @@ SHEAF_STEP void narrow(const probes *p, survey *s, uint32_t lanes) {
 /* Of the boxes whose estimates say that a lane may enclose them, those that it does. */
 SHEAF_LOOP uint32_t settle_boxes(const probes *p, const survey *s, int lane, uint32_t boxes,
                                  const double *farthest) {
-    const sheaf_scope *scope = p->trip->walk->scope;
+    const sheaf_scope *scope = p->traversal->walk->scope;
     uint32_t sure = sizes_within(farthest, sure_estimate(&scope->measure, p->r2[lane]), NULL);
     for (uint32_t left = boxes & ~sure; left; left &= left - 1)
-        if (sheaf_size_to_box(scope, asker_of(p, lane), s->place + __builtin_ctz(left), true) >
+        if (sheaf_size_to_box(scope, position_of(p, lane), s->place + __builtin_ctz(left), true) >
             p->r2[lane])
             boxes ^= left & -left;
     return boxes;
 }
 
 SHEAF_LOOP void take_enclosed(const probes *p, survey *s, uint32_t lanes) {
-    const sheaf_walk *walk = p->trip->walk;
+    const sheaf_walk *walk = p->traversal->walk;
     for (uint32_t left = lanes; left; left &= left - 1)
         if (__builtin_popcount((uint32_t)s->open[__builtin_ctz(left)]) < FEW_REACHED)
             lanes ^= left & -left;
@@ -122,7 +122,7 @@ SHEAF_LOOP void take_enclosed(const probes *p, survey *s, uint32_t lanes) {
     _Alignas(64) double farthest[SHEAF_WIDTH][SHEAF_WIDTH];
     _Alignas(64) int32_t enclosed[SHEAF_WIDTH] = {0};
     const void *stored = sheaf_node_at(&walk->tree, s->level, s->node);
-    measure_lanes((measuring){walk, p->trip->leaf, lanes, stored, farthest}, TO_FARTHEST);
+    measure_lanes((measuring){walk, p->traversal->leaf, lanes, stored, farthest}, TO_FARTHEST);
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
         uint32_t boxes = (uint32_t)s->open[lane] & sizes_within(farthest[lane], p->r2[lane], NULL);
@@ -139,11 +139,11 @@ SHEAF_LOOP void take_enclosed(const probes *p, survey *s, uint32_t lanes) {
     }
 }
 
-SHEAF_LOOP void probe_apart(probes *p, int level, int32_t node, uint32_t lanes);
+SHEAF_LOOP void probe_singly(probes *p, int level, int32_t node, uint32_t lanes);
 
 SHEAF_STEP void enter(probes *p, const survey *s, int box, uint32_t lanes) {
     if (s->level)
-        probe_apart(p, s->level - 1, s->node * SHEAF_WIDTH + box, lanes);
+        probe_singly(p, s->level - 1, s->node * SHEAF_WIDTH + box, lanes);
     else
         measure_leaf(p, s->node * SHEAF_WIDTH + box, lanes);
 }
@@ -166,30 +166,30 @@ SHEAF_STEP uint32_t nearest_of(const double nearest[SHEAF_WIDTH], uint32_t boxes
 }
 
 /* A lane with no bound yet gets a good one from the box that it is in, or else from its nearest. */
-SHEAF_STEP void enter_homes(probes *p, survey *s, uint32_t lanes) {
-    _Alignas(64) int32_t homes[SHEAF_WIDTH] = {0};
+SHEAF_STEP void enter_own_boxes(probes *p, survey *s, uint32_t lanes) {
+    _Alignas(64) int32_t own_boxes[SHEAF_WIDTH] = {0};
     lanes &= ~sizes_within(p->bounds->d2, DBL_MAX, NULL);
     if (!lanes)
         return;
-    const trip *t = p->trip;
+    const traversal *t = p->traversal;
     int own = (t->leaf >> SHEAF_WIDTH_BITS * s->level) % SHEAF_WIDTH;
     bool has_own =
         sheaf_box_is_own(t->walk->scope, &t->pass, t->leaf, s->level, s->node * SHEAF_WIDTH + own);
     for (uint32_t left = lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         if (has_own)
-            homes[lane] = s->open[lane] & 1 << own;
+            own_boxes[lane] = s->open[lane] & 1 << own;
         else if (s->open[lane])
-            homes[lane] = (int32_t)nearest_of(s->nearest[lane], (uint32_t)s->open[lane]);
-        s->open[lane] ^= homes[lane];
+            own_boxes[lane] = (int32_t)nearest_of(s->nearest[lane], (uint32_t)s->open[lane]);
+        s->open[lane] ^= own_boxes[lane];
     }
-    enter_all(p, s, homes);
+    enter_all(p, s, own_boxes);
     narrow(p, s, lanes);
 }
 
 /* Those of some lanes for which a box may still come before the bound. */
 SHEAF_STEP uint32_t lanes_bettered(const probes *p, const survey *s, int box, uint32_t lanes) {
-    const sheaf_scope *scope = p->trip->walk->scope;
+    const sheaf_scope *scope = p->traversal->walk->scope;
     const sheaf_measure *measure = &scope->measure;
     double least_id = scope->box_ids[s->place + box];
     uint32_t bettered = 0;
@@ -200,7 +200,7 @@ SHEAF_STEP uint32_t lanes_bettered(const probes *p, const survey *s, int box, ui
         /* An estimate never ties, so it would not prune duplicates. */
         if (measure->norm == SHEAF_NORM_POWERS && loses_ties && size < bound &&
             !(size <= sure_estimate(measure, bound)))
-            size = sheaf_size_to_box(scope, asker_of(p, lane), s->place + box, false);
+            size = sheaf_size_to_box(scope, position_of(p, lane), s->place + box, false);
         /* See sheaf_may_precede. */
         bettered |= (uint32_t)((size < bound) | ((size <= bound * SHEAF_SAME_ROOT) & !loses_ties))
                     << lane;
@@ -220,7 +220,7 @@ SHEAF_STEP void enter_nearest_first(probes *p, const survey *s, uint32_t lanes) 
             size = sheaf_doubles_min(size, sheaf_doubles_load(s->nearest[__builtin_ctz(left)] + i));
         sheaf_words_store(least + i, (sheaf_words)size);
     }
-    const double *least_ids = p->trip->walk->scope->box_ids + s->place;
+    const double *least_ids = p->traversal->walk->scope->box_ids + s->place;
     int listed[SHEAF_WIDTH], order[SHEAF_WIDTH], count = 0;
     int64_t turns[SHEAF_WIDTH];
     for (; boxes; boxes &= boxes - 1, count++) {
@@ -236,20 +236,20 @@ SHEAF_STEP void enter_nearest_first(probes *p, const survey *s, uint32_t lanes) 
     }
 }
 
-SHEAF_LOOP void probe_apart(probes *p, int level, int32_t node, uint32_t lanes) {
-    const sheaf_walk *walk = p->trip->walk;
+SHEAF_LOOP void probe_singly(probes *p, int level, int32_t node, uint32_t lanes) {
+    const sheaf_walk *walk = p->traversal->walk;
     survey s;
     s.level = level;
     s.node = node;
-    s.place = sheaf_summary_place(&walk->scope->tree, level, node * SHEAF_WIDTH);
+    s.place = sheaf_summary_index(&walk->scope->tree, level, node * SHEAF_WIDTH);
     const void *stored = sheaf_node_at(&walk->tree, level, node);
-    measure_lanes((measuring){walk, p->trip->leaf, lanes, stored, s.nearest}, TO_NEAREST);
-    int32_t live = (int32_t)sheaf_children_in(&p->trip->pass, level, node);
+    measure_lanes((measuring){walk, p->traversal->leaf, lanes, stored, s.nearest}, TO_NEAREST);
+    int32_t live = (int32_t)sheaf_children_in(&p->traversal->pass, level, node);
     for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_FLOATS)
         sheaf_words_store(s.open + i, -((int32_t)lanes >> sheaf_words_from(i) & 1) & live);
     narrow(p, &s, lanes);
     if (p->bounds) {
-        enter_homes(p, &s, lanes);
+        enter_own_boxes(p, &s, lanes);
         enter_nearest_first(p, &s, lanes);
         return;
     }

@@ -1,6 +1,6 @@
-/* The walk for a few nearest points. Each lane keeps a shortlist for its query in registers, sorted
- * by rough squares, which are float32. It holds a few more points than are wanted, so that its user
- * can tell whether rounding may have left one out.
+/* The walk for a few nearest points. Each lane keeps a top-k list for its query in registers,
+ * sorted by rough squares, which are float32. It holds a few more points than are wanted, so that
+ * its user can tell whether rounding may have left one out.
  *
  * Adding a point costs the whole warp a pass over the lists, however few lanes have one. So points
  * wait in a queue for each lane, and all lanes add theirs together. */
@@ -19,17 +19,17 @@ struct alignas(8) rough_hit {
 
 /* One for each warp, in shared memory. */
 template <class Real>
-struct shortlist_stage {
+struct top_k_stage {
     gpu_point<Real> candidates[WARP];    /* With their place in the tree for an index. */
     rough_hit queues[QUEUE_ROOM * WARP]; /* A lane's hits are WARP apart. */
 };
 
 template <class Real, int SIZE>
-struct shortlist_walk {
+struct top_k_walk {
     /* Rising. Negative squares fill the places at the front that are not wanted, so the last is
      * always the bound: only a lesser square gets in. Free places are infinite. */
     rough_hit list[SIZE];
-    shortlist_stage<Real> *stage;
+    top_k_stage<Real> *stage;
     int queued;        /* The place of this lane's next hit in the queues. */
     Real query[3];     /* NaN if this lane has no part in the pass. */
     gpu_box<Real> box; /* Around the queries that have. */
@@ -59,7 +59,7 @@ SHEAF_INLINE float square_to_box(const Real xyz[3], const gpu_box<Real> &box) {
 }
 
 template <class Real, int SIZE>
-SHEAF_INLINE float bound_of(const shortlist_walk<Real, SIZE> *w) {
+SHEAF_INLINE float bound_of(const top_k_walk<Real, SIZE> *w) {
     return w->list[SIZE - 1].square;
 }
 
@@ -75,7 +75,7 @@ SHEAF_INLINE void insert_hit(rough_hit list[SIZE], rough_hit hit) {
 }
 
 template <class Real, int SIZE>
-SHEAF_INLINE void empty_queues(shortlist_walk<Real, SIZE> *w) {
+SHEAF_INLINE void empty_queues(top_k_walk<Real, SIZE> *w) {
 #pragma unroll 1
     for (int i = (int)sheaf_lane(), end = sheaf_warp_max(w->queued - i); i < end; i += WARP) {
         rough_hit hit = {INFINITY, 0};
@@ -92,7 +92,7 @@ SHEAF_INLINE void empty_queues(shortlist_walk<Real, SIZE> *w) {
 
 /* Packs the points of a leaf that are in reach at the front of the stage, and returns how many. */
 template <class Real, int SIZE>
-SHEAF_INLINE int gather_in_reach(const gpu_search &search, shortlist_walk<Real, SIZE> *w,
+SHEAF_INLINE int gather_in_reach(const gpu_search &search, top_k_walk<Real, SIZE> *w,
                                  int32_t leaf) {
     int32_t position = leaf * WARP + (int)sheaf_lane();
     gpu_point<Real> point = load_point<Real>(search.tree, position);
@@ -108,7 +108,7 @@ SHEAF_INLINE int gather_in_reach(const gpu_search &search, shortlist_walk<Real, 
 }
 
 template <class Real, int SIZE>
-SHEAF_INLINE void queue_hits(shortlist_walk<Real, SIZE> *w, const gpu_point<Real> *candidates) {
+SHEAF_INLINE void queue_hits(top_k_walk<Real, SIZE> *w, const gpu_point<Real> *candidates) {
     rough_hit hits[TESTS_AT_ONCE];
 #pragma unroll
     for (int i = 0; i < TESTS_AT_ONCE; i++) {
@@ -132,7 +132,7 @@ struct rough_child {
 };
 
 template <class Real, int SIZE>
-SHEAF_INLINE rough_child view_child(const gpu_search &search, const shortlist_walk<Real, SIZE> *w,
+SHEAF_INLINE rough_child view_child(const gpu_search &search, const top_k_walk<Real, SIZE> *w,
                                     int level, int32_t parent) {
     gpu_box<Real> box = load_box<Real>(search.tree, level, parent, sheaf_lane());
     Real gap[3], apart[3];
@@ -152,7 +152,7 @@ SHEAF_INLINE int take_next_in_turn(rough_child child, uint32_t *children) {
 }
 
 template <class Real, int SIZE>
-SHEAF_INLINE bool any_query_reaches(const gpu_search &search, const shortlist_walk<Real, SIZE> *w,
+SHEAF_INLINE bool any_query_reaches(const gpu_search &search, const top_k_walk<Real, SIZE> *w,
                                     int level, int32_t node) {
     gpu_box<Real> box = load_box<Real>(search.tree, level, node);
     return __any_sync(ALL_LANES, square_to_box(w->query, box) < bound_of(w));
@@ -160,15 +160,15 @@ SHEAF_INLINE bool any_query_reaches(const gpu_search &search, const shortlist_wa
 
 /* The walk's three steps. It keeps its hits itself, so it has no sink. */
 template <class Real, int SIZE>
-SHEAF_INLINE uint32_t visit(const gpu_search &search, shortlist_walk<Real, SIZE> *w, void *,
-                            int level, int32_t parent) {
-    if (level + 1 < search.tree.shape.levels && !any_query_reaches(search, w, level + 1, parent))
+SHEAF_INLINE uint32_t visit(const gpu_search &search, top_k_walk<Real, SIZE> *w, void *, int level,
+                            int32_t parent) {
+    if (level + 1 < search.tree.levels.count && !any_query_reaches(search, w, level + 1, parent))
         return 0;
     return sheaf_children_in(&w->pass, level, parent);
 }
 
 template <class Real, int SIZE>
-SHEAF_INLINE int next_child(const gpu_search &search, shortlist_walk<Real, SIZE> *w, int level,
+SHEAF_INLINE int next_child(const gpu_search &search, top_k_walk<Real, SIZE> *w, int level,
                             int32_t parent, uint32_t *children) {
     rough_child child = view_child(search, w, level, parent);
     /* If it is out of reach, it is turned away when it is visited. */
@@ -178,7 +178,7 @@ SHEAF_INLINE int next_child(const gpu_search &search, shortlist_walk<Real, SIZE>
 }
 
 template <class Real, int SIZE>
-SHEAF_INLINE void scan_leaves(const gpu_search &search, shortlist_walk<Real, SIZE> *w, void *,
+SHEAF_INLINE void scan_leaves(const gpu_search &search, top_k_walk<Real, SIZE> *w, void *,
                               int32_t first, uint32_t leaves) {
     rough_child child = view_child(search, w, 0, first / WARP);
     while ((leaves &= __ballot_sync(ALL_LANES, child.nearest < w->reach))) {
@@ -195,8 +195,8 @@ SHEAF_INLINE void scan_leaves(const gpu_search &search, shortlist_walk<Real, SIZ
 
 /* One pass, for the lanes that say it is `mine`. The other lanes' lists stay as they are. */
 template <class Real, int SIZE>
-SHEAF_INLINE void walk_shortlists(const gpu_search &search, shortlist_walk<Real, SIZE> *w,
-                                  int32_t position, bool mine) {
+SHEAF_INLINE void walk_top_k(const gpu_search &search, top_k_walk<Real, SIZE> *w, int32_t position,
+                             bool mine) {
     gpu_point<Real> query = mine ? load_point<Real>(search.queries, position) : no_point<Real>(-1);
 #pragma unroll
     for (int a = 0; a < 3; a++)

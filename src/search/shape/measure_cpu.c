@@ -27,12 +27,12 @@ static inline double fold(const sheaf_measure *measure, double size, double gap)
 
 /* Axis by axis, so that the sums of different points overlap. */
 static inline __attribute__((always_inline)) void
-measure_points(const sheaf_scope *scope, int32_t asker, const int32_t *positions, int64_t count,
+measure_points(const sheaf_scope *scope, int32_t from, const int32_t *positions, int64_t count,
                double *restrict sizes, sheaf_norm norm) {
     const sheaf_measure measure = {.general = true, .norm = norm, .p = scope->measure.p};
     const double *boxsize = scope->measure.boxsize;
     for (int axis = 0; axis < scope->measure.dims; axis++) {
-        double query = sheaf_view_at(&scope->queries, asker, axis);
+        double query = sheaf_view_at(&scope->queries, from, axis);
         double length = boxsize ? boxsize[axis] : 0;
         for (int64_t i = 0; i < count; i++) {
             double gap = fabs(sheaf_view_at(&scope->tree, positions[i], axis) - query);
@@ -43,24 +43,24 @@ measure_points(const sheaf_scope *scope, int32_t asker, const int32_t *positions
     }
 }
 
-void sheaf_sizes_to_points(const sheaf_scope *scope, int32_t asker, const int32_t *positions,
+void sheaf_sizes_to_points(const sheaf_scope *scope, int32_t from, const int32_t *positions,
                            int64_t count, double *sizes) {
     enum { AT_A_TIME = 64 }; /* Their leaves stay in the cache from one axis to the next. */
     for (int64_t i = 0; i < count; i += AT_A_TIME) {
         int64_t some = sheaf_least(count - i, AT_A_TIME);
         if (scope->measure.norm == SHEAF_NORM_SQUARES)
-            measure_points(scope, asker, positions + i, some, sizes + i, SHEAF_NORM_SQUARES);
+            measure_points(scope, from, positions + i, some, sizes + i, SHEAF_NORM_SQUARES);
         else
-            measure_points(scope, asker, positions + i, some, sizes + i, scope->measure.norm);
+            measure_points(scope, from, positions + i, some, sizes + i, scope->measure.norm);
     }
 }
 
-double sheaf_size_to_box(const sheaf_scope *scope, int32_t asker, int32_t place, bool farthest) {
+double sheaf_size_to_box(const sheaf_scope *scope, int32_t from, int32_t place, bool farthest) {
     const sheaf_measure *measure = &scope->measure;
     const sheaf_sides *node = measure->nodes + (int64_t)(place / SHEAF_WIDTH) * scope->tree.axes;
     double size = 0;
     for (int axis = 0; axis < measure->dims; axis++) {
-        double query = sheaf_view_at(&scope->queries, asker, axis);
+        double query = sheaf_view_at(&scope->queries, from, axis);
         double above = node[axis].lo[place % SHEAF_WIDTH] - query;
         double below = query - node[axis].hi[place % SHEAF_WIDTH];
         double near = sheaf_greater(sheaf_greater(above, below), 0);

@@ -46,7 +46,7 @@ SHEAF_INLINE void descend(const gpu_search &search, Walk *w, Sink *sink, int top
 
 template <class Walk, class Sink>
 SHEAF_INLINE void descend(const gpu_search &search, Walk *w, Sink *sink) {
-    descend(search, w, sink, search.tree.shape.levels - 1, 0);
+    descend(search, w, sink, search.tree.levels.count - 1, 0);
 }
 
 #endif

@@ -10,7 +10,7 @@ enum {
     SHEAF_MAX_CHUNKS = 40,
     SHEAF_MAX_CANDIDATES = SHEAF_MAX_CHUNKS * SHEAF_WIDTH,
     SHEAF_MAX_RUNS = 128,
-    SHEAF_MAX_SHORTLIST = 64
+    SHEAF_MAX_LISTED = 64
 };
 
 /* Queries that walk together: some lanes of one leaf of the queries' tree. */
@@ -48,7 +48,7 @@ typedef struct sheaf_walk {
     sheaf_layout tree, queries;
     sheaf_ball ball;
     const sheaf_scope *scope;
-    bool apart; /* Whether each query that probes the tree measures every node for itself. */
+    bool singly; /* Whether each query that probes the tree measures every node for itself. */
 } sheaf_walk;
 
 /* The sheaf_bound of each lane, which the use of the hits may tighten as the walk goes on. */
@@ -61,12 +61,12 @@ typedef struct sheaf_lane_bounds {
 
 /* The sixteen leaves of queries in one node would each find much the same in the upper levels, so
  * the first to walk leaves this for the rest. */
-typedef struct sheaf_shortlist {
-    int32_t owner;                           /* The node of queries, or -1 at first. */
-    int count;                               /* Or -1 if there are too many. */
-    int32_t nodes[SHEAF_MAX_SHORTLIST];      /* Of level 0. */
-    int32_t reached_by[SHEAF_MAX_SHORTLIST]; /* A bit for each leaf of queries. */
-} sheaf_shortlist;
+typedef struct sheaf_node_list {
+    int32_t owner;                        /* The node of queries, or -1 at first. */
+    int count;                            /* Or -1 if there are too many. */
+    int32_t nodes[SHEAF_MAX_LISTED];      /* Of level 0. */
+    int32_t reached_by[SHEAF_MAX_LISTED]; /* A bit for each leaf of queries. */
+} sheaf_node_list;
 
 /* The hits last only for the call. */
 typedef void sheaf_hits_use(void *data, const sheaf_hits *hits);
@@ -88,7 +88,7 @@ typedef struct sheaf_row_writer {
 typedef struct sheaf_row {
     const sheaf_layout *tree;
     const sheaf_scope *scope;
-    int32_t asker; /* The query's position. */
+    int32_t position; /* The query's position. */
     double query[3];
     sheaf_sort sort;
     int64_t length;
@@ -101,7 +101,7 @@ typedef struct sheaf_row {
 typedef struct sheaf_search_loops {
     /* Hands each hit to `use` once, in an order that only the walk and the group decide. Returns
      * the number of tests. `bounds` is read if the scope has box_ids. */
-    int64_t (*walk)(const sheaf_walk *walk, sheaf_group group, sheaf_shortlist *shortlist,
+    int64_t (*walk)(const sheaf_walk *walk, sheaf_group group, sheaf_node_list *node_list,
                     sheaf_lane_bounds *bounds, sheaf_hits_use *use, void *data);
     /* Lists the positions that each lane matches among the candidates, and hands them to `use`. */
     void (*spread)(const sheaf_hits *hits, sheaf_lane_use *use, void *data);

@@ -32,7 +32,7 @@ SHEAF_INLINE int64_t pass_probes(const gpu_search &search, const pass_limits &li
     const sheaf_scope *scope = limits.scope;
     probe_walk<BOUNDED> w = {limits, stage, {}, bound, limits.position / WARP, 0, 0};
     if (mine)
-        w.query = sheaf_query_of(scope, limits.position);
+        sheaf_query_load(scope, limits.position, &w.query);
 #pragma unroll
     for (int a = 0; a < 3; a++) {
         stage->at[a][sheaf_lane()] = w.query.at[a];

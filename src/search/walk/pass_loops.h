@@ -8,23 +8,23 @@
 #include "search/walk/walk_loops.h"
 
 SHEAF_STEP void walk_probes(probes *p, uint32_t lanes) {
-    const sheaf_walk *walk = p->trip->walk;
+    const sheaf_walk *walk = p->traversal->walk;
     p->lanes = p->held = 0;
-    if (walk->apart)
-        probe_apart(p, walk->tree.shape.levels - 1, 0, lanes);
+    if (walk->singly)
+        probe_singly(p, walk->tree.levels.count - 1, 0, lanes);
     else
-        probe_together(p, walk->tree.shape.levels - 1, 0, lanes);
+        probe_as_packet(p, walk->tree.levels.count - 1, 0, lanes);
     hand_over_leaves(p);
 }
 
-SHEAF_LOOP void walk_cloud(probes *p, uint32_t lanes, sheaf_shortlist *shortlist) {
-    trip *t = p->trip;
+SHEAF_LOOP void walk_cloud(probes *p, uint32_t lanes, sheaf_node_list *node_list) {
+    traversal *t = p->traversal;
     const sheaf_scope *scope = t->walk->scope;
     bool equal_balls = sheaf_balls_are_equal(scope);
     if (!equal_balls || scope->lattice.periodic)
         load_probes(p, lanes);
     if (equal_balls)
-        walk_balls(t, lanes, shortlist);
+        walk_balls(t, lanes, node_list);
     else
         walk_probes(p, lanes);
     for (sheaf_images images = sheaf_images_start(); scope->lattice.periodic;) {
@@ -37,12 +37,12 @@ SHEAF_LOOP void walk_cloud(probes *p, uint32_t lanes, sheaf_shortlist *shortlist
 }
 
 SHEAF_LOOP int64_t walk_group(const sheaf_walk *walk, sheaf_group queries,
-                              sheaf_shortlist *shortlist, sheaf_lane_bounds *bounds,
+                              sheaf_node_list *node_list, sheaf_lane_bounds *bounds,
                               sheaf_hits_use *use, void *data) {
     const sheaf_scope *scope = walk->scope;
-    trip t = {.walk = walk, .leaf = queries.leaf, .use = use, .data = data};
+    traversal t = {.walk = walk, .leaf = queries.leaf, .use = use, .data = data};
     probes p;
-    p.trip = &t;
+    p.traversal = &t;
     p.bounds = scope->box_ids ? bounds : NULL;
     bool thins = p.bounds && p.bounds->wanted && !sheaf_scope_filters(scope);
     p.enough = thins ? p.bounds->wanted + scope->exclude_self : SHEAF_WIDTH;
@@ -54,7 +54,7 @@ SHEAF_LOOP int64_t walk_group(const sheaf_walk *walk, sheaf_group queries,
             lanes &= sheaf_live_lanes(scope->queries.cloud_starts[cloud + 1] - first);
         t.pass = sheaf_pass_of(scope, cloud, queries.leaf);
         if (t.pass.first < t.pass.end)
-            walk_cloud(&p, lanes, shortlist);
+            walk_cloud(&p, lanes, node_list);
     }
     return t.tests;
 }

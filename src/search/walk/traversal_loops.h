@@ -6,16 +6,16 @@
 #include "rows/write_loops.h"
 #include "search/walk/images.h"
 
-typedef struct trip {
+typedef struct traversal {
     const sheaf_walk *walk;
     int32_t leaf;
     sheaf_pass pass;
     sheaf_hits_use *use;
     void *data;
     int64_t tests;
-} trip;
+} traversal;
 
-SHEAF_LOOP void unmatch_selves(const trip *t, const sheaf_hits *hits, sheaf_matches *chunks) {
+SHEAF_LOOP void unmatch_selves(const traversal *t, const sheaf_hits *hits, sheaf_matches *chunks) {
     for (int i = 0, candidate = 0; i < hits->has.pieces; i++) {
         if (hits->pieces[i].leaf != t->leaf) {
             candidate += __builtin_popcount(hits->pieces[i].lanes);
@@ -27,7 +27,8 @@ SHEAF_LOOP void unmatch_selves(const trip *t, const sheaf_hits *hits, sheaf_matc
     }
 }
 
-SHEAF_LOOP void unmatch_lower_ids(const trip *t, const sheaf_hits *hits, sheaf_matches *chunks) {
+SHEAF_LOOP void unmatch_lower_ids(const traversal *t, const sheaf_hits *hits,
+                                  sheaf_matches *chunks) {
     _Alignas(64) int32_t ids[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
     list_candidates(hits, t->walk->tree.ids, ids);
     const int32_t *query_ids = t->walk->queries.ids + (int64_t)t->leaf * SHEAF_WIDTH;
@@ -46,7 +47,7 @@ SHEAF_LOOP void unmatch_lower_ids(const trip *t, const sheaf_hits *hits, sheaf_m
     }
 }
 
-SHEAF_LOOP void unmatch_farther_images(const trip *t, const sheaf_hits *hits,
+SHEAF_LOOP void unmatch_farther_images(const traversal *t, const sheaf_hits *hits,
                                        sheaf_matches *chunks) {
     int32_t positions[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
     list_candidates(hits, NULL, positions);
@@ -64,7 +65,7 @@ SHEAF_LOOP void unmatch_farther_images(const trip *t, const sheaf_hits *hits,
 }
 
 /* `chunks` are those of the hits. */
-SHEAF_STEP void deliver(const trip *t, const sheaf_hits *hits, sheaf_matches *chunks) {
+SHEAF_STEP void deliver(const traversal *t, const sheaf_hits *hits, sheaf_matches *chunks) {
     const sheaf_scope *scope = t->walk->scope;
     if (scope->exclude_self && !hits->has.image)
         unmatch_selves(t, hits, chunks);

@@ -47,14 +47,14 @@ static __global__ void __launch_bounds__(BLOCK)
                                         group * LEAVES_A_LIST + (int)sheaf_lane() % LEAVES_A_LIST),
                          lists + (int64_t)group * WARP, 0};
     w.box = warp_box(w.box);
-    descend(search, &w, (void *)NULL, search.tree.shape.levels - 1, TWIG_LEVEL);
+    descend(search, &w, (void *)NULL, search.tree.levels.count - 1, TWIG_LEVEL);
     __syncwarp(); /* A list that is too long is overwritten. */
     if (w.count > WARP || (int)sheaf_lane() < WARP - w.count)
         w.list[sheaf_lane()] = w.count > WARP ? NOT_LISTED : NO_TWIG;
 }
 
 sheaf_status sheaf_list_twigs_gpu(sheaf_context *ctx, gpu_search *search) {
-    if (search->tree.shape.levels <= TWIG_LEVEL + 1 ||
+    if (search->tree.levels.count <= TWIG_LEVEL + 1 ||
         search->queries.leaves < ctx->gpu->processors * LEAST_LEAVES)
         return SHEAF_OK;
     int64_t entries = sheaf_ceil_div(search->queries.leaves, LEAVES_A_LIST) * WARP;

@@ -1,11 +1,11 @@
 /* A use of hits that is written once, as steps for one query, and runs on the context's device.
  *
- *     bool NAME_begin(const sheaf_scope *, const Job *, sheaf_asker *, State *)
- *     void NAME_hit(const sheaf_scope *, const Job *, sheaf_asker *, State *,
+ *     bool NAME_begin(const sheaf_scope *, const Job *, sheaf_query *, State *)
+ *     void NAME_hit(const sheaf_scope *, const Job *, sheaf_query *, State *,
  *                   int32_t position, const sheaf_image *)
- *     void NAME_run(const sheaf_scope *, const Job *, sheaf_asker *, State *,
+ *     void NAME_run(const sheaf_scope *, const Job *, sheaf_query *, State *,
  *                   sheaf_run, const sheaf_image *)
- *     void NAME_end(const sheaf_scope *, const Job *, sheaf_asker *, State *)
+ *     void NAME_end(const sheaf_scope *, const Job *, sheaf_query *, State *)
  *     SHEAF_USE_WITH_RUNS(NAME, Job, State)
  *
  * SHEAF_USE_WITH_POINTS is the same, but its NAME_hit has the point's three coordinates in place of
@@ -29,24 +29,17 @@
 #include "search/request.h"
 #include "sheaf/kernel.h"
 
-typedef struct sheaf_asker {
-    sheaf_query query; /* Hits beyond its bound may still come. */
-    /* With teams: team * SHEAF_LEAF + lane. Queries with one seat run in turn, in a fixed order. */
-    int32_t seat;
-    sheaf_slot *slots; /* Fast memory for this query alone. Slot k is at k * SHEAF_SLOT_STEP. */
-} sheaf_asker;
-
 typedef struct sheaf_use_plan {
     /* Optional, in the device's memory. `tests` is added to, and with no bounds `needed` too and
      * `max_row` raised; the non-finite points and queries are set. */
     sheaf_totals *totals;
-    int32_t teams; /* Zero, or how many leaves of queries may run at once. */
+    int32_t workers; /* Zero, or how many leaves of queries may run at once. */
     /* The slots of each query, at most sheaf_most_slots. With bounds, a query that has any wants
      * only that many of its nearest hits, and may be spared the others. */
     int32_t slots;
 } sheaf_use_plan;
 
-enum { SHEAF_MOST_STATE = 256, SHEAF_GPU_SEATS = 32 };
+enum { SHEAF_MOST_STATE = 256, SHEAF_GPU_LANES = 32 };
 
 /* As many as fit a warp's shared memory, or in 7 MB for a thread. */
 static inline int32_t sheaf_most_slots(const sheaf_context *ctx) {
@@ -54,8 +47,8 @@ static inline int32_t sheaf_most_slots(const sheaf_context *ctx) {
 }
 
 /* SHEAF_LEAF, for host code that serves both devices. */
-static inline int sheaf_team_seats(const sheaf_context *ctx) {
-    return ctx->gpu ? (int)SHEAF_GPU_SEATS : (int)SHEAF_LEAF;
+static inline int sheaf_group_lanes(const sheaf_context *ctx) {
+    return ctx->gpu ? (int)SHEAF_GPU_LANES : (int)SHEAF_LEAF;
 }
 
 #ifdef __CUDACC__

@@ -3,8 +3,8 @@
 #include "search/walk/images.h"
 #include "search/walk/plan_cpu.h"
 
-/* Teams take this many groups at a time, which share a shortlist. */
-enum { TEAM_STRETCH = SHEAF_WIDTH };
+/* Workers take this many groups at a time, which share a node_list. */
+enum { GROUPS_AT_A_TIME = SHEAF_WIDTH };
 
 typedef struct usage {
     sheaf_context *ctx;
@@ -17,9 +17,9 @@ typedef struct usage {
 } usage;
 
 /* One task's. */
-typedef struct team {
+typedef struct worker {
     const usage *use;
-    sheaf_shortlist shortlist;
+    sheaf_node_list node_list;
     sheaf_image image;
     sheaf_lane_bounds bounds;
     sheaf_totals totals;
@@ -27,21 +27,21 @@ typedef struct team {
     sheaf_turn turns[SHEAF_WIDTH];
     sheaf_sieve sieves[SHEAF_WIDTH];
     sheaf_slot *drained;
-} team;
+} worker;
 
-static void publish_bound(team *t, int lane) {
-    t->bounds.d2[lane] = t->turns[lane].asker.query.bound.d2;
-    t->bounds.id[lane] = t->turns[lane].asker.query.bound.id;
+static void publish_bound(worker *t, int lane) {
+    t->bounds.d2[lane] = t->turns[lane].query.bound.d2;
+    t->bounds.id[lane] = t->turns[lane].query.bound.id;
 }
 
 static void use_lane(void *data, int lane, const int32_t *positions, int count) {
-    team *t = data;
+    worker *t = data;
     t->use->steps->hits(&t->turns[lane], positions, count, &t->image);
     t->found[lane] += count;
 }
 
 static void use_leaf(void *data, const sheaf_hits *hits) {
-    team *t = data;
+    worker *t = data;
     for (uint32_t lanes = hits->has.lanes; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes), count = 0;
         sheaf_slot slots[SHEAF_WIDTH];
@@ -56,7 +56,7 @@ static void use_leaf(void *data, const sheaf_hits *hits) {
     }
 }
 
-static void drain(team *t, uint32_t lanes) {
+static void drain(worker *t, uint32_t lanes) {
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
         int count = t->use->walk.loops->drain(&t->sieves[lane], t->drained);
@@ -66,12 +66,12 @@ static void drain(team *t, uint32_t lanes) {
 }
 
 static void sift_leaf(void *data, const sheaf_hits *hits) {
-    team *t = data;
+    worker *t = data;
     drain(t, t->use->walk.loops->sift(t->sieves, hits, &t->bounds));
 }
 
 static void use_hits(void *data, const sheaf_hits *hits) {
-    team *t = data;
+    worker *t = data;
     const sheaf_plan *s = &t->use->walk;
     if (hits->has.image != t->image.code)
         t->image = sheaf_image_from(&s->walk.scope->lattice, hits->has.image);
@@ -84,12 +84,12 @@ static void use_hits(void *data, const sheaf_hits *hits) {
         }
 }
 
-static void use_group(team *t, sheaf_group group) {
+static void use_group(worker *t, sheaf_group group) {
     const sheaf_plan *s = &t->use->walk;
     bool bounded = t->use->steps->slots, sifted = bounded && t->use->plan.slots;
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
-        t->turns[lane].asker.query = sheaf_query_of(s->walk.scope, group.leaf * SHEAF_WIDTH + lane);
+        sheaf_query_load(s->walk.scope, group.leaf * SHEAF_WIDTH + lane, &t->turns[lane].query);
         if (!t->use->steps->begin(&t->turns[lane]))
             group.lanes ^= 1u << lane;
         t->found[lane] = 0;
@@ -98,7 +98,7 @@ static void use_group(team *t, sheaf_group group) {
             sheaf_sieve_reset(&t->sieves[lane]);
     }
     sheaf_hits_use *use = sifted ? sift_leaf : bounded ? use_leaf : use_hits;
-    t->totals.tests += s->loops->walk(&s->walk, group, &t->shortlist, &t->bounds, use, t);
+    t->totals.tests += s->loops->walk(&s->walk, group, &t->node_list, &t->bounds, use, t);
     drain(t, sifted ? group.lanes : 0);
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
@@ -108,8 +108,8 @@ static void use_group(team *t, sheaf_group group) {
     }
 }
 
-/* Shares a thread's room out to a team, if there is one, and returns the bytes that it takes. */
-static size_t furnish(team *t, char *room, int k) {
+/* Shares a thread's room out to a worker, if there is one, and returns the bytes that it takes. */
+static size_t share_out_room(worker *t, char *room, int k) {
     size_t end = 0, slots = (size_t)k * sizeof(sheaf_slot);
     size_t waiting = (size_t)sheaf_sieve_room(k) * sizeof(sheaf_slot);
     size_t keys = (size_t)sheaf_sieve_keys(k) * sizeof(float);
@@ -121,7 +121,7 @@ static size_t furnish(team *t, char *room, int k) {
         t->sieves[lane] =
             (sheaf_sieve){k, 0, (float *)(room + at), (sheaf_slot *)(room + at + keys),
                           (sheaf_slot *)(room + drained)};
-        t->turns[lane].asker.slots = (sheaf_slot *)(room + at + keys + waiting);
+        t->turns[lane].query.slots = (sheaf_slot *)(room + at + keys + waiting);
     }
     if (t)
         t->drained = (sheaf_slot *)(room + drained);
@@ -131,21 +131,21 @@ static size_t furnish(team *t, char *room, int k) {
 static void use_task(void *data, int64_t task, int thread) {
     const usage *use = data;
     const sheaf_plan *s = &use->walk;
-    team t;
+    worker t;
     memset(&t, 0, sizeof t);
     if (use->rooms)
-        furnish(&t, use->rooms + (size_t)thread * use->room_bytes, use->plan.slots);
+        share_out_room(&t, use->rooms + (size_t)thread * use->room_bytes, use->plan.slots);
     t.use = use;
-    t.shortlist.owner = -1;
+    t.node_list.owner = -1;
     t.bounds.wanted = use->plan.slots;
     for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
         t.turns[lane].scope = s->walk.scope;
         t.turns[lane].job = use->job;
-        t.turns[lane].asker.seat = (int32_t)task * SHEAF_WIDTH + lane;
+        t.turns[lane].query.lane_number = (int32_t)task * SHEAF_WIDTH + lane;
     }
-    int64_t stretches = sheaf_task_count(s), step = use->plan.teams ? use->plan.teams : stretches;
-    for (int64_t stretch = task; stretch < stretches; stretch += step)
-        for (int64_t g = stretch * s->groups_per_task; g < sheaf_task_end(s, stretch); g++)
+    int64_t tasks = sheaf_task_count(s), step = use->plan.workers ? use->plan.workers : tasks;
+    for (int64_t next = task; next < tasks; next += step)
+        for (int64_t g = next * s->groups_per_task; g < sheaf_task_end(s, next); g++)
             if (!sheaf_is_stopping(use->ctx, thread))
                 use_group(&t, sheaf_group_at(s, g));
     if (use->plan.totals) {
@@ -160,18 +160,19 @@ sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const
     usage use = {ctx, sheaf_plan_search(ctx, search), job, steps, plan, NULL, 0};
     int mark = ctx->scratch_count;
     if (plan.slots) {
-        use.room_bytes = furnish(NULL, NULL, plan.slots);
+        use.room_bytes = share_out_room(NULL, NULL, plan.slots);
         use.rooms = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, (size_t)ctx->threads * use.room_bytes,
                                   "the queries' slots");
         if (!use.rooms)
             return SHEAF_ERROR_MEMORY;
     }
-    /* Which queries share a seat must not depend on the number of threads. */
-    if (plan.teams)
+    /* Which queries share a lane number must not depend on the number of threads. */
+    if (plan.workers)
         use.walk.groups_per_task =
-            sheaf_least(sheaf_greatest(use.walk.groups / plan.teams, 1), TEAM_STRETCH);
+            sheaf_least(sheaf_greatest(use.walk.groups / plan.workers, 1), GROUPS_AT_A_TIME);
     int64_t tasks = sheaf_task_count(&use.walk);
-    sheaf_team_run(ctx->team, plan.teams ? sheaf_least(plan.teams, tasks) : tasks, use_task, &use);
+    sheaf_team_run(ctx->team, plan.workers ? sheaf_least(plan.workers, tasks) : tasks, use_task,
+                   &use);
     if (plan.totals) {
         plan.totals->nonfinite_points = search->tree->count - search->tree->finite;
         plan.totals->nonfinite_queries = search->queries->count - search->queries->finite;

@@ -9,7 +9,7 @@ enum { SHEAF_SLOT_STEP = 1 };
 typedef struct sheaf_turn {
     const sheaf_scope *scope;
     const void *job;
-    sheaf_asker asker;
+    sheaf_query query;
     _Alignas(16) char state[SHEAF_MOST_STATE];
 } sheaf_turn;
 
@@ -26,7 +26,7 @@ sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const
                            const sheaf_steps *steps, sheaf_use_plan plan);
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define SHEAF_TURN_(turn) (turn)->scope, (turn)->job, &(turn)->asker, (void *)(turn)->state
+#define SHEAF_TURN_(turn) (turn)->scope, (turn)->job, &(turn)->query, (void *)(turn)->state
 
 #define SHEAF_USE_OF_(name, Job, State, ...)                                                       \
     _Static_assert(sizeof(State) <= SHEAF_MOST_STATE, "a turn has no room for the state");         \

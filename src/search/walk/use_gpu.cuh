@@ -1,4 +1,4 @@
-/* The GPU's side of use.h, which includes it. A block is one warp, and a team. */
+/* The GPU's side of use.h, which includes it. A block is one warp, and a worker. */
 #ifndef SHEAF_SEARCH_WALK_USE_GPU_CUH
 #define SHEAF_SEARCH_WALK_USE_GPU_CUH
 
@@ -6,7 +6,7 @@
 
 /* Lanes that use the same slot then use different banks. */
 enum { SHEAF_SLOT_STEP = WARP };
-static_assert((int)SHEAF_GPU_SEATS == (int)WARP, "a lane has a seat");
+static_assert((int)SHEAF_GPU_LANES == (int)WARP, "a lane has a number");
 
 /* The blocks of an open kernel that must fit a processor, which limits their registers. No
  * architecture allows fewer. */
@@ -36,7 +36,7 @@ struct use_sink {
     const scoped_search *search;
     const typename Use::job *job;
     hit_stage<Use::FORM> *stage;
-    sheaf_asker asker;
+    sheaf_query query;
     typename Use::state state;
     sheaf_image image;
     int64_t found;
@@ -72,17 +72,17 @@ SHEAF_INLINE void use_hit(use_sink<Use, OPEN> *sink, int candidate) {
     const sheaf_scope *scope = &sink->search->scope;
     const hit_stage<Use::FORM> *stage = sink->stage;
     if constexpr (Use::FORM == HIT_POSITION) {
-        Use::hit(scope, sink->job, &sink->asker, &sink->state, stage->positions[candidate],
+        Use::hit(scope, sink->job, &sink->query, &sink->state, stage->positions[candidate],
                  &sink->image);
     } else if constexpr (Use::FORM == HIT_POINT) {
         double point[3] = {stage->points[0][candidate], stage->points[1][candidate],
                            stage->points[2][candidate]};
-        Use::hit(scope, sink->job, &sink->asker, &sink->state, point, &sink->image);
+        Use::hit(scope, sink->job, &sink->query, &sink->state, point, &sink->image);
     } else {
         double vector[3];
         sheaf_slot hit = {0, stage->positions[candidate], sink->image.code};
-        hit.d2 = sheaf_vector_to(scope, sink->asker.query.at, hit.position, &sink->image, vector);
-        Use::hit(scope, sink->job, &sink->asker, &sink->state, hit);
+        hit.d2 = sheaf_vector_to(scope, sink->query.at, hit.position, &sink->image, vector);
+        Use::hit(scope, sink->job, &sink->query, &sink->state, hit);
     }
 }
 
@@ -95,7 +95,7 @@ SHEAF_INLINE void sink_hits(use_sink<Use, OPEN> *sink, uint32_t mask, int32_t po
     if constexpr (Use::FORM != HIT_SLOT)
         sink->found += __popc(mask);
     else if (mask)
-        Use::settle(&sink->search->scope, sink->job, &sink->asker, &sink->state);
+        Use::settle(&sink->search->scope, sink->job, &sink->query, &sink->state);
     __syncwarp(); /* Everyone has read the stage. */
 }
 
@@ -103,7 +103,7 @@ template <class Use, bool OPEN>
 SHEAF_INLINE void sink_run(use_sink<Use, OPEN> *sink, sheaf_run run, bool mine) {
     if (mine) {
         sink->found += run.count;
-        Use::run(&sink->search->scope, sink->job, &sink->asker, &sink->state, run, &sink->image);
+        Use::run(&sink->search->scope, sink->job, &sink->query, &sink->state, run, &sink->image);
     }
 }
 
@@ -128,20 +128,20 @@ static __global__ void __launch_bounds__(WARP, OPEN ? OPEN_BLOCKS : 0)
     for (int32_t group = (int32_t)blockIdx.x; group < search.groups; group += gridDim.x) {
         int32_t position = position_in(search, group);
         use_sink<Use, OPEN> sink = {&search, &job, &hits, {}, {}, {}, 0};
-        sink.asker.seat = (int32_t)grid_thread();
-        sink.asker.slots = (sheaf_slot *)dynamic_shared + sheaf_lane();
+        sink.query.lane_number = (int32_t)grid_thread();
+        sink.query.slots = (sheaf_slot *)dynamic_shared + sheaf_lane();
         bool wanted = is_finite_member(search, group);
         if (wanted) {
-            sink.asker.query = sheaf_query_of(&search.scope, position);
-            wanted = Use::begin(&search.scope, &job, &sink.asker, &sink.state);
+            sheaf_query_load(&search.scope, position, &sink.query);
+            wanted = Use::begin(&search.scope, &job, &sink.query, &sink.state);
         }
         int64_t tests = walk_scope<Real, Use::FORM == HIT_SLOT, OPEN>(
-            search, leaf_of(search, group), wanted, &sink.asker.query.bound, &stage, &sink);
+            search, leaf_of(search, group), wanted, &sink.query.bound, &stage, &sink);
         if (wanted) {
             /* Read again, so that what only `end` needs takes no registers during the walk. */
             if (Use::FORM == HIT_POINT)
-                sink.asker.query = sheaf_query_of(&search.scope, position);
-            Use::end(&search.scope, &job, &sink.asker, &sink.state);
+                sheaf_query_load(&search.scope, position, &sink.query);
+            Use::end(&search.scope, &job, &sink.query, &sink.state);
         }
         if (totals)
             add_to_totals(totals, sink.found, tests);
@@ -152,7 +152,7 @@ template <class Use>
 static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
                                const typename Use::job *job, sheaf_use_plan plan) {
     scoped_search scoped = scoped_search_of(search, true);
-    if (plan.teams) { /* Smaller groups would only take turns. */
+    if (plan.workers) { /* Smaller groups would only take turns. */
         scoped.group_bits = scoped.compact_bits = WARP_BITS;
         scoped.groups = scoped.queries.leaves;
     }
@@ -163,10 +163,10 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
         else if (in_float32(scoped))
             kernel = use_hits<Use, float, false>;
     }
-    int64_t teams = sheaf_greatest(scoped.groups, 1);
-    teams = plan.teams ? sheaf_least(plan.teams, teams) : teams;
+    int64_t workers = sheaf_greatest(scoped.groups, 1);
+    workers = plan.workers ? sheaf_least(plan.workers, workers) : workers;
     return sheaf_launch_as(
-        ctx, kernel, {teams * WARP, WARP, (size_t)plan.slots * WARP * sizeof(sheaf_slot), false},
+        ctx, kernel, {workers * WARP, WARP, (size_t)plan.slots * WARP * sizeof(sheaf_slot), false},
         scoped, *job, plan.totals);
 }
 

@@ -129,7 +129,7 @@ SHEAF_INLINE bool has_list(const walk<Real, Limits> *w) {
 template <class Real, class Limits, class Sink>
 SHEAF_INLINE uint32_t visit(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int level,
                             int32_t parent) {
-    if (search.tree.shape.levels == TWIG_LEVEL)
+    if (search.tree.levels.count == TWIG_LEVEL)
         return 1; /* The only twig has no box. */
     bool listed = has_list(w);
     return sift(
@@ -241,7 +241,7 @@ SHEAF_INLINE void scan_leaves(const gpu_search &search, walk<Real, Limits> *w, S
                               int32_t first, uint32_t twigs) {
     uint32_t whole = 0;
     if constexpr (Sink::TAKES_WHOLE_TWIGS)
-        if (search.tree.shape.levels > TWIG_LEVEL)
+        if (search.tree.levels.count > TWIG_LEVEL)
             whole =
                 whole_twigs(search, w, w->twig >= 0 ? w->twig : first + (int)sheaf_lane(), twigs);
     while (twigs) {
@@ -284,7 +284,7 @@ SHEAF_INLINE uint32_t walk_balls(const gpu_search &search, const Limits &limits,
         own_box(&w) = box; /* The barriers in localise show it to the others. */
     w.local = localise(search.ball, box, query.xyz, w.live, &stage->chunk);
     descend(search, &w, sink,
-            has_list(&w) ? TWIG_LEVEL : max(search.tree.shape.levels - 1, (int)TWIG_LEVEL),
+            has_list(&w) ? TWIG_LEVEL : max(search.tree.levels.count - 1, (int)TWIG_LEVEL),
             TWIG_LEVEL);
     test_held(search, &w, sink);
     return w.tested;

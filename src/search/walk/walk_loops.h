@@ -3,8 +3,8 @@
  * become runs. The points of the leaves that remain are thinned to candidates, and each query is
  * tested against all of those.
  *
- * Every buffer has a fixed size: a long list is walked a stretch at a time, and the hits are handed
- * over whenever their buffers fill. */
+ * Every buffer has a fixed size: a long list is walked a frontier at a time, and the hits are
+ * handed over whenever their buffers fill. */
 #ifndef SHEAF_SEARCH_WALK_WALK_LOOPS_H
 #define SHEAF_SEARCH_WALK_WALK_LOOPS_H
 
@@ -12,7 +12,7 @@
 #include "search/walk/traversal_loops.h"
 
 enum {
-    STRETCH = 32, /* Nodes that are opened together. */
+    FRONTIER = 32, /* Nodes that are opened together. */
     /* A wide group that reaches more boxes than this is cut in two. */
     MANY_LEAVES = 48,
     MANY_NODES = 16,
@@ -28,8 +28,8 @@ typedef struct group {
 
 /* The hits so far are those of one group. */
 typedef struct walker {
-    trip *trip;
-    const sheaf_walk *walk; /* These two repeat the trip's. */
+    traversal *traversal;
+    const sheaf_walk *walk; /* These two repeat the traversal's. */
     int32_t leaf;
     bool whole_tree; /* Whether the pass has every point. */
 
@@ -42,11 +42,11 @@ typedef struct walker {
 } walker;
 
 /* Nodes of one level, and in each the boxes that are still in question. */
-typedef struct stretch {
+typedef struct frontier {
     int level, count;
     const int32_t *nodes;
     const uint32_t *open; /* NULL for all of them. */
-} stretch;
+} frontier;
 
 /* Adds to `must` the pairs of `may` that the exact test passes. */
 SHEAF_LOOP void settle_doubts(const walker *w, const sheaf_hits *hits, sheaf_matches *must,
@@ -86,8 +86,8 @@ SHEAF_LOOP __attribute__((noinline)) void hand_over(walker *w, const group *g) {
     test_candidates(&w->frame, g->lanes, &w->candidates, w->candidate_count, must, may);
     if (any_doubt(must, may, chunks))
         settle_doubts(w, &hits, must, may);
-    deliver(w->trip, &hits, must);
-    w->trip->tests += (int64_t)w->candidate_count * __builtin_popcount(g->lanes);
+    deliver(w->traversal, &hits, must);
+    w->traversal->tests += (int64_t)w->candidate_count * __builtin_popcount(g->lanes);
     w->candidate_count = w->piece_count = w->run_count = 0;
 }
 
@@ -100,7 +100,7 @@ SHEAF_STEP int gather_as(walker *w, const int32_t *leaves, int count, conversion
     for (; i < count && held <= SHEAF_MAX_CANDIDATES - SHEAF_WIDTH; i++) {
         const void *leaf = sheaf_leaf_at(&tree, leaves[i], how == FROM_FLOAT64);
         uint32_t wanted =
-            whole_tree ? SHEAF_ALL_LANES : sheaf_children_in(&w->trip->pass, -1, leaves[i]);
+            whole_tree ? SHEAF_ALL_LANES : sheaf_children_in(&w->traversal->pass, -1, leaves[i]);
         uint32_t added = add_candidates(&w->frame, leaf, wanted, &w->candidates, held, how);
         w->pieces[pieces] = (sheaf_piece){leaves[i], added};
         pieces += added != 0;
@@ -142,9 +142,9 @@ SHEAF_LOOP uint32_t add_runs(walker *w, const group *g, int level, int32_t node,
         left &= carried;
         if (w->run_count == SHEAF_MAX_RUNS)
             hand_over(w, g);
-        first = sheaf_greatest(first, w->trip->pass.first);
-        w->runs[w->run_count++] =
-            (sheaf_run){(int32_t)first, (int32_t)(sheaf_least(end, w->trip->pass.end) - first)};
+        first = sheaf_greatest(first, w->traversal->pass.first);
+        w->runs[w->run_count++] = (sheaf_run){
+            (int32_t)first, (int32_t)(sheaf_least(end, w->traversal->pass.end) - first)};
     }
     return boxes;
 }
@@ -183,37 +183,37 @@ SHEAF_LOOP uint32_t lanes_to_part(const walker *w, const group *g, int level, in
     return lower & g->lanes;
 }
 
-SHEAF_LOOP void walk_stretch(walker *w, const group *g, const stretch *s);
+SHEAF_LOOP void walk_frontier(walker *w, const group *g, const frontier *s);
 
-SHEAF_LOOP void walk_lanes(walker *w, uint32_t lanes, const stretch *s) {
+SHEAF_LOOP void walk_lanes(walker *w, uint32_t lanes, const frontier *s) {
     group g = group_of(w, lanes);
     w->framed = false;
-    walk_stretch(w, &g, s);
+    walk_frontier(w, &g, s);
     hand_over(w, &g);
     w->framed = false;
 }
 
 SHEAF_STEP uint32_t live_boxes(const sheaf_layout *tree, int level, int32_t node) {
-    return sheaf_live_lanes(tree->shape.size[level] - (int64_t)node * SHEAF_WIDTH);
+    return sheaf_live_lanes(tree->levels.size[level] - (int64_t)node * SHEAF_WIDTH);
 }
 
-SHEAF_LOOP void walk_stretch(walker *w, const group *g, const stretch *s) {
+SHEAF_LOOP void walk_frontier(walker *w, const group *g, const frontier *s) {
     const sheaf_layout *tree = &w->walk->tree;
     const sheaf_sides *nodes = sheaf_node_at(tree, s->level, 0);
     const sheaf_ball ball = w->walk->ball;
     const sheaf_bounds box = g->box;
-    uint32_t open[STRETCH];
+    uint32_t open[FRONTIER];
     for (int i = 0; i < s->count; i++)
         open[i] = boxes_reached(nodes + 3 * (int64_t)s->nodes[i], &box, &ball) &
                   (s->open         ? s->open[i]
                    : w->whole_tree ? live_boxes(tree, s->level, s->nodes[i])
-                                   : sheaf_children_in(&w->trip->pass, s->level, s->nodes[i]));
+                                   : sheaf_children_in(&w->traversal->pass, s->level, s->nodes[i]));
     for (int i = 0; g->may_enclose && i < s->count; i++) {
         uint32_t enclosed = boxes_enclosed(nodes + 3 * (int64_t)s->nodes[i], &box, &ball) & open[i];
         if (enclosed)
             open[i] ^= add_runs(w, g, s->level, s->nodes[i], enclosed);
     }
-    int32_t reached[STRETCH * SHEAF_WIDTH];
+    int32_t reached[FRONTIER * SHEAF_WIDTH];
     int count = 0;
     for (int i = 0; i < s->count; i++)
         count += pack_numbers(reached + count, s->nodes[i], open[i]);
@@ -221,7 +221,7 @@ SHEAF_LOOP void walk_stretch(walker *w, const group *g, const stretch *s) {
     bool many = count > (s->level ? MANY_NODES : MANY_LEAVES);
     uint32_t parted = many ? lanes_to_part(w, g, s->level, reached[count / 2]) : 0;
     if (parted) {
-        stretch rest = {s->level, 0, reached, open};
+        frontier rest = {s->level, 0, reached, open};
         for (int i = 0; i < s->count; i++) {
             reached[rest.count] = s->nodes[i];
             open[rest.count] = open[i];
@@ -231,10 +231,10 @@ SHEAF_LOOP void walk_stretch(walker *w, const group *g, const stretch *s) {
         walk_lanes(w, parted, &rest);
         walk_lanes(w, g->lanes ^ parted, &rest);
     } else if (s->level) {
-        for (int i = 0; i < count; i += STRETCH)
-            walk_stretch(
-                w, g,
-                &(stretch){s->level - 1, (int)sheaf_least(count - i, STRETCH), reached + i, NULL});
+        for (int i = 0; i < count; i += FRONTIER)
+            walk_frontier(w, g,
+                          &(frontier){s->level - 1, (int)sheaf_least(count - i, FRONTIER),
+                                      reached + i, NULL});
     } else if (count) {
         gather(w, g, reached, count);
     }
@@ -242,29 +242,29 @@ SHEAF_LOOP void walk_stretch(walker *w, const group *g, const stretch *s) {
 
 /* Lists the nodes of level 0 that a box of queries reaches. Returns -1 if they do not fit. */
 SHEAF_LOOP int find_lowest_nodes(const sheaf_walk *walk, const sheaf_bounds *queries,
-                                 int32_t nodes[SHEAF_MAX_SHORTLIST]) {
+                                 int32_t nodes[SHEAF_MAX_LISTED]) {
     int count = 1;
     nodes[0] = 0;
-    for (int level = walk->tree.shape.levels - 1; level > 0; level--) {
-        int32_t reached[SHEAF_MAX_SHORTLIST + SHEAF_WIDTH] = {0};
+    for (int level = walk->tree.levels.count - 1; level > 0; level--) {
+        int32_t reached[SHEAF_MAX_LISTED + SHEAF_WIDTH] = {0};
         int held = 0;
         for (int i = 0; i < count; i++) {
             uint32_t boxes =
                 boxes_reached(sheaf_node_at(&walk->tree, level, nodes[i]), queries, &walk->ball);
             held += pack_numbers(reached + held, nodes[i],
                                  boxes & live_boxes(&walk->tree, level, nodes[i]));
-            if (held > SHEAF_MAX_SHORTLIST)
+            if (held > SHEAF_MAX_LISTED)
                 return -1;
         }
-        memcpy(nodes, reached, SHEAF_MAX_SHORTLIST * sizeof *nodes);
+        memcpy(nodes, reached, SHEAF_MAX_LISTED * sizeof *nodes);
         count = held;
     }
     return count;
 }
 
-SHEAF_LOOP void make_shortlist(const sheaf_walk *walk, int32_t owner, sheaf_shortlist *list) {
+SHEAF_LOOP void make_node_list(const sheaf_walk *walk, int32_t owner, sheaf_node_list *list) {
     sheaf_bounds queries = sheaf_box_at(&walk->queries, 1, owner);
-    *list = (sheaf_shortlist){.owner = owner};
+    *list = (sheaf_node_list){.owner = owner};
     list->count = find_lowest_nodes(walk, &queries, list->nodes);
     /* Reaching is mutual, so one test of a box serves all sixteen leaves. */
     for (int i = 0; i < list->count; i++) {
@@ -276,13 +276,13 @@ SHEAF_LOOP void make_shortlist(const sheaf_walk *walk, int32_t owner, sheaf_shor
 
 /* Picks the nodes of level 0 that a leaf of queries reaches. Returns -1 if it must walk from the
  * top, as it should when it reaches many. */
-SHEAF_LOOP int use_shortlist(const sheaf_walk *walk, sheaf_group queries, sheaf_shortlist *list,
-                             int32_t nodes[SHEAF_MAX_SHORTLIST]) {
-    if (queries.lanes != SHEAF_ALL_LANES || walk->queries.shape.levels < 2 ||
-        walk->tree.shape.levels < 2 || walk->scope->tree.clouds)
+SHEAF_LOOP int use_node_list(const sheaf_walk *walk, sheaf_group queries, sheaf_node_list *list,
+                             int32_t nodes[SHEAF_MAX_LISTED]) {
+    if (queries.lanes != SHEAF_ALL_LANES || walk->queries.levels.count < 2 ||
+        walk->tree.levels.count < 2 || walk->scope->tree.clouds)
         return -1;
     if (list->owner != queries.leaf / SHEAF_WIDTH)
-        make_shortlist(walk, queries.leaf / SHEAF_WIDTH, list);
+        make_node_list(walk, queries.leaf / SHEAF_WIDTH, list);
     int count = 0;
     for (int i = 0; i < list->count; i++) {
         nodes[count] = list->nodes[i];
@@ -291,21 +291,21 @@ SHEAF_LOOP int use_shortlist(const sheaf_walk *walk, sheaf_group queries, sheaf_
     return list->count < 0 || count > MANY_NODES ? -1 : count;
 }
 
-SHEAF_LOOP void walk_balls(trip *t, uint32_t lanes, sheaf_shortlist *shortlist) {
+SHEAF_LOOP void walk_balls(traversal *t, uint32_t lanes, sheaf_node_list *node_list) {
     const sheaf_walk *walk = t->walk;
     walker w;
-    w.trip = t;
+    w.traversal = t;
     w.walk = walk;
     w.leaf = t->leaf;
     w.whole_tree = t->pass.end - t->pass.first == walk->tree.points;
     w.candidate_count = w.piece_count = w.run_count = 0;
 
-    int32_t nodes[SHEAF_MAX_SHORTLIST];
-    stretch start = {0, use_shortlist(walk, (sheaf_group){t->leaf, lanes}, shortlist, nodes), nodes,
-                     NULL};
+    int32_t nodes[SHEAF_MAX_LISTED];
+    frontier start = {0, use_node_list(walk, (sheaf_group){t->leaf, lanes}, node_list, nodes),
+                      nodes, NULL};
     if (start.count < 0) {
         nodes[0] = 0;
-        start = (stretch){walk->tree.shape.levels - 1, 1, nodes, NULL};
+        start = (frontier){walk->tree.levels.count - 1, 1, nodes, NULL};
     }
     walk_lanes(&w, lanes, &start);
 }

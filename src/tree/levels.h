@@ -1,36 +1,36 @@
-/* The shape that every tree has, whatever ordered its points. A leaf is `width` consecutive
+/* The levels that every tree has, whatever ordered its points. A leaf is `width` consecutive
  * points, and each node boxes `width` consecutive nodes of the level below, so a node needs no
  * pointers. The width is the device's vector width: 16 on the CPU and 32 on the GPU. Non-finite
  * points come after all the finite ones. */
-#ifndef SHEAF_TREE_SHAPE_H
-#define SHEAF_TREE_SHAPE_H
+#ifndef SHEAF_TREE_LEVELS_H
+#define SHEAF_TREE_LEVELS_H
 
 #include "core/shared.h"
 
 /* Enough for 2^31 points at a width of 16. */
 enum { SHEAF_MAX_LEVELS = 7 };
 
-typedef struct sheaf_shape {
-    int levels;                      /* At least 1. Level 0 boxes the leaves. */
+typedef struct sheaf_levels {
+    int count;                       /* At least 1. Level 0 boxes the leaves. */
     int32_t size[SHEAF_MAX_LEVELS];  /* Boxes in a level: at most `width` in the top one. */
     int32_t first[SHEAF_MAX_LEVELS]; /* Where a level starts among all boxes: whole widths in. */
     int32_t boxes;                   /* All levels, each padded to at least one whole width. */
-} sheaf_shape;
+} sheaf_levels;
 
-static inline sheaf_shape sheaf_shape_of(int64_t points, int width) {
-    sheaf_shape shape = {0, {0}, {0}, 0};
+static inline sheaf_levels sheaf_levels_of(int64_t points, int width) {
+    sheaf_levels levels = {0, {0}, {0}, 0};
     int64_t size = points;
     do {
         size = sheaf_ceil_div(size, width);
-        shape.size[shape.levels] = (int32_t)size;
-        shape.first[shape.levels++] = shape.boxes;
-        shape.boxes += (int32_t)sheaf_round_up(sheaf_greatest(size, 1), width);
+        levels.size[levels.count] = (int32_t)size;
+        levels.first[levels.count++] = levels.boxes;
+        levels.boxes += (int32_t)sheaf_round_up(sheaf_greatest(size, 1), width);
     } while (size > width);
-    return shape;
+    return levels;
 }
 
 /* How many of `count` points (more than `width`) go left in a kd split: the median, moved to a
- * border between whole subtrees so that every node of the shape is one kd cell. */
+ * border between whole subtrees so that every node is one kd cell. */
 SHEAF_SHARED int64_t sheaf_kd_left(int64_t count, int width) {
     int64_t subtree = width;
     while (subtree * width < count)
