@@ -70,7 +70,8 @@ if(SHEAF_WITH_CUDA)
 endif()
 
 # libsheaf_io calls nothing in libsheaf, so it takes its own copy of the core files that it needs.
-list(APPEND io_sources ${CMAKE_CURRENT_SOURCE_DIR}/core/host_memory.c
+list(APPEND io_sources ${CMAKE_CURRENT_SOURCE_DIR}/core/cgroup.c
+                       ${CMAKE_CURRENT_SOURCE_DIR}/core/host_memory.c
                        ${CMAKE_CURRENT_SOURCE_DIR}/core/threads.c)
 set(SHEAF_IO_SOURCES ${io_sources} PARENT_SCOPE)
 sheaf_add_library(sheaf_io ${io_sources})

@@ -6,6 +6,8 @@
  * race, at least one sees the other. */
 #include "core/threads.h"
 
+#include "core/cgroup.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
@@ -48,7 +50,7 @@ struct sheaf_team {
     worker workers[];
 };
 
-int sheaf_processor_count(void) {
+static int processors_in_mask(void) {
     /* The kernel refuses a mask shorter than its own. */
     for (int room = CPU_SETSIZE; room <= MOST_PROCESSORS; room *= 2) {
         cpu_set_t *mask = CPU_ALLOC(room);
@@ -62,6 +64,14 @@ int sheaf_processor_count(void) {
             return count ? count : 1;
     }
     return 1;
+}
+
+int sheaf_processor_count(void) {
+    int64_t count = sheaf_least(processors_in_mask(), sheaf_cgroup_processors(""));
+    /* A list, such as "4,2", starts with the number for the outermost level. */
+    const char *setting = getenv("OMP_NUM_THREADS");
+    int64_t asked = setting ? strtoll(setting, NULL, 10) : 0;
+    return (int)(asked > 0 ? sheaf_least(count, asked) : count);
 }
 
 static void relax(void) {

@@ -12,7 +12,8 @@ typedef struct sheaf_team sheaf_team;
 /* `thread` is below the team's size, and no two tasks run with the same one at once. */
 typedef void sheaf_task(void *data, int64_t task, int thread);
 
-/* The number of processors in the calling thread's affinity mask. */
+/* How many threads to use by default: the least that the calling thread's affinity mask, the
+ * control group's CPU quota and OMP_NUM_THREADS allow. */
 int sheaf_processor_count(void);
 
 /* Waits until an earlier task has made *word non-zero, and returns it. */

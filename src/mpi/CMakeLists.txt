@@ -1,6 +1,6 @@
 # libsheaf_mpi searches through the public API. It takes its own copy of two inner files: the check
 # of a cell, and the reading of free memory.
-sheaf_add_library(sheaf_mpi ${mpi_sources} ../tree/lattice.c ../core/host_memory.c)
+sheaf_add_library(sheaf_mpi ${mpi_sources} ../tree/lattice.c ../core/cgroup.c ../core/host_memory.c)
 target_link_libraries(sheaf_mpi_objects PRIVATE MPI::MPI_C)
 # A project that enables only C++ cannot find MPI for C.
 set(mpi $<BUILD_INTERFACE:MPI::MPI_C>

@@ -1,9 +1,13 @@
-/* The memory that a process may use, read from made-up /proc and /sys/fs/cgroup trees. */
+/* The memory and processors that a process may use, read from made-up /proc and /sys/fs/cgroup
+ * trees. */
 #include "../io/fixture.h"
+#include "core/cgroup.h"
 #include "core/host_memory.h"
+#include "core/threads.h"
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -107,6 +111,39 @@ static void page_cache_is_available_but_shared_memory_is_not(void **state) {
     expect_bytes(5000, 5000);
 }
 
+static void the_least_cpu_quota_applies_and_is_rounded_up(void **state) {
+    (void)state;
+    assert_int_equal(sheaf_cgroup_processors("."), INT_MAX);
+    machine("0::/pod/job\n");
+    write_file(V2 "pod/job/cpu.max", "max 100000\n");
+    assert_int_equal(sheaf_cgroup_processors("."), INT_MAX);
+    write_file(V2 "pod/job/cpu.max", "400000 100000\n");
+    assert_int_equal(sheaf_cgroup_processors("."), 4);
+    write_file(V2 "pod/cpu.max", "125000 50000\n");
+    assert_int_equal(sheaf_cgroup_processors("."), 3);
+
+    machine("6:cpuset:/other\n5:cpu,cpuacct:/docker/0123abcd\n");
+    write_file(V2 "cpu/cpu.cfs_period_us", "1000000\n");
+    write_file(V2 "cpu/cpu.cfs_quota_us", "-1\n");
+    assert_int_equal(sheaf_cgroup_processors("."), INT_MAX);
+    write_file(V2 "cpu/cpu.cfs_quota_us", "50000\n");
+    assert_int_equal(sheaf_cgroup_processors("."), 1);
+}
+
+static void omp_num_threads_lowers_the_default(void **state) {
+    (void)state;
+    unsetenv("OMP_NUM_THREADS");
+    const int all = sheaf_processor_count();
+    const struct {
+        const char *text;
+        int threads;
+    } cases[] = {{"1", 1}, {" 1,4", 1}, {"99999999999", all}, {"", all}, {"0", all}, {"-1", all}};
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        setenv("OMP_NUM_THREADS", cases[i].text, 1);
+        assert_int_equal(sheaf_processor_count(), cases[i].threads);
+    }
+}
+
 #define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)
 
 int main(void) {
@@ -117,6 +154,8 @@ int main(void) {
         IN_SCRATCH(a_container_may_know_its_group_by_the_hosts_name),
         IN_SCRATCH(nested_groups_give_the_least_limit_and_the_least_room),
         IN_SCRATCH(page_cache_is_available_but_shared_memory_is_not),
+        IN_SCRATCH(the_least_cpu_quota_applies_and_is_rounded_up),
+        cmocka_unit_test(omp_num_threads_lowers_the_default),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }
