@@ -19,7 +19,7 @@ extern "C" {
 typedef struct sheaf_context sheaf_context;
 
 typedef enum sheaf_device {
-    SHEAF_DEVICE_AUTO = 0, /* The GPU if one is usable, otherwise the CPU. */
+    SHEAF_DEVICE_AUTO = 0, /* The GPU if one is usable and not full, otherwise the CPU. */
     SHEAF_DEVICE_CPU = 1,  /* Never starts CUDA. */
     SHEAF_DEVICE_GPU = 2   /* Where none is usable, an error that says why. */
 } sheaf_device;
@@ -39,16 +39,35 @@ typedef enum sheaf_memory {
     SHEAF_MEMORY_DEVICE = 2 /* On the context's GPU; managed memory counts. */
 } sheaf_memory;
 
+/* The program's own source of device memory, such as a framework's caching allocator. A context
+ * that has one keeps no device memory between calls. While a CUDA graph is recorded, the graph
+ * allocates instead. */
+typedef struct sheaf_allocator {
+    /* Returns memory that is aligned to 256 bytes and ready in the order of the context's stream,
+     * or NULL if there is none. It may set *handle, which starts as NULL. It runs on the thread
+     * that made the call, with the context's GPU current, and must not use the context. */
+    void *(*allocate)(void *data, size_t bytes, void **handle);
+    /* Work queued on the context's stream may still use the memory, so free it in that order. It
+     * runs on any thread that frees a tree or a result, also after the context has ended. */
+    void (*free)(void *data, void *memory, size_t bytes, void *handle);
+    void *data;
+} sheaf_allocator;
+
 typedef struct sheaf_context_options {
     size_t size;
     sheaf_device device;
-    int32_t gpu;         /* CUDA device number. */
-    int32_t threads;     /* CPU threads, at most SHEAF_MAX_THREADS. Default: the affinity mask. */
+    int32_t gpu; /* CUDA device number. */
+    /* CPU threads, at most SHEAF_MAX_THREADS. Default: the least that the affinity mask, a
+     * container's CPU quota and OMP_NUM_THREADS allow. */
+    int32_t threads;
     sheaf_simd simd;     /* A set that the processor lacks is an error. */
     void *stream;        /* A cudaStream_t, borrowed for the context's life. Default: stream 0. */
     size_t host_limit;   /* Most bytes of host memory to hold. Default: what the system allows. */
     size_t device_limit; /* The same for device memory. */
     size_t host_spare;   /* Most bytes of unused host memory to keep for reuse. Default: all. */
+    size_t
+        device_spare; /* The same for device memory. Giving back the rest waits for the stream. */
+    sheaf_allocator allocator; /* Default: CUDA's stream-ordered allocator. */
     /* Optional: ends a search or a collect on CPU threads with SHEAF_ERROR_STOPPED, by returning
      * true. The calling thread asks every few queries, so it should be quick. It must not use the
      * context. A build, and work on a GPU, run to their end. */
@@ -85,7 +104,8 @@ static inline sheaf_status sheaf_context_create(const sheaf_context_options *opt
     return sheaf_context_create_(SHEAF_LAYOUT, options, ctx, error);
 }
 
-/* Waits for the context's work, then frees it. NULL is allowed. */
+/* Waits for the context's work, then frees it. NULL is allowed. Its stream may then be gone, so
+ * freeing one of its trees or results later waits for the whole GPU, unless it had an allocator. */
 SHEAF_API void sheaf_context_destroy(sheaf_context *ctx);
 
 /* The cause of the context's latest failure, or "". Valid until the next call on the context. */
@@ -116,6 +136,21 @@ SHEAF_API sheaf_status sheaf_memory_free(sheaf_context *ctx, void *data);
 /* Copies between any two of host memory and the context's device, after its queued work. Blocks. */
 SHEAF_API sheaf_status sheaf_memory_copy(sheaf_context *ctx, void *to, const void *from,
                                          size_t bytes);
+
+/* One array of a result that the library owns, with a life of its own. */
+typedef struct sheaf_detached sheaf_detached;
+struct sheaf_storage;
+
+/* Takes `array` out of the result whose `storage` this is, with no copy. The array then lasts until
+ * the block is freed, whatever becomes of the result. Returns NULL if the result does not hold it,
+ * or if the host is out of memory. */
+SHEAF_API sheaf_detached *sheaf_storage_detach(struct sheaf_storage *storage, const void *array);
+
+/* What the context's allocator set for the block's memory, or NULL. */
+SHEAF_API void *sheaf_detached_handle(const sheaf_detached *block);
+
+/* From any thread, and on a GPU in the order of the stream that filled it. NULL is allowed. */
+SHEAF_API void sheaf_detached_free(sheaf_detached *block);
 
 /* Use of host (the default) or device memory. Does not block. */
 SHEAF_API sheaf_usage sheaf_context_usage(const sheaf_context *ctx, sheaf_memory memory);

@@ -3,13 +3,13 @@
 #include "collect/storage.h"
 
 static sheaf_route route_of(const sheaf_destination *to) {
-    return (sheaf_route){to->request->runs_in, to->memory, sheaf_record_bytes(to->request, 1)};
+    return (sheaf_route){to->request->runs_in, to->memory, {sheaf_record_bytes(to->request, 1)}};
 }
 
 static sheaf_status grow(sheaf_destination *to, sheaf_storage *storage,
                          const sheaf_totals *totals) {
-    SHEAF_TRY(sheaf_storage_fit_entries(to->ctx, storage, route_of(to), totals, 0));
-    to->records = storage->entries.data;
+    SHEAF_TRY(sheaf_storage_fit_entries(to->ctx, storage, route_of(to), totals));
+    to->records = storage->columns[0].data;
     to->capacity = totals->needed;
     return SHEAF_OK;
 }
@@ -52,6 +52,8 @@ static sheaf_status fill_storage(sheaf_destination *to, sheaf_storage *storage,
         outcome->totals.rerun = outcome->items;
     SHEAF_TRY(sheaf_deliver(to, &engine.job, outcome));
 
+    if (sheaf_pool_borrows(ctx->pool, request->runs_in))
+        return SHEAF_OK;
     /* The next call knows the size, and plans otherwise. Its scratch goes to the pool now, so that
      * it need not allocate. */
     sheaf_error error = ctx->error;
@@ -86,23 +88,24 @@ sheaf_status sheaf_request_owned(sheaf_context *ctx, const sheaf_request *reques
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "result is NULL");
     SHEAF_TRY(sheaf_storage_open(ctx, &result->storage));
     sheaf_storage *storage = result->storage;
-    SHEAF_TRY(sheaf_check_apart(ctx, request, storage->entries.data, storage->entries.bytes));
-    SHEAF_TRY(sheaf_check_apart(ctx, request, storage->heads.data, storage->heads.bytes));
+    sheaf_allocation *records = &storage->columns[0], *heads = storage->heads;
+    SHEAF_TRY(sheaf_check_apart(ctx, request, records->data, records->bytes));
+    for (int i = 0; i < SHEAF_MOST_HEADS; i++)
+        SHEAF_TRY(sheaf_check_apart(ctx, request, heads[i].data, heads[i].bytes));
 
     const sheaf_collect_options *options = &request->options;
     bool unordered = sheaf_request_is_unordered(request);
     sheaf_destination to = {ctx, request, options->memory, NULL, 0, NULL, NULL};
     if (options->rows) {
-        SHEAF_TRY(sheaf_storage_fit(ctx, &storage->heads, to.memory,
-                                    sheaf_head_bytes(request, options->items) * (unordered ? 2 : 1),
-                                    "describing the rows"));
-        to.starts = storage->heads.data;
-        to.counts = unordered ? to.starts + options->items : NULL;
+        size_t bytes = sheaf_head_bytes(request, options->items);
+        for (int i = 0; i <= unordered; i++)
+            SHEAF_TRY(sheaf_storage_fit(ctx, &heads[i], to.memory, bytes, "describing the rows"));
+        to.starts = heads[0].data;
+        to.counts = unordered ? heads[1].data : NULL;
     }
     if (!options->count_only)
-        to.capacity = (int64_t)(sheaf_storage_room(ctx, &storage->entries, to.memory) /
-                                sheaf_record_bytes(request, 1));
-    to.records = to.capacity ? storage->entries.data : NULL;
+        to.capacity = sheaf_storage_capacity(ctx, storage, route_of(&to));
+    to.records = to.capacity ? records->data : NULL;
 
     sheaf_outcome outcome = {0};
     sheaf_status status = fill_or_retry(&to, storage, &outcome);

@@ -12,12 +12,43 @@ sheaf_status sheaf_storage_open(sheaf_context *ctx, sheaf_storage **storage) {
     return SHEAF_OK;
 }
 
+enum { BLOCKS = SHEAF_MOST_HEADS + SHEAF_MOST_COLUMNS };
+
+static sheaf_allocation *block_at(sheaf_storage *storage, int i) {
+    return i < SHEAF_MOST_HEADS ? &storage->heads[i] : &storage->columns[i - SHEAF_MOST_HEADS];
+}
+
 void sheaf_storage_free(sheaf_storage *storage) {
-    if (storage) {
-        sheaf_pool_return(&storage->heads);
-        sheaf_pool_return(&storage->entries);
-    }
+    for (int i = 0; storage && i < BLOCKS; i++)
+        sheaf_pool_return(block_at(storage, i));
     free(storage);
+}
+
+struct sheaf_detached {
+    sheaf_allocation allocation;
+};
+
+sheaf_detached *sheaf_storage_detach(sheaf_storage *storage, const void *array) {
+    for (int i = 0; storage && array && i < BLOCKS; i++) {
+        sheaf_allocation *held = block_at(storage, i);
+        sheaf_detached *block = held->data == array ? malloc(sizeof *block) : NULL;
+        if (block) {
+            block->allocation = *held;
+            *held = (sheaf_allocation){0};
+            return block;
+        }
+    }
+    return NULL;
+}
+
+void *sheaf_detached_handle(const sheaf_detached *block) {
+    return block->allocation.handle;
+}
+
+void sheaf_detached_free(sheaf_detached *block) {
+    if (block)
+        sheaf_pool_return(&block->allocation);
+    free(block);
 }
 
 /* Device blocks are in the stream order of their own context, so another's are not reused. */
@@ -42,26 +73,55 @@ static sheaf_memory tightest_memory(const sheaf_context *ctx, sheaf_route route)
                : route.kept_in;
 }
 
+static size_t entry_bytes(sheaf_route route) {
+    size_t bytes = 0;
+    for (int c = 0; c < SHEAF_MOST_COLUMNS; c++)
+        bytes += route.width[c];
+    return bytes;
+}
+
 int64_t sheaf_route_most(const sheaf_context *ctx, sheaf_route route) {
     size_t ceiling = sheaf_pool_ceiling(ctx->pool, tightest_memory(ctx, route));
-    return (int64_t)((ceiling < PTRDIFF_MAX ? ceiling : PTRDIFF_MAX) / route.entry_bytes);
+    return (int64_t)((ceiling < PTRDIFF_MAX ? ceiling : PTRDIFF_MAX) / entry_bytes(route));
+}
+
+int64_t sheaf_storage_capacity(const sheaf_context *ctx, const sheaf_storage *storage,
+                               sheaf_route route) {
+    int64_t entries = INT64_MAX;
+    for (int c = 0; c < SHEAF_MOST_COLUMNS; c++) {
+        size_t room = sheaf_storage_room(ctx, &storage->columns[c], route.kept_in);
+        if (route.width[c])
+            entries = sheaf_least(entries, (int64_t)(room / route.width[c]));
+    }
+    return entries;
+}
+
+/* Blocks that do not serve go first, since the new ones may need their memory. */
+static sheaf_status fit_columns(sheaf_context *ctx, sheaf_storage *storage, sheaf_route route,
+                                int64_t entries, const char *what) {
+    size_t bytes[SHEAF_MOST_COLUMNS];
+    for (int c = 0; c < SHEAF_MOST_COLUMNS; c++) {
+        bytes[c] = (size_t)sheaf_greatest(entries, 1) * route.width[c];
+        if (!bytes[c] || sheaf_storage_room(ctx, &storage->columns[c], route.kept_in) < bytes[c])
+            sheaf_pool_return(&storage->columns[c]);
+    }
+    return sheaf_pool_take_all(ctx->pool, route.kept_in, SHEAF_USE_RESULT, SHEAF_MOST_COLUMNS,
+                               bytes, what, storage->columns, &ctx->error);
 }
 
 sheaf_status sheaf_storage_fit_entries(sheaf_context *ctx, sheaf_storage *storage,
-                                       sheaf_route route, const sheaf_totals *totals,
-                                       size_t extra) {
+                                       sheaf_route route, const sheaf_totals *totals) {
     const char *bound = totals->cut_short ? "at least " : "";
     char what[64];
     (void)snprintf(what, sizeof what, "a result of %s%" PRId64 " entries", bound, totals->needed);
     if (totals->needed <= sheaf_route_most(ctx, route))
-        return sheaf_storage_fit(ctx, &storage->entries, route.kept_in,
-                                 (size_t)totals->needed * route.entry_bytes + extra, what);
+        return fit_columns(ctx, storage, route, totals->needed, what);
     sheaf_memory memory = tightest_memory(ctx, route);
     /* In floating point, since 2^62 entries take more bytes than 64 bits count. */
     return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_MEMORY,
                       "out of %s memory: %s needs %s%.0f bytes, and there are %zu in all",
                       memory == SHEAF_MEMORY_DEVICE ? "device" : "host", what, bound,
-                      (double)totals->needed * (double)route.entry_bytes,
+                      (double)totals->needed * (double)entry_bytes(route),
                       sheaf_pool_ceiling(ctx->pool, memory));
 }
 

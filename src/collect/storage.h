@@ -7,9 +7,12 @@
 
 SHEAF_C_BEGIN
 
-/* All the arrays of entries share a block, so that memory is checked for them at once. */
+enum { SHEAF_MOST_HEADS = 2, SHEAF_MOST_COLUMNS = 8 };
+
+/* Each array starts a block of its own, so that sheaf_storage_detach can hand it over alone. Heads
+ * have a number for each row, and columns for each entry. */
 typedef struct sheaf_storage {
-    sheaf_allocation heads, entries;
+    sheaf_allocation heads[SHEAF_MOST_HEADS], columns[SHEAF_MOST_COLUMNS];
 } sheaf_storage;
 
 /* Makes *storage if it is NULL. */
@@ -27,15 +30,19 @@ sheaf_status sheaf_storage_fit(sheaf_context *ctx, sheaf_allocation *block, shea
 /* A result that is made in one memory and kept in another, or the same. */
 typedef struct sheaf_route {
     sheaf_memory made_in, kept_in;
-    size_t entry_bytes;
+    size_t width[SHEAF_MOST_COLUMNS]; /* An entry's bytes in each column, or zero if it has none. */
 } sheaf_route;
 
 /* No result with more entries fits both memories. */
 int64_t sheaf_route_most(const sheaf_context *ctx, sheaf_route route);
 
-/* Gives the storage room for totals->needed entries and `extra` bytes, or says what they take. */
+/* The entries that every column of the route has room for, from an earlier call. */
+int64_t sheaf_storage_capacity(const sheaf_context *ctx, const sheaf_storage *storage,
+                               sheaf_route route);
+
+/* Gives each column room for totals->needed entries, or says what they take. */
 sheaf_status sheaf_storage_fit_entries(sheaf_context *ctx, sheaf_storage *storage,
-                                       sheaf_route route, const sheaf_totals *totals, size_t extra);
+                                       sheaf_route route, const sheaf_totals *totals);
 
 /* For the caller's own arrays: checks their memory and capacity, and where the totals go. */
 sheaf_status sheaf_destination_check(sheaf_context *ctx, const char *name, sheaf_memory *memory,

@@ -4,6 +4,11 @@
 
 #include <stdlib.h>
 
+/* With less, CUDA has hardly room to load the kernels and start its pool. */
+#define LEAST_FREE_FOR_AUTO ((size_t)128 << 20)
+/* A call to the program's allocator may take microseconds, so smaller scratch shares one block. */
+#define SHARED_SCRATCH ((size_t)16 << 20)
+
 static const char *const SIMD_NAMES[] = {[SHEAF_SIMD_PORTABLE] = "portable C",
                                          [SHEAF_SIMD_AVX2] = "AVX2",
                                          [SHEAF_SIMD_AVX512] = "AVX-512"};
@@ -34,7 +39,7 @@ static sheaf_status check_options(const sheaf_context_options *options, sheaf_er
                           options->gpu);
     if (options->threads < 0 || options->threads > SHEAF_MAX_THREADS)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                          "threads is %d: it must be from 1 to %d, or 0 for all processors",
+                          "threads is %d: it must be from 1 to %d, or 0 for the default",
                           options->threads, SHEAF_MAX_THREADS);
     if ((unsigned)options->simd > SHEAF_SIMD_AVX512)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "simd %d is not a sheaf_simd",
@@ -42,6 +47,8 @@ static sheaf_status check_options(const sheaf_context_options *options, sheaf_er
     if (options->simd > widest_simd())
         return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE, "this processor does not have %s",
                           SIMD_NAMES[options->simd]);
+    if (!options->allocator.allocate != !options->allocator.free)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "an allocator needs both allocate and free");
     return SHEAF_OK;
 }
 
@@ -66,6 +73,21 @@ static sheaf_status open_gpu(const sheaf_context_options *options, sheaf_gpu **g
     return without_cuda(error);
 }
 
+/* An allocator may have memory in its cache while the device has none. */
+static sheaf_gpu *open_gpu_if_usable(const sheaf_context_options *options) {
+    sheaf_gpu *gpu = NULL;
+    bool switched;
+    if (!SHEAF_ON_GPU(open_gpu(options, &gpu, NULL) == SHEAF_OK) || options->allocator.allocate)
+        return gpu;
+    bool has_room =
+        !sheaf_gpu_enter(gpu, &switched, NULL) && sheaf_gpu_free_memory() >= LEAST_FREE_FOR_AUTO;
+    sheaf_gpu_leave(switched);
+    if (has_room)
+        return gpu;
+    free(gpu);
+    return NULL;
+}
+
 sheaf_status sheaf_context_create_(int layout, const sheaf_context_options *options,
                                    sheaf_context **ctx, sheaf_error *error) {
     if (!ctx)
@@ -80,7 +102,7 @@ sheaf_status sheaf_context_create_(int layout, const sheaf_context_options *opti
     if (given.device == SHEAF_DEVICE_GPU)
         SHEAF_TRY(open_gpu(&given, &gpu, error));
     else if (given.device == SHEAF_DEVICE_AUTO)
-        (void)open_gpu(&given, &gpu, NULL);
+        gpu = open_gpu_if_usable(&given);
 
     int threads = given.threads ? given.threads
                                 : (int)sheaf_least(sheaf_processor_count(), SHEAF_MAX_THREADS);
@@ -176,7 +198,7 @@ sheaf_status sheaf_context_enter(sheaf_context *ctx) {
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
                           "the context is busy with another call, such as a consumer's own");
     if (SHEAF_ON_GPU(ctx->gpu))
-        SHEAF_TRY(sheaf_gpu_enter(ctx->gpu, &ctx->error));
+        SHEAF_TRY(sheaf_gpu_enter(ctx->gpu, &ctx->switched_gpu, &ctx->error));
     ctx->entered = true;
     ctx->stopped = false;
     (void)fegetenv(&ctx->callers_mode);
@@ -189,8 +211,24 @@ sheaf_status sheaf_context_leave(sheaf_context *ctx, sheaf_status status) {
     (void)fesetenv(&ctx->callers_mode);
     sheaf_scratch_release(ctx, 0);
     if (SHEAF_ON_GPU(ctx->gpu))
-        sheaf_gpu_leave(ctx->gpu);
+        sheaf_gpu_leave(ctx->switched_gpu);
     return status;
+}
+
+/* Cuts device scratch from the slack, or else from a new `block`. NULL if there is no room for one.
+ * Scratch is released last in, first out, so a block outlasts the pieces that are cut from it. */
+static void *share_block(sheaf_context *ctx, sheaf_allocation *block, sheaf_slack *slack,
+                         size_t bytes) {
+    bytes = (size_t)sheaf_round_up((int64_t)(bytes + !bytes), SHEAF_BLOCK_ALIGN);
+    if (bytes > slack->bytes) {
+        if (sheaf_pool_allowance(ctx->pool, SHEAF_MEMORY_DEVICE) < SHARED_SCRATCH ||
+            sheaf_pool_take(ctx->pool, SHEAF_MEMORY_DEVICE, SHEAF_USE_SCRATCH, SHARED_SCRATCH,
+                            "scratch", block, NULL))
+            return NULL;
+        *slack = (sheaf_slack){block->data, SHARED_SCRATCH};
+    }
+    *slack = (sheaf_slack){slack->start + bytes, slack->bytes - bytes};
+    return slack->start - bytes;
 }
 
 void *sheaf_scratch(sheaf_context *ctx, sheaf_memory memory, size_t bytes, const char *what) {
@@ -198,12 +236,19 @@ void *sheaf_scratch(sheaf_context *ctx, sheaf_memory memory, size_t bytes, const
         sheaf_error_set(&ctx->error, "internal error: no scratch slot is left for %s", what);
         return NULL;
     }
-    sheaf_allocation *block = &ctx->scratch[ctx->scratch_count];
-    if (sheaf_pool_take(ctx->pool, memory, SHEAF_USE_SCRATCH, bytes, what, block, &ctx->error))
+    int slot = ctx->scratch_count;
+    sheaf_allocation *block = &ctx->scratch[slot];
+    sheaf_slack slack = ctx->slack[slot];
+    void *data = sheaf_pool_borrows(ctx->pool, memory) && bytes < SHARED_SCRATCH
+                     ? share_block(ctx, block, &slack, bytes)
+                     : NULL;
+    if (!data &&
+        sheaf_pool_take(ctx->pool, memory, SHEAF_USE_SCRATCH, bytes, what, block, &ctx->error))
         return NULL;
-    bytes += sheaf_scratch_bytes(ctx);
-    ctx->scratch_bytes[++ctx->scratch_count] = bytes;
-    return block->data;
+    ctx->slack[slot + 1] = slack;
+    ctx->scratch_bytes[slot + 1] = ctx->scratch_bytes[slot] + bytes;
+    ctx->scratch_count++;
+    return data ? data : block->data;
 }
 
 void *sheaf_optional_scratch(sheaf_context *ctx, size_t bytes) {

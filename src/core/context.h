@@ -13,13 +13,19 @@ SHEAF_C_BEGIN
 
 enum { SHEAF_MAX_SCRATCH = 32 };
 
+/* The unused end of a block of scratch. */
+typedef struct sheaf_slack {
+    char *start;
+    size_t bytes;
+} sheaf_slack;
+
 struct sheaf_context {
     sheaf_gpu *gpu; /* NULL on the CPU. The pool owns it. */
     sheaf_pool *pool;
     sheaf_team *team;
     int threads;
     sheaf_simd simd;
-    bool entered;
+    bool entered, switched_gpu;
     bool stopped; /* Set by the calling thread for the rest of a call, and read by its workers. */
     bool (*should_stop)(void *data);
     void *stop_data;
@@ -27,6 +33,7 @@ struct sheaf_context {
     int scratch_count;
     sheaf_allocation scratch[SHEAF_MAX_SCRATCH];
     size_t scratch_bytes[SHEAF_MAX_SCRATCH + 1]; /* Asked for by the blocks before each. */
+    sheaf_slack slack[SHEAF_MAX_SCRATCH + 1];    /* What those blocks have left over. */
     struct sheaf_loan *loans;                    /* What sheaf_memory_allocate has given out. */
     char name[256];
     sheaf_error error;

@@ -23,18 +23,51 @@ sheaf_status sheaf_gpu_status(int code, sheaf_error *error) {
                       cudaGetErrorString((cudaError_t)code));
 }
 
-/* Returns the device to go back to. */
-static int switch_to(int number, cudaError_t *code) {
-    int before = number;
-    *code = cudaGetDevice(&before);
-    if (*code == cudaSuccess && before != number)
-        *code = cudaSetDevice(number);
-    return before;
+/* The runtime cannot leave a thread with no device: going back to device 0 with cudaSetDevice would
+ * start a context there, of about 500 MB. The driver's stack of contexts can. Its functions return
+ * the runtime's error codes, and are looked up so that the library loads without a driver. */
+struct driver_calls {
+    cudaError_t found;
+    cudaError_t (*device_of)(int *device, int number);
+    cudaError_t (*retain_primary)(void **context, int device);
+    cudaError_t (*current_device)(int *device);
+    cudaError_t (*push)(void *context);
+    cudaError_t (*pop)(void **context);
+};
+
+static driver_calls find_driver_calls() {
+    enum { AS_IN_CUDA_12 = 12000 };
+    driver_calls calls = {};
+    const struct {
+        const char *name;
+        void **address;
+    } wanted[] = {{"cuDeviceGet", (void **)&calls.device_of},
+                  {"cuDevicePrimaryCtxRetain", (void **)&calls.retain_primary},
+                  {"cuCtxGetDevice", (void **)&calls.current_device},
+                  {"cuCtxPushCurrent", (void **)&calls.push},
+                  {"cuCtxPopCurrent", (void **)&calls.pop}};
+    for (const auto &call : wanted)
+        if (cudaGetDriverEntryPointByVersion(call.name, call.address, AS_IN_CUDA_12,
+                                             cudaEnableDefault, NULL) ||
+            !*call.address)
+            calls.found = cudaErrorInsufficientDriver;
+    return calls;
 }
 
-static void switch_back(int number, int before) {
-    if (before != number)
-        (void)cudaSetDevice(before);
+static const driver_calls &driver() {
+    static const driver_calls calls = find_driver_calls();
+    return calls;
+}
+
+/* A context that the caller has made current on the same device serves as it is. */
+static cudaError_t make_current(const sheaf_gpu *gpu, bool *switched) {
+    int current;
+    *switched = false;
+    if (driver().current_device(&current) == cudaSuccess && current == gpu->device)
+        return cudaSuccess;
+    cudaError_t code = driver().push(gpu->primary);
+    *switched = code == cudaSuccess;
+    return code;
 }
 
 static sheaf_status unavailable(cudaError_t code, sheaf_error *error) {
@@ -85,11 +118,17 @@ sheaf_status sheaf_gpu_open(int number, void *stream, sheaf_gpu **gpu, sheaf_err
                           "out of host memory: a context needs %zu bytes", sizeof *made);
     made->number = number;
     made->stream = stream;
-    cudaError_t code;
-    int before = switch_to(number, &code);
+    bool switched = false;
+    cudaError_t code = driver().found;
+    if (code == cudaSuccess)
+        code = driver().device_of(&made->device, number);
+    if (code == cudaSuccess)
+        code = driver().retain_primary(&made->primary, made->device);
+    if (code == cudaSuccess)
+        code = make_current(made, &switched);
     if (code == cudaSuccess)
         code = start(made);
-    switch_back(number, before);
+    sheaf_gpu_leave(switched);
     if (code != cudaSuccess) {
         free(made);
         return unavailable(code, error);
@@ -98,14 +137,20 @@ sheaf_status sheaf_gpu_open(int number, void *stream, sheaf_gpu **gpu, sheaf_err
     return SHEAF_OK;
 }
 
-sheaf_status sheaf_gpu_enter(sheaf_gpu *gpu, sheaf_error *error) {
-    cudaError_t code;
-    gpu->callers_number = switch_to(gpu->number, &code);
-    return sheaf_gpu_status(code, error);
+sheaf_status sheaf_gpu_enter(const sheaf_gpu *gpu, bool *switched, sheaf_error *error) {
+    return sheaf_gpu_status(make_current(gpu, switched), error);
 }
 
-void sheaf_gpu_leave(sheaf_gpu *gpu) {
-    switch_back(gpu->number, gpu->callers_number);
+void sheaf_gpu_leave(bool switched) {
+    void *popped;
+    if (switched)
+        (void)driver().pop(&popped);
+}
+
+size_t sheaf_gpu_free_memory(void) {
+    size_t available = 0, total;
+    (void)cudaMemGetInfo(&available, &total);
+    return available;
 }
 
 sheaf_status sheaf_gpu_wait(sheaf_gpu *gpu, sheaf_error *error) {
@@ -153,14 +198,13 @@ sheaf_status sheaf_gpu_receive(sheaf_gpu *gpu, void *to, size_t bytes, sheaf_err
 }
 
 void sheaf_gpu_free_mailbox(sheaf_gpu *gpu) {
-    if (!gpu->mailbox)
+    bool switched;
+    if (!gpu->mailbox || make_current(gpu, &switched))
         return;
-    cudaError_t code;
-    int before = switch_to(gpu->number, &code);
     sheaf_gpu_free_pinned(gpu->mailbox);
     if (gpu->posted)
         sheaf_gpu_unmark(gpu->posted);
-    switch_back(gpu->number, before);
+    sheaf_gpu_leave(switched);
 }
 
 sheaf_status sheaf_gpu_zero(sheaf_gpu *gpu, void *data, size_t bytes, sheaf_error *error) {
@@ -188,17 +232,20 @@ sheaf_status sheaf_gpu_allocate(sheaf_gpu *gpu, size_t bytes, void **data, size_
         return sheaf_gpu_status(code, error);
     /* CUDA hands freed memory back to the device at a wait. */
     (void)cudaStreamSynchronize(sheaf_stream(gpu));
-    size_t total;
-    (void)cudaMemGetInfo(available, &total);
+    *available = sheaf_gpu_free_memory();
     (void)cudaGetLastError();
     return SHEAF_ERROR_MEMORY;
 }
 
-void sheaf_gpu_free(sheaf_gpu *gpu, void *data, bool in_stream_order) {
-    cudaError_t code;
-    int before = switch_to(gpu->number, &code);
-    (void)(in_stream_order ? cudaFreeAsync(data, sheaf_stream(gpu)) : cudaFree(data));
-    switch_back(gpu->number, before);
+void sheaf_gpu_free(sheaf_gpu *gpu, void *data) {
+    (void)cudaFreeAsync(data, sheaf_stream(gpu));
+}
+
+/* Unlike with other memory, cudaFree would not wait for the work that uses this. */
+void sheaf_gpu_free_after_all_work(void *data) {
+    (void)cudaDeviceSynchronize();
+    (void)cudaFreeAsync(data, NULL);
+    (void)cudaStreamSynchronize(NULL);
 }
 
 sheaf_status sheaf_gpu_allocate_pinned(size_t bytes, void **data) {

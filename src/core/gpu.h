@@ -13,7 +13,8 @@ SHEAF_C_BEGIN
 
 typedef struct sheaf_gpu {
     int number;
-    int callers_number; /* The device to restore when a call ends. */
+    int device;    /* The driver's CUdevice. */
+    void *primary; /* Its CUcontext, which is kept until the process ends, as the runtime does. */
     int processors;
     int architecture; /* Such as 90. */
     int cache_bytes;
@@ -39,9 +40,13 @@ sheaf_status sheaf_gpu_count(int32_t *count, sheaf_error *error);
  * caller frees *gpu. */
 sheaf_status sheaf_gpu_open(int number, void *stream, sheaf_gpu **gpu, sheaf_error *error);
 
-/* Make the device current for this thread, and restore the caller's. */
-sheaf_status sheaf_gpu_enter(sheaf_gpu *gpu, sheaf_error *error);
-void sheaf_gpu_leave(sheaf_gpu *gpu);
+/* Make the device current for this thread, and restore what was. Every other call here that uses
+ * the device runs between the two, or CUDA would start on device 0. They may nest. */
+sheaf_status sheaf_gpu_enter(const sheaf_gpu *gpu, bool *switched, sheaf_error *error);
+void sheaf_gpu_leave(bool switched);
+
+/* The bytes that no process holds. */
+size_t sheaf_gpu_free_memory(void);
 
 sheaf_status sheaf_gpu_wait(sheaf_gpu *gpu, sheaf_error *error);
 
@@ -72,8 +77,11 @@ bool sheaf_gpu_reaches(const sheaf_gpu *gpu, sheaf_memory memory, const void *da
 sheaf_status sheaf_gpu_allocate(sheaf_gpu *gpu, size_t bytes, void **data, size_t *available,
                                 sheaf_error *error);
 
-/* From any thread: in stream order, or at once when the stream is done with and may be gone. */
-void sheaf_gpu_free(sheaf_gpu *gpu, void *data, bool in_stream_order);
+/* In stream order. The device gets the memory back at the next wait. */
+void sheaf_gpu_free(sheaf_gpu *gpu, void *data);
+
+/* For when the stream may have been destroyed, or may still have work: waits for the device. */
+void sheaf_gpu_free_after_all_work(void *data);
 
 /* SHEAF_ERROR_MEMORY comes with no message. */
 sheaf_status sheaf_gpu_allocate_pinned(size_t bytes, void **data);

@@ -27,7 +27,7 @@ enum {
 
 typedef struct account {
     sheaf_usage usage;
-    size_t limit, total;
+    size_t limit, total, most_spare;
 } account;
 
 /* Device blocks are kept here too, and reused in the order of the context's one stream. A CUDA pool
@@ -40,8 +40,9 @@ struct sheaf_pool {
     int spare_count;
     sheaf_allocation spares[MOST_SPARES];
     account host, device;
-    size_t host_spare;
     sheaf_gpu *gpu;
+    /* Never called under the lock: it may wait for a thread that is freeing a tree, or free one. */
+    sheaf_allocator allocator;
 };
 
 static size_t lesser(size_t a, size_t b) {
@@ -61,12 +62,31 @@ static void expose(const sheaf_allocation *block, size_t bytes) {
     }
 }
 
+static bool is_borrowed(const sheaf_allocation *block) {
+    return sheaf_pool_borrows(block->pool, block->memory) && !block->in_graph;
+}
+
+static void release_to_cuda(sheaf_pool *pool, const sheaf_allocation *block) {
+    bool switched;
+    if (!SHEAF_ON_GPU(true) || sheaf_gpu_enter(pool->gpu, &switched, NULL))
+        return;
+    if (block->use == SHEAF_USE_PINNED) {
+        sheaf_gpu_free_pinned(block->data);
+    } else if (!pool->open) {
+        sheaf_gpu_free_after_all_work(block->data);
+    } else {
+        sheaf_gpu_free(pool->gpu, block->data);
+        /* Until a wait, CUDA's own pool would keep what is over the bound. */
+        if (pool->device.most_spare < SIZE_MAX && !sheaf_gpu_is_capturing(pool->gpu))
+            (void)sheaf_gpu_wait(pool->gpu, NULL);
+    }
+    sheaf_gpu_leave(switched);
+}
+
 static void release(sheaf_pool *pool, const sheaf_allocation *block) {
     expose(block, block->bytes);
-    if (SHEAF_ON_GPU(block->memory == SHEAF_MEMORY_DEVICE))
-        sheaf_gpu_free(pool->gpu, block->data, pool->open);
-    else if (SHEAF_ON_GPU(block->use == SHEAF_USE_PINNED))
-        sheaf_gpu_free_pinned(block->data);
+    if (SHEAF_ON_GPU(block->memory == SHEAF_MEMORY_DEVICE || block->use == SHEAF_USE_PINNED))
+        release_to_cuda(pool, block);
     else
         free(block->data);
     account_of(pool, block->memory)->usage.held -= block->bytes;
@@ -83,8 +103,8 @@ static void release_spares(sheaf_pool *pool) {
         release(pool, &pool->spares[--pool->spare_count]);
 }
 
-/* Takes the smallest spare that fits. If none does, the largest that is too small makes way for the
- * new block, so a growing workload leaves no trail of outgrown ones. */
+/* Takes the smallest spare that fits. If all are too small, the largest makes way for the new
+ * block, so a growing workload leaves no trail of outgrown ones. */
 static bool reuse_spare(sheaf_pool *pool, sheaf_allocation *block) {
     sheaf_allocation *best = NULL, *outgrown = NULL;
     for (sheaf_allocation *spare = pool->spares; spare < pool->spares + pool->spare_count;
@@ -96,6 +116,8 @@ static bool reuse_spare(sheaf_pool *pool, sheaf_allocation *block) {
         if (spare->bytes < block->bytes && (!outgrown || spare->bytes > outgrown->bytes))
             outgrown = spare;
     }
+    if (best)
+        outgrown = NULL;
     bool oversized = best && block->use != SHEAF_USE_SCRATCH && best->bytes / 2 > block->bytes;
     if (oversized &&
         (block->use != SHEAF_USE_TREE || pool->oversized_trees == MOST_OVERSIZED_TREES))
@@ -115,11 +137,14 @@ static bool reuse_spare(sheaf_pool *pool, sheaf_allocation *block) {
     return best != NULL;
 }
 
-static sheaf_status allocate_host(sheaf_allocation *block, size_t *available) {
+/* `untouched` is the bytes of new blocks that the system does not count yet. */
+static sheaf_status allocate_host(sheaf_allocation *block, size_t untouched, size_t *available) {
     /* Linux grants more than it has and kills whoever touches it, so malloc's word is not enough.
      */
-    if (block->bytes >= WORTH_CHECKING)
-        *available = lesser(*available, sheaf_host_memory_read("").available);
+    if (block->bytes >= WORTH_CHECKING) {
+        size_t in_system = sheaf_host_memory_read("").available;
+        *available = lesser(*available, in_system - lesser(in_system, untouched));
+    }
     bool huge = block->bytes >= 2 * HUGE_PAGE;
     if (block->bytes > *available)
         return SHEAF_ERROR_MEMORY;
@@ -133,16 +158,33 @@ static sheaf_status allocate_host(sheaf_allocation *block, size_t *available) {
     return SHEAF_OK;
 }
 
-static sheaf_status allocate(sheaf_pool *pool, sheaf_allocation *block, size_t *available,
-                             sheaf_error *error) {
+static sheaf_status borrow(sheaf_pool *pool, sheaf_allocation *block, sheaf_error *error) {
+    const sheaf_allocator *from = &pool->allocator;
+    pthread_mutex_unlock(&pool->lock); /* Meanwhile other threads can only return blocks. */
+    block->data = from->allocate(from->data, block->bytes, &block->handle);
+    bool misaligned = (uintptr_t)block->data % SHEAF_BLOCK_ALIGN;
+    if (misaligned)
+        from->free(from->data, block->data, block->bytes, block->handle);
+    pthread_mutex_lock(&pool->lock);
+    if (misaligned)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
+                          "the allocator's memory is not aligned to %d bytes", SHEAF_BLOCK_ALIGN);
+    return block->data ? SHEAF_OK : SHEAF_ERROR_MEMORY;
+}
+
+static sheaf_status allocate(sheaf_pool *pool, sheaf_allocation *block, size_t *untouched,
+                             size_t *available, sheaf_error *error) {
     account *from = account_of(pool, block->memory);
     *available = from->limit - from->usage.held;
     if (block->bytes > *available)
         return SHEAF_ERROR_MEMORY;
-    if (SHEAF_ON_GPU(block->memory == SHEAF_MEMORY_DEVICE))
+    if (is_borrowed(block))
+        SHEAF_TRY(borrow(pool, block, error));
+    else if (SHEAF_ON_GPU(block->memory == SHEAF_MEMORY_DEVICE))
         SHEAF_TRY(sheaf_gpu_allocate(pool->gpu, block->bytes, &block->data, available, error));
     else
-        SHEAF_TRY(allocate_host(block, available));
+        SHEAF_TRY(allocate_host(block, *untouched, available));
+    *untouched += block->bytes;
     from->usage.allocations++;
     from->usage.held += block->bytes;
     if (from->usage.held > from->usage.peak)
@@ -150,7 +192,11 @@ static sheaf_status allocate(sheaf_pool *pool, sheaf_allocation *block, size_t *
     return SHEAF_OK;
 }
 
-sheaf_pool *sheaf_pool_create(sheaf_gpu *gpu, const sheaf_context_options *limits) {
+static size_t or_no_bound(size_t bytes) {
+    return bytes ? bytes : SIZE_MAX;
+}
+
+sheaf_pool *sheaf_pool_create(sheaf_gpu *gpu, const sheaf_context_options *options) {
     sheaf_pool *pool = calloc(1, sizeof *pool);
     if (!pool || pthread_mutex_init(&pool->lock, NULL)) {
         free(pool);
@@ -159,12 +205,22 @@ sheaf_pool *sheaf_pool_create(sheaf_gpu *gpu, const sheaf_context_options *limit
     }
     pool->open = true;
     pool->gpu = gpu;
-    pool->host.limit = limits->host_limit ? limits->host_limit : SIZE_MAX;
-    pool->host_spare = limits->host_spare ? limits->host_spare : SIZE_MAX;
+    pool->allocator = options->allocator;
+    pool->host.limit = or_no_bound(options->host_limit);
+    pool->host.most_spare = or_no_bound(options->host_spare);
     pool->host.total = sheaf_host_memory_read("").total;
-    pool->device.limit = limits->device_limit ? limits->device_limit : SIZE_MAX;
+    pool->device.limit = or_no_bound(options->device_limit);
+    pool->device.most_spare = or_no_bound(options->device_spare);
     pool->device.total = gpu ? gpu->total_memory : 0;
     return pool;
+}
+
+const sheaf_gpu *sheaf_pool_gpu(const sheaf_pool *pool) {
+    return pool->gpu;
+}
+
+bool sheaf_pool_borrows(const sheaf_pool *pool, sheaf_memory memory) {
+    return memory == SHEAF_MEMORY_DEVICE && pool->allocator.allocate;
 }
 
 static void unlock_or_destroy(sheaf_pool *pool) {
@@ -184,56 +240,85 @@ void sheaf_pool_close(sheaf_pool *pool) {
     unlock_or_destroy(pool);
 }
 
-sheaf_status sheaf_pool_take(sheaf_pool *pool, sheaf_memory memory, sheaf_use use, size_t bytes,
-                             const char *what, sheaf_allocation *block, sheaf_error *error) {
-    bool on_device = memory == SHEAF_MEMORY_DEVICE;
-    *block =
-        (sheaf_allocation){.bytes = bytes ? bytes : 1, .pool = pool, .memory = memory, .use = use};
-    /* A graph replays with the addresses that it recorded, so it must own them. */
-    block->in_graph = SHEAF_ON_GPU(on_device) && sheaf_gpu_is_capturing(pool->gpu);
-    size_t available = 0;
+/* SHEAF_ERROR_MEMORY comes with no message, and sets *available. */
+static sheaf_status take(sheaf_allocation wanted, sheaf_allocation *taken, size_t *untouched,
+                         size_t *available, sheaf_error *error) {
+    sheaf_pool *pool = wanted.pool;
+    sheaf_allocation block = wanted;
     sheaf_status status = SHEAF_OK;
 
     pthread_mutex_lock(&pool->lock);
-    if (block->in_graph || !reuse_spare(pool, block))
-        status = allocate(pool, block, &available, error);
-    if (status == SHEAF_ERROR_MEMORY && !block->in_graph && pool->spare_count) {
+    if (block.in_graph || !reuse_spare(pool, &block))
+        status = allocate(pool, &block, untouched, available, error);
+    if (status == SHEAF_ERROR_MEMORY && !block.in_graph && !is_borrowed(&block) &&
+        pool->spare_count) {
         release_spares(pool);
-        status = allocate(pool, block, &available, error);
+        status = allocate(pool, &block, untouched, available, error);
     }
     pool->taken += status == SHEAF_OK;
     pthread_mutex_unlock(&pool->lock);
+    SHEAF_TRY(status);
+    /* A result may grow into the rest. */
+    expose(&block, block.use == SHEAF_USE_RESULT ? block.bytes : wanted.bytes);
+    *taken = block;
+    return SHEAF_OK;
+}
 
-    if (status == SHEAF_OK)
-        expose(block,
-               use == SHEAF_USE_RESULT ? block->bytes : bytes); /* It may grow into the rest. */
-    else
-        *block = (sheaf_allocation){0};
+sheaf_status sheaf_pool_take_all(sheaf_pool *pool, sheaf_memory memory, sheaf_use use, int count,
+                                 const size_t *bytes, const char *what, sheaf_allocation *blocks,
+                                 sheaf_error *error) {
+    bool on_device = memory == SHEAF_MEMORY_DEVICE;
+    sheaf_allocation wanted = {.pool = pool, .memory = memory, .use = use};
+    /* A graph replays with the addresses that it recorded, so it must own them. */
+    wanted.in_graph = SHEAF_ON_GPU(on_device) && sheaf_gpu_is_capturing(pool->gpu);
+    size_t untouched = 0, available = 0, total = 0, granted = 0;
+    sheaf_status status = SHEAF_OK;
+    for (int i = 0; i < count; i++) {
+        wanted.bytes = bytes[i];
+        if (status == SHEAF_OK && bytes[i] && !blocks[i].data)
+            status = take(wanted, &blocks[i], &untouched, &available, error);
+        total += bytes[i];
+        granted += blocks[i].data ? bytes[i] : 0;
+    }
+    for (int i = 0; status && i < count; i++)
+        sheaf_pool_return(&blocks[i]);
     if (status != SHEAF_ERROR_MEMORY)
         return status;
     const char *where = on_device ? "device" : "host";
-    if (available >= bytes)
+    if (available >= total - granted)
         return SHEAF_FAIL(error, status, "out of %s memory: %s needs %zu bytes", where, what,
-                          bytes);
+                          total);
     return SHEAF_FAIL(error, status, "out of %s memory: %s needs %zu bytes, and %zu are available",
-                      where, what, bytes, available);
+                      where, what, total, granted + available);
 }
 
-static bool is_worth_keeping(const sheaf_pool *pool, const sheaf_allocation *block) {
+sheaf_status sheaf_pool_take(sheaf_pool *pool, sheaf_memory memory, sheaf_use use, size_t bytes,
+                             const char *what, sheaf_allocation *block, sheaf_error *error) {
+    bytes += !bytes;
+    *block = (sheaf_allocation){0};
+    return sheaf_pool_take_all(pool, memory, use, 1, &bytes, what, block, error);
+}
+
+static bool is_worth_keeping(sheaf_pool *pool, const sheaf_allocation *block) {
     if (!pool->open || block->in_graph || pool->spare_count == MOST_SPARES)
         return false;
     size_t spare = block->bytes;
     for (int i = 0; i < pool->spare_count; i++)
         spare += pool->spares[i].memory == block->memory ? pool->spares[i].bytes : 0;
-    return block->memory == SHEAF_MEMORY_DEVICE || spare <= pool->host_spare;
+    return spare <= account_of(pool, block->memory)->most_spare;
 }
 
 void sheaf_pool_return(sheaf_allocation *block) {
     sheaf_pool *pool = block->pool;
     if (!pool)
         return;
+    bool borrowed = is_borrowed(block);
+    if (borrowed)
+        pool->allocator.free(pool->allocator.data, block->data, block->bytes, block->handle);
     pthread_mutex_lock(&pool->lock);
-    if (is_worth_keeping(pool, block)) {
+    if (borrowed) {
+        pool->device.usage.held -= block->bytes;
+    } else if (is_worth_keeping(pool, block)) {
         expose(block, 0);
         pool->spares[pool->spare_count++] = *block;
     } else {

@@ -26,12 +26,18 @@ typedef struct sheaf_allocation {
     sheaf_pool *pool;
     sheaf_memory memory;
     sheaf_use use;
+    void *handle;   /* The program's allocator's own. */
     bool oversized; /* Reused for far less than it holds. */
     bool in_graph;  /* Made while a CUDA graph was recorded, and so not ours to keep. */
 } sheaf_allocation;
 
 /* Takes over `gpu`, which may be NULL. Returns NULL when out of memory. */
-sheaf_pool *sheaf_pool_create(sheaf_gpu *gpu, const sheaf_context_options *limits);
+sheaf_pool *sheaf_pool_create(sheaf_gpu *gpu, const sheaf_context_options *options);
+
+const sheaf_gpu *sheaf_pool_gpu(const sheaf_pool *pool);
+
+/* Whether such memory comes from the program's allocator, and so goes back to it at once. */
+bool sheaf_pool_borrows(const sheaf_pool *pool, sheaf_memory memory);
 
 /* Drops the context's hold. The pool goes with its last block. */
 void sheaf_pool_close(sheaf_pool *pool);
@@ -39,6 +45,12 @@ void sheaf_pool_close(sheaf_pool *pool);
 /* `what` completes the message "out of host memory: <what> needs N bytes". */
 sheaf_status sheaf_pool_take(sheaf_pool *pool, sheaf_memory memory, sheaf_use use, size_t bytes,
                              const char *what, sheaf_allocation *block, sheaf_error *error);
+
+/* Fills each of `count` blocks that is empty and whose `bytes` are not zero. They are checked
+ * against the free memory together, and a failure returns them all. */
+sheaf_status sheaf_pool_take_all(sheaf_pool *pool, sheaf_memory memory, sheaf_use use, int count,
+                                 const size_t *bytes, const char *what, sheaf_allocation *blocks,
+                                 sheaf_error *error);
 
 /* Returns a block, from any thread, and zeroes it. A zeroed block is allowed. */
 void sheaf_pool_return(sheaf_allocation *block);

@@ -38,8 +38,12 @@ sheaf_status sheaf_tree_init(sheaf_context *ctx, sheaf_points points, const shea
 }
 
 void sheaf_tree_clear(sheaf_tree *tree) {
-    if (SHEAF_ON_GPU(tree->built))
+    bool switched;
+    if (SHEAF_ON_GPU(tree->built) &&
+        !sheaf_gpu_enter(sheaf_pool_gpu(tree->storage.pool), &switched, NULL)) {
         sheaf_gpu_unmark(tree->built);
+        sheaf_gpu_leave(switched);
+    }
     sheaf_pool_return(&tree->storage);
     sheaf_pool_return(&tree->wraps);
     sheaf_pool_return(&tree->cloud_starts);

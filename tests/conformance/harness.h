@@ -117,6 +117,7 @@ void test_buffers(void);
 void test_sharing(void);
 void test_stopping(void);
 void test_memory(void);
+void test_allocator(void);
 void test_work(void);
 void test_tree(void);
 void test_tree_order(void);

@@ -78,6 +78,7 @@ int main(int argc, char **argv) {
         test_sharing();
         test_stopping();
         test_memory();
+        test_allocator();
         test_work();
         test_tree();
         test_tree_order();

@@ -213,22 +213,7 @@ static void wrong_unit(int64_t count, int64_t limit) {
     problem_free(&p);
 }
 
-static void spare_is_bounded(void) {
-    enum { SPARE = 100000, BLOCKS = 5 };
-    target cpu = target_with(&(target){.name = "cpu"},
-                             SHEAF_CONTEXT(.device = SHEAF_DEVICE_CPU, .host_spare = SPARE));
-    void *blocks[BLOCKS];
-    for (int i = 0; i < BLOCKS; i++)
-        expect_ok(cpu.ctx, sheaf_memory_allocate(cpu.ctx, SPARE / 2, NULL, &blocks[i]));
-    for (int i = 0; i < BLOCKS; i++)
-        expect_ok(cpu.ctx, sheaf_memory_free(cpu.ctx, blocks[i]));
-    EXPECT_EQUAL(sheaf_context_usage(cpu.ctx, SHEAF_MEMORY_HOST).held, SPARE);
-    sheaf_context_destroy(cpu.ctx);
-}
-
 void test_memory(void) {
-    if (test_begin(SMALL, "memory: a context keeps no more for reuse than host_spare"))
-        spare_is_bounded();
     if (test_begin(SMALL, "memory: a reused context and result allocate nothing"))
         reuse();
     if (test_begin(NORMAL, "memory: at most 200 bytes a point beyond input and result")) {

@@ -6,8 +6,8 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR SHEAF_SANITIZE MATCHES thread)
     return()
 endif()
 
-add_library(sheaf_standin STATIC fiber.cpp memory.cpp preempt.cpp runtime.cpp scheduler.cpp
-                                 shared_memory.cpp sync.cpp)
+add_library(sheaf_standin STATIC devices.cpp fiber.cpp memory.cpp preempt.cpp runtime.cpp
+                                 scheduler.cpp shared_memory.cpp sync.cpp)
 target_include_directories(sheaf_standin PUBLIC include)
 target_link_libraries(sheaf_standin PUBLIC sheaf_kernel Threads::Threads)
 # CMake leaves out a standard that is g++'s default, but clang-tidy's default may be older.

@@ -1,4 +1,4 @@
-/* The device, errors, streams, events, graphs and launches. */
+/* The devices' properties, errors, streams, events, graphs and launches. */
 #include "scheduler.h"
 #include "shared_memory.h"
 #include "stream.h"
@@ -49,6 +49,7 @@ cudaError_t record(cudaError_t error) {
 }
 
 cudaError_t submit(cudaStream_t stream, const std::function<cudaError_t()> &work) {
+    use_device();
     cudaGraph_t graph = capture_of(stream);
     if (!graph)
         return record(work());
@@ -91,26 +92,11 @@ cudaError_t cudaGetLastError() {
     return std::exchange(last_error, cudaSuccess);
 }
 
-cudaError_t cudaGetDeviceCount(int *count) {
-    *count = 1;
-    return cudaSuccess;
-}
-
-cudaError_t cudaGetDevice(int *device) {
-    *device = 0;
-    return cudaSuccess;
-}
-
-cudaError_t cudaSetDevice(int device) {
-    return record(device == 0 ? cudaSuccess : cudaErrorInvalidDevice);
-}
-
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
     *properties = {"host stand-in",   0, MULTIPROCESSORS, SHEAF_STANDIN / 100, 0, CACHE_BYTES,
                    MAX_DYNAMIC_SHARED};
-    size_t available;
-    cudaMemGetInfo(&available, &properties->totalGlobalMem);
-    return cudaSetDevice(device);
+    properties->totalGlobalMem = device_capacity();
+    return check_device(device);
 }
 
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device) {
@@ -125,17 +111,14 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int dev
     for (const auto &[name, answer] : known) {
         if (name == attribute) {
             *value = answer;
-            return cudaSetDevice(device);
+            return check_device(device);
         }
     }
     return record(cudaErrorInvalidValue);
 }
 
-cudaError_t cudaDeviceSynchronize() {
-    return cudaSuccess;
-}
-
 cudaError_t cudaStreamCreate(cudaStream_t *stream) {
+    use_device();
     *stream = new CUstream_st;
     return cudaSuccess;
 }
@@ -150,6 +133,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    use_device();
+    finish_readers(stream);
     return record(capture_of(stream) ? cudaErrorStreamCaptureUnsupported : cudaSuccess);
 }
 
@@ -158,6 +143,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t event, unsigned) {
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t *event) {
+    use_device();
     *event = new CUevent_st;
     return cudaSuccess;
 }
@@ -179,6 +165,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
+    use_device();
     delete event;
     return cudaSuccess;
 }
@@ -191,6 +178,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status) {
+    use_device();
     *status = capture_of(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
     return cudaSuccess;
 }

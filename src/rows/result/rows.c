@@ -50,12 +50,36 @@ static sheaf_status fill_and_fetch(const sheaf_passes *passes, const sheaf_colum
 static sheaf_route route_to(const sheaf_context *ctx, const sheaf_row_source *source,
                             sheaf_memory memory) {
     sheaf_columns columns = sheaf_columns_of(source);
-    return (sheaf_route){sheaf_context_memory(ctx), memory, sheaf_columns_entry_bytes(&columns)};
+    sheaf_route route = {sheaf_context_memory(ctx), memory, {0}};
+    _Static_assert(sizeof columns.width <= sizeof route.width, "a storage has every column");
+    memcpy(route.width, columns.width, sizeof columns.width);
+    return route;
 }
 
 bool sheaf_rows_are_hopeless(const sheaf_context *ctx, const sheaf_row_source *source,
                              sheaf_memory memory, int64_t entries) {
     return entries > sheaf_route_most(ctx, route_to(ctx, source, memory));
+}
+
+static sheaf_status fit_heads(sheaf_context *ctx, const sheaf_row_source *source,
+                              sheaf_memory memory, sheaf_rows *rows) {
+    sheaf_allocation *offsets = &rows->storage->heads[0], *counts = &rows->storage->heads[1];
+    size_t bytes = (size_t)source->rows * sizeof(int64_t);
+    if (!source->count_only) {
+        SHEAF_TRY(sheaf_storage_fit(ctx, offsets, memory, bytes + sizeof(int64_t),
+                                    "the array of offsets"));
+        rows->offsets = offsets->data;
+    }
+    if (sheaf_source_has_counts(source)) {
+        SHEAF_TRY(sheaf_storage_fit(ctx, counts, memory, bytes, "the array of counts"));
+        rows->counts = counts->data;
+    }
+    return SHEAF_OK;
+}
+
+static void point_at(sheaf_columns *columns, const sheaf_storage *storage) {
+    for (int c = 0; c < SHEAF_COLUMNS; c++)
+        columns->data[c] = columns->width[c] ? storage->columns[c].data : NULL;
 }
 
 static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *source,
@@ -64,15 +88,9 @@ static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *so
     sheaf_storage *storage = rows->storage;
     sheaf_route route = route_to(ctx, source, memory);
     sheaf_columns columns = sheaf_columns_of(source);
-    size_t padding = sheaf_columns_padding(&columns);
-    size_t bytes = sheaf_storage_room(ctx, &storage->entries, memory);
-    int64_t room = bytes > padding ? (int64_t)((bytes - padding) / route.entry_bytes) : 0;
-    SHEAF_TRY(
-        sheaf_storage_fit(ctx, &storage->heads, memory, sheaf_heads_bytes(source),
-                          source->count_only ? "the array of counts" : "the array of offsets"));
-    sheaf_heads heads = sheaf_heads_in(source, storage->heads.data);
-    rows->offsets = heads.offsets;
-    rows->counts = heads.counts;
+    int64_t room = sheaf_storage_capacity(ctx, storage, route);
+    SHEAF_TRY(fit_heads(ctx, source, memory, rows));
+    sheaf_heads heads = {rows->offsets, rows->counts};
 
     sheaf_passes passes = {.ctx = ctx, .source = source};
     int64_t hopeless = source->count_only ? INT64_MAX : sheaf_route_most(ctx, route);
@@ -81,14 +99,14 @@ static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *so
     /* A result that is reused mostly has room enough. */
     bool ahead = room && fills_ahead(&passes, memory);
     if (ahead)
-        sheaf_columns_place(&columns, storage->entries.data, room);
+        point_at(&columns, storage);
     SHEAF_TRY(fill_and_fetch(&passes, &columns, ahead ? room : 0, &rows->totals));
     if (source->count_only)
         return SHEAF_OK;
 
     if (!ahead || rows->totals.needed > room) {
-        SHEAF_TRY(sheaf_storage_fit_entries(ctx, storage, route, &rows->totals, padding));
-        sheaf_columns_place(&columns, storage->entries.data, rows->totals.needed);
+        SHEAF_TRY(sheaf_storage_fit_entries(ctx, storage, route, &rows->totals));
+        point_at(&columns, storage);
         SHEAF_TRY(fill_rows(&passes, memory, &columns, rows->totals.needed));
     }
     rows->indices = columns.data[SHEAF_INDICES];

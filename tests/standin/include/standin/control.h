@@ -22,5 +22,15 @@ std::string last_failure();
 void set_device_memory(size_t bytes);
 size_t device_memory_in_use();
 
+/* Whether a device has a context. As in CUDA, a thread that has chosen no device starts one on
+ * device 0 with its first call that needs one. */
+bool device_has_started(int device);
+
+/* Work is done at once here, so this stands for work that is still queued on a stream and reads an
+ * allocation. It lasts until a wait for the stream or the device. `freed_while_read` counts the
+ * frees that did not follow such work. */
+void queue_reader(void *stream, const void *memory);
+int freed_while_read();
+
 } // namespace standin
 #endif

@@ -1,5 +1,6 @@
-/* A slice of CUDA's runtime API, for one device whose memory is the host's heap. Any host thread
- * may call it. Work on a stream is done before the call returns, unless it is being captured. */
+/* A slice of CUDA's runtime API, for two devices that share memory on the host's heap. Any host
+ * thread may call it. Work on a stream is done before the call returns, unless it is being
+ * captured. */
 #ifndef SHEAF_STANDIN_RUNTIME_H
 #define SHEAF_STANDIN_RUNTIME_H
 
@@ -18,6 +19,7 @@ enum cudaError_t {
     cudaErrorInsufficientDriver = 35,
     cudaErrorNoDevice = 100,
     cudaErrorInvalidDevice = 101,
+    cudaErrorDeviceUninitialized = 201,
     cudaErrorIllegalAddress = 700,
     cudaErrorLaunchFailure = 719,
     cudaErrorNotSupported = 801,
@@ -101,6 +103,11 @@ cudaError_t cudaSetDevice(int device);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device);
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device);
 cudaError_t cudaDeviceSynchronize();
+
+/* Finds the driver's functions for devices and for a thread's stack of contexts. */
+constexpr unsigned long long cudaEnableDefault = 0;
+cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
+                                             unsigned long long flags, void *found);
 
 cudaError_t cudaMalloc(void **memory, size_t bytes);
 cudaError_t cudaFree(void *memory);
