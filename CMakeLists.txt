@@ -32,8 +32,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
     endforeach()
     # Times taken under a sanitizer mean nothing, and the peers would only repeat their answers.
     if(NOT SHEAF_SANITIZE)
-        foreach(folder tests/peers tests/python tests/install
-                   bench bench/kernel bench/collect bench/queries bench/mpi)
+        foreach(folder tests/peers tests/python tests/install bench)
             add_subdirectory(${folder})
         endforeach()
     endif()

@@ -4,9 +4,7 @@ JOBS ?= $(shell nproc)
 OPTIONS ?=
 TARGETS ?= all
 PREFIX ?= /usr/local
-# The benchmarks take different flags, so ARGS with no BENCH means bench_radius. With neither,
-# they rewrite the tables in the docs.
-BENCH ?= $(if $(ARGS),radius)
+BENCH ?= scoreboard
 
 # CMake reads these two when it first configures a folder: Ninja, which keeps more cores busy, and
 # only the GPUs that are here, if every supported toolkit knows them.
@@ -54,10 +52,9 @@ test:
 bench:
 	scripts/setup.sh bench
 	$(CONFIGURE)
-ifeq ($(BENCH),)
-	$(COMPILE) --target sheaf_cli $(addprefix bench_,radius requests queries sweep collect kernel)
-	bench/page.sh $(BUILD)
-	$(BUILD)/bench_kernel
+ifeq ($(BENCH),scoreboard)
+	$(COMPILE) --target scoreboard
+	$(TOOLS) python3 -B -m bench.scoreboard --build $(BUILD) $(ARGS)
 else
 	$(COMPILE) --target $(BENCH:%=bench_%)
 	for name in $(BENCH); do $(BUILD)/bench_$$name $(ARGS) || exit; done

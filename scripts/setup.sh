@@ -26,6 +26,7 @@ have_nanoflann() { [[ -f $nanoflann/include/nanoflann.hpp ]]; }
 have_library() { PATH=$PATH:/sbin ldconfig -p 2>/dev/null | grep -F "$1 " >/dev/null; }
 have_laszip() { [[ -e $laszip/lib/liblaszip.so.8 ]] || have_library liblaszip.so.8; }
 have_peers() { python3 -c 'import scipy, sklearn, vesin' 2>/dev/null; }
+have_bench_peers() { python3 -c 'import dbscan, pykdtree' 2>/dev/null; }
 have_file_peers() { python3 -c 'import laspy, lazrs, plyfile' 2>/dev/null; }
 have_pytest() { python3 -c 'import hypothesis, nanobind, numpy, pytest' 2>/dev/null; }
 have_python_h() { python3 -c '
@@ -114,21 +115,26 @@ want 'compressed|real_clouds' "compressed PCD files" liblzf "have_library liblzf
     from_apt liblzf1
 want npz "writing .npz files" libzip have_libzip from_apt libzip-dev
 want plots "drawing .png files" libpng have_libpng from_apt libpng-dev
+
+for_tests_and_benchmarks() {
+    want 'standin|python|headers' "the stand-in, the Python package and nanoflann" \
+        "a C++ compiler" have_cxx from_apt g++
+    want . "the command line's tests and the scoreboard" "Python 3" "have python3" from_apt python3
+    want '^peers_' "the comparisons with peers" "SciPy, scikit-learn and vesin" \
+        have_peers from_pip scipy scikit-learn vesin
+    want 'laspy|plyfile' "the readers' tests against them" "laspy, lazrs and plyfile" \
+        have_file_peers from_pip laspy lazrs plyfile
+    want python "the Python package" "Python 3.11 or later with its headers" have_python_h \
+        from_apt python3-dev
+    want python "the Python package" "nanobind, NumPy, pytest and Hypothesis" have_pytest \
+        from_pip nanobind numpy pytest hypothesis
+}
+
 for job; do
     case $job in
     test)
+        for_tests_and_benchmarks
         want '^io_|^unit_' "the unit tests" cmocka have_cmocka from_apt libcmocka-dev
-        want 'standin|python|headers' "the CUDA stand-in's tests" "a C++ compiler" have_cxx \
-            from_apt g++
-        want . "the command line's tests" "Python 3" "have python3" from_apt python3
-        want '^peers_|scoreboard' "the comparisons with peers" "SciPy, scikit-learn and vesin" \
-            have_peers from_pip scipy scikit-learn vesin
-        want 'laspy|plyfile' "the readers' tests against them" "laspy, lazrs and plyfile" \
-            have_file_peers from_pip laspy lazrs plyfile
-        want python "the Python package" "Python 3.11 or later with its headers" have_python_h \
-            from_apt python3-dev
-        want python "the Python package" "nanobind, NumPy, pytest and Hypothesis" have_pytest \
-            from_pip nanobind numpy pytest hypothesis
         want mpi_ "the distributed search" "Open MPI" have_mpi from_apt libopenmpi-dev openmpi-bin
         want fuzz "the fuzzer" "Clang with libFuzzer" have_fuzzer from_apt clang libclang-rt-dev
         want cli_faults "the tests of failed writes" "a working strace" have_strace from_apt strace
@@ -140,8 +146,9 @@ for job; do
         printf '%s\n' '^$' "${may_skip[@]}" >.deps/may_skip.txt # For scripts/check_skips.sh.
         ;;
     bench)
-        want '^$' "the CPU peer" "a C++ compiler" have_cxx from_apt g++
-        want '^$' "the CPU peer" "nanoflann (it takes micromamba, mamba or conda)" \
+        for_tests_and_benchmarks
+        want '^$' "two peers" "pykdtree and dbscan" have_bench_peers from_pip pykdtree dbscan
+        want '^$' "a peer" "nanoflann (it takes micromamba, mamba or conda)" \
             have_nanoflann install_nanoflann
         ;;
     lint)

@@ -1,13 +1,13 @@
 # The strategies of sheaf_collect and the array operations, beside their peers.
 add_executable(bench_collect main.c trial.c strategies.c arrays.c with_threads.c
                              producers.cu truth.cu)
-target_link_libraries(bench_collect PRIVATE bench_support)
+target_link_libraries(bench_collect PRIVATE bench_common)
 if(SHEAF_WITH_CUDA)
     # CUB takes half a minute for each architecture, so it gets only the last.
     list(GET CMAKE_CUDA_ARCHITECTURES -1 architecture)
     add_library(bench_cub OBJECT with_cub.cu)
     set_target_properties(bench_cub PROPERTIES CUDA_ARCHITECTURES ${architecture})
-    target_link_libraries(bench_cub PRIVATE bench_support)
+    target_link_libraries(bench_cub PRIVATE bench_common)
     target_link_libraries(bench_collect PRIVATE bench_cub)
 else()
     set_source_files_properties(producers.cu truth.cu PROPERTIES LANGUAGE C)

@@ -1,8 +1,8 @@
 /* The table of array operations, with CUB beside them on a GPU. */
 #include "trial.h"
 
-#include "../../tests/support/device.h"
-#include "../../tests/support/random.h"
+#include "support/device.h"
+#include "support/random.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* A trial's memory, its true rows, and the rule that nothing is timed until it is right. */
 #include "trial.h"
 
-#include "../../tests/support/device.h"
+#include "support/device.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #ifndef BENCH_COLLECT_TRIAL_H
 #define BENCH_COLLECT_TRIAL_H
 
-#include "../measure.h"
+#include "common/measure.h"
 #include "shapes.h"
 
 #ifdef __cplusplus

@@ -3,7 +3,7 @@
  * compiled as C. */
 #include "trial.h"
 
-#include "../../tests/support/random.h"
+#include "support/random.h"
 
 typedef struct sweep {
     const trial *t;
@@ -11,7 +11,7 @@ typedef struct sweep {
 } sweep;
 
 #ifdef __CUDACC__
-#include "../gpu.cuh"
+#include "common/gpu.cuh"
 
 static __device__ unsigned long long grand_total;
 

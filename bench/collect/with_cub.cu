@@ -1,5 +1,5 @@
 /* The GPU's peers: CUB's algorithms, and count, scan, fill built on its prefix sum. */
-#include "../gpu.cuh"
+#include "common/gpu.cuh"
 #include "trial.h"
 
 #include <cub/device/device_histogram.cuh>

@@ -1,7 +1,8 @@
 /* Weak scaling of a distributed radius search: each rank brings the same number of points, from all
  * over the cloud, and searches on one thread. The work timed is from those points to their rows. */
-#include "../../tests/support/random.h"
-#include "../bench.h"
+#include "common/clouds.h"
+#include "common/measure.h"
+#include "support/random.h"
 
 #include <sheaf/mpi.h>
 
@@ -10,7 +11,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { MOST_RUNS = 99 };
+enum { MOST_RUNS = 99, SAMPLES = 128 };
 
 static const char USAGE[] =
     "usage: mpirun -n RANKS bench_mpi [--clouds uniform,clustered] [--points N] [--runs N]\n"
@@ -24,6 +25,13 @@ typedef struct settings {
     sheaf_device device;
     int rank, ranks;
 } settings;
+
+/* This rank's share of a cloud. */
+typedef struct workload {
+    cloud_kind kind;
+    sheaf_points points;
+    sheaf_radius_options search;
+} workload;
 
 static uint64_t hash_pair(int64_t i, int64_t j) {
     return mix_bits(mix_bits((uint64_t)i + 1) + (uint64_t)j);
@@ -128,10 +136,11 @@ static void run_cloud(const settings *s, cloud_kind kind) {
     if (sheaf_context_create(&SHEAF_CONTEXT(.device = s->device, .threads = 1), &ctx, &error) ||
         sheaf_mpi_group_create(MPI_COMM_WORLD, ctx, NULL, &group, &error))
         die("%s", error.message);
-    workload w = {.kind = kind,
-                  .points = sheaf_points_f32(NULL, s->points * s->ranks, 3),
-                  .search = SHEAF_RADIUS(.radius = 0)};
-    cloud_generate_part(&w, s->rank * s->points, s->points);
+    cloud whole = {.kind = kind, .count = s->points * s->ranks};
+    float *xyz = allocate(s->points, sizeof(float[3]));
+    cloud_fill(&whole, s->rank * s->points, s->points, xyz);
+    workload w = {kind, sheaf_points_f32(xyz, s->points, 3),
+                  SHEAF_RADIUS(.radius = cloud_radius(&whole))};
 
     sheaf_mpi_rows rows = {0};
     double times[TIMES];
@@ -140,7 +149,7 @@ static void run_cloud(const settings *s, cloud_kind kind) {
     sheaf_mpi_report report = time_runs(s, group, &w, &rows, times);
     print_line(s, &w, rows.totals.needed, times, report);
     sheaf_mpi_rows_free(&rows);
-    free((void *)w.points.data);
+    free(xyz);
     sheaf_mpi_group_destroy(group);
     sheaf_context_destroy(ctx);
 }

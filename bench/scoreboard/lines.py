@@ -1,0 +1,195 @@
+"""What is timed. A line names a call and its arguments, as the Python interface spells them.
+
+An argument that is a function is made from the cloud. Each interface that has the call runs the
+line, and so does each peer whose function takes those arguments.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from .clouds import (
+    KITTI_POINTS,
+    LONE_STAR_POINTS,
+    corner,
+    moved,
+    radii,
+    saved_as,
+    scattered,
+    times_r,
+    whole_numbers,
+    wide_radii,
+)
+from .job import Cloud
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    call: str
+    arguments: Mapping[str, Any]
+    cloud: str = "uniform"
+    sizes: Sequence[float] = (1e7,)
+    goal: tuple[float, float] | None = None
+    """The most that it should take on a CPU and on a GPU, as a multiple of plain rows."""
+    without: str = ""
+    """The devices and interfaces that do not have it."""
+    from_host: bool = False
+    """On a GPU, it also runs through the interfaces that copy from and to the host."""
+
+    def on(self, cloud: str, *sizes: float, **changes: Any) -> "Line":
+        return replace(self, cloud=cloud, sizes=sizes or self.sizes, **changes)
+
+    def arguments_for(self, cloud: Cloud) -> dict[str, Any]:
+        given = {**self.arguments, "offsets": cloud.offsets}.items()
+        return {name: a(cloud) if callable(a) else a for name, a in given if a is not None}
+
+
+def line(
+    name: str, call: str, goal: tuple[float, float] | None = None, without: str = "", **given: Any
+) -> Line:
+    """On the cloud's points, unless `points` is something else or None."""
+    return Line(name, call, {"points": attrgetter("points"), **given}, goal=goal, without=without)
+
+
+def rows(name: str, goal: tuple[float, float] | None = None, **given: Any) -> Line:
+    return line(name, "radius", goal, **{"r": R, **given})
+
+
+R, SIDE = attrgetter("r"), attrgetter("side")
+EVERY_SIZE = 10, 1e3, 1e5, 1e6, 1e7
+HARD_CLOUDS = "outlier", "plane", "line", "duplicates", "graded"
+STRATEGIES = "append", "reserve", "two-pass", "speculative", "single-pass"
+
+PLAIN = rows("rows")
+SHAPES = [
+    PLAIN.on("uniform", *EVERY_SIZE, from_host=True),
+    *(PLAIN.on(cloud, 1e5, 1e7) for cloud in ("skewed", "clustered", "scan")),
+    *(PLAIN.on(cloud, 1e6) for cloud in HARD_CLOUDS),
+    PLAIN.on("kitti", KITTI_POINTS, from_host=True),
+    PLAIN.on("batch-8192", 4e6),
+    rows("float64", points=lambda c: c.points * np.float64(1 - 1e-9)),
+    rows("rows-of-1", r=times_r(0.1)).on("uniform", 1e6),
+    rows("rows-of-1000", r=times_r(3.15)).on("uniform", 1e5),
+    rows("queries", queries=moved).on("uniform", 1e6),
+    rows("100-queries", queries=scattered(100)).on("uniform", 1e6),
+    rows("100-points", points=scattered(100), queries=moved, r=0.14).on("uniform", 1e6),
+    rows("radii", (1.4, 1.48), r=None, radii=radii()),
+    rows("wide-radii", (2.8, 2.95), r=None, radii=wide_radii),
+    rows("symmetric", (1.8, 1.93), r=None, radii=radii(), symmetric=True),
+    rows("pair-max", (1.8, 1.93), r=None, radii=radii(), pair="max"),
+    rows("pair-sum", (1.8, 1.93), r=None, radii=radii(0.5), pair="sum"),
+    rows(
+        "pair-table",
+        (1.8, 1.93),
+        r=None,
+        table=times_r(np.array([[0.8, 0.9, 1.0], [0.9, 1.0, 1.1], [1.0, 1.1, 1.2]])),
+        types=whole_numbers(0, 2, "i4"),
+    ),
+    line("box", "box", (1.4, 1.48), lower=corner(-1), upper=corner(1)),
+    rows("half", (1.1, 1.05), half=True),
+    rows("strict", (1.05, 1.05), strict=True),
+    rows("periodic", (1.1, 1.18), cell=SIDE),
+    rows("shifts", (2.0, 1.7), cell=SIDE, shifts=True),
+    rows(
+        "unwrapped",
+        (2.2, 1.93),
+        points=lambda c: c.points + np.array([0.5, 0, 0], "f4"),
+        cell=SIDE,
+        shifts=True,
+    ),
+    rows("nearest-image", cell=SIDE, nearest_image=True, vectors=True).on("uniform", 1e6),
+    rows("atoms", cell=SIDE, shifts=True, exclude_self=True).on("atoms", 10, 1e3, 1e4, 1e5, 1e6),
+    rows("boxsize", without="gpu command", boxsize=np.ones(3)).on("uniform", 1e5),
+    rows("1-norm", without="gpu command", p=1).on("uniform", 1e5),
+    PLAIN.on("dims-2", 1e6),
+    PLAIN.on("dims-5", 1e5, without="gpu command"),
+]
+
+OUTPUTS = [
+    line("counts", "radius_counts", r=R),
+    line("counts", "radius_counts", r=R).on("coincident", 1e6, without="KDTree"),
+    rows("distances", distances=True),
+    rows("float32-distances", (1.6, 1.43), distances=True, dtype="float32"),
+    rows("by-index", sort="index"),
+    rows("by-distance", sort="distance", distances=True),
+    *(rows(f"cap-{cap}", (2.5, 2.0), cap=cap) for cap in (32, 64, 128)),
+    line("edges", "edge_index", (2.0, 1.43), r=R, edges=True),
+    line("edges-later", "edge_index", r=R),
+    line("atom-edges", "edge_index", r=R, edges=True, cell=SIDE, shifts=True, exclude_self=True).on(
+        "atoms", 10, 1e3, 1e4, 1e5, 1e6
+    ),
+    line("padded", "padded", r=R, width=96),
+    line("chunks", "radius_chunks", r=R).on("uniform", 1e6),
+    line("radius_graph", "radius_graph", (2.5, 2.05), r=R, exclude_self=True, cap=32),
+    *(
+        graph.on(*batch)
+        for graph in (
+            line("uncapped-graph", "radius_graph", r=R, exclude_self=True),
+            line("knn_graph", "knn_graph", k=8, exclude_self=True),
+        )
+        for batch in (("batch-20", 2560), ("batch-1024", 32768))
+    ),
+]
+
+NEAREST = [
+    line("16-nearest", "knn", k=16).on("uniform", 1e3, 1e6, from_host=True),
+    line("16-nearest", "knn", k=16).on("scan", LONE_STAR_POINTS),
+    line("16-nearest", "knn", k=16).on("dims-5", 1e5, without="gpu command"),
+    line("32-nearest", "knn", k=32),
+    line("64-nearest", "knn", k=64).on("uniform", 1e6),
+    line("nearest-distances", "knn", k=16, distances=True).on("uniform", 1e6),
+    line("nearest-in-other", "knn", k=1, queries=moved).on("scan", LONE_STAR_POINTS),
+    *(
+        line(
+            f"{n}-in-built-tree", "knn", without="command", k=8, queries=scattered(n), built=True
+        ).on("uniform", 1e5)
+        for n in (1, 16, 256)
+    ),
+]
+
+BINS = times_r(np.arange(1, 9) / 8)
+ANSWERS = [
+    line("components", "cluster", r=R).on("clustered", 1e5, 1e7, from_host=True),
+    line("dbscan", "cluster", r=R, min_points=10).on("clustered"),
+    line("dbscan", "cluster", r=R, min_points=10).on("scan", LONE_STAR_POINTS),
+    line("wide-dbscan", "cluster", r=1.0, min_points=10).on("scan", LONE_STAR_POINTS),
+    line("normals", "normals", r=R).on("scan"),
+    line("pair-counts", "pair_counts", edges=BINS).on("uniform", 1e5, 1e7),
+    line("weighted-pairs", "pair_counts", edges=BINS, weights=whole_numbers(1, 2, "f4")).on(
+        "uniform", 1e6
+    ),
+    line("visitor", "visit", r=R, masses=whole_numbers(1, 4, "f4")),
+]
+
+TREES = [
+    line("order", "order"),
+    rows("refit", without="command", earlier=moved),
+    rows("kd-builder", builder="kd"),
+    *(rows(name, strategy=name).on("uniform", 1e6) for name in STRATEGIES),
+    rows("avx2", without="gpu numpy torch command", simd="avx2"),
+    line("cuda-graph", "graph", without="cpu", r=R).on("uniform", 1e3),
+]
+
+VALUES: dict[str, Any] = {"points": None, "values": lambda c: c.points[:, 0].copy()}
+ARRAYS = [
+    line("select", "select", **VALUES, keep=">", than=0.5).on("uniform", 1e3, 1e7),
+    line("count", "count", **VALUES, keep=">", than=0.5),
+    line("collect", "collect", **VALUES, than=0.5),
+    line("argmax", "reduce", **VALUES, by="argmax"),
+    line("histogram", "histogram", **VALUES, bins=256, low=0, high=2),
+    line("scan", "scan", points=None, values=whole_numbers(0, 3, "i4"), inclusive=True),
+    line("expand", "expand", points=None, counts=whole_numbers(0, 3, "i4")),
+]
+
+FILES = [
+    line(f"read-{kind}", "read", without="gpu torch", points=None, path=saved_as(kind)).on(
+        "scan", 3e5
+    )
+    for kind in ("npy", "bin", "ply", "pcd", "las", "laz", "csv")
+]
+
+LINES = SHAPES + OUTPUTS + NEAREST + ANSWERS + TREES + ARRAYS + FILES
