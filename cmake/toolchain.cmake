@@ -34,7 +34,7 @@ endmacro()
 
 set(oldest_cuda 12.8)
 set(SHEAF_WITH_CUDA OFF)
-# `make demo` does not spend minutes on kernels that cannot run, but keeps those that it finds built.
+# `make demo` spends no time on kernels that cannot run, but keeps those that it finds built.
 if(SHEAF_CUDA STREQUAL AUTO AND "$ENV{SHEAF_DEMO_WITHOUT_GPU}" AND NOT SHEAF_HAD_CUDA)
     set(SHEAF_LEFT_OUT "No GPU here: the demo leaves out the GPU code, which make and make test \
 build if there is a CUDA toolkit")

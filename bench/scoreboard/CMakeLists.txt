@@ -1,7 +1,7 @@
 # The scoreboard's C interface and its compiled peers, which the Python program loads.
 add_library(scoreboard_c MODULE c/run.c c/calls.c c/graph.c c/density.cu)
 target_link_libraries(scoreboard_c PRIVATE bench_common sheaf_io_static)
-# The Python package and PyTorch bring copies of sheaf and of the CUDA runtime into the same process.
+# The Python package brings its own copies of sheaf and of the CUDA runtime into the process.
 target_link_options(scoreboard_c PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 if(SHEAF_WITH_CUDA)
     target_sources(scoreboard_c PRIVATE c/cell_list.cu)

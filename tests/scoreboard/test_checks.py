@@ -1,4 +1,4 @@
-"""The scoreboard's checks pass right answers and catch wrong ones. Run from the repository's root."""
+"""The scoreboard's checks pass right answers and catch wrong ones. Run from the checkout."""
 
 import itertools
 from types import SimpleNamespace
