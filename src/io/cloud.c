@@ -1,7 +1,7 @@
 /* The memory of a cloud. */
 #include "io/cloud.h"
 
-#include "io/room.h"
+#include "core/room.h"
 
 #include <inttypes.h>
 #include <stdbool.h>

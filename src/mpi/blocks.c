@@ -1,7 +1,7 @@
 /* The memory of a call. The group lists its blocks, so that a failure anywhere leaks none. */
 #include "mpi/group.h"
 
-#include "io/room.h"
+#include "core/room.h"
 
 /* The context keeps what it has used, so looking whenever a block comes or goes misses little. */
 static void note_peak(sheaf_mpi_group *group) {

@@ -1,6 +1,8 @@
 #include "mpi/frame.h"
 
-#include "tree/tree.h"
+#include "core/error.h"
+
+#include <string.h>
 
 #define FARTHEST_HEIGHTS 0x1p28 /* The limit of docs/periodic.md. */
 #define MOST_SHIFT 128.0        /* More cells than lie between wrapped points that match. */

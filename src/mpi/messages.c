@@ -1,6 +1,6 @@
 #include "mpi/messages.h"
 
-#include "io/room.h"
+#include "core/room.h"
 
 #include <string.h>
 

@@ -1,5 +1,9 @@
 /* Checking a periodic cell, and finding its duals by the formula in docs/periodic.md. */
-#include "tree/tree.h"
+#include "tree/lattice.h"
+
+#include "core/error.h"
+
+#include <string.h>
 
 #define LONGEST 0x1p200   /* Up to four lengths are multiplied together. */
 #define MOST_SHEAR 0x1p16 /* A vector's length over the cell's height along it. */

@@ -4,6 +4,7 @@
 #define SHEAF_TREE_LATTICE_H
 
 #include "core/shared.h"
+#include "sheaf/tree.h"
 
 #include <math.h>
 
@@ -14,6 +15,10 @@ typedef struct sheaf_lattice {
     double dual[3][3];     /* A place dotted with dual[a] is its coordinate along cell[a]. */
     double dual_length[3]; /* One over the cell's height along each vector. */
 } sheaf_lattice;
+
+/* Checks the cell of `options`, and finds its duals. */
+sheaf_status sheaf_lattice_make(const sheaf_tree_options *options, int dims, sheaf_lattice *lattice,
+                                sheaf_error *error);
 
 /* A wrapped point's coordinates along the cell are from 0 to 1, give or take this. A point that
  * would miss is refused. */

@@ -88,9 +88,6 @@ void sheaf_tree_clear(sheaf_tree *tree);
 
 /* The rest are the steps of a build or a refit. */
 
-sheaf_status sheaf_lattice_make(const sheaf_tree_options *options, int dims, sheaf_lattice *lattice,
-                                sheaf_error *error);
-
 /* Checks the option, and sets *boxsize to it unless no axis wraps. */
 sheaf_status sheaf_boxsize_check(sheaf_context *ctx, const sheaf_tree_options *options, int dims,
                                  const double **boxsize);

@@ -1,6 +1,6 @@
 /* Large host blocks for the libraries that have no context to take them from. Header-only. */
-#ifndef SHEAF_IO_ROOM_H
-#define SHEAF_IO_ROOM_H
+#ifndef SHEAF_CORE_ROOM_H
+#define SHEAF_CORE_ROOM_H
 
 #include "core/host_memory.h"
 
