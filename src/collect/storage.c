@@ -1,7 +1,11 @@
 #include "collect/storage.h"
 
+#include "core/parts.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum { PAGE_BYTES = 4096, WORTH_MAPPING = 32 << 20 };
 
 sheaf_status sheaf_storage_open(sheaf_context *ctx, sheaf_storage **storage) {
     if (!*storage)
@@ -96,6 +100,21 @@ int64_t sheaf_storage_capacity(const sheaf_context *ctx, const sheaf_storage *st
     return entries;
 }
 
+static void touch_pages(void *block, int part, int64_t begin, int64_t end) {
+    (void)part;
+    for (int64_t at = begin; at < end; at += PAGE_BYTES)
+        ((volatile char *)block)[at] = 0;
+}
+
+/* A copy from a GPU would take the page faults of new memory on one thread, and they would cost
+ * twice as much as the copy. Mapping pages is parallel work, and the CPU's threads are idle. */
+static void map_pages(sheaf_context *ctx, const sheaf_allocation *block, size_t bytes) {
+    if (bytes >= WORTH_MAPPING) {
+        sheaf_parts parts = sheaf_parts_of(ctx, 0, (int64_t)bytes);
+        sheaf_parts_run(&parts, touch_pages, block->data);
+    }
+}
+
 /* Blocks that do not serve go first, since the new ones may need their memory. */
 static sheaf_status fit_columns(sheaf_context *ctx, sheaf_storage *storage, sheaf_route route,
                                 int64_t entries, const char *what) {
@@ -105,8 +124,12 @@ static sheaf_status fit_columns(sheaf_context *ctx, sheaf_storage *storage, shea
         if (!bytes[c] || sheaf_storage_room(ctx, &storage->columns[c], route.kept_in) < bytes[c])
             sheaf_pool_return(&storage->columns[c]);
     }
-    return sheaf_pool_take_all(ctx->pool, route.kept_in, SHEAF_USE_RESULT, SHEAF_MOST_COLUMNS,
-                               bytes, what, storage->columns, &ctx->error);
+    SHEAF_TRY(sheaf_pool_take_all(ctx->pool, route.kept_in, SHEAF_USE_RESULT, SHEAF_MOST_COLUMNS,
+                                  bytes, what, storage->columns, &ctx->error));
+    if (route.made_in == SHEAF_MEMORY_DEVICE && route.kept_in == SHEAF_MEMORY_HOST)
+        for (int c = 0; c < SHEAF_MOST_COLUMNS; c++)
+            map_pages(ctx, &storage->columns[c], bytes[c]);
+    return SHEAF_OK;
 }
 
 sheaf_status sheaf_storage_fit_entries(sheaf_context *ctx, sheaf_storage *storage,

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -38,7 +39,7 @@ struct sheaf_pool {
     int64_t taken; /* Blocks not yet returned. */
     int oversized_trees;
     int spare_count;
-    sheaf_allocation spares[MOST_SPARES];
+    sheaf_allocation spares[MOST_SPARES]; /* The longest unused is first. */
     account host, device;
     sheaf_gpu *gpu;
     /* Never called under the lock: it may wait for a thread that is freeing a tree, or free one. */
@@ -94,8 +95,13 @@ static void release(sheaf_pool *pool, const sheaf_allocation *block) {
 
 static sheaf_allocation remove_spare(sheaf_pool *pool, sheaf_allocation *spare) {
     sheaf_allocation removed = *spare;
-    *spare = pool->spares[--pool->spare_count];
+    memmove(spare, spare + 1, (size_t)(pool->spares + --pool->spare_count - spare) * sizeof *spare);
     return removed;
+}
+
+static void release_spare(sheaf_pool *pool, sheaf_allocation *spare) {
+    sheaf_allocation gone = remove_spare(pool, spare);
+    release(pool, &gone);
 }
 
 static void release_spares(sheaf_pool *pool) {
@@ -131,8 +137,7 @@ static bool reuse_spare(sheaf_pool *pool, sheaf_allocation *block) {
         block->oversized = oversized;
         pool->oversized_trees += oversized;
     } else if (outgrown) {
-        sheaf_allocation gone = remove_spare(pool, outgrown);
-        release(pool, &gone);
+        release_spare(pool, outgrown);
     }
     return best != NULL;
 }
@@ -299,13 +304,20 @@ sheaf_status sheaf_pool_take(sheaf_pool *pool, sheaf_memory memory, sheaf_use us
     return sheaf_pool_take_all(pool, memory, use, 1, &bytes, what, block, error);
 }
 
-static bool is_worth_keeping(sheaf_pool *pool, const sheaf_allocation *block) {
-    if (!pool->open || block->in_graph || pool->spare_count == MOST_SPARES)
-        return false;
+/* In a full list, the longest unused of the same memory makes way. */
+static bool make_room_to_keep(sheaf_pool *pool, const sheaf_allocation *block) {
+    sheaf_allocation *oldest = NULL;
     size_t spare = block->bytes;
-    for (int i = 0; i < pool->spare_count; i++)
-        spare += pool->spares[i].memory == block->memory ? pool->spares[i].bytes : 0;
-    return spare <= account_of(pool, block->memory)->most_spare;
+    for (int i = pool->spare_count - 1; i >= 0; i--)
+        if (pool->spares[i].memory == block->memory) {
+            oldest = &pool->spares[i];
+            spare += oldest->bytes;
+        }
+    if (!pool->open || block->in_graph || spare > account_of(pool, block->memory)->most_spare)
+        return false;
+    if (pool->spare_count == MOST_SPARES && oldest)
+        release_spare(pool, oldest);
+    return pool->spare_count < MOST_SPARES;
 }
 
 void sheaf_pool_return(sheaf_allocation *block) {
@@ -318,7 +330,7 @@ void sheaf_pool_return(sheaf_allocation *block) {
     pthread_mutex_lock(&pool->lock);
     if (borrowed) {
         pool->device.usage.held -= block->bytes;
-    } else if (is_worth_keeping(pool, block)) {
+    } else if (make_room_to_keep(pool, block)) {
         expose(block, 0);
         pool->spares[pool->spare_count++] = *block;
     } else {

@@ -109,6 +109,22 @@ static void spare_is_bounded(const target *model) {
     sheaf_context_destroy(ctx);
 }
 
+static void old_spares_make_way(const target *model) {
+    enum { BLOCKS = 100 };
+    target on = target_with(model, model->options);
+    void *blocks[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++)
+        expect_ok(on.ctx, sheaf_memory_allocate(on.ctx, 100, NULL, &blocks[i]));
+    for (int i = 0; i < BLOCKS; i++)
+        expect_ok(on.ctx, sheaf_memory_free(on.ctx, blocks[i]));
+    for (int round = 0; round < 3; round++) {
+        expect_ok(on.ctx, sheaf_memory_allocate(on.ctx, 10, NULL, blocks));
+        expect_ok(on.ctx, sheaf_memory_free(on.ctx, blocks[0]));
+    }
+    EXPECT_EQUAL(target_allocations(&on), BLOCKS + 1);
+    sheaf_context_destroy(on.ctx);
+}
+
 /* The result is used again, and freed, while the block keeps its first indices. */
 static void array_outlives_its_result(const target *model) {
     target on = target_with(model, model->options);
@@ -176,6 +192,8 @@ void test_allocator(void) {
     test_gpu(SMALL, "allocator: its failure is reported, and leaks nothing", allocator_fails);
     test_gpu(SMALL, "allocator: a wrong one is refused", bad_allocators);
     test_devices(SMALL, "memory: a context keeps no more than its spare", spare_is_bounded);
+    test_devices(SMALL, "memory: many unused blocks do not keep a new one out",
+                 old_spares_make_way);
     test_devices(SMALL, "memory: a detached array outlives its result", array_outlives_its_result);
     test_gpu(NORMAL, "memory: a free follows the stream's work after the context has ended",
              free_follows_queued_work);
