@@ -9,12 +9,18 @@ constexpr nb::dlpack::dtype TYPES[] = {
     nb::dtype<float>(),   nb::dtype<double>(),   nb::dtype<int8_t>(),  nb::dtype<uint8_t>(),
     nb::dtype<int16_t>(), nb::dtype<uint16_t>(), nb::dtype<int32_t>(), nb::dtype<uint32_t>(),
     nb::dtype<int64_t>(), nb::dtype<uint64_t>()};
+constexpr const char *TYPE_NAMES[] = {"float32", "float64", "int8",   "uint8", "int16",
+                                      "uint16",  "int32",   "uint32", "int64", "uint64"};
 
-sheaf_type type_of(const Borrowed &array) {
-    const auto *found = std::find(std::begin(TYPES), std::end(TYPES), array.dtype());
+ptrdiff_t index_of(nb::dlpack::dtype type) {
+    const auto *found = std::find(std::begin(TYPES), std::end(TYPES), type);
     if (found == std::end(TYPES))
         throw nb::type_error("the array must hold integers, float32 or float64");
-    return static_cast<sheaf_type>(SHEAF_FLOAT32 + (found - TYPES));
+    return found - TYPES;
+}
+
+sheaf_type type_of(const Borrowed &array) {
+    return static_cast<sheaf_type>(SHEAF_FLOAT32 + index_of(array.dtype()));
 }
 
 } // namespace
@@ -51,14 +57,29 @@ sheaf_array numbers_of(const Borrowed &array) {
     return numbers;
 }
 
-nb::object Lender::lend(const void *data, nb::dlpack::dtype type,
-                        std::initializer_list<int64_t> shape) const {
+nb::object host_array(const void *data, nb::dlpack::dtype type, Shape shape, nb::handle owner) {
     const std::vector<size_t> extents(shape.begin(), shape.end());
-    const bool on_gpu = memory == SHEAF_MEMORY_DEVICE;
-    return nb::ndarray<nb::array_api>(
-               const_cast<void *>(data), extents.size(), extents.data(), owner, nullptr, type,
-               on_gpu ? nb::device::cuda::value : nb::device::cpu::value, on_gpu ? gpu : 0)
+    return nb::ndarray<nb::array_api>(const_cast<void *>(data), extents.size(), extents.data(),
+                                      owner, nullptr, type, nb::device::cpu::value)
         .cast(nb::rv_policy::reference);
+}
+
+nb::object Exporter::hand_over(const void *data, nb::dlpack::dtype type, Shape shape) const {
+    if (!storage)
+        return host_array(data, type, shape, {});
+    sheaf_detached *array = sheaf_storage_detach(storage, data);
+    if (!array)
+        throw std::bad_alloc();
+    const nb::capsule owner(array, [](void *each) noexcept {
+        sheaf_detached_free(static_cast<sheaf_detached *>(each));
+    });
+    const nb::handle allocated = static_cast<PyObject *>(sheaf_detached_handle(array));
+    if (!allocated)
+        return host_array(data, type, shape, owner);
+    nb::list extents;
+    for (const int64_t extent : shape)
+        extents.append(extent);
+    return nb::make_tuple(allocated, TYPE_NAMES[index_of(type)], nb::tuple(extents));
 }
 
 nb::dict dict_of(const sheaf_totals &totals) {
@@ -72,20 +93,26 @@ nb::dict dict_of(const sheaf_totals &totals) {
     return made;
 }
 
+Fields::Fields(const nb::kwargs &given) {
+    left.reserve(given.size());
+    for (const auto [name, value] : given)
+        left.emplace_back(nb::cast<const char *>(name), value);
+}
+
 void Fields::finish() const {
-    if (left.size()) {
-        PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R",
-                     (*left.begin()).first.ptr());
+    if (!left.empty()) {
+        PyErr_Format(PyExc_TypeError, "unexpected keyword argument '%s'", left.front().first);
         throw nb::python_error();
     }
 }
 
-nb::object Fields::take(const char *name) {
-    const nb::str key(name);
-    if (!left.contains(key))
-        return nb::none();
-    nb::object value = left[key];
-    nb::del(left[key]);
+nb::handle Fields::take(const char *name) {
+    const auto found = std::find_if(left.begin(), left.end(),
+                                    [&](const auto &each) { return !strcmp(each.first, name); });
+    if (found == left.end())
+        return Py_None;
+    const nb::handle value = found->second;
+    left.erase(found);
     return value;
 }
 

@@ -16,30 +16,33 @@ sheaf_memory memory_of(const Borrowed &array);
 sheaf_points points_of(const Borrowed &array);
 sheaf_array numbers_of(const Borrowed &array);
 
-/* Hands the library's arrays to Python. `owner` frees them, after the last is dropped. */
-struct Lender {
-    nb::object owner;
-    sheaf_memory memory;
-    int32_t gpu;
+using Shape = std::initializer_list<int64_t>;
 
-    nb::object lend(const void *data, nb::dlpack::dtype type,
-                    std::initializer_list<int64_t> shape) const;
+/* A view of host memory, which keeps `owner` alive. */
+nb::object host_array(const void *data, nb::dlpack::dtype type, Shape shape, nb::handle owner);
+
+/* Hands a result's arrays to Python, each with a life of its own: one on the host as host_array
+ * makes it, and one on a GPU as the allocator's object, the name of a type, and a shape. With no
+ * `storage` they are a chunk's, and are only lent. */
+struct Exporter {
+    sheaf_storage *storage = nullptr;
+
+    nb::object hand_over(const void *data, nb::dlpack::dtype type, Shape shape) const;
 
     /* None for NULL. */
     template <typename T>
-    nb::object operator()(const T *data, std::initializer_list<int64_t> shape) const {
-        return data ? lend(data, nb::dtype<T>(), shape) : nb::none();
+    nb::object operator()(const T *data, Shape shape) const {
+        return data ? hand_over(data, nb::dtype<T>(), shape) : nb::none();
     }
 };
 
-/* A result that lasts as long as `owner`, or whatever holds that. */
+/* A result that is freed at the end of its scope, but for the arrays that were handed over. */
 template <typename T, void (*release)(T *)>
-struct Owned {
-    T *result = new T{};
-    nb::capsule owner{result, [](void *data) noexcept {
-                          const std::unique_ptr<T> dropped(static_cast<T *>(data));
-                          release(dropped.get());
-                      }};
+struct Scoped : T {
+    Scoped() : T{} {}
+    Scoped(const Scoped &) = delete;
+    Scoped &operator=(const Scoped &) = delete;
+    ~Scoped() { release(this); }
 };
 
 nb::dict dict_of(const sheaf_totals &totals);
@@ -62,11 +65,11 @@ bool consume_with_gil(Body body) noexcept {
  * fields point to last as long as this does. */
 class Fields {
   public:
-    explicit Fields(nb::kwargs given) : left(std::move(given)) {}
+    explicit Fields(const nb::kwargs &given);
 
     template <typename T>
     void read(const char *name, T &field) {
-        const nb::object value = take(name);
+        const nb::handle value = take(name);
         if (!value.is_none() && !convert(value, field))
             refuse(name, value);
     }
@@ -75,10 +78,10 @@ class Fields {
     void finish() const;
 
   private:
-    nb::kwargs left;
+    std::vector<std::pair<const char *, nb::handle>> left; /* The caller's dict holds them. */
     std::vector<Borrowed> held;
 
-    nb::object take(const char *name);
+    nb::handle take(const char *name);
     [[noreturn]] static void refuse(const char *name, nb::handle value);
     const Borrowed &hold(nb::handle value);
 

@@ -9,16 +9,15 @@ nb::dict gather(Context &context, Fields &fields, Function function, Arguments..
     int64_t record_bytes = 0;
     fields.read("record_bytes", record_bytes);
     fields.finish();
-    const Owned<sheaf_records, sheaf_records_free> owned;
-    context.call(function, arguments..., owned.result);
-    const sheaf_records &result = *owned.result;
-    const Lender lend{owned.owner, result.memory, context.gpu};
+    Scoped<sheaf_records, sheaf_records_free> result;
+    context.call(function, arguments..., &result);
+    const Exporter array{result.storage};
     nb::dict made;
     made["records"] =
-        lend(static_cast<uint8_t *>(result.records), {result.totals.stored, record_bytes});
-    made["offsets"] = lend(result.offsets, {result.items + 1});
-    made["starts"] = lend(result.starts, {result.items});
-    made["counts"] = lend(result.counts, {result.items});
+        array(static_cast<uint8_t *>(result.records), {result.totals.stored, record_bytes});
+    made["offsets"] = array(result.offsets, {result.items + 1});
+    made["starts"] = array(result.starts, {result.items});
+    made["counts"] = array(result.counts, {result.items});
     made["totals"] = dict_of(result.totals);
     return made;
 }
@@ -58,9 +57,8 @@ struct Consumer {
 bool consume(void *data, const sheaf_chunk *chunk) {
     const Consumer &consumer = *static_cast<Consumer *>(data);
     return consume_with_gil([&] {
-        const Lender lend{{}, SHEAF_MEMORY_HOST, 0};
-        return consumer.function(lend(static_cast<const uint8_t *>(chunk->records),
-                                      {chunk->count, consumer.record_bytes}));
+        return consumer.function(Exporter{}(static_cast<const uint8_t *>(chunk->records),
+                                            {chunk->count, consumer.record_bytes}));
     });
 }
 

@@ -8,6 +8,8 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <utility>
+#include <vector>
 
 namespace nb = nanobind;
 
@@ -26,7 +28,9 @@ auto without_gil(Work work) {
 
 class Context {
   public:
-    explicit Context(sheaf_context_options options);
+    /* Unless `allocator` is None, device memory is its: given a number of bytes, it returns an
+     * object that owns them and their address, or None. */
+    Context(sheaf_context_options options, nb::object allocator);
     Context(const Context &) = delete;
     Context &operator=(const Context &) = delete;
     ~Context();
@@ -36,14 +40,16 @@ class Context {
     void call(Function function, Arguments... arguments) {
         caller = PyThreadState_Get();
         next_look = std::chrono::steady_clock::now() + LOOK_EVERY;
+        Context *const outer = std::exchange(calling, this);
         const sheaf_status status = without_gil([&] { return function(handle, arguments...); });
-        if (PyErr_Occurred()) /* In a signal handler or a consumer. */
+        calling = outer;
+        drop_freed();
+        if (PyErr_Occurred()) /* In a signal handler, a consumer or the allocator. */
             throw nb::python_error();
         check(status, sheaf_last_error(handle));
     }
 
     sheaf_context *handle = nullptr;
-    int32_t gpu;
     nb::object stream_owner;
     std::atomic<bool> cancelled{false}; /* Any thread may set it, to stop a call. */
 
@@ -53,7 +59,15 @@ class Context {
     std::chrono::steady_clock::time_point next_look;
     PyThreadState *caller = nullptr;
 
+    nb::object allocate_in_python;
+    /* The owners of memory that the call has freed. They wait here until it next has the GIL. */
+    std::vector<nb::object> freed;
+    static inline thread_local Context *calling = nullptr; /* The call that this thread is in. */
+
+    void drop_freed() noexcept;
     static bool should_stop(void *self);
+    static void *allocate(void *self, size_t bytes, void **owner) noexcept;
+    static void free(void *self, void *memory, size_t bytes, void *owner) noexcept;
 };
 
 void bind_search(nb::module_ &module);

@@ -22,15 +22,16 @@ PyObject *exception_for(sheaf_status status) {
     }
 }
 
-void make_context(Context *self, nb::handle stream_owner, const nb::kwargs &given) {
+void make_context(Context *self, nb::handle stream_owner, nb::object allocator,
+                  const nb::kwargs &given) {
     Fields fields(given);
     auto options = with_defaults<sheaf_context_options>();
     uintptr_t stream = 0;
-    READ(device), READ(gpu), READ(threads), READ(host_spare);
+    READ(device), READ(gpu), READ(threads), READ(host_spare), READ(device_spare);
     fields.read("stream", stream);
     fields.finish();
     options.stream = reinterpret_cast<void *>(stream); // NOLINT(performance-no-int-to-ptr)
-    new (self) Context(options);
+    new (self) Context(options, std::move(allocator));
     self->stream_owner = nb::borrow(stream_owner);
 }
 
@@ -54,9 +55,9 @@ nb::object read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb:
     const nb::capsule owner(
         cloud, [](void *data) noexcept { sheaf_cloud_destroy(static_cast<sheaf_cloud *>(data)); });
     const sheaf_points points = sheaf_cloud_points(cloud);
-    return Lender{owner, SHEAF_MEMORY_HOST, 0}.lend(
-        points.data, points.type == SHEAF_FLOAT32 ? nb::dtype<float>() : nb::dtype<double>(),
-        {points.count, points.dims});
+    return host_array(points.data,
+                      points.type == SHEAF_FLOAT32 ? nb::dtype<float>() : nb::dtype<double>(),
+                      {points.count, points.dims}, owner);
 }
 
 } // namespace
@@ -79,7 +80,10 @@ void take_gil(PyThreadState *thread) noexcept {
     }
 }
 
-Context::Context(sheaf_context_options options) : gpu(options.gpu) {
+Context::Context(sheaf_context_options options, nb::object allocator)
+    : allocate_in_python(std::move(allocator)) {
+    if (!allocate_in_python.is_none())
+        options.allocator = {allocate, free, this};
     options.should_stop = should_stop;
     options.stop_data = this;
     sheaf_error error;
@@ -103,11 +107,45 @@ bool Context::should_stop(void *self) {
     return signalled;
 }
 
+/* Dropping one may run Python, which may free more. */
+void Context::drop_freed() noexcept {
+    while (!freed.empty()) {
+        const nb::object last = std::move(freed.back());
+        freed.pop_back();
+    }
+}
+
+/* An exception is left for Context::call to raise, and fails every allocation until then. */
+void *Context::allocate(void *self, size_t bytes, void **owner) noexcept {
+    Context &context = *static_cast<Context *>(self);
+    void *memory = nullptr;
+    take_gil(context.caller);
+    context.drop_freed();
+    PyObject *made = PyErr_Occurred()
+                         ? nullptr
+                         : PyObject_CallFunction(context.allocate_in_python.ptr(), "K",
+                                                 static_cast<unsigned long long>(bytes));
+    if (made && made != Py_None) {
+        *owner = Py_NewRef(PyTuple_GET_ITEM(made, 0));
+        memory = PyLong_AsVoidPtr(PyTuple_GET_ITEM(made, 1));
+    }
+    Py_XDECREF(made);
+    PyEval_SaveThread();
+    return memory;
+}
+
+/* The context may have ended. A thread that is in no call has the GIL. */
+void Context::free(void *, void *, size_t, void *owner) noexcept {
+    nb::object dropped = nb::steal(static_cast<PyObject *>(owner));
+    if (calling)
+        calling->freed.push_back(std::move(dropped));
+}
+
 NB_MODULE(_core, module) {
     nb::set_leak_warnings(false); /* A daemon thread may hold a tree to the end. */
     module.attr("VERSION") = sheaf_version();
     nb::class_<Context>(module, "Context")
-        .def("__init__", make_context, nb::arg().none(), nb::arg())
+        .def("__init__", make_context, nb::arg().none(), nb::arg().none(), nb::arg())
         .def_prop_ro("on_gpu",
                      [](Context &c) { return sheaf_context_device(c.handle) == SHEAF_DEVICE_GPU; })
         .def("wait", [](Context &c) { c.call(sheaf_context_wait); })

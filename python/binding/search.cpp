@@ -40,9 +40,16 @@ void build(Tree *self, Context &context, const Borrowed &points, const nb::kwarg
     READ(builder), READ(periodic), READ(cell), READ(offsets), READ(clouds), READ(boxsize);
     fields.finish();
     const sheaf_points view = points_of(points);
-    sheaf_tree *tree = nullptr;
-    context.call(sheaf_tree_build, view, &options, &tree);
-    new (self) Tree{{tree, sheaf_tree_destroy}, view.dims};
+    Tree made;
+    made.dims = view.dims;
+    /* The tree is owned at once, since the call may raise after it has been built. */
+    context.call([&](sheaf_context *ctx) {
+        sheaf_tree *tree = nullptr;
+        const sheaf_status status = sheaf_tree_build(ctx, view, &options, &tree);
+        made.handle.reset(tree);
+        return status;
+    });
+    new (self) Tree(std::move(made));
 }
 
 void refit(Context &context, Tree &tree, const Borrowed &points) {
@@ -83,15 +90,15 @@ sheaf_box_options box_options(Fields &fields) {
 
 /* Of a sheaf_rows or a sheaf_row_chunk. */
 template <typename Rows>
-nb::dict columns_of(const Rows &from, const Lender &lend, int64_t rows, int64_t entries,
+nb::dict columns_of(const Rows &from, const Exporter &array, int64_t rows, int64_t entries,
                     int64_t dims) {
     nb::dict columns;
-    columns["offsets"] = lend(from.offsets, {rows + 1});
-    columns["indices"] = lend(from.indices, {entries});
-    columns["distances"] = lend(from.distances, {entries});
-    columns["shifts"] = lend(from.shifts, {entries, dims});
-    columns["vectors"] = lend(from.vectors, {entries, dims});
-    columns["counts"] = lend(from.counts, {rows});
+    columns["offsets"] = array(from.offsets, {rows + 1});
+    columns["indices"] = array(from.indices, {entries});
+    columns["distances"] = array(from.distances, {entries});
+    columns["shifts"] = array(from.shifts, {entries, dims});
+    columns["vectors"] = array(from.vectors, {entries, dims});
+    columns["counts"] = array(from.counts, {rows});
     return columns;
 }
 
@@ -99,12 +106,11 @@ template <auto read_options, auto function>
 nb::tuple whole(Context &context, Tree &tree, const nb::kwargs &given) {
     Fields fields(given);
     const auto options = read_options(fields);
-    const Owned<sheaf_rows, sheaf_rows_free> owned;
-    search(context, tree, fields, function, &options, owned.result);
-    const sheaf_rows &rows = *owned.result;
-    return nb::make_tuple(columns_of(rows, {owned.owner, rows.memory, context.gpu}, rows.count,
-                                     rows.totals.stored, tree.dims),
-                          dict_of(rows.totals));
+    Scoped<sheaf_rows, sheaf_rows_free> rows;
+    search(context, tree, fields, function, &options, &rows);
+    return nb::make_tuple(
+        columns_of(rows, {rows.storage}, rows.count, rows.totals.stored, tree.dims),
+        dict_of(rows.totals));
 }
 
 struct Consumer {
@@ -116,8 +122,7 @@ struct Consumer {
 bool consume(void *data, const sheaf_row_chunk *chunk) {
     const Consumer &consumer = *static_cast<Consumer *>(data);
     return consume_with_gil([&] {
-        const Lender lend{{}, SHEAF_MEMORY_HOST, 0};
-        return consumer.function(columns_of(*chunk, lend, chunk->rows, chunk->count, consumer.dims),
+        return consumer.function(columns_of(*chunk, {}, chunk->rows, chunk->count, consumer.dims),
                                  dict_of(*chunk->totals), chunk->first_row);
     });
 }

@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from . import _core
+from ._backends import Array
 from ._contexts import Lease, choose_device
-from ._homes import Array
 from ._inputs import Input, as_numbers, choose
 from ._records import records_of
 
@@ -16,7 +16,7 @@ Reducer: TypeAlias = Literal["sum", "min", "max", "argmin", "argmax"]
 
 
 def lease_for(values: Input, threads: int | None) -> Lease:
-    return Lease(choose_device(None, threads, values.home), values.home)
+    return Lease(choose_device(None, threads, values.backend), values.backend)
 
 
 def exactly(number: Array) -> int | float:
@@ -31,7 +31,7 @@ def test_fields(
     return {
         "keep": choose("keep", keep, get_args(Comparison)),
         "than": exactly(than),
-        "mask": None if mask is None else as_numbers(mask).export(values.home),
+        "mask": None if mask is None else as_numbers(mask).export(values.backend),
     }
 
 
@@ -47,7 +47,7 @@ def count(
     given = as_numbers(values)
     with lease_for(given, threads) as context:
         return _core.count(
-            context, given.export(given.home), **test_fields(given, keep, than, mask)
+            context, given.export(given.backend), **test_fields(given, keep, than, mask)
         )
 
 
@@ -70,13 +70,13 @@ def select(
     with lease_for(given, threads) as context:
         made = _core.select(
             context,
-            given.export(given.home),
+            given.export(given.backend),
             **test_fields(given, keep, than, mask),
             indices=indices,
             any_order=any_order,
             record_bytes=layout.itemsize,
         )
-    return records_of(made, given.home, layout).records
+    return records_of(made, given.backend, layout).records
 
 
 def expand(counts: Array, values: Array | None = None, *, threads: int | None = None) -> Array:
@@ -87,11 +87,11 @@ def expand(counts: Array, values: Array | None = None, *, threads: int | None = 
     with lease_for(given, threads) as context:
         made = _core.expand(
             context,
-            given.export(given.home),
-            values=repeated.export(given.home) if repeated else None,
+            given.export(given.backend),
+            values=repeated.export(given.backend) if repeated else None,
             record_bytes=layout.itemsize,
         )
-    return records_of(made, given.home, layout).records
+    return records_of(made, given.backend, layout).records
 
 
 def scan(
@@ -100,14 +100,14 @@ def scan(
     """Prefix sums, in 64 bits unless `wide` is false. Sum i has value i only if `inclusive`."""
     given = as_numbers(values)
     dtype = given.dtype.rstrip("0123456789") + "64" if wide else given.dtype
-    sums = given.home.empty((math.prod(given.array.shape),), dtype)
+    sums = given.backend.empty((math.prod(given.array.shape),), dtype)
     with lease_for(given, threads) as context:
         _core.scan(
             context,
-            given.export(given.home),
+            given.export(given.backend),
             inclusive=inclusive,
             wide=wide,
-            sums=given.home.export(sums),
+            sums=given.backend.export(sums),
         )
     return sums
 
@@ -116,7 +116,9 @@ def reduce(values: Array, by: Reducer = "sum", *, threads: int | None = None) ->
     """A sum in 64 bits, or an extreme, in which NaN loses to every number."""
     given = as_numbers(values)
     with lease_for(given, threads) as context:
-        return _core.reduce(context, given.export(given.home), choose("by", by, get_args(Reducer)))
+        return _core.reduce(
+            context, given.export(given.backend), choose("by", by, get_args(Reducer))
+        )
 
 
 def histogram(
@@ -126,14 +128,14 @@ def histogram(
     given = as_numbers(values)
     if not 0 < bins < 2**31:
         raise ValueError(f"bins is {bins}, but must be from 1 to 2^31 - 1")
-    counts = given.home.empty((bins,), "int64")
+    counts = given.backend.empty((bins,), "int64")
     with lease_for(given, threads) as context:
         _core.histogram(
             context,
-            given.export(given.home),
+            given.export(given.backend),
             bins=bins,
             low=exactly(low),
             high=exactly(high),
-            counts=given.home.export(counts),
+            counts=given.backend.export(counts),
         )
     return counts

@@ -2,20 +2,25 @@
 works on the next chunk only once that has been asked for."""
 
 import atexit
+import os
 import threading
 from collections.abc import Callable, Generator
+from contextlib import closing
+from itertools import islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
 
 from . import _core
-from ._contexts import Lease
+from ._backends import Backend
+from ._contexts import Lease, is_gpu_full
 
 T = TypeVar("T")
 
 exiting = threading.Event()
 unfinished: set[Callable[[], None]] = set()
+os.register_at_fork(after_in_child=unfinished.clear)
 
 
 @atexit.register
@@ -32,12 +37,25 @@ def copied(lent: Any) -> Any:
 
 
 def in_chunks(
-    lease: Lease, call: Callable[[_core.Context, Callable[..., bool]], None], keep: Callable[..., T]
+    lease: Lease,
+    backend: Backend,
+    call: Callable[[_core.Context, Callable[..., bool]], None],
+    keep: Callable[..., T],
 ) -> Generator[T, None, None]:
     """`keep` takes the consumer's arguments, and makes a chunk that outlasts them."""
+    # The backend allocates for the current stream, which may change before the first chunk.
+    return iterate(lease, backend.stream_setter(), call, keep)
+
+
+def iterate(
+    lease: Lease,
+    set_stream: Callable[[], object],
+    call: Callable[[_core.Context, Callable[..., bool]], None],
+    keep: Callable[..., T],
+) -> Generator[T, None, None]:
     ready: SimpleQueue[list[T] | BaseException] = SimpleQueue()
     wanted: SimpleQueue[bool] = SimpleQueue()
-    in_daemon = threading.current_thread().daemon
+    in_daemon, process = threading.current_thread().daemon, os.getpid()
 
     def consume(*chunk: object) -> bool:
         ready.put([keep(*chunk)])
@@ -48,6 +66,7 @@ def in_chunks(
         try:
             if in_daemon and exiting.is_set():
                 raise SystemExit
+            set_stream()
             call(context, consume)
             ready.put([])
         except BaseException as error:  # noqa: BLE001 (The iterator raises it.)
@@ -57,6 +76,8 @@ def in_chunks(
 
     def stop() -> None:
         context.cancelled = True
+        if os.getpid() != process:
+            return  # The context is in a call that will never end here, so it stays cancelled.
         wanted.put(False)
         thread.join()
         context.cancelled = False
@@ -73,6 +94,27 @@ def in_chunks(
                 if isinstance(chunk, BaseException):
                     raise chunk
                 yield chunk.pop()
+                if os.getpid() != process:
+                    raise RuntimeError(
+                        "the iterator was started in the parent of this forked process: "
+                        "make a new one here"
+                    )
                 wanted.put(True)
         finally:
             stop()
+
+
+def chunks_or_cpu(
+    chunks: Generator[T, None, None], on_cpu: Callable[[], Generator[T, None, None]]
+) -> Generator[T, None, None]:
+    """`chunks`, or if the GPU has no memory for the first of them, the CPU's."""
+    with closing(chunks):
+        try:
+            first = list(islice(chunks, 1))
+        except MemoryError as error:
+            if not is_gpu_full(error):
+                raise
+            first, chunks = [], on_cpu()
+        if first:
+            yield first.pop()
+        yield from chunks

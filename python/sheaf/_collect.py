@@ -6,9 +6,9 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._chunks import copied, in_chunks
-from ._contexts import Lease, choose_device
-from ._homes import Array
+from ._backends import Array
+from ._chunks import chunks_or_cpu, copied, in_chunks
+from ._contexts import AUTO, CPU, Device, Lease, choose_device, or_cpu
 from ._inputs import STRATEGIES, choose, positive
 from ._producers import PLAIN, SIZED, Data
 from ._records import Records, as_records, c_layout, records_of
@@ -39,18 +39,22 @@ def collect(
         SHEAF_PURE Record make(int64_t i, int64_t j, const Data *in)
     """
     given, layout = Data(data), c_layout(dtype)
-    with Lease(choose_device(device, threads, given.home), given.home) as context:
-        made = _core.collect(
-            context,
-            *given.arguments(context, source, layout, SIZED if sized else PLAIN),
-            items=items,
-            rows=rows,
-            any_order=any_order,
-            strategy=choose("strategy", strategy, STRATEGIES),
-            memory=given.home.memory,
-            record_bytes=layout.itemsize,
-        )
-    return records_of(made, given.home, layout)
+
+    def run(on: Device) -> dict[str, Any]:
+        with Lease(on, given.backend) as context:
+            return _core.collect(
+                context,
+                *given.arguments(context, source, layout, SIZED if sized else PLAIN),
+                items=items,
+                rows=rows,
+                any_order=any_order,
+                strategy=choose("strategy", strategy, STRATEGIES),
+                memory=given.backend.memory,
+                record_bytes=layout.itemsize,
+            )
+
+    made = or_cpu(run, choose_device(device, threads, given.backend))
+    return records_of(made, given.backend, layout)
 
 
 def collect_chunks(
@@ -66,18 +70,28 @@ def collect_chunks(
 ) -> Generator[Array, None, None]:
     """The records of `collect` in order, on the host, at most `budget` bytes at a time."""
     given, layout = Data(data), c_layout(dtype)
-    home = given.home.on_host()
-    lease = Lease(choose_device(device, threads, given.home), given.home)
-    producer = given.arguments(lease.context, source, layout, SIZED if sized else PLAIN)
+    host, chosen = given.backend.on_host(), choose_device(device, threads, given.backend)
 
-    def call(context: _core.Context, consume: Callable[..., bool]) -> None:
-        _core.collect_chunks(
-            context,
-            *producer,
-            consume,
-            items=items,
-            budget=positive("budget", budget),
-            record_bytes=layout.itemsize,
-        )
+    def keep(lent: object) -> Array:
+        return as_records(host, host.wrap(copied(lent)), layout)
 
-    return in_chunks(lease, call, lambda lent: as_records(home, home.wrap(copied(lent)), layout))
+    def start(on: Device) -> Generator[Array, None, None]:
+        lease = Lease(on, given.backend)
+        producer = given.arguments(lease.context, source, layout, SIZED if sized else PLAIN)
+
+        def call(context: _core.Context, consume: Callable[..., bool]) -> None:
+            _core.collect_chunks(
+                context,
+                *producer,
+                consume,
+                items=items,
+                budget=positive("budget", budget),
+                record_bytes=layout.itemsize,
+            )
+
+        return in_chunks(lease, given.backend, call, keep)
+
+    chunks = or_cpu(start, chosen)
+    if chosen.kind != AUTO:
+        return chunks
+    return chunks_or_cpu(chunks, lambda: start(chosen._replace(kind=CPU)))

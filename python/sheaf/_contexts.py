@@ -1,17 +1,23 @@
 """A call borrows a context, which serves one thread at a time and keeps its memory for reuse."""
 
 import re
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from . import _core
-from ._homes import Home
+from ._backends import Backend
 from ._inputs import positive
+
+T = TypeVar("T")
 
 AUTO, CPU, GPU = 0, 1, 2  # sheaf_device
 
 # Dropping a large result should free it, and small ones are quicker in memory that is reused.
 HOST_SPARE = 256 << 20
 MOST_IDLE = 16
+# For host arrays on a GPU, where there is no allocator of the caller's to leave the memory with.
+DEVICE_SPARE = 192 << 20
+MOST_IDLE_WITH_SPARE = 2
 
 
 class Device(NamedTuple):
@@ -20,52 +26,81 @@ class Device(NamedTuple):
     threads: int | None
 
 
-def choose_device(device: object, threads: int | None, home: Home) -> Device:
+def choose_device(device: object, threads: int | None, backend: Backend) -> Device:
     positive("threads", threads)
     if device is None:
-        return Device(CPU if home.gpu is None else GPU, home.gpu or 0, threads)
+        return Device(CPU if backend.gpu is None else GPU, backend.gpu or 0, threads)
     named = re.fullmatch(r"cpu|auto|(?:gpu|cuda)(?::([0-9]+))?", str(device).lower())
     if not named:
         raise ValueError(f"device is {device!r}, but must be 'cpu', 'gpu', 'gpu:N' or 'auto'")
-    chosen = Device(
-        {"cpu": CPU, "auto": AUTO}.get(named[0], GPU), int(named[1] or home.gpu or 0), threads
-    )
-    check_reach(chosen, home)
+    kind = {"cpu": CPU, "auto": AUTO if backend.gpu is None else GPU}.get(named[0], GPU)
+    chosen = Device(kind, int(named[1] or backend.gpu or 0), threads)
+    check_reach(chosen, backend)
     return chosen
 
 
-def check_reach(device: Device, home: Home) -> None:
-    if home.gpu is not None and (device.kind == CPU or device.gpu != home.gpu):
+def check_reach(device: Device, backend: Backend) -> None:
+    if backend.gpu is not None and (device.kind == CPU or device.gpu != backend.gpu):
         where = "the CPU" if device.kind == CPU else f"GPU {device.gpu}"
-        raise ValueError(f"the array is on GPU {home.gpu}, but the work is on {where}")
+        raise ValueError(f"the array is on GPU {backend.gpu}, but the work is on {where}")
+
+
+def is_gpu_full(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) and str(error).startswith("out of device memory")
+
+
+def or_cpu(work: Callable[[Device], T], device: Device) -> T:
+    """Does the work on the device, and again on the CPU if "auto" took a GPU that is too full."""
+    try:
+        return work(device)
+    except MemoryError as error:
+        if device.kind != AUTO or not is_gpu_full(error):
+            raise
+    return work(device._replace(kind=CPU))
+
+
+# The calls that a context can serve: a device, a stream and the backend that allocates.
+Key: TypeAlias = tuple[Device, int, Backend | None]
 
 
 class Lease:
-    """A context on the current stream of an array's home, for a `with` block."""
+    """A context on a backend's current stream, with its allocator on a GPU, for a `with` block."""
 
-    def __init__(self, device: Device, home: Home) -> None:
-        self.stream, owner = home.stream()
-        self.key = (device, self.stream)
-        self.context = take_idle(self.key) or _core.Context(
-            owner,
-            device=device.kind,
-            gpu=device.gpu,
-            threads=device.threads,
-            stream=self.stream,
-            host_spare=HOST_SPARE,
+    def __init__(self, device: Device, backend: Backend) -> None:
+        self.stream, owner = backend.stream()
+        allocator = None if backend.gpu is None else backend
+        self.key: Key = (device, self.stream, allocator)
+        # A context for which "auto" chose the GPU is like any other there.
+        on_gpu = (device._replace(kind=GPU), *self.key[1:]) if device.kind == AUTO else None
+        self.context = (
+            (on_gpu and take_idle(on_gpu))
+            or take_idle(self.key)
+            or _core.Context(
+                owner,
+                allocator.allocate if allocator else None,
+                device=device.kind,
+                gpu=device.gpu,
+                threads=device.threads,
+                stream=self.stream,
+                host_spare=HOST_SPARE,
+                device_spare=DEVICE_SPARE,
+            )
         )
+        if on_gpu and self.context.on_gpu:
+            self.key = on_gpu
 
     def __enter__(self) -> _core.Context:
         return self.context
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *error: object) -> None:
         if not self.context.cancelled:
             idle[self.context] = self.key
-        for context in list(idle)[:-MOST_IDLE]:
-            idle.pop(context, None)
+        if len(idle) > MOST_IDLE:
+            drop_idle(list(idle)[:-MOST_IDLE])
+        device, _, allocator = self.key
+        if device.kind == GPU and not allocator and len(idle) > MOST_IDLE_WITH_SPARE:
+            drop_idle(idle_with_spare(device.gpu)[:-MOST_IDLE_WITH_SPARE])
 
-
-Key: TypeAlias = tuple[Device, int]
 
 # The latest is last. Whoever pops a context has it, so there is no lock for a fork to copy.
 idle: dict[_core.Context, Key] = {}
@@ -78,8 +113,21 @@ def take_idle(key: Key) -> _core.Context | None:
     return None
 
 
+def idle_with_spare(gpu: int) -> list[_core.Context]:
+    return [
+        context
+        for context, (device, _, allocator) in idle.copy().items()
+        if device.kind == GPU and device.gpu == gpu and not allocator
+    ]
+
+
+def drop_idle(contexts: list[_core.Context]) -> None:
+    for context in contexts:
+        idle.pop(context, None)
+
+
 def release_memory() -> None:
-    """Gives back the memory that is kept for later calls, on the host and on every GPU."""
+    """Gives back the memory that is kept for later calls, outside PyTorch's and CuPy's caches."""
     idle.clear()
 
 

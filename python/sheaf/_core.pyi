@@ -5,11 +5,14 @@ from typing import Any, TypeAlias
 VERSION: str
 
 _Table: TypeAlias = dict[str, Any]
+_Allocator: TypeAlias = Callable[[int], tuple[object, int] | None]
 _Consumer: TypeAlias = Callable[..., bool]
 
 class Context:
     cancelled: bool
-    def __init__(self, stream_owner: object, /, **fields: object) -> None: ...
+    def __init__(
+        self, stream_owner: object, allocator: _Allocator | None, /, **fields: object
+    ) -> None: ...
     @property
     def on_gpu(self) -> bool: ...
     def wait(self) -> None: ...

@@ -1,13 +1,16 @@
 """Arguments as the binding takes them."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._homes import Array, Home, home_of
+from ._backends import NUMPY, Array, Backend, backend_of
 
 FLOATS = ("float32", "float64")
+# Two or three points in more dimensions than this are far rarer than a transposed cloud.
+MOST_UNCONFIRMED_DIMS = 16
 
 # The words for the C API's enumerations, in the order of their values.
 BUILDERS = ("auto", "kd", "curve")
@@ -16,20 +19,20 @@ STRATEGIES = ("auto", "append", "reserve", "two-pass", "speculative", "single-pa
 
 
 class Input(NamedTuple):
-    home: Home
+    backend: Backend
     array: Array
 
     @property
     def dtype(self) -> str:
-        return self.home.type_of(self.array)
+        return self.backend.type_of(self.array)
 
-    def export(self, beside: Home) -> object:
+    def export(self, beside: Backend) -> object:
         """For a call that works on the stream of `beside`."""
-        if self.home.gpu is not None and self.home != beside:
+        if self.backend.gpu is not None and self.backend != beside:
             raise TypeError(
                 "the arrays of one call that are on a GPU must share it and their library"
             )
-        return self.home.export(self.array)
+        return self.backend.export(self.array)
 
 
 def choose(name: str, word: str | None, words: Sequence[str | None]) -> int:
@@ -52,31 +55,67 @@ def check_norm(p: float) -> float:
     return float(p)
 
 
+def check_dims(shape: tuple[int, int], dims: int | None) -> None:
+    rows, columns = shape
+    if dims is None and rows in (2, 3) and columns > MOST_UNCONFIRMED_DIMS:
+        raise ValueError(
+            f"points have the shape ({rows}, {columns}), which looks transposed: give a row for "
+            f"each point, or dims={columns} if these are {rows} points"
+        )
+    if dims not in (None, columns):
+        raise ValueError(f"dims is {dims}, but the points have the shape ({rows}, {columns})")
+
+
+def from_table(x: Any, name: str) -> Any:
+    """The coordinates of a structured array or of a data frame. Anything else is left as it is."""
+    if isinstance(x, np.ndarray):
+        return from_fields(x, name) if x.dtype.names else x
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(x, pandas.DataFrame):
+        # NumPy would make a Python object of each number in a column that can hold pd.NA.
+        nullable = any(not isinstance(each, np.dtype) for each in x.dtypes)
+        if nullable and all(each.kind in "biuf" for each in x.dtypes):
+            return x.to_numpy(np.float64, na_value=np.nan)
+    return x
+
+
+def from_fields(x: Array, name: str) -> Array:
+    """With no z, any other field might be the height."""
+    fields = x.dtype.names
+    for axes in "xyz", "XYZ", "xy", "XY":
+        if set(axes) <= set(fields) and (len(axes) == 3 or len(fields) == 2):
+            return np.stack([NUMPY.asarray(x[axis]) for axis in axes], axis=-1)
+    raise TypeError(
+        f"{name} has the fields {list(fields)}, but needs x, y and z, or x and y alone: "
+        "stack the coordinates with numpy.column_stack"
+    )
+
+
 def as_points(x: Any, name: str, dims: int | None = None) -> Input:
     """One axis is points on a line, or a single point where there are to be more `dims`."""
-    home = home_of(x)
-    x = home.adopt(x)
+    backend = backend_of(x)
+    x = backend.asarray(from_table(x, name) if backend is NUMPY else x)
     if x.ndim == 1:
         width = dims if dims and len(x) in (0, dims) else 1
         x = x.reshape(len(x) // width, width)
     if x.ndim != 2:
         raise ValueError(f"{name} must have the shape (points, dimensions), not {tuple(x.shape)}")
-    dtype = home.type_of(x)
+    dtype = backend.type_of(x)
     # The C API takes a stride of zero for the default.
-    if dtype not in FLOATS or 0 in home.strides_of(x):
-        x = home.packed(x, dtype if dtype in FLOATS else "float64")
-    return Input(home, x)
+    if dtype not in FLOATS or 0 in backend.strides_of(x):
+        x = backend.packed(x, dtype if dtype in FLOATS else "float64")
+    return Input(backend, x)
 
 
 def as_numbers(x: Any, floats: bool = False) -> Input:
     """Packed in C order. Booleans count as bytes, unless `floats` are wanted."""
-    home = home_of(x)
-    x = home.adopt(x)
-    dtype = home.type_of(x)
+    backend = backend_of(x)
+    x = backend.asarray(x)
+    dtype = backend.type_of(x)
     if dtype not in FLOATS and (floats or "float" in dtype):
         dtype = "float64"
-    x = home.packed(x, dtype)
-    return Input(home, home.view(x, "uint8") if dtype == "bool" else x)
+    x = backend.packed(x, dtype)
+    return Input(backend, backend.view(x, "uint8") if dtype == "bool" else x)
 
 
 def as_vector(x: Any, name: str) -> Input:
@@ -88,8 +127,8 @@ def as_vector(x: Any, name: str) -> Input:
 
 def on_host(x: Any, name: str, dtype: str, length: int | None = None) -> Array:
     """A short vector that the C API reads on the host."""
-    home, x = as_numbers(x)
-    x = home.to_numpy(x)
+    backend, x = as_numbers(x)
+    x = backend.to_numpy(x)
     if x.ndim != 1 or length not in (None, len(x)):
         raise ValueError(f"{name} must have the shape ({length or 'n'},), not {x.shape}")
     if x.dtype.kind == "f" and dtype == "int64":
@@ -102,8 +141,8 @@ def cell_fields(cell: Any, periodic: Any, dims: int) -> dict[str, object]:
         if periodic is not None and np.any(periodic):
             raise ValueError("periodic needs a cell")
         return {}
-    home, given = as_numbers(cell)
-    given = home.to_numpy(given)
+    backend, given = as_numbers(cell)
+    given = backend.to_numpy(given)
     if dims > 3 or given.shape not in ((), (dims,), (dims, dims)):
         raise ValueError(
             "a cell is a length, or a length or a vector for each of 1 to 3 dimensions, "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, TypedDict
 
-from ._homes import Array
+from ._backends import Array
 
 
 class TreeOptions(TypedDict, total=False):
@@ -14,6 +14,7 @@ class TreeOptions(TypedDict, total=False):
     periodic: str | bool | Sequence[bool] | None
     offsets: Array | None
     boxsize: Array | None
+    dims: int | None
 
 
 class QueryOptions(TypedDict, total=False):

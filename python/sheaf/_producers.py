@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._homes import NUMPY, Home
+from ._backends import NUMPY, Backend
 from ._inputs import as_numbers
 
 NAME = "sheaf_python_producer"
@@ -56,18 +56,18 @@ def declare_record(layout: np.dtype[Any]) -> str:
 class Data:
     """A producer's struct: a pointer to each array's numbers in C order, and then each number."""
 
-    def __init__(self, data: Mapping[str, Any] | None, home: Home = NUMPY) -> None:
+    def __init__(self, data: Mapping[str, Any] | None, backend: Backend = NUMPY) -> None:
         given = {name: as_numbers(value) for name, value in (data or {}).items()}
         self.arrays = {name: each for name, each in given.items() if each.array.ndim}
         numbers = {
-            name: each.home.to_numpy(each.array)
+            name: each.backend.to_numpy(each.array)
             for name, each in given.items()
             if name not in self.arrays
         }
         layout = np.dtype([(name, value.dtype) for name, value in numbers.items()], align=True)
         self.numbers = np.array(tuple(numbers.values()), layout).tobytes()
-        homes = [home, *(each.home for each in self.arrays.values())]
-        self.home = max(homes, key=lambda each: (each.gpu is not None, each != NUMPY))
+        backends = [backend, *(each.backend for each in self.arrays.values())]
+        self.backend = max(backends, key=lambda each: (each.gpu is not None, each != NUMPY))
         members = [declare(name, np.dtype(each.dtype), True) for name, each in self.arrays.items()]
         members += [declare(name, value.dtype) for name, value in numbers.items()]
         self.declaration = f"typedef struct Data {{ {' '.join(members) or 'char none_;'} }} Data;"
@@ -86,7 +86,7 @@ class Data:
         producer = (
             _core.compile_producer(context, text, NAME) if context.on_gpu else compile_for_cpu(text)
         )
-        return producer, [each.export(self.home) for each in self.arrays.values()], self.numbers
+        return producer, [each.export(self.backend) for each in self.arrays.values()], self.numbers
 
 
 @functools.cache

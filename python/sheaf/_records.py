@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._homes import NUMPY, Array, Home
+from ._backends import NUMPY, Array, Backend, name_of
 
 
 @dataclass(frozen=True)
@@ -46,31 +46,35 @@ def c_layout(dtype: DTypeLike) -> np.dtype[Any]:
     return np.dtype([(name, c_layout(given[name])) for name in given.names], align=True)
 
 
-def as_records(home: Home, rows: Array, layout: np.dtype[Any]) -> Array:
+def as_records(backend: Backend, rows: Array, layout: np.dtype[Any]) -> Array:
     """Gives a type to an array that has the bytes of a record in each row."""
     if layout.names is None:
-        return field_of(home, rows, layout, 0)
-    if home == NUMPY:
+        return field_of(backend, rows, layout, 0)
+    if backend == NUMPY:
         return rows.reshape(-1).view(layout)
-    return {name: field_of(home, rows, *field[:2]) for name, field in (layout.fields or {}).items()}
+    return {
+        name: field_of(backend, rows, *field[:2]) for name, field in (layout.fields or {}).items()
+    }
 
 
-def field_of(home: Home, rows: Array, dtype: np.dtype[Any], offset: int) -> Array:
-    name, shape = dtype.base.name, (len(rows), *dtype.shape)
-    if not len(rows):
-        return home.empty(shape, name)
+def field_of(backend: Backend, rows: Array, dtype: np.dtype[Any], offset: int) -> Array:
+    name, shape = name_of(dtype.base), (rows.shape[0], *dtype.shape)
+    if not shape[0]:
+        return backend.empty(shape, name)
+    if rows.shape[1] == dtype.itemsize:
+        return backend.view(rows, name).reshape(shape)
     first = offset // dtype.base.itemsize
-    return home.view(rows, name)[:, first : first + math.prod(dtype.shape)].reshape(shape)
+    return backend.view(rows, name)[:, first : first + math.prod(dtype.shape)].reshape(shape)
 
 
-def records_of(made: dict[str, Any], home: Home, layout: np.dtype[Any]) -> Records:
+def records_of(made: dict[str, Any], backend: Backend, layout: np.dtype[Any]) -> Records:
     records, *heads = (
-        None if made[name] is None else home.wrap(made[name])
+        None if made[name] is None else backend.wrap(made[name])
         for name in ("records", "offsets", "starts", "counts")
     )
     if records is None:
-        records = home.empty((0, layout.itemsize), "uint8")
+        records = backend.empty((0, layout.itemsize), "uint8")
     offsets, starts, counts = heads
     return Records(
-        as_records(home, records, layout), offsets, starts, counts, Totals(**made["totals"])
+        as_records(backend, records, layout), offsets, starts, counts, Totals(**made["totals"])
     )

@@ -1,14 +1,14 @@
 """What searches return."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ._arrays import expand
-from ._homes import Array, Home, home_of
+from ._backends import Array, backend_of
 from ._records import Totals
 
 
@@ -34,6 +34,9 @@ class Rows:
     """How many points were searched."""
     totals: Totals
     first_row: int = 0
+    _threads: int | None = field(default=None, repr=False)
+    _may_repeat: bool = field(default=True, repr=False)
+    """Whether a row may hold two images of one point."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -49,29 +52,36 @@ class Rows:
 
     def edge_index(self) -> Array:
         """An int64 array of two lines: the query of each entry, and its point."""
-        edges = home_of(self.indices).empty((2, len(self.indices)), "int64")
-        edges[0] = expand(self.offsets[1:] - self.offsets[:-1])
+        edges = backend_of(self.indices).empty((2, len(self.indices)), "int64")
+        edges[0] = expand(self.offsets[1:] - self.offsets[:-1], threads=self._threads)
         edges[1] = self.indices
         if self.first_row:
             edges[0] += self.first_row
         return edges
 
     def to_scipy(self) -> Any:
-        """A copy as a `scipy.sparse.csr_array`, of the distances if there are any, or of True."""
+        """A copy as a `scipy.sparse.csr_array`, of the distances if there are any, or of True.
+
+        It refuses a row that holds two periodic images of one point, which SciPy would sum.
+        """
         from scipy.sparse import csr_array
 
-        get = home_of(self.indices).to_numpy
-        indices = get(self.indices)
+        get = backend_of(self.indices).to_numpy
+        indices, offsets, shape = get(self.indices), get(self.offsets), (len(self), self.points)
+        if len(indices) < 2**31:  # scikit-learn takes only 32-bit indices.
+            offsets = offsets.astype(np.int32)
+        if self._may_repeat:
+            pattern = csr_array((np.ones(len(indices), bool), indices, offsets), shape, copy=True)
+            pattern.sum_duplicates()
+            if pattern.nnz < len(indices):
+                row = self.first_row + np.argmax(pattern.indptr[1:] != offsets[1:])
+                raise ValueError(
+                    f"row {row} holds two periodic images of one point, which "
+                    "a sparse matrix would sum: search with nearest_image=True, or use edge_index()"
+                )
         values = np.ones(len(indices), bool) if self.distances is None else get(self.distances)
         # SciPy sorts in place, which would part the shared arrays from those that it converts.
-        return csr_array((values, indices, get(self.offsets)), (len(self), self.points), copy=True)
-
-
-def rows_of(
-    columns: dict[str, Any], totals: dict[str, Any], home: Home, points: int, first_row: int = 0
-) -> Rows:
-    arrays = {name: None if lent is None else home.wrap(lent) for name, lent in columns.items()}
-    return Rows(**arrays, points=points, totals=Totals(**totals), first_row=first_row)
+        return csr_array((values, indices, offsets), shape, copy=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 import math
 import operator
-import os
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,10 +42,11 @@ def check_inside(data: Floats, boxsize: Floats) -> None:
         raise ValueError("Negative input data are outside of the periodic box.")
 
 
-def threads_for(workers: int | None) -> int:
+def threads_for(workers: int | None) -> int | None:
+    """None is sheaf's default."""
     workers = 1 if workers is None else operator.index(workers)
     if workers == -1:
-        workers = len(os.sched_getaffinity(0))
+        return None
     if workers < 1:
         raise ValueError(f"Invalid number of workers {workers}, must be -1 or > 0")
     return min(workers, MOST_THREADS)

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Mapping
 from typing import Any, Unpack
 
-from ._homes import Array
+from ._backends import Array
 from ._options import (
     BoxOptions,
     CountOptions,
@@ -51,10 +51,18 @@ class Pairs(TreeOptions, PairOptions, total=False):
     query_weights: Array | None
 
 
-def build(points: Array, options: Mapping[str, Any]) -> tuple[Tree, dict[str, Any]]:
+class OneCallTree(Tree):
+    """It ends with the call, so the caller's points cannot change while it lives."""
+
+    _steady_points = True
+
+
+def build(
+    points: Array, options: Mapping[str, Any], kind: type[Tree] = OneCallTree
+) -> tuple[Tree, dict[str, Any]]:
     rest = dict(options)
     own = {name: rest.pop(name) for name in TreeOptions.__optional_keys__.intersection(rest)}
-    return Tree(points, **own), rest
+    return kind(points, **own), rest
 
 
 def radius(
@@ -77,7 +85,7 @@ def radius_chunks(
     points: Array, r: Array, queries: Array | None = None, **options: Unpack[RadiusChunks]
 ) -> Generator[Rows, None, None]:
     """The rows of `radius`, a chunk at a time. See `Tree.radius_chunks`."""
-    tree, rest = build(points, options)
+    tree, rest = build(points, options, Tree)
     return tree.radius_chunks(r, queries, **rest)
 
 
@@ -101,7 +109,7 @@ def box_counts(points: Array, lower: Array, upper: Array, **options: Unpack[BoxC
 
 def cluster(points: Array, r: float, min_points: int = 1, **options: Unpack[TreeOptions]) -> Array:
     """A label for each point, or -1: connected components, or DBSCAN with `min_points`."""
-    return Tree(points, **options).cluster(r, min_points)
+    return OneCallTree(points, **options).cluster(r, min_points)
 
 
 def moments(

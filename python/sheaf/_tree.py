@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._chunks import copied, in_chunks
-from ._contexts import CPU, GPU, Lease, check_reach, choose_device
-from ._homes import NUMPY, Array, Home
+from ._backends import NUMPY, Array, Backend
+from ._chunks import chunks_or_cpu, copied, in_chunks
+from ._contexts import CPU, choose_device
 from ._inputs import (
     BUILDERS,
     SORTS,
@@ -19,6 +19,7 @@ from ._inputs import (
     as_points,
     as_vector,
     cell_fields,
+    check_dims,
     check_norm,
     choose,
     on_host,
@@ -34,15 +35,16 @@ from ._options import (
     QueryOptions,
     RadiusOptions,
 )
+from ._placement import Built, Placement
 from ._producers import VISITOR, Data
-from ._records import as_records, c_layout
-from ._results import Moments, Rows, rows_of
+from ._records import Totals, as_records, c_layout
+from ._results import Moments, Rows
 
 T = TypeVar("T")
 
 
-class Question(NamedTuple):
-    home: Home  # Of the answer.
+class Request(NamedTuple):
+    backend: Backend  # Of the answer.
     rows: int
     fields: dict[str, Any]
 
@@ -53,6 +55,8 @@ class Tree:
     With no `queries`, a search asks about each of the tree's own points. Results are arrays like
     the queries if those are PyTorch's or CuPy's, and otherwise like the points.
     """
+
+    _steady_points = False
 
     def __init__(
         self,
@@ -65,13 +69,16 @@ class Tree:
         periodic: Any = None,
         offsets: Array | None = None,
         boxsize: Array | None = None,
+        dims: int | None = None,
     ) -> None:
-        given = as_points(points, "points")
-        self._home = given.home
-        self._size: int = len(given.array)
-        self._dims: int = given.array.shape[1]
+        given = as_points(points, "points", positive("dims", dims))
+        shape = given.array.shape
+        check_dims(shape, dims)
+        self._size: int = shape[0]
+        self._dims: int = shape[1]
         self._clouds = 0
         fields = cell_fields(cell, periodic, self._dims)
+        self._has_images = bool(fields.get("periodic"))
         if offsets is not None:
             offsets = on_host(offsets, "offsets", "int64")
             if len(offsets) < 2:
@@ -81,17 +88,10 @@ class Tree:
         if boxsize is not None:
             lengths = boxsize if np.ndim(boxsize) else [float(boxsize)] * self._dims
             fields["boxsize"] = on_host(lengths, "boxsize", "float64", self._dims)
-        chosen = choose_device(device, threads, given.home)
-        lease = Lease(chosen, given.home)
-        with lease as context:
-            self._tree = _core.Tree(
-                context,
-                given.export(given.home),
-                builder=choose("builder", builder, BUILDERS),
-                **fields,
-            )
-            self._device = chosen._replace(kind=GPU if context.on_gpu else CPU)
-        self._stream = lease.stream
+        fields["builder"] = choose("builder", builder, BUILDERS)
+        chosen = choose_device(device, threads, given.backend)
+        self._threads = threads
+        self._placement = Placement(given, chosen, fields, self._steady_points)
 
     def __len__(self) -> int:
         return self._size
@@ -105,25 +105,22 @@ class Tree:
 
     @property
     def device(self) -> str:
-        return "cpu" if self._device.kind == CPU else f"gpu:{self._device.gpu}"
+        device = self._placement.built.device
+        return "cpu" if device.kind == CPU else f"gpu:{device.gpu}"
 
     def on_threads(self, threads: int | None) -> "Tree":
         """The same tree, not a copy, for calls on this many threads."""
         other = copy.copy(self)
-        other._device = self._device._replace(threads=positive("threads", threads))
+        other._threads = positive("threads", threads)
         return other
 
     def refit(self, points: Array) -> None:
         """Moves the points and keeps their order, which is quicker than a new tree."""
-        given = as_points(points, "points", self.dims)
-        lease = self._lease(given.home)
-        with lease as context:
-            _core.refit(context, self._tree, given.export(given.home))
-        self._home, self._stream = given.home, lease.stream
+        self._placement.refit(as_points(points, "points", self.dims), self._threads)
 
     def order(self) -> Array:
         """The index of every point in the tree's order, in which near points are near."""
-        return self._fill(_core.order, self._ask(None, {}), order=("int32",))["order"]
+        return self._fill(_core.order, self._request(None, {}), order=("int32",))["order"]
 
     def radius(
         self, r: Array, queries: Array | None = None, **options: Unpack[RadiusOptions]
@@ -132,13 +129,13 @@ class Tree:
 
         `r` is a number, or an array with one for each query.
         """
-        return self._rows(_core.radius, self._ask_radius(r, queries, options))
+        return self._rows(_core.radius, self._radius_request(r, queries, options))
 
     def radius_counts(
         self, r: Array, queries: Array | None = None, **options: Unpack[CountOptions]
     ) -> Array:
         """The lengths of the rows of `radius`, without making them."""
-        return self._counts(_core.radius, self._ask_radius(r, queries, options))
+        return self._counts(_core.radius, self._radius_request(r, queries, options))
 
     def radius_chunks(
         self,
@@ -152,11 +149,11 @@ class Tree:
 
         A row that is cut is the last of one chunk and the first of the next.
         """
-        return self._chunks(_core.radius_chunks, self._ask_radius(r, queries, options), budget)
+        return self._chunks(_core.radius_chunks, self._radius_request(r, queries, options), budget)
 
     def knn(self, k: int, queries: Array | None = None, **options: Unpack[NearestOptions]) -> Rows:
         """The `k` nearest points to each query, nearest first, with ties by index."""
-        return self._rows(_core.nearest, self._ask_nearest(k, queries, options))
+        return self._rows(_core.nearest, self._nearest_request(k, queries, options))
 
     def knn_chunks(
         self,
@@ -167,26 +164,28 @@ class Tree:
         **options: Unpack[NearestOptions],
     ) -> Generator[Rows, None, None]:
         """The rows of `knn`, as `radius_chunks` gives them."""
-        return self._chunks(_core.nearest_chunks, self._ask_nearest(k, queries, options), budget)
+        return self._chunks(
+            _core.nearest_chunks, self._nearest_request(k, queries, options), budget
+        )
 
     def box(self, lower: Array, upper: Array, **options: Unpack[BoxOptions]) -> Rows:
         """The points in each box, its bounds included."""
-        return self._rows(_core.box, self._ask_box(lower, upper, options))
+        return self._rows(_core.box, self._box_request(lower, upper, options))
 
     def box_counts(self, lower: Array, upper: Array, **options: Unpack[QueryOptions]) -> Array:
         """The lengths of the rows of `box`, without making them."""
-        return self._counts(_core.box, self._ask_box(lower, upper, options))
+        return self._counts(_core.box, self._box_request(lower, upper, options))
 
     def box_chunks(
         self, lower: Array, upper: Array, *, budget: int = 1 << 28, **options: Unpack[BoxOptions]
     ) -> Generator[Rows, None, None]:
         """The rows of `box`, as `radius_chunks` gives them."""
-        return self._chunks(_core.box_chunks, self._ask_box(lower, upper, options), budget)
+        return self._chunks(_core.box_chunks, self._box_request(lower, upper, options), budget)
 
     def cluster(self, r: float, min_points: int = 1) -> Array:
         """An int32 label for each point, or -1: connected components, or DBSCAN with `min_points`."""
-        question = self._ask(None, {}, radius=float(r), min_points=min_points)
-        return self._fill(_core.clusters, question, labels=("int32",))["labels"]
+        request = self._request(None, {}, radius=float(r), min_points=min_points)
+        return self._fill(_core.clusters, request, labels=("int32",))["labels"]
 
     def moments(
         self,
@@ -198,11 +197,11 @@ class Tree:
     ) -> Moments:
         """The count, centroid, covariance, eigenvalues and normal of each query's neighbours."""
         vector, matrix = ("float64", self.dims), ("float64", self.dims, self.dims)
-        question = self._ask_moments(r, queries, viewpoint, options)
+        request = self._moments_request(r, queries, viewpoint, options)
         return Moments(
             **self._fill(
                 _core.moments,
-                question,
+                request,
                 counts=("int64",),
                 centroids=vector,
                 covariances=matrix,
@@ -220,8 +219,8 @@ class Tree:
         **options: Unpack[NeighbourOptions],
     ) -> Array:
         """The unit normal of each query's neighbours, facing `viewpoint`. NaN if they are too few."""
-        question = self._ask_moments(r, queries, viewpoint, options)
-        return self._fill(_core.moments, question, normals=("float64", self.dims))["normals"]
+        request = self._moments_request(r, queries, viewpoint, options)
+        return self._fill(_core.moments, request, normals=("float64", self.dims))["normals"]
 
     def pair_counts(
         self,
@@ -237,13 +236,13 @@ class Tree:
         They are counted in int64, or with weights their products are summed in float64.
         """
         edges = on_host(edges, "edges", "float64")
-        question = self._ask(queries, options, edges=edges, bins=len(edges))
+        request = self._request(queries, options, edges=edges, bins=len(edges))
         name, dtype = "counts", "int64"
         for field, values in ("weights", weights), ("query_weights", query_weights):
             if values is not None:
-                question.fields[field] = as_vector(values, field).export(question.home)
+                request.fields[field] = as_vector(values, field).export(request.backend)
                 name, dtype = "sums", "float64"
-        return self._fill(_core.pairs, question._replace(rows=len(edges)), **{name: (dtype,)})[name]
+        return self._fill(_core.pairs, request._replace(rows=len(edges)), **{name: (dtype,)})[name]
 
     def visit(
         self,
@@ -263,8 +262,8 @@ class Tree:
 
             SHEAF_PURE void on_hit(const sheaf_hit *hit, const Data *in, Record *sum)
         """
-        home, rows, fields = self._ask_radius(r, queries, options)
-        given, layout = Data(data, home), c_layout(dtype)
+        backend, rows, fields = self._radius_request(r, queries, options)
+        given, layout = Data(data, backend), c_layout(dtype)
         first = np.zeros(1, layout)
         first[0] = start
 
@@ -279,25 +278,28 @@ class Tree:
             )
 
         made = self._fill(
-            call, Question(given.home, rows, fields), accumulators=("uint8", layout.itemsize)
+            call, Request(given.backend, rows, fields), accumulators=("uint8", layout.itemsize)
         )
-        return as_records(given.home, made["accumulators"], layout)
+        return as_records(given.backend, made["accumulators"], layout)
 
-    def _ask(
+    def _request(
         self,
         queries: Array | None,
         options: Mapping[str, Any],
         name: str = "queries",
         **own: object,
-    ) -> Question:
+    ) -> Request:
         # The binding refuses an option of another search, but would take any field of its own.
         if unknown := options.keys() - SEARCH_OPTIONS:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        home, rows, fields = self._home, len(self), {**options, **own}
+        backend, rows, fields = self._placement.built.backend, self._size, {**options, **own}
         if queries is not None:
             given = as_points(queries, name, self.dims)
-            home, rows = home if given.home == NUMPY else given.home, len(given.array)
-            fields[name] = given.export(home)
+            backend, rows = (
+                backend if given.backend == NUMPY else given.backend,
+                given.array.shape[0],
+            )
+            fields[name] = given.export(backend)
         if fields.get("query_offsets") is not None:
             length = self._clouds + 1 if self._clouds else None
             fields["query_offsets"] = on_host(
@@ -309,79 +311,111 @@ class Tree:
         if "p" in fields:
             fields["norm"] = check_norm(fields.pop("p"))
         positive("cap", fields.get("cap"))
-        return Question(home, rows, fields)
+        return Request(backend, rows, fields)
 
-    def _ask_radius(self, r: Array, queries: Array | None, options: Mapping[str, Any]) -> Question:
-        question = self._ask(queries, options)
+    def _radius_request(
+        self, r: Array, queries: Array | None, options: Mapping[str, Any]
+    ) -> Request:
+        request = self._request(queries, options)
         if isinstance(r, float | int) or not np.ndim(r):
-            question.fields["radius"] = float(r)
+            request.fields["radius"] = float(r)
         else:
-            question.fields["radii"] = as_vector(r, "r").export(question.home)
-        return question
+            request.fields["radii"] = as_vector(r, "r").export(request.backend)
+        return request
 
-    def _ask_nearest(self, k: int, queries: Array | None, options: Mapping[str, Any]) -> Question:
-        question = self._ask(queries, options, k=k)
+    def _nearest_request(
+        self, k: int, queries: Array | None, options: Mapping[str, Any]
+    ) -> Request:
+        request = self._request(queries, options, k=k)
         # Zero is the C API's word for no limit. The square of the least float is zero too.
         if options.get("max_distance") == 0:
-            question.fields["max_distance"] = math.ulp(0)
-        return question
+            request.fields["max_distance"] = math.ulp(0)
+        return request
 
-    def _ask_box(self, lower: Array, upper: Array, options: Mapping[str, Any]) -> Question:
-        question = self._ask(lower, options, "lower")
-        question.fields["upper"] = as_points(upper, "upper", self.dims).export(question.home)
-        return question
+    def _box_request(self, lower: Array, upper: Array, options: Mapping[str, Any]) -> Request:
+        request = self._request(lower, options, "lower")
+        request.fields["upper"] = as_points(upper, "upper", self.dims).export(request.backend)
+        return request
 
-    def _ask_moments(
+    def _moments_request(
         self, r: float, queries: Array | None, viewpoint: Array | None, options: Mapping[str, Any]
-    ) -> Question:
+    ) -> Request:
         if viewpoint is not None:
             viewpoint = on_host(viewpoint, "viewpoint", "float64", self.dims)
-        return self._ask(queries, options, radius=float(r), viewpoint=viewpoint)
+        return self._request(queries, options, radius=float(r), viewpoint=viewpoint)
 
-    def _lease(self, home: Home) -> Lease:
-        check_reach(self._device, home)
-        return Lease(self._device, home)
+    def _call(self, search: Callable[..., T], request: Request, **fields: object) -> T:
+        backend = request.backend
 
-    def _call(self, search: Callable[..., T], question: Question, **fields: object) -> T:
-        lease = self._lease(question.home)
-        with lease as context:
-            answer = search(
-                context, self._tree, memory=question.home.memory, **question.fields, **fields
-            )
-            # The tree's memory is freed in the order of its own stream alone.
-            if lease.stream != self._stream:
-                context.wait()
-        return answer
+        def work(built: Built) -> T:
+            lease = built.lease(backend, self._threads)
+            with lease as context:
+                try:
+                    return search(
+                        context, built.tree, memory=backend.memory, **request.fields, **fields
+                    )
+                finally:
+                    # The tree's memory is freed in the order of its own stream alone.
+                    if lease.stream != built.stream:
+                        context.wait()
 
-    def _rows(self, search: Callable[..., tuple[Any, Any]], question: Question) -> Rows:
-        return rows_of(*self._call(search, question), question.home, len(self))
+        return self._placement.run(work, backend, self._threads)
 
-    def _counts(self, search: Callable[..., tuple[Any, Any]], question: Question) -> Array:
-        columns, _ = self._call(search, question, count_only=True)
-        return question.home.wrap(columns["counts"])
+    def _wrap(
+        self, columns: dict[str, Any], totals: dict[str, Any], backend: Backend, first_row: int = 0
+    ) -> Rows:
+        return Rows(
+            **{name: None if x is None else backend.wrap(x) for name, x in columns.items()},
+            points=self._size,
+            totals=Totals(**totals),
+            first_row=first_row,
+            _threads=self._threads,
+            _may_repeat=self._has_images,
+        )
+
+    def _rows(self, search: Callable[..., tuple[Any, Any]], request: Request) -> Rows:
+        return self._wrap(*self._call(search, request), request.backend)
+
+    def _counts(self, search: Callable[..., tuple[Any, Any]], request: Request) -> Array:
+        columns, _ = self._call(search, request, count_only=True)
+        return request.backend.wrap(columns["counts"])
 
     def _fill(
-        self, search: Callable[..., None], question: Question, **items: tuple[Any, ...]
+        self, search: Callable[..., None], request: Request, **items: tuple[Any, ...]
     ) -> dict[str, Array]:
         """Has a search fill new arrays, given by the type and shape of an item."""
-        home = question.home
+        backend = request.backend
         arrays = {
-            name: home.empty((question.rows, *shape), dtype)
+            name: backend.empty((request.rows, *shape), dtype)
             for name, (dtype, *shape) in items.items()
         }
-        self._call(search, question, **{name: home.export(array) for name, array in arrays.items()})
+        self._call(
+            search, request, **{name: backend.export(array) for name, array in arrays.items()}
+        )
         return arrays
 
     def _chunks(
-        self, search: Callable[..., None], question: Question, budget: int
+        self, search: Callable[..., None], request: Request, budget: int
     ) -> Generator[Rows, None, None]:
-        def call(context: _core.Context, consume: Callable[..., bool]) -> None:
-            search(
-                context, self._tree, consume, budget=positive("budget", budget), **question.fields
-            )
+        backend, placement = request.backend, self._placement
 
         def keep(columns: dict[str, Any], totals: dict[str, Any], first_row: int) -> Rows:
             copies = {name: copied(lent) for name, lent in columns.items()}
-            return rows_of(copies, totals, question.home.on_host(), len(self), first_row)
+            return self._wrap(copies, totals, backend.on_host(), first_row)
 
-        return in_chunks(self._lease(question.home), call, keep)
+        def start(built: Built) -> Generator[Rows, None, None]:
+            def call(context: _core.Context, consume: Callable[..., bool]) -> None:
+                search(
+                    context,
+                    built.tree,
+                    consume,
+                    budget=positive("budget", budget),
+                    **request.fields,
+                )
+
+            return in_chunks(built.lease(backend, self._threads), backend, call, keep)
+
+        built = placement.built
+        if not built.may_move(backend):
+            return start(built)
+        return chunks_or_cpu(start(built), lambda: start(placement.move_to_cpu(self._threads)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,10 @@ PICKLE_VERSION = 1
 WIDTH = 16  # The points in a leaf, and the children of any other node.
 BATCH = 1 << 22  # The neighbours that `query` may hold at once, however small its result.
 ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
+
+MatrixType: TypeAlias = Literal[
+    "dok_array", "coo_array", "dok_matrix", "coo_matrix", "dict", "ndarray"
+]
 
 
 class KDTree:
@@ -237,15 +241,15 @@ class KDTree:
         other: "KDTree",
         max_distance: float,
         p: float = 2.0,
-        output_type: Literal["dok_matrix", "coo_matrix", "dict", "ndarray"] = "dok_matrix",
+        output_type: MatrixType = "dok_matrix",
     ) -> Any:
         """The distances from the points of this tree to those of `other` within `max_distance`.
 
-        The two matrix types need SciPy. An "ndarray" has the fields "i", "j" and "v".
+        The sparse types need SciPy. An "ndarray" has the fields "i", "j" and "v".
         """
-        if output_type not in ("dok_matrix", "coo_matrix", "dict", "ndarray"):
+        if output_type not in get_args(MatrixType):
             raise ValueError("Invalid output type")
-        sort = "index" if output_type == "dok_matrix" else None
+        sort = "index" if output_type.startswith("dok") else None
         rows = self.__rows(
             other, "sparse_distance_matrix", max_distance, p, distances=True, sort=sort
         )
@@ -257,12 +261,12 @@ class KDTree:
             entries["v"] = rows.distances
             return entries
 
-        from scipy.sparse import coo_matrix
+        from scipy.sparse import coo_array, coo_matrix
 
-        matrix = coo_matrix(
+        matrix = (coo_array if output_type.endswith("array") else coo_matrix)(
             (np.asarray(rows.distances), (queries_of(rows), rows.indices)), (self.n, other.n)
         )
-        if output_type == "coo_matrix":
+        if output_type.startswith("coo"):
             return matrix
         matrix.has_canonical_format = True  # Spares SciPy a sort.
         return matrix.todok()
@@ -289,7 +293,9 @@ class KDTree:
         vars(self).update(state["attributes"])
 
     def __index(self, data: Floats) -> Tree:
-        return Tree(data, device="cpu", threads=1, builder="kd", boxsize=self.__boxsize)
+        return Tree(
+            data, device="cpu", threads=1, builder="kd", boxsize=self.__boxsize, dims=self.m or None
+        )
 
     def __on(self, workers: int | None) -> Tree:
         threads = rules.threads_for(workers)

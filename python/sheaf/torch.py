@@ -99,6 +99,7 @@ def _options(
 ) -> dict[str, Any]:
     # PyTorch's own count is 1 in the workers of a DataLoader.
     options: dict[str, Any] = {"threads": max(num_workers, torch.get_num_threads())}
+    options["dims"] = x.shape[1] if x.dim() == 2 else None
     if batch_x is None and batch_y is None:
         return options
     sizes = {"offsets": _sizes(batch_x, len(x))}

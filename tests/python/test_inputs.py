@@ -52,6 +52,41 @@ def test_any_form_of_array(form):
     assert listed(sheaf.radius(points, np.float32(3), points, sort="index")) == expected
 
 
+@pytest.mark.parametrize("fields", ["x y z", "id z y x red", "X Y Z", "x y"])
+def test_a_structured_array_gives_its_x_y_and_z(fields):
+    types = {"x": ">f4", "y": "f8", "z": "i2"}
+    records = np.ones(len(GRID), [(name, types.get(name, "u1")) for name in fields.split()])
+    axes = sorted(name for name in fields.split() if name in "xyzXYZ")
+    for name, column in zip(axes, GRID.T):
+        records[name] = column
+    expected = within(GRID[:, : len(axes)], 3)
+    assert listed(sheaf.radius(records, 3, sort="index")) == expected
+    assert listed(sheaf.radius(GRID[:, : len(axes)], 3, records, sort="index")) == expected
+
+
+@pytest.mark.parametrize("dtype", ["Float64", "Int32", object])
+def test_a_data_frames_missing_value_makes_a_point_that_is_not_finite(dtype):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"x": [0, pandas.NA, 1], "y": [0, 0, 0]}, dtype=dtype)
+    for points in frame, frame.to_numpy(), frame["x"]:
+        rows = sheaf.radius(points, 1, sort="index")
+        assert listed(rows) == [[0, 2], [], [0, 2]] and rows.totals.nonfinite_points == 1
+
+
+def test_bfloat16():
+    points = GRID.astype(pytest.importorskip("ml_dtypes").bfloat16)
+    assert listed(sheaf.radius(points, 3, sort="index")) == within(GRID, 3)
+
+
+def test_a_cloud_that_looks_transposed_needs_dims():
+    for points in GRID.T, tuple(GRID.T), GRID[:17, :2].T:
+        with pytest.raises(ValueError, match=f"transposed.* dims={len(points[0])} "):
+            sheaf.radius(points, 40)
+    assert listed(sheaf.radius(GRID.T, 40, dims=120, sort="index")) == within(GRID.T, 40)
+    assert (len(sheaf.Tree(GRID[:16].T)), len(sheaf.Tree(np.ones((4, 17))))) == (3, 4)
+    assert sheaf.KDTree(GRID.T).m == 120
+
+
 def test_one_axis_is_a_line_of_points_or_a_single_query():
     assert listed(sheaf.radius([0, 1, 5], 1, [0, 4], sort="index")) == [[0, 1], [2]]
     assert listed(sheaf.radius(GRID, 2, GRID[0], sort="index")) == within(GRID, 2)[:1]
@@ -110,6 +145,13 @@ MISTAKES = [
     (TypeError, "real numbers", lambda: sheaf.Tree(GRID * 1j)),
     (TypeError, "real numbers", lambda: sheaf.Tree("scan.laz")),
     (TypeError, "real numbers", lambda: sheaf.Tree(None)),
+    (TypeError, "needs x, y and z", lambda: sheaf.Tree(np.zeros(2, "f4,f4,f4"))),
+    (
+        TypeError,
+        "'height'",
+        lambda: sheaf.Tree(np.zeros(2, [(name, "f4") for name in ("x", "y", "height")])),
+    ),
+    (ValueError, r"dims is 2, .* \(120, 3\)", lambda: sheaf.Tree(GRID, dims=2)),
     (TypeError, "'distance'", lambda: sheaf.radius(GRID, 1, distance=True)),
     (TypeError, "'half'", lambda: sheaf.knn(GRID, 1, half=True)),
     (TypeError, "count_only", lambda: sheaf.radius(GRID, 1, count_only=True)),

@@ -204,6 +204,14 @@ def test_sparse_distance_matrix(space, count, other_count, sign):
     assert matrix.nnz == len(ours) and dict(zip(zip(matrix.row, matrix.col), matrix.data)) == ours
 
 
+@pytest.mark.parametrize("kind", ["coo_array", "dok_array"])
+def test_the_sparse_arrays_of_scipy_1_18(kind):
+    tree = sheaf.KDTree([[0], [1], [3]])
+    matrix = tree.sparse_distance_matrix(tree, 2, output_type=kind)
+    assert type(matrix).__name__ == kind
+    assert matrix.toarray().tolist() == [[0, 1, 0], [1, 0, 2], [0, 2, 0]]
+
+
 def test_more_radii_than_one_call_has_bins(rng):
     x, r = rng.random((60, 2)), np.sort(rng.random(9000))
     trees = sheaf.KDTree(x), spatial.KDTree(x)

@@ -59,6 +59,50 @@ def test_a_forked_child_searches_with_the_parents_tree():
     assert run_python(code) == "True\n0\n"
 
 
+def test_a_forked_child_cannot_go_on_with_its_parents_iterator():
+    code = """
+        import os, signal, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        tree = sheaf.Tree(np.zeros(1000))
+        chunks, untouched = (tree.radius_chunks(1, budget=100_000) for _ in range(2))
+        first, _ = next(chunks), next(untouched)
+        if not os.fork():
+            signal.alarm(30)
+            try:
+                next(chunks)
+            except RuntimeError as error:
+                print("forked" in str(error))
+            untouched.close()
+            print(sum(len(rows.indices) for rows in tree.radius_chunks(1, budget=100_000)))
+        else:
+            print(os.wait()[1], len(first.indices) + sum(len(rows.indices) for rows in chunks))
+    """
+    assert run_python(code) == "True\n1000000\n0 1000000\n"
+
+
+ONE_THREAD = {
+    "threads": "sheaf.radius(x, 0.03, threads=1).edge_index()",
+    "chunks": "next(sheaf.radius_chunks(x, 0.03, threads=1)).edge_index()",
+    "environment": "os.environ['OMP_NUM_THREADS'] = '1'; sheaf.radius(x, 0.03).edge_index()",
+    "workers": "os.environ['OMP_NUM_THREADS'] = '1'; sheaf.KDTree(x).query(x, workers=-1)",
+}
+
+
+@pytest.mark.parametrize("case", ONE_THREAD)
+def test_a_limit_of_one_thread_starts_no_other(case):
+    code = f"""
+        import os, time
+        def threads():
+            return len(os.listdir("/proc/self/task"))
+        x, before = np.random.default_rng(0).random((200_000, 3)), threads()
+        {ONE_THREAD[case]}
+        for _ in range(100):  # A thread that has been joined may still be listed.
+            time.sleep(0.01 if threads() > before else 0)
+        print(threads() - before)
+    """
+    assert run_python(code) == "0\n"
+
+
 def test_an_unfinished_iterator_holds_the_tree_until_it_is_closed(rng):
     points = rng.random((500, 3))
     tree, threads = sheaf.Tree(points), threading.active_count()
@@ -128,6 +172,7 @@ def test_dropped_results_go_back_to_the_system():
         before = resident()
         rows = sheaf.radius(np.zeros(10_000), 1)
         print(resident() - before > 380)
+        offsets = rows.offsets  # It must not keep the indices.
         del rows
         for _ in range(3000):
             sheaf.radius(np.zeros(100), 1, distances=True)

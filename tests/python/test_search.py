@@ -200,6 +200,22 @@ def test_rows_are_a_sequence_and_a_sparse_matrix(library):
     assert library.get(rows.distances).tolist() == [0, 1, 1]
 
 
+def test_a_sparse_matrix_refuses_two_images_of_one_point(library):
+    pytest.importorskip("scipy")
+    tree = sheaf.Tree(library.put([[0.0, 4], [0.25, 0], [0.75, 0]]), cell=[1, 9], **library.options)
+    with pytest.raises(ValueError, match="row 1 holds two .*nearest_image"):
+        tree.radius(0.5, distances=True).to_scipy()
+    matrix = tree.radius(0.5, distances=True, nearest_image=True, sort="distance").to_scipy()
+    assert matrix.toarray().tolist() == [[0, 0, 0], [0, 0, 0.5], [0, 0.5, 0]]
+    assert matrix.indices.tolist() == [0, 1, 2, 2, 1]
+
+
+def test_a_sparse_matrix_has_32_bit_indices():
+    pytest.importorskip("scipy")
+    matrix = sheaf.radius([0, 1, 3], 1, distances=True).to_scipy()
+    assert (matrix.indices.dtype, matrix.indptr.dtype) == (np.int32, np.int32)
+
+
 def test_chunks_join_to_the_whole(library, rng):
     points = rng.random((400, 3))
     tree = sheaf.Tree(library.put(points), **library.options)

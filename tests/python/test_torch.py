@@ -29,6 +29,11 @@ def edges(found):
     return sorted(zip(*found.tolist()))
 
 
+def test_bfloat16_and_few_points_in_many_dimensions(tensor):
+    x = tensor([[0.0] * 20, [0.5] * 20, [4.0] * 20]).bfloat16()
+    assert edges(sheaf.torch.radius_graph(x, 3)) == [(0, 1), (1, 0)]
+
+
 def test_the_layout_of_edges(tensor):
     x, y = tensor(SQUARE), tensor([[10.0, 0], [1, 0]])
     assert edges(sheaf.torch.radius(x, y, 1.5)) == [(1, 2), (1, 3)]
