@@ -5,9 +5,6 @@ list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c ${mpi_sources})
 add_library(sheaf_commands OBJECT ${sources})
 target_include_directories(sheaf_commands PUBLIC .)
 target_link_libraries(sheaf_commands PUBLIC sheaf_io_static Threads::Threads m)
-# Of these, only the LAS writer looks inside the library, for what it shares with the reader.
-file(GLOB_RECURSE las_sources output/la[sz]*.c)
-set_source_files_properties(${las_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 
 # Linked with sheaf's static libraries, so that the one file can be copied to another machine.
 add_executable(sheaf_cli main.c)
@@ -17,7 +14,7 @@ target_link_libraries(sheaf_cli PRIVATE sheaf_commands sheaf_static)
 if(TARGET sheaf_mpi)
     add_executable(sheaf_mpi_cli ${mpi_sources})
     set_target_properties(sheaf_mpi_cli PROPERTIES OUTPUT_NAME sheaf-mpi)
-    target_link_libraries(sheaf_mpi_cli PRIVATE sheaf_commands sheaf_mpi_static sheaf_internal)
+    target_link_libraries(sheaf_mpi_cli PRIVATE sheaf_commands sheaf_mpi_static)
 endif()
 
 function(use_library_if_found name extension)

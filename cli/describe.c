@@ -11,14 +11,33 @@ static void describe_points(const char *label, int64_t all, int64_t nonfinite, i
     summary("\n");
 }
 
+static void describe_columns(const char *key, const sheaf_cloud_details *file, int32_t dims) {
+    if (!file->columns[0])
+        return;
+    json_open(key, '[');
+    for (int axis = 0; axis < dims; axis++) {
+        json_whole(NULL, file->columns[axis]);
+        summary("%s%" PRId32, axis ? ", " : "columns  ", file->columns[axis]);
+        if (*file->names[axis]) {
+            summary(" (");
+            summary_name(file->names[axis]);
+            summary(")");
+        }
+    }
+    json_close(']');
+    summary("\n");
+}
+
 static void describe_inputs(const job *j) {
     const inputs *in = &j->in;
     bool separate = given(QUERIES) || given(BOXES);
     int64_t lost = j->totals.nonfinite_points;
     int64_t lost_rows = separate ? j->totals.nonfinite_queries : lost;
     describe_points("points", in->points, lost, in->dims);
+    describe_columns("columns", &in->details[CLOUD], in->dims);
     if (separate)
         describe_points(given(BOXES) ? "boxes" : "queries", in->rows, lost_rows, in->dims);
+    describe_columns("query_columns", &in->details[QUERIES], in->dims);
     json_whole("points", in->points);
     json_whole("finite", in->points - lost);
     json_whole("queries", in->rows);
@@ -28,13 +47,14 @@ static void describe_inputs(const job *j) {
         json_whole("batches", in->batches);
         summary("batches  %" PRId64 "\n", in->batches);
     }
-    if (given(CELL)) {
+    if (given(CELL) || (in->details[CLOUD].has_cell && !given(BOXES))) {
         char axes[MAX_DIMS + 1] = {0};
         for (int axis = 0, count = 0; axis < MAX_DIMS; axis++)
             if (j->tree_options.periodic >> axis & 1)
                 axes[count++] = (char)('x' + axis);
         json_text("periodic", *axes ? axes : "none");
-        summary("periodic %s\n", *axes ? axes : "none");
+        summary("periodic %s%s\n", *axes ? axes : "none",
+                *axes && !given(CELL) ? ", in the file's Lattice" : "");
     }
     if (given(RADIUS))
         json_real("radius", j->request->radius);
@@ -54,7 +74,10 @@ static void describe_run(const command *c, const job *j) {
     json_seconds("search_seconds", j->search_seconds);
     json_seconds("write_seconds", j->write_seconds);
 
-    summary("device   %s (%s)\n", device, sheaf_context_name(j->ctx));
+    if (j->left_gpu)
+        json_text("no_gpu", "it ran out of memory");
+    summary("device   %s (%s)%s\n", device, sheaf_context_name(j->ctx),
+            j->left_gpu ? ", since the GPU ran out of memory" : "");
     summary("time     %.1f ms (%s build %.1f, search %.1f), after %.1f ms to read\n", seconds * ms,
             tree, j->build_seconds * ms, j->search_seconds * ms, j->read_seconds * ms);
     if (!c->arrays)

@@ -23,6 +23,7 @@ static outcome read_cloud(const request *r, flag_id id, inputs *in) {
     if (sheaf_cloud_read(flags[id].given, &r->reading[id], &in->clouds[id], &error))
         return unreadable(id, &error);
     sheaf_points points = sheaf_cloud_points(in->clouds[id]);
+    in->details[id] = sheaf_cloud_describe(in->clouds[id]);
     in->rows = sheaf_cloud_part(in->clouds[id]).total;
     if (id == CLOUD) {
         in->points = in->rows;

@@ -52,7 +52,8 @@ array_set replaced_files(const command *c, const job *j) {
 
 static outcome claim_paths(const command *c, const job *j, const char *const *paths) {
     if (j->format)
-        TRY(output_open(flags[OUTPUT].given, replaced_files(c, j), paths));
+        TRY(output_open(flags[OUTPUT].given, c->name, replaced_files(c, j), j->result.arrays,
+                        paths));
     return given(PLOT) ? plot_check_path(flags[PLOT].given, paths) : DONE;
 }
 
@@ -82,7 +83,10 @@ outcome fit_job(job *j) {
     }
     j->tree_options = SHEAF_TREE(.builder = j->request->builder, .offsets = j->in.offsets[BATCHES],
                                  .clouds = j->in.batches);
-    return fit_request(j->request, j->in.dims, &j->tree_options);
+    TRY(fit_request(j->request, j->in.dims, &j->in.details[CLOUD], &j->tree_options));
+    if (has(&j->result, OFFSETS) && (given(CELL) || j->tree_options.periodic))
+        j->result.arrays |= ONLY(SHIFTS);
+    return j->format && j->format->check ? j->format->check(&j->result) : DONE;
 }
 
 outcome start_device(job *j, sheaf_device device, int32_t gpu) {
@@ -126,13 +130,24 @@ outcome draw_plot(const command *c, job *j) {
     return (fclose(file) || failed) && drawn == DONE ? FAIL("--plot: out of memory") : drawn;
 }
 
-void release_job(job *j) {
-    for (int i = 0; i < ARRAYS; i++)
+void release_search(job *j) {
+    for (int i = 0; i < ARRAYS; i++) {
         free(j->owned[i]);
+        j->owned[i] = NULL;
+    }
     free(j->amounts);
     sheaf_rows_free(&j->rows);
     sheaf_tree_destroy(j->tree);
     sheaf_context_destroy(j->ctx);
+    j->amounts = NULL;
+    j->rows = (sheaf_rows){0};
+    j->totals = (sheaf_totals){0};
+    j->tree = NULL;
+    j->ctx = NULL;
+}
+
+void release_job(job *j) {
+    release_search(j);
     inputs_free(&j->in);
 }
 

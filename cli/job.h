@@ -24,6 +24,9 @@ outcome timed(outcome (*step)(job *), job *j, double *seconds);
 
 outcome draw_plot(const command *c, job *j);
 
+/* Frees the context and all that was found with it, so that the search can start again. */
+void release_search(job *j);
+
 /* Frees all but what is still to be published. */
 void release_job(job *j);
 

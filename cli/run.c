@@ -5,6 +5,7 @@
 #include "output/output.h"
 #include "progress.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 static outcome read_inputs(job *j) {
@@ -25,7 +26,8 @@ static outcome choose_device(job *j) {
     return start_device(j, r->device, 0);
 }
 
-outcome check_search(const job *j, sheaf_status status) {
+outcome check_search(job *j, sheaf_status status) {
+    j->status = status;
     return status ? FAIL("%s: %s", flags[CLOUD].given, sheaf_last_error(j->ctx)) : DONE;
 }
 
@@ -47,16 +49,48 @@ static outcome finish_writing(job *j) {
     return output_finish();
 }
 
+static bool may_leave_gpu(const job *j) {
+    return j->request->device == SHEAF_DEVICE_AUTO &&
+           sheaf_context_device(j->ctx) == SHEAF_DEVICE_GPU;
+}
+
 static outcome prepare_tree(const command *c, job *j) {
-    TRY(choose_device(j));
     progress_stage("building the tree", NULL);
     TRY(timed(build, j, &j->build_seconds));
     /* The tree has its own copy, and the result can use the room. */
-    if (!c->keeps_cloud && (given(QUERIES) || !(j->result.source || given(PLOT)))) {
+    if (!c->keeps_cloud && !may_leave_gpu(j) &&
+        (given(QUERIES) || !(j->result.source || given(PLOT)))) {
         sheaf_cloud_destroy(j->in.clouds[CLOUD]);
         j->in.clouds[CLOUD] = NULL;
     }
     return DONE;
+}
+
+static outcome build_and_search(const command *c, job *j) {
+    if (!c->own_trees)
+        TRY(prepare_tree(c, j));
+    progress_stage("searching", j->ctx);
+    return c->search ? timed(c->search, j, &j->search_seconds) : DONE;
+}
+
+/* With --device auto, a GPU that runs out of memory hands the whole job to the CPU. */
+static outcome search_on_gpu_or_cpu(const command *c, job *j) {
+    char *complaint = NULL;
+    hold_complaint(&complaint);
+    outcome done = build_and_search(c, j);
+    hold_complaint(NULL);
+    j->left_gpu = done != DONE && j->status == SHEAF_ERROR_MEMORY;
+    if (done != DONE && !j->left_gpu)
+        complain("%s", complaint ? complaint : "out of memory");
+    free(complaint);
+    if (!j->left_gpu)
+        return done;
+    progress_stage("leaving the GPU", NULL);
+    release_search(j);
+    if (j->format)
+        TRY(output_restart());
+    TRY(start_device(j, SHEAF_DEVICE_CPU, 0));
+    return build_and_search(c, j);
 }
 
 static outcome compute(const command *c, job *j) {
@@ -64,10 +98,8 @@ static outcome compute(const command *c, job *j) {
         TRY(timed(read_inputs, j, &j->read_seconds));
     TRY(start_device(j, SHEAF_DEVICE_CPU, 0));
     if (!c->own_trees)
-        TRY(prepare_tree(c, j));
-    progress_stage("searching", j->ctx);
-    if (c->search)
-        TRY(timed(c->search, j, &j->search_seconds));
+        TRY(choose_device(j));
+    TRY(may_leave_gpu(j) ? search_on_gpu_or_cpu(c, j) : build_and_search(c, j));
     j->search_seconds -= j->write_seconds; /* Rows are written as they are found. */
     if (j->format)
         TRY(timed(finish_writing, j, &j->write_seconds));

@@ -70,7 +70,11 @@ flag flags[FLAG_END] = {
             FLAG(prefix "skip", "N", "Lines of text to pass over first."),                         \
             FLAG(prefix "separator", "comma|semicolon|tab|space|bar",                              \
                  "What parts the columns of text.", .known_as = "delimiter"),                      \
-            FLAG(prefix "decimal", "point|comma", "The decimal mark of text.")                     \
+            FLAG(prefix "decimal", "point|comma", "The decimal mark of text."),                    \
+            FLAG(prefix "empty-rows", "keep|skip",                                                 \
+                 "Whether a row of empty cells is a point, of NaN."),                              \
+            FLAG(prefix "no-header", NULL, "No line of the text names the columns."),              \
+            FLAG(prefix "degrees", NULL, "Take longitude and latitude as if they were lengths.")   \
     }
 
 flag reading_flags[INPUT_END][READING_FLAGS] = {
@@ -91,6 +95,8 @@ static const struct {
                  {SYMMETRIC, QUERIES, "the radii would be only those of the queries"},
                  {RADII, RADIUS, "each gives the radius"},
                  {BOXES, RADIUS, "a search is for balls or for boxes"},
+                 {BOXES, CELL, "boxes do not wrap around"},
+                 {BOXES, PERIODIC, "boxes do not wrap around"},
                  {BIN_EDGES, RADIUS, "the last edge is the radius"},
                  {BIN_EDGES, BINS, "each gives the bins"},
                  {BIN_EDGES, LOG_FROM, "each gives the bins"}};
@@ -99,9 +105,9 @@ static const struct {
 static const struct {
     flag_id one, with, needs, alternative;
 } NEEDS[] = {{SYMMETRIC, NO_FLAG, RADII, NO_FLAG},       {HALF, RADII, SYMMETRIC, NO_FLAG},
-             {NEAREST_IMAGE, NO_FLAG, CELL, NO_FLAG},    {QUERY_WEIGHTS, NO_FLAG, QUERIES, NO_FLAG},
-             {QUERY_BATCHES, NO_FLAG, QUERIES, BOXES},   {QUERY_BATCHES, NO_FLAG, BATCHES, NO_FLAG},
-             {BATCHES, QUERIES, QUERY_BATCHES, NO_FLAG}, {BATCHES, BOXES, QUERY_BATCHES, NO_FLAG}};
+             {QUERY_WEIGHTS, NO_FLAG, QUERIES, NO_FLAG}, {QUERY_BATCHES, NO_FLAG, QUERIES, BOXES},
+             {QUERY_BATCHES, NO_FLAG, BATCHES, NO_FLAG}, {BATCHES, QUERIES, QUERY_BATCHES, NO_FLAG},
+             {BATCHES, BOXES, QUERY_BATCHES, NO_FLAG}};
 
 static flag **add_flag(flag **end, flag_id id) {
     if (id != CLOUD)

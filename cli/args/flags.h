@@ -52,7 +52,7 @@ typedef enum flag_id {
 } flag_id;
 
 /* Each input has its own set of these: --skip for CLOUD, --queries-skip for --queries. */
-enum { COLUMNS, STRIDE, SKIP, SEPARATOR, DECIMAL, READING_FLAGS };
+enum { COLUMNS, STRIDE, SKIP, SEPARATOR, DECIMAL, EMPTY_ROWS, NO_HEADER, DEGREES, READING_FLAGS };
 
 extern flag flags[FLAG_END];
 extern flag reading_flags[INPUT_END][READING_FLAGS];

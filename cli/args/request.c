@@ -19,6 +19,8 @@ static const choice SEPARATORS[] = {
     {"\\t", '\t'},  {"space", ' '}, {" ", ' '},         {"bar", '|'}, {"|", '|'},    {NULL, 0}};
 static const choice DECIMALS[] = {
     {"point", '.'}, {".", '.'}, {"comma", ','}, {",", ','}, {NULL, 0}};
+static const choice EMPTY_ROW_USES[] = {
+    {"keep", SHEAF_EMPTY_ROWS_KEEP}, {"skip", SHEAF_EMPTY_ROWS_SKIP}, {NULL, 0}};
 
 static outcome parse_strategy(int *strategy) {
     choice strategies[SHEAF_STRATEGY_SINGLE_PASS + 2] = {0};
@@ -29,14 +31,16 @@ static outcome parse_strategy(int *strategy) {
 
 static outcome parse_reading(const flag *f, int64_t threads, sheaf_cloud_options *options) {
     int64_t stride = 0, skip = 0;
-    int separator = 0, decimal = 0;
+    int separator = 0, decimal = 0, empty_rows = 0;
     TRY(parse_whole(&f[STRIDE], 1, INT32_MAX, &stride));
     TRY(parse_whole(&f[SKIP], 0, INT32_MAX, &skip));
     TRY(parse_choice(&f[SEPARATOR], SEPARATORS, &separator));
     TRY(parse_choice(&f[DECIMAL], DECIMALS, &decimal));
-    *options =
-        SHEAF_CLOUD(.threads = threads, .columns = f[COLUMNS].given, .stride = (int32_t)stride,
-                    .skip = (int32_t)skip, .separator = separator, .decimal = decimal);
+    TRY(parse_choice(&f[EMPTY_ROWS], EMPTY_ROW_USES, &empty_rows));
+    *options = SHEAF_CLOUD(.threads = threads, .columns = f[COLUMNS].given,
+                           .stride = (int32_t)stride, .skip = (int32_t)skip, .separator = separator,
+                           .decimal = decimal, .empty_rows = empty_rows,
+                           .no_header = f[NO_HEADER].given, .degrees = f[DEGREES].given);
     return DONE;
 }
 
@@ -59,7 +63,7 @@ static outcome parse_axes(uint32_t *axes) {
         else if (*c != ',' || !*axes)
             return MISUSE("--periodic: '%s' is neither some of the letters xyz nor 'none'", text);
     }
-    return given(CELL) ? DONE : MISUSE("--periodic: needs --cell");
+    return DONE;
 }
 
 static outcome divide_radius(request *r) {
@@ -143,9 +147,26 @@ static outcome fit_cell(const request *r, int dims, sheaf_tree_options *tree) {
     return DONE;
 }
 
-outcome fit_request(const request *r, int32_t dims, sheaf_tree_options *tree) {
+/* --periodic takes the place of the file's pbc, and --cell of its Lattice too. */
+static outcome take_cell_of_file(const request *r, int dims, const sheaf_cloud_details *file,
+                                 sheaf_tree_options *tree) {
+    tree->periodic = given(PERIODIC) ? r->periodic : file->periodic;
+    if (!file->has_cell && (r->periodic || given(NEAREST_IMAGE)))
+        return MISUSE("%s: needs --cell, since %s has none",
+                      flags[r->periodic ? PERIODIC : NEAREST_IMAGE].name, flags[CLOUD].given);
+    if (tree->periodic && (!file->has_cell || dims != MAX_DIMS))
+        return FAIL("%s: is periodic, but has no Lattice in %d-D: give --cell, or --periodic none",
+                    flags[CLOUD].given, dims);
+    memcpy(tree->cell, file->cell, sizeof tree->cell);
+    return DONE;
+}
+
+outcome fit_request(const request *r, int32_t dims, const sheaf_cloud_details *file,
+                    sheaf_tree_options *tree) {
     if (given(VIEWPOINT) && r->viewpoint_numbers != dims)
         return FAIL("--viewpoint %s: %s is %d-D, so it takes %d numbers", flags[VIEWPOINT].given,
                     flags[CLOUD].given, dims, dims);
-    return given(CELL) ? fit_cell(r, dims, tree) : DONE;
+    if (given(BOXES)) /* They hold the points where those lie. */
+        return DONE;
+    return given(CELL) ? fit_cell(r, dims, tree) : take_cell_of_file(r, dims, file, tree);
 }

@@ -25,7 +25,9 @@ extern const choice DEVICES[], TREES[];
 /* Converts and checks all that can be without reading a file. */
 outcome parse_request(request *r);
 
-/* Checks the flags that depend on the cloud's dimensions, and puts the cell in `tree`. */
-outcome fit_request(const request *r, int32_t dims, sheaf_tree_options *tree);
+/* Checks the flags that depend on the cloud's dimensions, and puts their cell or the file's in
+ * `tree`. */
+outcome fit_request(const request *r, int32_t dims, const sheaf_cloud_details *file,
+                    sheaf_tree_options *tree);
 
 #endif

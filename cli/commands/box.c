@@ -27,7 +27,7 @@ const command BOX_COMMAND = {
                 "  echo 0,0,-inf,50,50,inf | sheaf box scan.las --boxes - --sort index -o inside",
     .flags = SEARCH_FLAGS(BOXES, COUNT, SORT, BATCHES, QUERY_BATCHES, MEMORY, STRATEGY),
     .required = {{BOXES, NO_FLAG, "the file of boxes"}},
-    .arrays = ROW_ARRAYS,
+    .arrays = ONLY(OFFSETS) | ONLY(INDICES) | ONLY(COUNTS),
     .chosen = chosen_row_arrays,
     .search = run,
     .describe = describe_rows,

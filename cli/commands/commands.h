@@ -23,6 +23,8 @@ typedef struct job {
     char *plot;
     size_t plot_bytes;
     sheaf_totals totals;
+    sheaf_status status; /* Of the latest build or search. */
+    bool left_gpu;       /* It was chosen, but had too little memory. */
     double read_seconds, build_seconds, search_seconds, write_seconds;
     double sharing_seconds; /* What ranks spend on each other. */
 } job;
@@ -97,6 +99,6 @@ outcome describe_job(const command *c, const job *j);
 outcome allocate_result(job *j);
 
 /* Turns the status of a search into an outcome, with the library's message. */
-outcome check_search(const job *j, sheaf_status status);
+outcome check_search(job *j, sheaf_status status);
 
 #endif

@@ -6,6 +6,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { WANTED_NEIGHBOURS = 30, MOST_SAMPLES = 1 << 14 };
 
@@ -100,6 +101,7 @@ static outcome suggest_radius(job *j) {
 
 static outcome search(job *j) {
     sheaf_points points = input_points(&j->in, CLOUD);
+    memset(&found, 0, sizeof found);
     find_bounds(&points);
     if (!found.finite) {
         j->totals.nonfinite_points = points.count;
@@ -140,7 +142,7 @@ const command INFO_COMMAND = {
     .details = "The radius gives a point about 30 neighbours on average, going by a sample.",
     .examples = "  sheaf info scan.laz\n"
                 "  sheaf info survey.csv --columns east,north,height --json",
-    .flags = (const flag_id[]){CLOUD, JSON, DEVICE, THREADS, NO_FLAG},
+    .flags = (const flag_id[]){CLOUD, CELL, PERIODIC, JSON, DEVICE, THREADS, NO_FLAG},
     .keeps_cloud = true,
     .search = search,
     .describe = describe};

@@ -38,7 +38,7 @@ const command KNN_COMMAND = {
     .flags = SEARCH_FLAGS(K, MAX_DISTANCE, QUERIES, NO_SELF, WITH_DISTANCES, WITH_VECTORS, SORT,
                           CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES, MEMORY),
     .required = {{K, NO_FLAG, "the number of neighbours"}},
-    .arrays = ROW_ARRAYS,
+    .arrays = ROW_ARRAYS & ~ONLY(COUNTS),
     .chosen = chosen_row_arrays,
     .search = run,
     .describe = describe_rows,

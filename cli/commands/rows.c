@@ -7,13 +7,15 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* Fixed, since the order inside unsorted rows may depend on where the chunks are cut. */
 enum { DEFAULT_BUDGET = 256 << 20 };
 
 typedef struct sink {
     job *job;
-    int64_t rows; /* Those that have begun. */
+    int64_t rows;         /* Those that have begun. */
+    int32_t *latest_rows; /* For each point, one more than the last row that held it. */
     bool begun;
     outcome written;
 } sink;
@@ -22,12 +24,34 @@ array_set chosen_row_arrays(void) {
     if (given(COUNT))
         return ONLY(COUNTS);
     return ONLY(OFFSETS) | ONLY(INDICES) | (given(CAP) ? ONLY(COUNTS) : 0) |
-           (given(WITH_DISTANCES) ? ONLY(DISTANCES) : 0) | (given(CELL) ? ONLY(SHIFTS) : 0) |
+           (given(WITH_DISTANCES) ? ONLY(DISTANCES) : 0) |
            (given(WITH_VECTORS) ? ONLY(VECTORS) : 0);
+}
+
+/* A matrix has one entry for a query and a point, and SciPy would add up two. */
+static outcome check_one_image(sink *s, const sheaf_row_chunk *chunk) {
+    if (!s->latest_rows)
+        s->latest_rows = calloc((size_t)s->job->in.points + 1, sizeof *s->latest_rows);
+    if (!s->latest_rows)
+        return FAIL("-o %s: out of memory for a number of each point", flags[OUTPUT].given);
+    for (int64_t k = 0; k < chunk->rows; k++) {
+        int32_t row = (int32_t)(chunk->first_row + k);
+        for (int64_t at = chunk->offsets[k]; at < chunk->offsets[k + 1]; at++) {
+            int32_t point = chunk->indices[at];
+            if (s->latest_rows[point] == row + 1)
+                return FAIL("-o %s: row %d holds two images of point %d, which a sparse matrix "
+                            "would add up: give --nearest-image, or name a folder or a .csv file",
+                            flags[OUTPUT].given, row, point);
+            s->latest_rows[point] = row + 1;
+        }
+    }
+    return DONE;
 }
 
 static outcome write_chunk(sink *s, const sheaf_row_chunk *chunk) {
     const job *j = s->job;
+    if (j->format == &NPZ_FORMAT && j->tree_options.periodic && !given(NEAREST_IMAGE))
+        TRY(check_one_image(s, chunk));
     if (!s->begun)
         TRY(j->format->begin_rows(&j->result, chunk->totals->needed));
     s->begun = true;
@@ -59,7 +83,8 @@ static outcome stream_rows(job *j, row_search *search, flag_id cause, const char
     if (most < 0x1p62)
         stream.most_entries = most < 1 ? 1 : (int64_t)most; /* Zero would be no limit. */
 
-    sheaf_status status = search(j, &stream);
+    sheaf_status status = j->status = search(j, &stream);
+    free(s.latest_rows);
     TRY(s.written);
     int64_t needed = j->totals.needed;
     if (status == SHEAF_ERROR_LIMIT && stream.most_entries && needed > stream.most_entries)
@@ -77,7 +102,7 @@ outcome search_rows(job *j, row_search *search, flag_id cause, const char *advic
     TRY(amounts_begin(j));
     if (!given(COUNT) && (j->format || given(MEMORY) || given(PLOT)))
         return stream_rows(j, search, cause, advice);
-    sheaf_status status = search(j, NULL);
+    sheaf_status status = j->status = search(j, NULL);
     j->totals = j->rows.totals;
     amounts_set_counts(j, 0, j->rows.count, j->rows.counts);
     if (given(COUNT))

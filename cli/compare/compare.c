@@ -51,7 +51,7 @@ static void list_ways(int32_t threads) {
     add_way(SHEAF_DEVICE_GPU, threads, SHEAF_BUILDER_CURVE, SHEAF_STRATEGY_AUTO);
 }
 
-static outcome measure(const job *j, sheaf_points points) {
+static outcome measure(job *j, sheaf_points points) {
     measured.sizes[measured.size_count] = points.count;
     return run_trials(j, points, measured.ways, measured.way_count,
                       measured.timings[measured.size_count++]);
@@ -64,7 +64,7 @@ static int by_index(const void *a, const void *b) {
 /* A stretch from the middle of the tree's order is a compact piece of the cloud, as dense as it was
  * there. Its points go back into the file's order. Each stretch holds the one before, so sorting it
  * in place spoils none that follows. */
-static outcome measure_piece(const job *j, sheaf_points cloud, int32_t *chosen, int64_t count) {
+static outcome measure_piece(job *j, sheaf_points cloud, int32_t *chosen, int64_t count) {
     qsort(chosen, (size_t)count, sizeof *chosen, by_index);
     char *piece = malloc((size_t)(count * cloud.stride));
     if (!piece)
@@ -125,7 +125,8 @@ const command COMPARE_COMMAND = {
     .examples = "  sheaf compare scan.laz -r 0.5 --plot times.svg\n"
                 "  sheaf compare scan.laz -r 0.5 --sweep\n"
                 "  sheaf compare city.las --boxes plots.csv --json",
-    .flags = (const flag_id[]){CLOUD, RADIUS, BOXES, SWEEP, PLOT, JSON, DEVICE, THREADS, NO_FLAG},
+    .flags = (const flag_id[]){CLOUD, RADIUS, BOXES, CELL, PERIODIC, SWEEP, PLOT, JSON, DEVICE,
+                               THREADS, NO_FLAG},
     .required = {{RADIUS, BOXES, "the radius"}},
     .own_trees = true,
     .search = search,

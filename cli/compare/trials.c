@@ -20,7 +20,7 @@ typedef struct mirror {
 enum { POINTS_IN, BOXES_IN, INPUTS };
 
 typedef struct trial {
-    const job *job;
+    job *job;
     const way *way;
     sheaf_points points;
     sheaf_context *ctx;
@@ -80,7 +80,9 @@ static sheaf_status build(trial *t) {
     sheaf_points points = t->points;
     points.data = on_device(t, POINTS_IN);
     points.memory = sheaf_context_memory(t->ctx);
-    return sheaf_tree_build(t->ctx, points, &SHEAF_TREE(.builder = t->way->builder), &t->tree);
+    sheaf_tree_options options = t->job->tree_options;
+    options.builder = t->way->builder;
+    return sheaf_tree_build(t->ctx, points, &options, &t->tree);
 }
 
 static sheaf_status search(trial *t) {
@@ -170,8 +172,9 @@ static outcome measure(trial *t, timing *median) {
     return DONE;
 }
 
-/* Rows are compared as sets. `marks` has a false for each point, and is left so if they agree. */
-static outcome check_rows(const trial *t, const sheaf_rows *right, bool *marks) {
+/* Rows are compared in any order. `marks` has a zero for each point, to count its images, and is
+ * left so if they agree. */
+static outcome check_rows(const trial *t, const sheaf_rows *right, int64_t *marks) {
     const sheaf_rows *rows = on_gpu(t) ? &t->fetched : &t->rows;
     if (rows->count != right->count || rows->totals.stored != right->totals.stored ||
         rows->offsets[0] != 0)
@@ -181,19 +184,19 @@ static outcome check_rows(const trial *t, const sheaf_rows *right, bool *marks) 
         if (rows->offsets[row + 1] != end)
             return differs(t, row);
         for (int64_t k = first; k < end; k++)
-            marks[right->indices[k]] = true;
+            marks[right->indices[k]]++;
         for (int64_t k = first; k < end; k++) {
             int32_t index = rows->indices[k];
             if (index < 0 || index >= t->points.count || !marks[index])
                 return differs(t, row);
-            marks[index] = false;
+            marks[index]--;
         }
     }
     return DONE;
 }
 
-outcome run_trials(const job *j, sheaf_points points, const way *ways, int count, timing *timings) {
-    bool *marks = calloc((size_t)points.count + 1, sizeof *marks);
+outcome run_trials(job *j, sheaf_points points, const way *ways, int count, timing *timings) {
+    int64_t *marks = calloc((size_t)points.count + 1, sizeof *marks);
     if (!marks)
         return FAIL("out of memory for comparing the rows of %" PRId64 " points", points.count);
     sheaf_rows right = {0};

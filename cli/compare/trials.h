@@ -27,6 +27,6 @@ static inline double total_seconds(const timing *t) {
 
 /* Searches `points` with the job's radius or boxes in each way. It fails unless every way gives the
  * rows of the first, which must be on the CPU. */
-outcome run_trials(const job *j, sheaf_points points, const way *ways, int count, timing *timings);
+outcome run_trials(job *j, sheaf_points points, const way *ways, int count, timing *timings);
 
 #endif

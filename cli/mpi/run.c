@@ -3,10 +3,8 @@
 #include "mpi/run.h"
 
 #include "break_even.h"
-#include "core/host_memory.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <unistd.h>
 
 static outcome check_mpi_flags(mpi_job *s) {
@@ -24,10 +22,12 @@ static outcome check_mpi_flags(mpi_job *s) {
 
 /* Ranks that the launcher has not bound to cores of their own share those of the machine. */
 static int64_t threads_of_rank(void) {
-    cpu_set_t allowed;
+    sheaf_context *ctx = NULL; /* Its default is all that this process is allowed. */
     int64_t share = sysconf(_SC_NPROCESSORS_ONLN) / world.ranks_here;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) < share)
-        share = CPU_COUNT(&allowed);
+    if (!sheaf_context_create(&SHEAF_CONTEXT(.device = SHEAF_DEVICE_CPU), &ctx, NULL) &&
+        sheaf_context_threads(ctx) < share)
+        share = sheaf_context_threads(ctx);
+    sheaf_context_destroy(ctx);
     return share < 1 ? 1 : share > SHEAF_MAX_THREADS ? SHEAF_MAX_THREADS : share;
 }
 
@@ -87,7 +87,7 @@ static outcome choose_device(mpi_job *s) {
     if (!over_ranks(pays, MPI_MAX) && device == SHEAF_DEVICE_AUTO)
         device = SHEAF_DEVICE_CPU;
     /* Ranks search at the same time, and each would otherwise count on all that is free. */
-    j->host_limit = sheaf_host_memory_read("").available / (size_t)world.ranks_here;
+    j->host_limit = sheaf_host_memory_available() / (size_t)world.ranks_here;
     int32_t gpus = 0;
     if (device != SHEAF_DEVICE_CPU)
         sheaf_count_gpus(&gpus, NULL);

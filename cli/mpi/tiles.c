@@ -13,9 +13,14 @@ static int64_t first_tile(const tile_list *list, int rank) {
 static outcome read_each(char *const *paths, int64_t count, const sheaf_cloud_options *options,
                          sheaf_cloud **clouds) {
     sheaf_error error;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         if (sheaf_cloud_read(paths[i], options, &clouds[i], &error))
             return FAIL("--tiles %s: %s", flags[CLOUD].given, error.message);
+        if (sheaf_cloud_describe(clouds[i]).periodic && !given(CELL) && !given(PERIODIC))
+            return FAIL("--tiles %s: %s is periodic, but a tile cannot give the whole cloud's "
+                        "cell: give --cell, or --periodic none",
+                        flags[CLOUD].given, paths[i]);
+    }
     return DONE;
 }
 

@@ -26,6 +26,10 @@ void widen_indices(void) {
     kinds[INDICES].size = kinds[LABELS].size = sizeof(int64_t);
 }
 
+void narrow_offsets(int64_t entries) {
+    kinds[OFFSETS].size = entries <= INT32_MAX ? sizeof(int32_t) : sizeof(int64_t);
+}
+
 int item_width(array_id id, int32_t dims) {
     int rank = ARRAY_KINDS[id].rank;
     return rank == 0 ? 1 : rank == 1 ? dims : dims * dims;

@@ -54,6 +54,9 @@ extern const array_kind *const ARRAY_KINDS;
 /* Makes indices and labels int64, before anything is written. */
 void widen_indices(void);
 
+/* Makes offsets int32, if they can count so many entries, before any is written. */
+void narrow_offsets(int64_t entries);
+
 typedef struct result {
     array_set arrays;
     int32_t dims;

@@ -61,9 +61,15 @@ outcome npy_begin_rows(const result *r, int64_t entries) {
     return DONE;
 }
 
+static outcome write_offset(const result *r, int64_t offset) {
+    int32_t narrow = (int32_t)offset;
+    bool is_narrow = ARRAY_KINDS[OFFSETS].size == sizeof narrow;
+    return write_items(r, OFFSETS, is_narrow ? (const void *)&narrow : &offset, 1);
+}
+
 outcome npy_write_rows(const result *r, const sheaf_row_chunk *chunk, bool continued) {
     for (int64_t k = continued; k < chunk->rows; k++) {
-        TRY(write_items(r, OFFSETS, &(int64_t){chunk->first + chunk->offsets[k]}, 1));
+        TRY(write_offset(r, chunk->first + chunk->offsets[k]));
         if (has(r, COUNTS))
             TRY(write_items(r, COUNTS, &chunk->counts[k], 1));
     }
@@ -74,7 +80,7 @@ outcome npy_write_rows(const result *r, const sheaf_row_chunk *chunk, bool conti
 }
 
 outcome npy_end_rows(const result *r, int64_t entries) {
-    return write_items(r, OFFSETS, &entries, 1);
+    return write_offset(r, entries);
 }
 
 const output_format FOLDER_FORMAT = {.begin_table = begin_table,

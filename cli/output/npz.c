@@ -143,6 +143,12 @@ static outcome write_trues(int64_t entries) {
     return DONE;
 }
 
+/* SciPy widens the indices to match the offsets, and scikit-learn takes only 32 bits. */
+static outcome begin_rows(const result *r, int64_t entries) {
+    narrow_offsets(entries);
+    return npy_begin_rows(r, entries);
+}
+
 static outcome end_rows(const result *r, int64_t entries) {
     TRY(npy_end_rows(r, entries));
     if (!has(r, DISTANCES))
@@ -158,7 +164,7 @@ static disk_use use_twice(const result *r) {
 const output_format NPZ_FORMAT = {.extension = ".npz",
                                   .write_table = write_table,
                                   .disk_use = use_twice,
-                                  .begin_rows = npy_begin_rows,
+                                  .begin_rows = begin_rows,
                                   .write_rows = npy_write_rows,
                                   .end_rows = end_rows};
 

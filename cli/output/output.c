@@ -15,9 +15,13 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define WORK_FOLDER ".sheaf-work"
+
+/* The extended attribute in which an array has the name of the command that wrote it. */
+#define MADE_BY "user.sheaf.command"
 
 /* A signal may arrive on any thread. Its handler and the main thread both try to leave STAGING, and
  * the one that does has the folder to itself from then on. */
@@ -27,7 +31,7 @@ static const int STOP_SIGNALS[] = {SIGHUP, SIGINT, SIGTERM};
 enum { STOP_SIGNAL_COUNT = sizeof STOP_SIGNALS / sizeof *STOP_SIGNALS };
 
 static struct {
-    const char *path;
+    const char *path, *command;
     size_t folder_length; /* Of the part of the path that names a folder. */
     char work_name[PATH_MAX];
     folders folders; /* The work folder is set only once it holds nothing of another run's. */
@@ -174,15 +178,46 @@ static bool matches_counts(array_id id) {
     return false;
 }
 
-/* Rows, normals and pair counts all use counts.npy, so each replaces an earlier result of another
- * of those kinds, whole. A file that only has the name of such an array is the user's own. */
-static array_set other_results(void) {
-    return (array_bytes(OFFSETS) >= 0 && array_bytes(INDICES) >= 0 ? ROW_ARRAYS : 0) |
-           (matches_counts(EIGENVALUES) ? MOMENT_ARRAYS : 0) |
-           (matches_counts(EDGES) ? BIN_ARRAYS : 0);
+/* Rows, normals and pair counts all use counts.npy, and it belongs to the one whose length it has.
+ * A file that only has the name of an array of normals or bins is the user's own. */
+static array_set owner_of_counts(void) {
+    return matches_counts(EIGENVALUES) ? MOMENT_ARRAYS
+           : matches_counts(EDGES)     ? BIN_ARRAYS
+                                       : ROW_ARRAYS;
 }
 
-static outcome take_folder(const char *const *inputs) {
+/* radius, knn and box write arrays of the same names. One that does not say who made it is taken
+ * for this command's. */
+static bool is_from_other_command(array_id id) {
+    char path[2 * PATH_MAX], maker[32] = "";
+    snprintf(path, sizeof path, "%s/%s", output.path, ARRAY_KINDS[id].name);
+    return getxattr(path, MADE_BY, maker, sizeof maker - 1) > 0 &&
+           strcmp(maker, output.command) != 0;
+}
+
+static outcome refuse_other(array_id id) {
+    return FAIL("-o %s: %s is part of another command's result, which this run would replace: name "
+                "another folder, or remove that result",
+                output.path, ARRAY_KINDS[id].name);
+}
+
+/* Leaves the results of other commands whole, or refuses if that cannot be. */
+static outcome spare_other_results(array_set written) {
+    array_set kind = output.replaced & ONLY(OFFSETS) ? ROW_ARRAYS : output.replaced;
+    if (array_bytes(COUNTS) >= 0 && owner_of_counts() != kind) {
+        if (written & ONLY(COUNTS))
+            return refuse_other(COUNTS);
+        kind &= ~ONLY(COUNTS);
+        output.replaced &= kind;
+    }
+    for (int i = 0; i < ARRAYS; i++)
+        if (kind & ONLY(i) && array_bytes(i) >= 0 &&
+            (!(output.replaced & ONLY(i)) || is_from_other_command(i)))
+            return refuse_other(i);
+    return DONE;
+}
+
+static outcome take_folder(array_set written, const char *const *inputs) {
     TRY(make_folders());
     const char *folder = output.folder_length ? output.prefix : ".";
     output.folders.target = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -191,12 +226,10 @@ static outcome take_folder(const char *const *inputs) {
     if (!output.folders.file)
         TRY(lock(output.folders.target));
     TRY(open_work_folder());
-    if (output.replaced & ONLY(COUNTS))
-        output.replaced |= other_results();
     for (int i = 0; i < OUTPUT_FILES; i++)
         if (output.replaced & ONLY(i))
             TRY(check_file(swap_name(output.folders, i), inputs));
-    return DONE;
+    return output.folders.file ? DONE : spare_other_results(written);
 }
 
 static void name_output(const char *path, array_set replaced) {
@@ -208,13 +241,15 @@ static void name_output(const char *path, array_set replaced) {
     snprintf(output.work_name, PATH_MAX, WORK_FOLDER "%s%s", file ? "-" : "", file ? file : "");
 }
 
-outcome output_open(const char *path, array_set replaced, const char *const *inputs) {
+outcome output_open(const char *path, const char *command, array_set replaced, array_set written,
+                    const char *const *inputs) {
     name_output(path, replaced);
+    output.command = command;
     /* The handler must not see the state half made. No thread of ours exists yet. */
     sigset_t signals, before;
     catch_stop_signals(&signals);
     sigprocmask(SIG_BLOCK, &signals, &before);
-    outcome opened = take_folder(inputs);
+    outcome opened = take_folder(written, inputs);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return opened;
 }
@@ -260,6 +295,8 @@ static outcome make_file(array_id id) {
     int fd = openat(output.folders.work, name, O_RDWR | O_CLOEXEC | making, DEFFILEMODE);
     if (fd < 0 || (is_scratch(id) && unlinkat(output.folders.work, name, 0)))
         return output_failure(id, errno);
+    if (!output.guest && !output.folders.file) /* Not every file system has such attributes. */
+        (void)fsetxattr(fd, MADE_BY, output.command, strlen(output.command), 0);
     output.files[id] = fdopen(fd, "w+");
     if (!output.files[id])
         return output_failure(id, errno);
@@ -295,6 +332,18 @@ outcome output_stream(array_id id, FILE **stream) {
     TRY(make_file(id));
     *stream = output.files[id];
     return fflush(*stream) ? output_failure(id, errno) : DONE;
+}
+
+outcome output_restart(void) {
+    for (int i = 0; i < OUTPUT_FILES; i++) {
+        if (!output.files[i])
+            continue;
+        fclose(output.files[i]);
+        output.files[i] = NULL;
+        if (!is_scratch(i) && unlinkat(output.folders.work, ARRAY_KINDS[i].staged, 0))
+            return output_failure(i, errno);
+    }
+    return DONE;
 }
 
 outcome output_finish(void) {

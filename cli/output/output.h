@@ -14,9 +14,11 @@
 const char *same_input(const struct stat *file, const char *const *inputs);
 
 /* Makes the folder if need be, takes the place for this run, and checks that the result can go
- * there without replacing one of the `inputs`, which end with NULL. `replaced` is all the arrays of
- * the command, or WHOLE_FILE alone if the path names a file. */
-outcome output_open(const char *path, array_set replaced, const char *const *inputs);
+ * there without replacing another command's result or one of the `inputs`, which end with NULL.
+ * `written` is the arrays of this run. `replaced` is all the arrays of the command, or WHOLE_FILE
+ * alone if the path names a file. */
+outcome output_open(const char *path, const char *command, array_set replaced, array_set written,
+                    const char *const *inputs);
 
 /* In place of output_open, in a process that writes a slice of what another has opened. It finds
  * the files that the other has made, and neither publishes nor clears away. */
@@ -40,6 +42,9 @@ outcome output_stream(array_id id, FILE **stream);
 
 /* Reports that the file could not be written, for a cause that is an errno value. */
 outcome output_failure(array_id id, int error);
+
+/* Discards all that has been written. */
+outcome output_restart(void);
 
 /* Waits until the files are on the disk, and closes them. */
 outcome output_finish(void);

@@ -97,6 +97,9 @@ SHEAF_API sheaf_status sheaf_count_gpus(int32_t *count, sheaf_error *error);
 SHEAF_API sheaf_status sheaf_context_create_(int layout, const sheaf_context_options *options,
                                              sheaf_context **ctx, sheaf_error *error);
 
+/* The bytes of host memory that are free or reclaimable now, within a container's limit. */
+SHEAF_API size_t sheaf_host_memory_available(void);
+
 /* Makes a context, which the caller destroys. On failure *ctx is NULL. It is an error if these
  * headers are not those of the library. */
 static inline sheaf_status sheaf_context_create(const sheaf_context_options *options,

@@ -1,8 +1,11 @@
-/* Reading point clouds and tables of numbers from files. Link with libsheaf_io. */
+/* Reading point clouds and tables of numbers from files, and writing LAS. Link with libsheaf_io. */
 #ifndef SHEAF_IO_H
 #define SHEAF_IO_H
 
 #include "sheaf/points.h"
+
+#include <stdbool.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -11,20 +14,30 @@ extern "C" {
 /* The coordinates of one file, in host memory that the library owns. */
 typedef struct sheaf_cloud sheaf_cloud;
 
-/* From `columns` to `decimal`, each field says what a file cannot, and messages name it as the
+/* What a row of empty cells, such as ",,", stands for. */
+typedef enum sheaf_empty_rows {
+    SHEAF_EMPTY_ROWS_AUTO = 0, /* Refused where it could be either. */
+    SHEAF_EMPTY_ROWS_KEEP = 1, /* A point that is not finite. */
+    SHEAF_EMPTY_ROWS_SKIP = 2  /* Nothing. */
+} sheaf_empty_rows;
+
+/* From `columns` to `degrees`, each field says what a file cannot, and messages name it as the
  * command line does: --columns. One that the file's format has no use for is an error. */
 typedef struct sheaf_cloud_options {
     size_t size;
     size_t host_limit; /* Most bytes that the points may take. Default: what the system allows. */
     int64_t threads;   /* Most threads that decode LAZ. Default: the processors, up to 64. */
     /* Text, NPY and .bin: the columns to read, in order, by number from 1 or by the name in a
-     * text's header, such as "2,3,4" or "east,north". Default: by name, else the first run of
-     * numbers, up to three. */
+     * header or a structured array, such as "2,3,4" or "east,north". Default: by name, else the
+     * first run of numbers, up to three. */
     const char *columns;
     int32_t stride;    /* .bin: float32 values in a point. Default: 4, or 5 in a .pcd.bin. */
     int32_t skip;      /* Text: lines to pass over first. Default: titles are recognised. */
     int32_t separator; /* Text: ',', ';', '|', '\t', or ' ' for any blanks. Default: recognised. */
     int32_t decimal;   /* Text: the decimal mark, '.' or ','. Default: recognised. */
+    sheaf_empty_rows empty_rows; /* Text. */
+    bool no_header;              /* Text: no line names or counts anything, not even "0,1,2". */
+    bool degrees; /* Any format: take longitude and latitude as they are. Default: refused. */
     /* NPY, LAS, LAZ and .bin: cut the points into `parts` runs, whose lengths differ by at most
      * one, and read only number `part`, from 0. Limits then apply to that part. Default: one part.
      */
@@ -63,6 +76,19 @@ SHEAF_API sheaf_part sheaf_cloud_part(const sheaf_cloud *cloud);
  * valid until the cloud is destroyed. */
 SHEAF_API const char *sheaf_cloud_format(const sheaf_cloud *cloud);
 
+/* What was read, and what the file says beside its points. */
+typedef struct sheaf_cloud_details {
+    int32_t columns[3]; /* That of each coordinate, from 1. Zeros if the format has no columns. */
+    char names[3][48];  /* The start of each one's name, as the file's bytes, or empty. */
+    /* Extended XYZ: its Lattice and its pbc, as sheaf_tree_options takes them. A file may have
+     * periodic axes and no cell. */
+    bool has_cell;
+    uint32_t periodic;
+    double cell[3][3];
+} sheaf_cloud_details;
+
+SHEAF_API sheaf_cloud_details sheaf_cloud_describe(const sheaf_cloud *cloud);
+
 /* Frees the cloud, from any thread. NULL is allowed. */
 SHEAF_API void sheaf_cloud_destroy(sheaf_cloud *cloud);
 
@@ -94,6 +120,38 @@ SHEAF_API const double *sheaf_table_values(const sheaf_table *table);
 
 /* Frees the table, from any thread. NULL is allowed. */
 SHEAF_API void sheaf_table_destroy(sheaf_table *table);
+
+#define SHEAF_MAX_LAS_NAME 20
+
+/* A value for each point, in host memory. */
+typedef struct sheaf_las_field {
+    const char *name; /* Of up to SHEAF_MAX_LAS_NAME bytes. One that is taken gets a number. */
+    sheaf_type type;  /* SHEAF_INT32, SHEAF_INT64 or SHEAF_FLOAT64. */
+    const void *values;
+    int64_t stride; /* Bytes between values. Default: the type's size. */
+} sheaf_las_field;
+
+typedef struct sheaf_las_options {
+    size_t size;
+    sheaf_points points; /* In host memory, with 1 to 3 dimensions. */
+    /* The LAS or LAZ file that the points were read from, which is then copied with all its
+     * attributes. Default: the points alone are written, as LAS 1.4. */
+    const char *source;
+    const sheaf_las_field *fields; /* They are added as extra bytes. */
+    int32_t field_count;
+} sheaf_las_options;
+
+#define SHEAF_LAS(...) ((sheaf_las_options){.size = sizeof(sheaf_las_options), __VA_ARGS__})
+
+/* LAS stores each axis in 2^32 even steps. This is SHEAF_ERROR_LIMIT, naming the farthest point, if
+ * a step would exceed 0.001, or a thousandth of the width of the middle half of the points. */
+SHEAF_API sheaf_status sheaf_las_check(sheaf_points points, sheaf_error *error);
+
+/* Writes uncompressed LAS to an empty stream that can seek. Points with no source must pass
+ * sheaf_las_check, and those that are not finite are read back as NaN. The caller flushes and
+ * closes the stream, and discards it after a failure. If the stream failed, errno has the cause. */
+SHEAF_API sheaf_status sheaf_las_write(FILE *file, const sheaf_las_options *options,
+                                       sheaf_error *error);
 
 #ifdef __cplusplus
 }

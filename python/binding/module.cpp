@@ -41,10 +41,12 @@ int32_t count_gpus() {
     return count;
 }
 
-nb::object read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb::kwargs &given) {
+/* Gives the points, the vectors of the file's cell, and its periodic axes. */
+nb::tuple read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb::kwargs &given) {
     Fields fields(given);
     auto options = with_defaults<sheaf_cloud_options>();
     READ(threads), READ(stride), READ(skip), READ(separator), READ(decimal);
+    READ(empty_rows), READ(no_header), READ(degrees);
     fields.finish();
     options.columns = columns.size() ? columns.c_str() : nullptr;
     const char *name = path.c_str();
@@ -55,9 +57,13 @@ nb::object read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb:
     const nb::capsule owner(
         cloud, [](void *data) noexcept { sheaf_cloud_destroy(static_cast<sheaf_cloud *>(data)); });
     const sheaf_points points = sheaf_cloud_points(cloud);
-    return host_array(points.data,
-                      points.type == SHEAF_FLOAT32 ? nb::dtype<float>() : nb::dtype<double>(),
-                      {points.count, points.dims}, owner);
+    const sheaf_cloud_details details = sheaf_cloud_describe(cloud);
+    nb::list cell;
+    for (const auto &vector : details.cell)
+        cell.append(nb::make_tuple(vector[0], vector[1], vector[2]));
+    const auto type = points.type == SHEAF_FLOAT32 ? nb::dtype<float>() : nb::dtype<double>();
+    return nb::make_tuple(host_array(points.data, type, {points.count, points.dims}, owner), cell,
+                          details.periodic);
 }
 
 } // namespace

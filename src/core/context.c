@@ -1,5 +1,6 @@
 #include "core/context.h"
 
+#include "core/host_memory.h"
 #include "core/options.h"
 
 #include <stdlib.h>
@@ -261,4 +262,8 @@ void *sheaf_optional_scratch(sheaf_context *ctx, size_t bytes) {
 void sheaf_scratch_release(sheaf_context *ctx, int mark) {
     while (ctx->scratch_count > mark)
         sheaf_pool_return(&ctx->scratch[--ctx->scratch_count]);
+}
+
+size_t sheaf_host_memory_available(void) {
+    return sheaf_host_memory_read("").available;
 }

@@ -121,6 +121,19 @@ bool sheaf_row_has_number(const sheaf_row *row, int column) {
            sheaf_cell_read(row->cells[column], &(sheaf_marks){0}, 1, &value);
 }
 
+int sheaf_row_count_numbers(const sheaf_row *row) {
+    int numbers = 0;
+    for (int i = 0; i < row->filled; i++)
+        numbers += sheaf_row_has_number(row, i);
+    return numbers;
+}
+
+bool sheaf_row_is_count(const sheaf_row *row) {
+    enum { MOST_DIGITS = 18 };
+    return row->count == 1 && sheaf_span_is_whole(row->cells[0]) &&
+           row->cells[0].end - row->cells[0].at <= MOST_DIGITS;
+}
+
 const char *sheaf_separator_name(int separator) {
     static const char *const NAMES[] = {"tabs", "semicolons", "bars", "commas", "blanks"};
     return NAMES[strchr(SHEAF_SEPARATORS, separator) - SHEAF_SEPARATORS];

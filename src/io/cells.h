@@ -36,6 +36,11 @@ bool sheaf_cell_read(sheaf_span cell, sheaf_marks *marks, int64_t line, double *
 /* Whether the row has a number in that column, with either decimal mark. */
 bool sheaf_row_has_number(const sheaf_row *row, int column);
 
+int sheaf_row_count_numbers(const sheaf_row *row);
+
+/* Whether the row is one whole number, which could count the rows below. */
+bool sheaf_row_is_count(const sheaf_row *row);
+
 /* "commas", "blanks" and so on. */
 const char *sheaf_separator_name(int separator);
 

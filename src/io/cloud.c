@@ -107,6 +107,10 @@ const char *sheaf_cloud_format(const sheaf_cloud *cloud) {
     return cloud ? cloud->format : "";
 }
 
+sheaf_cloud_details sheaf_cloud_describe(const sheaf_cloud *cloud) {
+    return cloud ? cloud->details : (sheaf_cloud_details){0};
+}
+
 int64_t sheaf_table_rows(const sheaf_table *table) {
     return sheaf_cloud_points((const sheaf_cloud *)table).count;
 }

@@ -14,6 +14,7 @@ struct sheaf_cloud {
     char format[64];
     sheaf_points points;
     sheaf_part part;
+    sheaf_cloud_details details;
     int64_t capacity; /* In points, of a cloud that is appended to. */
     void *data;       /* The same as points.data, but writable. */
 };
@@ -27,6 +28,11 @@ sheaf_status sheaf_cloud_append(sheaf_cloud *cloud, const sheaf_input *in, const
 
 /* Gives back the room that appending left over. */
 void sheaf_cloud_trim(sheaf_cloud *cloud);
+
+/* The end of a refusal. */
+#define SHEAF_IN_DEGREES                                                                           \
+    "in degrees, which are not lengths: project the points first, or give --degrees to take them " \
+    "as they are"
 
 #define SHEAF_NAME_FORMAT(cloud, ...) snprintf((cloud)->format, sizeof(cloud)->format, __VA_ARGS__)
 

@@ -9,6 +9,8 @@
 enum { NAME = 32, NOWHERE = -1 };
 
 #define UNITS " m mm cm km um nm in ft usft feet meter meters metre metres kpc mpc px "
+#define LONGITUDES " longitude lon long lng "
+#define LATITUDES " latitude lat "
 #define INDICES " id index idx no nr num number fid objectid point pointid pt row n unnamed0 "
 
 /* A name of the first rank wins, so that "height" can be an attribute beside "z". */
@@ -16,8 +18,11 @@ static const char *const AXIS_NAMES[][SHEAF_AXES] = {
     {" x ", " y ", " z "},
     {" easting east points0 rechtswert ", " northing north points1 hochwert ",
      " elevation elev height altitude alt points2 "},
-    {" e ", " n ", " h "}};
-enum { RANKS = sizeof AXIS_NAMES / sizeof *AXIS_NAMES };
+    {" e ", " n ", " h "},
+    {LONGITUDES, LATITUDES, " h "},
+    {" px ", " py ", " pz "}};
+/* The later ranks are coordinates only among their own kind, not beside "x". */
+enum { RANKS = sizeof AXIS_NAMES / sizeof *AXIS_NAMES, FREE_RANKS = 2 };
 
 static bool listed(const char *list, const char *word, size_t length) {
     for (const char *end = NULL; (end = strchr(++list, ' ')); list = end)
@@ -39,7 +44,7 @@ static size_t simplify(sheaf_span name, char simple[NAME]) {
     return length;
 }
 
-static bool name_is(sheaf_span name, const char *list) {
+bool sheaf_name_is(sheaf_span name, const char *list) {
     char simple[NAME];
     return listed(list, simple, simplify(name, simple));
 }
@@ -65,8 +70,8 @@ static bool names_axis(sheaf_span name, const char *stems) {
     const unsigned char *unit = name.end;
     while (unit > name.at && isalpha(unit[-1]))
         unit--;
-    return name_is((sheaf_span){unit, name.end}, UNITS) &&
-           name_is((sheaf_span){name.at, unit}, stems);
+    return sheaf_name_is((sheaf_span){unit, name.end}, UNITS) &&
+           sheaf_name_is((sheaf_span){name.at, unit}, stems);
 }
 
 static void claim(sheaf_columns *found, int place, int column) {
@@ -75,11 +80,13 @@ static void claim(sheaf_columns *found, int place, int column) {
 }
 
 static bool find_axes(const sheaf_row *header, sheaf_columns *found) {
-    for (int axis = 0; axis < SHEAF_AXES; axis++) {
+    for (int axis = 0, rank_of_x = 0; axis < SHEAF_AXES; axis++) {
         for (int rank = 0; rank < RANKS && found->at[axis] == NOWHERE; rank++) {
-            /* Beside x and y, "n" and "h" are seldom coordinates. */
-            if (rank == RANKS - 1 && axis && name_is(header->cells[found->at[0]], " x "))
-                break;
+            bool beside_easting = rank == FREE_RANKS && rank_of_x == 1;
+            if (axis == 0)
+                rank_of_x = rank;
+            if (rank >= FREE_RANKS && rank != rank_of_x && !beside_easting)
+                continue;
             for (int column = 0; column < header->filled; column++)
                 if (names_axis(header->cells[column], AXIS_NAMES[rank][axis]))
                     claim(found, axis, column);
@@ -152,50 +159,70 @@ bool sheaf_columns_find(const sheaf_row *header, const sheaf_columns *wanted, in
 }
 
 bool sheaf_name_is_index(sheaf_span name) {
-    return name_is(name, " " INDICES);
+    return sheaf_name_is(name, " " INDICES);
 }
 
 bool sheaf_name_is_attribute(sheaf_span name) {
     return sheaf_name_is_index(name) ||
-           name_is(name, " intensity reflectance red radius weight mass label class classification "
-                         "cluster value time timestamp nx ");
+           sheaf_name_is(name,
+                         " intensity reflectance red radius weight mass label class classification "
+                         "cluster count value time timestamp nx ");
 }
 
-bool sheaf_name_suggests_z(sheaf_span name) {
+static bool has_word(sheaf_span name, const char *list) {
     for (sheaf_span word = {name.at, name.at}; word.at < name.end; word.at = ++word.end) {
         while (word.end < name.end && isalpha(*word.end))
             word.end++;
-        if (name_is(word, " z depth up ") || name_is(word, AXIS_NAMES[1][2]))
+        if (sheaf_name_is(word, list))
             return true;
     }
     return false;
 }
 
-bool sheaf_names_are_axes(const sheaf_span names[SHEAF_AXES]) {
-    char simple[SHEAF_AXES][NAME];
-    for (int axis = 0; axis < SHEAF_AXES; axis++)
-        simplify(names[axis], simple[axis]);
-    size_t at = 0;
-    while (simple[0][at] && simple[0][at] == simple[1][at])
-        at++;
-    for (int axis = 0; axis < SHEAF_AXES; axis++)
-        if (strncmp(simple[axis], simple[0], at) != 0 || simple[axis][at] != 'x' + axis ||
-            strcmp(simple[axis] + at + 1, simple[0] + at + 1) != 0)
+bool sheaf_name_suggests_z(sheaf_span name) {
+    return has_word(name, " z depth up ") || has_word(name, AXIS_NAMES[1][2]);
+}
+
+static bool is_in_degrees(sheaf_span name) {
+    char simple[NAME];
+    simplify(name, simple);
+    return has_word(name, LONGITUDES) || has_word(name, LATITUDES) ||
+           has_word(name, " deg degree degrees ") || strstr(simple, "longitude") ||
+           strstr(simple, "latitude") ||
+           memmem(name.at, (size_t)(name.end - name.at), "\xC2\xB0", 2);
+}
+
+bool sheaf_name_is_prose(sheaf_span name) {
+    return sheaf_name_is(name, "  an the of by from in for with and is are cloud ") ||
+           strchr(":,!", name.end[-1]);
+}
+
+bool sheaf_names_are_placeholders(const sheaf_row *header, const sheaf_columns *columns) {
+    static const char STEMS[] = "  v x c f p col column var field dim axis coord pc umap tsne ";
+    long last = 0;
+    for (int i = 0; i < columns->count; i++) {
+        char simple[NAME];
+        if (columns->at[i] >= header->filled)
             return false;
+        size_t length = simplify(header->cells[columns->at[i]], simple);
+        size_t stem = strcspn(simple, "0123456789");
+        char *end = NULL;
+        long number = strtol(simple + stem, &end, 10);
+        if (length == 1 && stem == 1)
+            number = columns->count == 1 && *simple == 'x' ? 0 : *simple - 'a';
+        else if (stem == length || *end || !listed(STEMS, simple, stem))
+            return false;
+        /* The count starts here, or in the first column. */
+        if (i ? number - 1 != last : number < 0 || number > columns->at[0] + 1)
+            return false;
+        last = number;
+    }
     return true;
 }
 
-bool sheaf_name_is_exactly(sheaf_span name, const char *list) {
-    return listed(list, (const char *)name.at, (size_t)(name.end - name.at));
-}
-
-bool sheaf_name_is_total(sheaf_span name) {
-    return name_is(name, " total totals grandtotal sum mean average ");
-}
-
 bool sheaf_name_is_unit(sheaf_span name) {
-    return name_is(name, UNITS) ||
-           (name.end - name.at > 1 && *name.at == '-' && name_is(name, "  "));
+    return sheaf_name_is(name, UNITS) ||
+           (name.end - name.at > 1 && *name.at == '-' && sheaf_name_is(name, "  "));
 }
 
 static sheaf_status parse_item(const sheaf_input *in, sheaf_span item, sheaf_columns *columns) {
@@ -236,7 +263,29 @@ sheaf_status sheaf_columns_parse(const sheaf_input *in, const sheaf_cloud *cloud
     return SHEAF_OK;
 }
 
-sheaf_status sheaf_columns_choose(const sheaf_input *in, const sheaf_cloud *cloud, int available,
+int sheaf_columns_last(const sheaf_columns *columns) {
+    int last = 0;
+    for (int i = 0; i < columns->count; i++)
+        last = columns->at[i] > last ? columns->at[i] : last;
+    return last;
+}
+
+sheaf_status sheaf_columns_accept(const sheaf_input *in, sheaf_cloud *cloud,
+                                  const sheaf_columns *columns, const sheaf_row *header) {
+    for (int axis = 0; axis < columns->count && !cloud->table_width; axis++) {
+        cloud->details.columns[axis] = columns->at[axis] + 1;
+        if (!header || columns->at[axis] >= header->filled)
+            continue;
+        sheaf_span name = header->cells[columns->at[axis]];
+        snprintf(cloud->details.names[axis], sizeof *cloud->details.names, "%.*s",
+                 SHEAF_QUOTE(name));
+        if (is_in_degrees(name) && !cloud->options.degrees)
+            return SHEAF_MALFORMED(in, "the column '%.*s' is " SHEAF_IN_DEGREES, SHEAF_QUOTE(name));
+    }
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_columns_choose(const sheaf_input *in, sheaf_cloud *cloud, int available,
                                   sheaf_columns *columns) {
     SHEAF_TRY(sheaf_columns_parse(in, cloud, columns));
     for (int i = 0; i < columns->count; i++)
@@ -245,13 +294,13 @@ sheaf_status sheaf_columns_choose(const sheaf_input *in, const sheaf_cloud *clou
                                 "--columns has %.*s, but the file's columns are numbered 1 to %d",
                                 SHEAF_QUOTE(columns->names[i]), available);
     if (columns->count)
-        return SHEAF_OK;
+        return sheaf_columns_accept(in, cloud, columns, NULL);
     if (cloud->table_width && available != cloud->table_width)
         return SHEAF_MALFORMED(in, "has %d columns, not %d", available, cloud->table_width);
     columns->count = cloud->table_width || available < SHEAF_AXES ? available : SHEAF_AXES;
     for (int i = 0; i < columns->count; i++)
         columns->at[i] = i;
-    return SHEAF_OK;
+    return sheaf_columns_accept(in, cloud, columns, NULL);
 }
 
 sheaf_layout sheaf_columns_layout(const sheaf_columns *columns, int available,

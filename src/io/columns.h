@@ -17,8 +17,16 @@ typedef struct sheaf_columns {
 sheaf_status sheaf_columns_parse(const sheaf_input *in, const sheaf_cloud *cloud,
                                  sheaf_columns *columns);
 
-/* The columns to read of `available` that have no names. */
-sheaf_status sheaf_columns_choose(const sheaf_input *in, const sheaf_cloud *cloud, int available,
+/* The rightmost of them. */
+int sheaf_columns_last(const sheaf_columns *columns);
+
+/* Notes in the cloud that these columns are read, unless the header, which may be NULL, shows them
+ * to be in degrees. */
+sheaf_status sheaf_columns_accept(const sheaf_input *in, sheaf_cloud *cloud,
+                                  const sheaf_columns *columns, const sheaf_row *header);
+
+/* Chooses and accepts the columns to read of `available` that have no names. */
+sheaf_status sheaf_columns_choose(const sheaf_input *in, sheaf_cloud *cloud, int available,
                                   sheaf_columns *columns);
 
 /* Records of `available` values of one type. */
@@ -35,17 +43,18 @@ bool sheaf_name_is_attribute(sheaf_span name);
 /* Whether a word of it speaks of height, as in "Z_NAVD88" or "water depth". */
 bool sheaf_name_suggests_z(sheaf_span name);
 
-/* Whether three names differ only in an x, a y and a z, as "tx", "ty" and "tz" do. */
-bool sheaf_names_are_axes(const sheaf_span names[SHEAF_AXES]);
+/* Whether the names over these columns only count them, as "V1", "V2" and "V3" or "a", "b" and "c"
+ * do. */
+bool sheaf_names_are_placeholders(const sheaf_row *header, const sheaf_columns *columns);
+
+/* Whether it is a word of a sentence, and no name of a column. */
+bool sheaf_name_is_prose(sheaf_span name);
 
 /* Whether it is empty, or names the rows' numbers, as "id" does. */
 bool sheaf_name_is_index(sheaf_span name);
 
-/* Whether it is one of a list such as " a b ", in the same case. */
-bool sheaf_name_is_exactly(sheaf_span name, const char *list);
-
-/* Whether it labels a row that sums up the others. */
-bool sheaf_name_is_total(sheaf_span name);
+/* Whether its letters and digits, in lower case, are one of a list such as " a b ". */
+bool sheaf_name_is(sheaf_span name, const char *list);
 
 /* Whether it is a unit of length or a rule of dashes, which can stand below a name. */
 bool sheaf_name_is_unit(sheaf_span name);

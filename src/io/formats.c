@@ -34,6 +34,7 @@ static const format FORMATS[] = {{".txt", sheaf_read_text, TEXT},
                                  {".xyz", sheaf_read_text, TEXT},
                                  {".xyzn", sheaf_read_text, TEXT},
                                  {".xyzrgb", sheaf_read_text, TEXT},
+                                 {".extxyz", sheaf_read_text, TEXT},
                                  {".pts", sheaf_read_text, TEXT},
                                  {".asc", sheaf_read_text, TEXT},
                                  {".npy", sheaf_read_npy, TABLES | COLUMNS | PARTS},
@@ -65,6 +66,8 @@ static sheaf_status read_as(const format *kind, sheaf_input *in, sheaf_cloud *cl
                  {"stride", options->stride, STRIDE},
                  {"skip", options->skip, LINES},
                  {"separator", options->separator, LINES},
+                 {"empty-rows", options->empty_rows, LINES},
+                 {"no-header", options->no_header, LINES},
                  {"decimal", options->decimal, DECIMAL}};
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
         if (flags[i].given && !(kind->uses & flags[i].needs))
@@ -77,10 +80,10 @@ static sheaf_status read_by_extension(sheaf_input *in, sheaf_cloud *cloud) {
     for (size_t i = 0; i < sizeof FORMATS / sizeof *FORMATS; i++)
         if (in->fd < 0 || has_extension(in->path, FORMATS[i].extension))
             return read_as(&FORMATS[i], in, cloud);
-    return SHEAF_MALFORMED(in,
-                           "unknown extension: sheaf reads .las, .laz, .ply, .pcd, .npy and .bin, "
-                           "and text as .csv, .tsv, .txt, .xyz, .xyzn, .xyzrgb, .pts, .asc or "
-                           "standard input");
+    return SHEAF_MALFORMED(
+        in, "unknown extension: sheaf reads .las, .laz, .ply, .pcd, .npy and .bin, "
+            "and text as .csv, .tsv, .txt, .xyz, .xyzn, .xyzrgb, .extxyz, .pts, .asc or "
+            "standard input");
 }
 
 static sheaf_status check_options(const sheaf_cloud_options *options, sheaf_error *error) {
@@ -99,6 +102,8 @@ static sheaf_status check_options(const sheaf_cloud_options *options, sheaf_erro
                           "--separator must be a comma, semicolon, bar, tab or space");
     if (options->decimal && options->decimal != '.' && options->decimal != ',')
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "--decimal must be a point or a comma");
+    if ((unsigned)options->empty_rows > SHEAF_EMPTY_ROWS_SKIP)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "--empty-rows must keep or skip them");
     return SHEAF_OK;
 }
 

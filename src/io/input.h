@@ -88,7 +88,7 @@ static inline sheaf_status sheaf_input_need(sheaf_input *in, size_t bytes, const
 /* Moves to an offset within the input. Only a regular file can go back. */
 static inline void sheaf_input_seek(sheaf_input *in, uint64_t offset) {
     in->fetched = offset;
-    in->next = in->end;
+    in->next = in->end = in->buffer;
 }
 
 /* Passes over bytes that the file is known to have. */
@@ -97,6 +97,19 @@ static inline void sheaf_input_skip(sheaf_input *in, uint64_t bytes) {
         in->next += bytes;
     else
         sheaf_input_seek(in, sheaf_input_offset(in) + bytes);
+}
+
+/* As sheaf_input_need, at any offset of a regular file. */
+static inline sheaf_status sheaf_input_need_at(sheaf_input *in, uint64_t offset, size_t bytes,
+                                               const char *what) {
+    uint64_t held = (uint64_t)(in->end - in->buffer);
+    if (offset > in->size)
+        return SHEAF_MALFORMED(in, "truncated: the file ends before %s", what);
+    if (offset <= in->fetched && in->fetched - offset <= held)
+        in->next = in->end - (in->fetched - offset);
+    else
+        sheaf_input_seek(in, offset);
+    return sheaf_input_need(in, bytes, what);
 }
 
 /* Refuses a header that promises `count` rows of `what`, of at least `bytes` each, if they do not

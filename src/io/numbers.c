@@ -166,7 +166,7 @@ static inline bool read_plain(sheaf_span text, bool narrow, sheaf_marks *marks, 
 /* Rewrites a typeset minus, Fortran's exponent letter and, if `grouped`, thousands. */
 static bool read_dressed(sheaf_span text, bool grouped, bool narrow, sheaf_marks *marks,
                          int64_t line, double *value) {
-    unsigned char plain[SHEAF_MAX_WORD], *end = plain;
+    unsigned char plain[SHEAF_MAX_WORD] = {0}, *end = plain;
     if (take_text(&text, "\xE2\x88\x92") || take_sign(&text))
         *end++ = '-';
     if (!digit_at(text.at, text.end))
@@ -202,6 +202,8 @@ static bool read_word(sheaf_span text, double *value) {
                  {"n/a", NAN},      {"#n/a", NAN},          {"null", NAN},        {"none", NAN}};
     bool negative = take_sign(&text);
     size_t length = (size_t)(text.end - text.at);
+    if (length == 2 && memcmp(text.at, "Na", 2) == 0) /* Sodium. */
+        return false;
     for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
         if (strlen(WORDS[i].word) == length &&
             strncasecmp((const char *)text.at, WORDS[i].word, length) == 0) {

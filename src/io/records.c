@@ -81,6 +81,8 @@ sheaf_status sheaf_read_records(sheaf_input *in, const sheaf_layout *layout, she
             count = cloud->points.count - first;
         for (int axis = 0; axis < cloud->points.dims; axis++)
             SHEAF_TRY(decode(in, (column){in->next, layout, axis, first, count}, cloud));
+        for (int64_t i = 0; layout->marked && i < count; i++)
+            sheaf_apply_marker(layout, in->next + i * layout->size, cloud, first + i);
         in->next += count * layout->size;
         first += count;
     }

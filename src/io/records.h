@@ -118,8 +118,18 @@ typedef struct sheaf_layout {
     size_t size; /* Of a record: from 1 byte to SHEAF_INPUT_BUFFER. */
     bool big_endian;
     bool scaled; /* A coordinate is field * scale + shift, in a float64 cloud. */
+    bool marked; /* A record that starts with `marker` is a point that is not finite. */
+    unsigned char marker[12];
     sheaf_field axes[SHEAF_MAX_TABLE_WIDTH];
 } sheaf_layout;
+
+/* Makes the point NaN if its record has the marker of a layout that is `marked`. */
+static inline void sheaf_apply_marker(const sheaf_layout *layout, const void *record,
+                                      sheaf_cloud *cloud, int64_t point) {
+    if (memcmp(record, layout->marker, sizeof layout->marker) == 0)
+        for (int axis = 0; axis < cloud->points.dims; axis++)
+            sheaf_cloud_set(cloud, point, axis, NAN);
+}
 
 /* Reads one record for each point of the allocated cloud, and passes over those of other parts. */
 sheaf_status sheaf_read_records(sheaf_input *in, const sheaf_layout *layout, sheaf_cloud *cloud);

@@ -56,6 +56,8 @@ static void read_cloud(const sheaf_cloud_options *options) {
     }
     sheaf_points points = sheaf_cloud_points(cloud);
     REQUIRE(points.dims >= 1 && points.dims <= 3 && *sheaf_cloud_format(cloud));
+    sheaf_cloud_details details = sheaf_cloud_describe(cloud);
+    REQUIRE(details.periodic < 8 && details.columns[points.dims - 1] >= 0);
     touch(points.data, points.count * points.stride);
     sheaf_cloud_destroy(cloud);
 }
@@ -72,9 +74,17 @@ static void read_table(int width, const sheaf_cloud_options *options) {
 
 /* The size picks the options, so that seeds are ordinary files. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const sheaf_cloud_options VARIANTS[] = {
-        {.columns = "3,1"}, {.columns = "y,1,X"}, {.stride = 5},    {.skip = 1},
-        {.separator = ' '}, {.separator = ','},   {.decimal = ','}, {.decimal = '.'}};
+    static const sheaf_cloud_options VARIANTS[] = {{.columns = "3,1"},
+                                                   {.columns = "y,1,X"},
+                                                   {.stride = 5},
+                                                   {.skip = 1},
+                                                   {.separator = ' '},
+                                                   {.separator = ','},
+                                                   {.decimal = ','},
+                                                   {.decimal = '.'},
+                                                   {.degrees = true},
+                                                   {.no_header = true},
+                                                   {.empty_rows = SHEAF_EMPTY_ROWS_KEEP}};
     enum { COUNT = sizeof VARIANTS / sizeof *VARIANTS };
     REQUIRE(ftruncate(file, (off_t)size) == 0 && pwrite(file, data, size, 0) == (ssize_t)size);
 

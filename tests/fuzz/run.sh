@@ -7,7 +7,7 @@ set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 fuzzer=$(realpath "$1") folder=$2 times=$3
 shift 3
-declare -A runs=([csv]=4000 [ply]=3000 [pcd]=3000 [npy]=3000 [las]=3000 [laz]=400 [bin]=500)
+declare -A runs=([csv]=4000 [xyz]=2000 [ply]=3000 [pcd]=3000 [npy]=3000 [las]=3000 [laz]=400 [bin]=500)
 (($#)) || set -- "${!runs[@]}"
 
 mkdir -p "$folder"

@@ -1,6 +1,6 @@
 """Files that other libraries write must give the points that those libraries read back.
 
-    peers.py DUMP_CLOUD laspy|plyfile|open3d
+    peers.py DUMP_CLOUD laspy|plyfile|open3d SHEAF
 
 Exits with 77 if the library is missing, or LASzip for laspy.
 """
@@ -91,6 +91,31 @@ class Laspy(PeerTest):
                     name = f"{version}-{'-'.join(map(str, case))}.{extension}"
                     expected |= self.save(self.cloud(version, *case), name)
         self.assert_same(expected)
+
+    def test_the_command_copies_compressed_points_of_every_format(self):
+        for point_format in range(11):
+            las = self.cloud("1.4" if point_format > 5 else "1.3", point_format, 300)
+            if "wavepacket_size" in las.point_format.dimension_names:
+                las.wavepacket_size = self.random.integers(0, 99, 300)
+                las.wavepacket_offset = self.random.integers(0, 9999, 300)
+            (path,) = self.save(las, "a.laz")
+            flags = ["-r=1", "--count", "--device=cpu", "-o", self.dir / "b.las"]
+            subprocess.run(
+                [program(3), "radius", path, *flags],
+                stdout=subprocess.DEVNULL,
+                check=True,
+                env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},  # LASzip's own.
+            )
+            source, copy = peer.read(path), peer.read(self.dir / "b.las")
+            for name in las.point_format.dimension_names:
+                np.testing.assert_array_equal(copy[name], source[name], f"{point_format} {name}")
+
+    def test_the_marker_of_points_that_are_not_finite_survives_compression(self):
+        np.save(self.dir / "a.npy", [[0, 0, 0], [np.nan, 0, 0], [1, 2, 3]])
+        command = [program(3), "cluster", "a.npy", "-r=1", "--device=cpu", "-o=a.las"]
+        subprocess.run(command, cwd=self.dir, stdout=subprocess.DEVNULL, check=True)
+        (points,) = read(self.save(peer.read(self.dir / "a.las"), "a.laz"))
+        self.assertEqual(np.isnan(points).all(axis=1).tolist(), [False, True, False])
 
     def save_in_varying_chunks(self, las, name, ends):
         """As COPC files are."""

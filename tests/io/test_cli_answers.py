@@ -1,10 +1,12 @@
 """cluster, normals and paircount: their flags, arrays and reports."""
 
+import itertools
 import math
 import os
+import shutil
 import struct
 
-from support import CliTest, load_array, main, save_cloud
+from support import CliTest, load_array, main, save_cloud, snapshot
 from test_cli_formats import read_csv, read_ply
 from test_cli_las import parse_las
 
@@ -132,26 +134,48 @@ class Answers(CliTest):
         (self.dir / "w.txt").write_text("2\nnan\n")
         self.assert_refused(self.sheaf(*line.split()), 1, "--weights w.txt", "number 2")
 
-    def test_results_that_share_counts_replace_each_other_and_labels_stay(self):
-        self.answer("cluster cloud.npy -r 0.1")
+    def test_results_of_several_commands_share_a_folder_and_each_replaces_its_own(self):
         runs = [
-            ("radius -r 0.1 --cap 2", "counts indices offsets"),
-            ("normals -r 0.1 --covariances", "counts covariances eigenvalues normals"),
-            ("normals -r 0.1", "counts eigenvalues normals"),
-            ("paircount -r 0.1 --bins 2", "counts edges"),
-            ("knn -k 1", "indices offsets"),
+            ("cluster -r 0.1", "labels"),
+            ("radius -r 0.1 --distances", "labels distances indices offsets"),
+            ("normals -r 0.1 --centroids", "labels distances indices offsets N centroids"),
+            ("radius -r 0.2", "labels indices offsets N centroids"),
+            ("normals -r 0.1", "labels indices offsets N"),
         ]
         for line, arrays in runs:
             self.answer(f"{line} cloud.npy")
-            expected = {f"{name}.npy" for name in [*arrays.split(), "labels"]}
-            self.assertEqual(set(os.listdir(self.dir / "out")), expected)
+            names = arrays.replace("N", "counts eigenvalues normals").split()
+            self.assertEqual(set(os.listdir(self.dir / "out")), {f"{n}.npy" for n in names})
+
+    def assert_kept(self, first, second):
+        shutil.rmtree(self.dir / "out", ignore_errors=True)
+        self.answer(f"{first} cloud.npy")
+        before = snapshot(self.dir)
+        run = self.sheaf(*second.split(), "missing.npy", "-o=out")
+        self.assert_refused(run, 1, "-o out", "another command's result")
+        self.assertEqual(snapshot(self.dir), before)
+
+    def test_a_run_that_would_replace_another_result_is_refused_before_any_work(self):
+        lines = ["radius -r 0.1 --cap 2", "normals -r 0.1", "paircount -r 0.1 --bins 2"]
+        for first, second in itertools.permutations(lines, 2):
+            self.assert_kept(first, second)
+        self.assert_kept("radius -r 0.1 --count", "normals -r 0.1")
+        self.assert_kept("radius -r 0.1 --count", "knn -k 1")
+
+    def test_rows_are_not_replaced_by_those_of_another_command(self):
+        try:
+            os.setxattr(self.dir / "cloud.npy", "user.test", b"1")
+        except OSError:
+            self.skipTest("the file system has no extended attributes")
+        self.assert_kept("radius -r 0.1", "knn -k 1")
+        self.assert_kept("knn -k 1", "radius -r 0.1 --count")
 
     def test_no_points_give_empty_answers(self):
         save_cloud(self.dir / "none.npy", [])
         self.assertEqual(self.answer("cluster none.npy -r 1")["clusters"], 0)
         self.assertEqual(self.answer("normals none.npy -r 1")["normals"], 0)
         self.assertEqual(self.saved("labels") + self.saved("normals", (3,)), [])
-        self.assertEqual(self.answer("paircount none.npy --edges 1")["counts"], [0])
+        self.assertEqual(self.answer("paircount none.npy --edges 1", "bins")["counts"], [0])
 
     def test_bad_flags_are_named(self):
         cases = {

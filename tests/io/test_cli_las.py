@@ -158,22 +158,46 @@ class Source(CliTest):
 
 
 class OtherSources(CliTest):
-    def test_coordinates_get_the_finest_step_and_lost_points_are_withheld(self):
-        points = [[637012.24, -1e30, 5], [math.nan, 0, 0], [638982.5551234, 3e30, 5]]
+    def write(self, points):
         save_cloud(self.dir / "p.npy", points)
-        self.succeed("p.npy", "-r=0", "--count", "-o=out.las")
+        return self.radius("p.npy", "-r=0", "--count", "-o=out.las")
+
+    def finite(self, name):
+        return self.succeed(name, "-r=0", "--count", "-o=copy.las")["finite"]
+
+    def test_coordinates_get_the_finest_step_and_lost_points_are_withheld(self):
+        points = [[637012.24, -1e6, 5], [math.nan, 0, 0], [638982.5551234, 2e6, 5]]
+        self.assertEqual(self.write(points).returncode, 0)
         las = parse_las((self.dir / "out.las").read_bytes())
         self.assertEqual((las.header[24:26], las.form, las.header[6]), (b"\1\4", 6, 16))
-        self.assertEqual(las.records, [extra_bytes(descriptor(b"count", INT64))])
+        self.assertEqual(las.records[1:], [extra_bytes(descriptor(b"count", INT64))])
         records = [struct.unpack("<3i3xB14xq", point) for point in las.points]
         self.assertEqual([record[3:] for record in records], [(0, 1), (4, 0), (0, 1)])
+        self.assertEqual(las.records[0], (b"sheaf", 1, las.header[131:179] + las.points[1][:12]))
         numbers = struct.unpack_from("<12d", las.header, 131)
-        self.assertEqual(numbers[:3], (1e-6, 1e21, 1))
+        self.assertEqual(numbers[:3], (1e-6, 1e-3, 1e-3))
         for axis, (scale, shift) in enumerate(zip(numbers[:3], numbers[3:])):
             stored = [record[axis] * scale + shift for record in records]
             self.assertEqual(numbers[6 + 2 * axis :][:2], (max(stored), min(stored)))
             for i in (0, 2):
                 self.assertAlmostEqual(stored[i], points[i][axis], delta=scale / 2)
+
+    def test_a_point_that_is_not_finite_comes_back_as_one_but_a_withheld_point_is_read(self):
+        self.write([[0, 0, 0], [math.inf, 0, 0], [1, 1, 1]])
+        self.assertEqual(self.finite("out.las"), 2)
+        (self.dir / "copy.las").rename(self.dir / "again.las")
+        self.assertEqual(self.finite("again.las"), 2)
+        data = (self.dir / "out.las").read_bytes()
+        (self.dir / "other.las").write_bytes(data.replace(b"\0\0sheaf\0", b"\0\0other\0"))
+        self.assertEqual(self.finite("other.las"), 3)
+
+    def test_a_stray_point_that_would_coarsen_the_step_is_named(self):
+        survey = [[5e5 + 100 * x, 4e6 + 100 * y, z] for x, y, z in self.points]
+        grains = [[1e-6 * value for value in point] for point in self.points]
+        for points, stray in ((survey, -3.4e38), (survey, 1e8), (grains, -9999)):
+            run = self.write([*points[:7], [points[0][0], stray, 0], *points[7:]])
+            self.assert_refused(run, 1, "p.npy", "point 7 ", f"y = {stray:.9g}")
+            self.assertFalse((self.dir / "out.las").exists())
 
 
 if __name__ == "__main__":

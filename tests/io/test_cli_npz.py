@@ -34,11 +34,19 @@ class Archive(CliTest):
         )
         self.assertEqual(parse_array(members.pop("shape.npy")), ("<i8", (2,), [7, 200]))
         self.assertRegex(members.pop("format.npy"), rb"'\|S3'.*'shape': \(\), } +\ncsr\Z")
-        files["indptr.npy"], files["data.npy"] = (
-            files.pop("offsets.npy"),
-            files.pop("distances.npy"),
-        )
+        _, shape, offsets = parse_array(files.pop("offsets.npy"))
+        self.assertEqual(parse_array(members.pop("indptr.npy")), ("<i4", shape, offsets))
+        files["data.npy"] = files.pop("distances.npy")
         self.assertTrue(members == files)
+
+    def test_a_row_with_two_images_of_a_point_is_refused(self):
+        save_cloud(self.dir / "two.npy", [[0, 0, 0], [0.5, 0, 0]])
+        line = "two.npy -r 0.6 --cell 1,1,1 --distances -o out.npz"
+        for memory in ("1M", "40"):
+            run = self.radius(*line.split(), "--memory", memory)
+            self.assert_refused(run, 1, "row 0", "point 1", "--nearest-image")
+            self.assertFalse((self.dir / "out.npz").exists())
+        self.assertEqual(self.succeed(*line.split(), "--nearest-image")["pairs"], 4)
 
     def test_without_distances_every_entry_is_true(self):
         save_cloud(self.dir / "many.npy", [[0, 0, 0]] * 300)

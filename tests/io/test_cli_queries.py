@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import shutil
 
 from support import CliTest, load_array, main, random_points, save_cloud
 
@@ -42,6 +43,7 @@ class Search(CliTest):
 
     def rows(self, line, **options):
         command, *flags = line.split()
+        shutil.rmtree(self.dir / "out", ignore_errors=True)
         self.report = self.succeed(*flags, "-o=out", command=command, **options)
         offsets, indices = self.saved("offsets"), self.saved("indices")
         self.assertEqual(self.report["pairs"], len(indices))
@@ -217,7 +219,6 @@ class Files(Search):
             "radius -r 1 --half --queries f": "--half: cannot go with --queries",
             "radius -r 1 --count --cap 2": "--count: cannot go with --cap",
             "radius -r 1 --cap 0": "--cap: '0'",
-            "radius -r 1 --periodic xy": "--periodic: needs --cell",
             "radius -r 1 --cell 1,1,1 --periodic xw": "--periodic: 'xw'",
             "radius -r 1 --cell 1,,1": "one comma between",
             "radius -r 1 --cell 1x1x1": "not a number",

@@ -47,6 +47,36 @@ static void a_sweep_of_nuscenes_is_known_by_its_name_or_stride(void **state) {
     expect_refusal("a.bin", SHEAF_ERROR_FORMAT, "36 bytes are not a whole number");
 }
 
+/* Positions in a room and colours, none of them negative. */
+static void compose_room(int stride, double brightest, int points) {
+    uint32_t bits = 1;
+    begin();
+    for (int i = 0; i < points * stride; i++) {
+        bits = bits * 1664525 + 1013904223;
+        put_number("<f4", (bits >> 8) * 0x1p-24 *
+                              (i % stride < 2    ? 8
+                               : i % stride == 2 ? 3
+                                                 : brightest));
+    }
+}
+
+static void values_that_repeat_with_another_stride_are_refused(void **state) {
+    (void)state;
+    for (int stride = 3; stride <= 9; stride++) {
+        for (int brightest = 1; brightest <= 255; brightest += 254) {
+            compose_room(stride, brightest, brightest == 1 ? 400 : 8000);
+            if (stride == 4)
+                expect_format("room.bin", "KITTI, 4 values a point");
+            else
+                expect_refusal("room.bin", SHEAF_ERROR_FORMAT, "--stride");
+        }
+    }
+    compose_room(6, 255, 8);
+    expect_refusal("room.bin", SHEAF_ERROR_FORMAT, "every 6");
+    read_with(SHEAF_CLOUD(.stride = 6));
+    expect_format("room.bin", "float32, 6 values a point");
+}
+
 static void options_that_cannot_be_met_are_refused(void **state) {
     (void)state;
     const struct {
@@ -174,6 +204,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sweep_is_read_under_its_extension_in_any_case),
         cmocka_unit_test(a_sweep_of_nuscenes_is_known_by_its_name_or_stride),
+        cmocka_unit_test(values_that_repeat_with_another_stride_are_refused),
         cmocka_unit_test(options_that_cannot_be_met_are_refused),
         cmocka_unit_test(unknown_extensions_are_refused),
         cmocka_unit_test(content_that_contradicts_the_extension_is_named),

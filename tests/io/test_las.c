@@ -1,10 +1,12 @@
 #include "fixture.h"
 
 #include <math.h>
+#include <string.h>
 
 /* From the specification's table of the public header block. */
 enum { MINOR = 25, HEADER_SIZE = 94, START = 96, FORMAT = 104, RECORD = 105, LEGACY_COUNT = 107 };
 enum {
+    RECORD_COUNT = 100,
     SCALE = 131,
     OFFSET = 155,
     MAX_Z = 211,
@@ -136,6 +138,72 @@ static void each_bad_header_field_is_named(void **state) {
     }
 }
 
+/* One point at (10, 50, 0), and one record about the coordinate system, of either length. */
+static void compose_with_system(bool extended, int id, const void *content, size_t length) {
+    compose_las(4, 6, 0, 0);
+    patch_number(OFFSET, "<f8", 10);
+    patch_number(OFFSET + 8, "<f8", 50);
+    patch_number(OFFSET + 16, "<f8", 0);
+    patch_number(COUNT, "<u8", 1);
+    put_bytes(0, extended ? 30 : 0);
+    patch_number(extended ? EXTENDED_START : HEADER_SIZE, extended ? "<u8" : "<u2",
+                 (double)composed_size());
+    patch_number(extended ? EXTENDED_COUNT : RECORD_COUNT, "<u4", 1);
+    put_text("%c%cLASF_Projection%c", 0, 0, 0);
+    put_bits("<u2", id);
+    put_bits(extended ? "<u8" : "<u2", length);
+    put_bytes(0, 32);
+    for (size_t i = 0; i < length; i++)
+        put_bytes(((const unsigned char *)content)[i], 1);
+    if (!extended) {
+        patch_number(START, "<u4", (double)composed_size());
+        put_bytes(0, 30);
+    }
+}
+
+static void a_geographic_system_is_refused_unless_degrees_are_asked_for(void **state) {
+    (void)state;
+    static const uint16_t DEGREES[] = {1, 1, 0, 2, 1024, 0, 1, 2, 2048, 0, 1, 4326};
+    static const uint16_t UTM[] = {1, 1, 0, 2, 2048, 0, 1, 4326, 3072, 0, 1, 32632};
+    const char *systems[] = {"GEOGCS[\"WGS 84\"]", "COMPOUNDCRS[\"a\",GEOGCRS[\"b\"]]",
+                             "PROJCS[\"UTM\",GEOGCS[\"WGS 84\"]]"};
+    const double point[] = {10, 50, 0};
+    for (int extended = 0; extended < 2; extended++) {
+        for (int i = 0; i < 2; i++) {
+            compose_with_system(extended, 2112, systems[i], strlen(systems[i]));
+            expect_refusal("a.las", SHEAF_ERROR_FORMAT, "--degrees");
+        }
+        compose_with_system(extended, 2112, systems[2], strlen(systems[2]));
+        expect_points("a.las", SHEAF_FLOAT64, 3, 1, point);
+    }
+    compose_with_system(false, 34735, UTM, sizeof UTM);
+    expect_points("a.las", SHEAF_FLOAT64, 3, 1, point);
+    compose_with_system(false, 34735, DEGREES, sizeof DEGREES);
+    expect_refusal("a.las", SHEAF_ERROR_FORMAT, "--degrees");
+    read_with(SHEAF_CLOUD(.degrees = true));
+    expect_points("a.las", SHEAF_FLOAT64, 3, 1, point);
+}
+
+static void the_writer_takes_strided_points_and_refuses_bad_fields(void **state) {
+    (void)state;
+    const float table[] = {1, 2, 9, NAN, 4, 9, 5, 6, 9};
+    sheaf_las_field field = {"label", SHEAF_INT32, (int32_t[]){7, 8, 9}, 0};
+    sheaf_las_options options =
+        SHEAF_LAS(.points = sheaf_points_f32(table, 3, 2), .fields = &field, .field_count = 1);
+    options.points.stride = 3 * sizeof *table;
+    FILE *file = fopen("written.las", "w");
+    assert_int_equal(sheaf_las_write(file, &options, NULL), SHEAF_OK);
+    field.type = SHEAF_INT8;
+    assert_int_equal(sheaf_las_write(file, &options, NULL), SHEAF_ERROR_ARGUMENT);
+    assert_int_equal(sheaf_las_write(file, NULL, NULL), SHEAF_ERROR_ARGUMENT);
+    assert_int_equal(fclose(file), 0);
+    sheaf_cloud *cloud = NULL;
+    assert_int_equal(sheaf_cloud_read("written.las", NULL, &cloud, NULL), SHEAF_OK);
+    const double *read = sheaf_cloud_points(cloud).data;
+    assert_true(fabs(read[1] - 2) < 1e-8 && isnan(read[3]) && fabs(read[6] - 5) < 1e-8);
+    sheaf_cloud_destroy(cloud);
+}
+
 static void a_file_cut_anywhere_is_refused(void **state) {
     (void)state;
     for (int minor = 2; minor <= 5; minor++) {
@@ -153,6 +221,8 @@ int main(void) {
         cmocka_unit_test(a_scale_of_zero_needs_a_flat_axis),
         cmocka_unit_test(the_header_says_under_either_extension_whether_it_is_laz),
         cmocka_unit_test(each_bad_header_field_is_named),
+        cmocka_unit_test(a_geographic_system_is_refused_unless_degrees_are_asked_for),
+        cmocka_unit_test(the_writer_takes_strided_points_and_refuses_bad_fields),
         cmocka_unit_test(a_file_cut_anywhere_is_refused),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch) != 0;

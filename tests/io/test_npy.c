@@ -158,6 +158,40 @@ static void the_dictionary_may_be_spelled_as_other_writers_do(void **state) {
     }
 }
 
+static void a_structured_array_gives_the_fields_that_name_the_axes(void **state) {
+    (void)state;
+    begin_with(
+        1, "{'descr': [('name', '<U2'), ('Z', '<i2'), ('', '|V2'), ('rgb', '|u1', (3,)), "
+           "('y', '<f4'), ('t', '<M8[ns]'), ('x', '<f8')], 'fortran_order': False, 'shape': (2,)}");
+    for (int i = 0; i < 2; i++) {
+        put_bytes('N', 8);
+        put_number("<i2", -3 - i);
+        put_bytes('P', 5);
+        put_number("<f4", 2.5 + i);
+        put_bytes('T', 8);
+        put_number("<f8", 0.1 + i);
+    }
+    expect_points("a.npy", SHEAF_FLOAT64, 3, 2, (double[]){0.1, 2.5, -3, 1.1, 3.5, -4});
+    expect_every_cut_refused("a.npy", composed_size());
+    read_with(SHEAF_CLOUD(.columns = "y,2"));
+    expect_points("a.npy", SHEAF_FLOAT32, 2, 2, (double[]){2.5, -3, 3.5, -4});
+    read_with(SHEAF_CLOUD(.columns = "x,rgb"));
+    expect_refusal("a.npy", SHEAF_ERROR_FORMAT, "'rgb' is not one float or integer");
+
+    const char *cases[][2] = {{"('area', '<f4'), ('zip', '<f4')", "--columns"},
+                              {"('x', '<f4'), ('y', '<f4'), ('depth', '<f4')", "'depth' could be"},
+                              {"('lon', '<f4'), ('lat', '<f4')", "--degrees"},
+                              {"('x', '<f4'), ('y', '>f4')", "byte order"},
+                              {"('x', '<f4'), ('y', '<f4'), ('o', '|O')", "has objects"}};
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        char header[200];
+        snprintf(header, sizeof header, "{'descr': [%s], 'fortran_order': False, 'shape': (0,)}",
+                 cases[i][0]);
+        begin_with(1, header);
+        expect_refusal("a.npy", SHEAF_ERROR_FORMAT, cases[i][1]);
+    }
+}
+
 static void arrays_that_are_not_clouds_are_refused_with_the_cause(void **state) {
     (void)state;
     static const struct {
@@ -180,8 +214,6 @@ static void arrays_that_are_not_clouds_are_refused_with_the_cause(void **state) 
         put_bytes(0, 1200);
         expect_refusal("a.npy", SHEAF_ERROR_FORMAT, CASES[i].cause);
     }
-    begin_with(1, "{'descr': [('x', '<f4')], 'fortran_order': False, 'shape': (0,)}");
-    expect_refusal("a.npy", SHEAF_ERROR_FORMAT, "structured");
     begin_with(1, "{'descr': '<f4', 'shape': (0,)}");
     expect_refusal("a.npy", SHEAF_ERROR_FORMAT, "not a dictionary");
     begin_array(4, "<f4", false, "(0, 3)");
@@ -227,6 +259,7 @@ int main(void) {
         cmocka_unit_test(float16_is_exact_from_subnormals_to_nan),
         cmocka_unit_test(integers_that_float64_would_round_are_refused),
         cmocka_unit_test(the_dictionary_may_be_spelled_as_other_writers_do),
+        cmocka_unit_test(a_structured_array_gives_the_fields_that_name_the_axes),
         cmocka_unit_test(arrays_that_are_not_clouds_are_refused_with_the_cause),
         cmocka_unit_test(the_limits_are_named),
         cmocka_unit_test(a_file_cut_anywhere_is_refused),

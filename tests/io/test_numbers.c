@@ -27,7 +27,7 @@ static void draw_number(uint64_t *seed, int bits, char text[LONGEST]) {
     for (int i = 0; i < length; i++)
         at += snprintf(at, 3, "%s%d", i == mark ? "." : "", (int)draw(seed, 10));
     if (draw(seed, 2))
-        snprintf(at, 8, "E%d", (int)draw(seed, 60) - 40);
+        snprintf(at, 8, "E%d", (int8_t)draw(seed, 60) - 40);
 }
 
 static void numbers_are_rounded_as_strtod_and_strtof_round_them(void **state) {

@@ -193,7 +193,9 @@ static void malformed_text_is_refused_with_its_line_and_cause(void **state) {
         {TEXT TWO_POINTS END "1 2 3\n4,500 5 6\n", "line 9: a comma could mark decimals or"},
         {TEXT TWO_POINTS END "1.5 2 3\n4,5 5 6\n", "line 9 has a comma in a number and line 8"},
         {TEXT TWO_POINTS END ROWS "7 8 9\n", "line 10: '7' follows the last row"},
-        {TEXT TWO_POINTS FACE END ROWS "0.5 1 2\n", "'0.5' is not the length of a list"},
+        {TEXT TWO_POINTS FACE END ROWS "7 8 9\n3 0 1 2\n", "follows the last row"},
+        {TEXT TWO_POINTS "property list uchar int n\n" END "1 2 3 0.5\n4 5 6 0\n",
+         "'0.5' is not the length of a list"},
         {TEXT TWO_POINTS FACE END ROWS, "ends inside"},
         {TEXT "element vertex 1\nproperty int x\nproperty int y\n" END "1 2.5\n", "cannot hold"}};
     for (size_t i = 0; i < 2 * LENGTH(cases); i++) {
@@ -241,8 +243,19 @@ static void the_limits_are_named(void **state) {
     }
 }
 
+static void odd_rows_of_faces_do_not_hide_the_points(void **state) {
+    (void)state;
+    const char *faces[] = {"3 0 1 1 255 0 0\n", "4 0 1 1\n", "3.0 0.0 1.0 1.0\n", "3\n0 1 1\n"};
+    for (size_t i = 0; i < LENGTH(faces); i++) {
+        compose(TEXT TWO_POINTS FACE END "1 2 3\n4 5 6\n", "\n");
+        put_text("%s", faces[i]);
+        expect_points("a.ply", SHEAF_FLOAT32, 3, 2, (double[]){1, 2, 3, 4, 5, 6});
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(odd_rows_of_faces_do_not_hide_the_points),
         cmocka_unit_test(every_type_is_read_in_every_encoding),
         cmocka_unit_test(elements_and_lists_may_come_in_any_order_and_size),
         cmocka_unit_test(a_file_cut_anywhere_is_refused),

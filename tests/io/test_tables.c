@@ -39,6 +39,8 @@ static void the_bounds_of_boxes_are_put_in_order(void **state) {
     }
     compose("xmin,xmax,xmax,ymax\n1,2,3,4\n", "\n");
     expect_no_table("boxes.csv", 4, SHEAF_ERROR_FORMAT, "two columns have the name");
+    compose("west,east,south,north\n1,2,3,4\n", "\n");
+    expect_no_table("boxes.csv", 4, SHEAF_ERROR_FORMAT, "give --columns");
 }
 
 static void one_column_is_never_taken_for_a_count_or_for_two(void **state) {

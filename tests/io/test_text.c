@@ -45,7 +45,8 @@ static void any_separator_and_decimal_mark_is_recognised(void **state) {
 static void titles_counts_comments_and_empty_rows_are_passed_over(void **state) {
     (void)state;
     const char *files[] = {
-        "\n\n1.5,2,3\n \n,,\n4,5,-6.25\n\n",
+        "\n\n1.5,2,3\n \n\n4,5,-6.25\n,,\n\n",
+        "name,x,y,z\n,,,\noak,1.5,2,3\n,,,\nelm,4,5,-6.25\n",
         "Scan of the yard, 3 May\n\nx,y,z\n" ROWS,
         "Yard,,\n,,\nx,y,z\nm,m,m\n" ROWS,
         "sep=,\nOrigin: 1 2 3\nx,y,z\n---,---,---\n" ROWS,
@@ -71,8 +72,26 @@ static void titles_counts_comments_and_empty_rows_are_passed_over(void **state) 
         "//X,Y,Z\n2\n" ROWS,
         "x,y,z\n1.5,2,3\nx,y,z\n4,5,-6.25\n",
         "a,b,c\n" ROWS,
+        "V1,V2,V3\n" ROWS,
+        "Column 1;Column 2;Column 3;colour\n1,5;2;3;9\n4;5;-6,25;9\n",
+        "# written by a scanner\n1.5 2 3 9\n4 5 -6.25 9\n",
         "id,a,b,c\n7,1.5,2,3\n9,4,5,-6.25\n",
         ",0,1,2\n0,1.5,2,3\n1,4,5,-6.25\n"};
+    expect_all_give_the_points(files, LENGTH(files));
+}
+
+static void names_labels_and_scans_as_other_programs_write_them_are_read(void **state) {
+    (void)state;
+    const char *files[] = {
+        "# columns: time x y z\n0.5 1.5 2 3\n0.6 4 5 -6.25\n",
+        "t px py pz\n0.5 1.5 2 3\n0.6 4 5 -6.25\n",
+        "\"x\" \"y\" \"z\"\n\"1\" 1.5 2 3\n\"2\" 4 5 -6.25\n",
+        "\"name\" \"x\" \"y\" \"z\"\n\"1\" \"oak\" 1.5 2 3\n\"2\" \"elm\" 4 5 -6.25\n",
+        "\"V1\",\"V2\",\"V3\"\n\"1\",1.5,2,3\n\"2\",4,5,-6.25\n",
+        ",0,1,2\noak,1.5,2,3\nelm,4,5,-6.25\n",
+        "Na 1.5 2 3\nNa 4 5 -6.25\n",
+        "1\n1.5 2 3\n1\n4 5 -6.25 -800 1 2 3\n",
+        "1\n1.5 2 3 -900 1 2 3\n1\n4 5 -6.25 -800\n"};
     expect_all_give_the_points(files, LENGTH(files));
 }
 
@@ -129,7 +148,7 @@ static void an_empty_or_missing_coordinate_keeps_its_point(void **state) {
 static void fewer_columns_give_fewer_dimensions(void **state) {
     (void)state;
     const char *planes[] = {"1.5,2\n3,4\n", "1,5;2\n3;4\n", "1.5 2 oak\n3 4 elm\n",
-                            "y,x,intensity\n2,1.5,9\n4,3,9\n"};
+                            "y,x,intensity\n2,1.5,9\n4,3,9\n", "x,y,count\n1.5,2,9\n3,4,9\n"};
     for (size_t i = 0; i < LENGTH(planes); i++) {
         compose(planes[i], "\n");
         expect_points("a.pts", SHEAF_FLOAT64, 2, 2, POINTS);
@@ -168,6 +187,21 @@ static void what_is_ambiguous_names_its_line_and_the_flag_that_settles_it(void *
          {.5, .5, .5}},
         {"1 m 2 m 3 m\n", "line 1", "--columns", SHEAF_CLOUD(.columns = "1,3,5"), {1, 2, 3}},
         {"x y z\na 1 2 3\n", "line 2", "--columns", SHEAF_CLOUD(.columns = "2,3,4"), {1, 2, 3}},
+        {"0,1,2\n7,8,9\n", "line 1", "--skip 1", SHEAF_CLOUD(.skip = 1), {7, 8, 9}},
+        {"0 1 2\n7 8 9\n", "line 1", "--no-header", SHEAF_CLOUD(.no_header = true), {0, 1, 2}},
+        {"Yard\n0,1,2,n\n7,8,9,a\n", "line 2", "--skip 2", SHEAF_CLOUD(.skip = 2), {7, 8, 9}},
+        {"n,0,1,2\na,7,8,9\n", "line 1", "--skip 1", SHEAF_CLOUD(.skip = 1), {7, 8, 9}},
+        {"zip,latitude,longitude,alt\n9,2,1,3\n",
+         "'longitude' is in degrees",
+         "--degrees",
+         SHEAF_CLOUD(.degrees = true),
+         {1, 2, 3}},
+        {"x (deg),y (deg),z\n1,2,3\n",
+         "in degrees",
+         "--degrees",
+         SHEAF_CLOUD(.degrees = true),
+         {1, 2, 3}},
+        {"Yard survey Monday\n1 2 3\n", "line 1", "--skip 1", SHEAF_CLOUD(.skip = 1), {1, 2, 3}},
         {"0,1,2\n.5,.5,.5\n", "line 1", "--skip 1", SHEAF_CLOUD(.skip = 1), {.5, .5, .5}},
         {"1,,\n1,2,3\n", "line 1", "--skip 1", SHEAF_CLOUD(.skip = 1), {1, 2, 3}},
         {"2024\n1 2 3\n", "line 1", "--skip", SHEAF_CLOUD(.skip = 1), {1, 2, 3}},
@@ -193,9 +227,22 @@ static void other_numbers_are_never_taken_for_the_coordinates(void **state) {
         {"8 1.5 2.5 3.0\n1 4.5 5.5 6.0\n", "2,3,4"},
         {"0.0e+00 1.5 2.5 3.0\n1.0e+00 4.5 5.5 6.0\n2.0e+00 7.5 8.5 9.0\n", "2,3,4"},
         {"GPS Time X Y Z Intensity\n0.5 1.5 2.5 3 9\n", "2,3,4"},
-        {"# columns: time x y z\n0.5 1.5 2.5 3\n", "2,3,4"},
+        {"# in turn: time x y z\n0.5 1.5 2.5 3\n", "2,3,4"},
         {"# stamp tx ty tz qx qy qz qw\n0.5 1.5 2.5 3 0 0 0 1\n", "2,3,4"},
-        {"t px py pz\n0.5 1.5 2.5 3\n", "2,3,4"},
+        {"t qx qy qz\n0.5 1.5 2.5 3\n", "2,3,4"},
+        {"Area,population,zip\n1.5,2.5,3\n", "1,2,3"},
+        {"area population zip\n1.5 2.5 3\n", "1,2,3"},
+        {"# area population zip\n1.5 2.5 3\n", "1,2,3"},
+        {"Area;Population;Zip\n# by county\n1,5;2,5;3\n", "1,2,3"},
+        {"zip code total area\n1.5 2.5 3\n", "1,2,3"},
+        {"area population zip\n1.5 2.5 3 4\n", "1,2,3"},
+        {"Area,2020,zip\n1.5,2.5,3\n", "1,2,3"},
+        {"nx,ny,nz\n1.5,2.5,3\n", "1,2,3"},
+        {"pop2019,pop2020,pop2021\n1.5,2.5,3\n", "1,2,3"},
+        {"V1,V2,cluster\n1.5,2.5,3\n", "1,2,3"},
+        {"1 1 1.5 2.5 3\n2 1 3.5 4.5 5.5\n3 2 6.5 7.5 8.5\n", "3,4,5"},
+        {"1.0 1.0 1.5 2.5 3\n2.0 1.0 3.5 4.5 5.5\n", "3,4,5"},
+        {"x: 1.5 y: 2.5 z: 3\nx: 3.5 y: 4.5 z: 5.5\n", "2,4,6"},
         {"X,Y,Intensity,Z_NAVD88\n1.5,2.5,9,3\n", "1,2,4"},
         {"Water depth,x,y\n3,1.5,2.5\n", "2,3,1"},
         {"1.5 2.5 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17\n", "1,2,3"}};
@@ -249,11 +296,15 @@ static void a_flaw_is_refused_with_its_line_and_never_read_around(void **state) 
         {"OFF\n2 0 0\n1 2 3\n4 5 6\n", "an OFF mesh"},
         {"o Cube\nv 1 2 3\nv 4 5 6\nvn 0 1 0\n", "line 4: 'vn 0 1 0' is part of an OBJ mesh"},
         {"v 1 2 3\nv 4 5 6\nv 7 8 8\nf 1 2 3\n", "line 4: 'f 1 2 3' is part of an OBJ mesh"},
-        {"WKT,a,b\n\"POINT Z (1 -2 3)\",4,5\n", "line 2: 'POINT Z (1 -2 3)' could be a point"},
-        {"a;b;c;at\n4;5;6;MULTIPOINT ((1.5 2e3))\n", "could be a point in one cell"},
-        {"at,a\n\"[1.5, 2.5]\",4\n", "'[1.5, 2.5]' could be a point in one cell"},
+        {"WKT,a,b\n\"POINT Z (1 -2 3)\",4,5\n", "line 2: '\"POINT Z (1 -2 3)\",4,5' does not show"},
+        {"a;b;c;at\n4;5;6;MULTIPOINT ((1.5 2e3))\n", "does not show which columns"},
+        {"at,a\n\"[1.5, 2.5]\",4\n", "does not show which columns"},
+        {"x,y,z\n,,\n,,\n", "none gives a point"},
         {"# only a comment\n\n", "has no rows"},
-        {"one\ntwo\n", "line 1: found no numbers"},
+        {"one\ntwo\n", "line 1: 'one' and the lines near it have no numbers"},
+        {"x,1.5,2.5,3.5,4.5\ny,1,2,3,4\nz,5,6,7,8\n",
+         "line 2: 'y,1,2,3,4' below a row x looks transposed"},
+        {"x= 0.5 y= 1.5\nx= 2.5 y= 3.5\n", "does not show which columns"},
         {"ply\nformat ascii 1.0\n", "content is a PLY file"},
         {"\xFF\xFEx", "UTF-16"}};
     for (size_t i = 0; i < 3 * LENGTH(cases); i++) {
@@ -265,6 +316,49 @@ static void a_flaw_is_refused_with_its_line_and_never_read_around(void **state) 
     expect_refusal("a.csv", SHEAF_ERROR_ARGUMENT, "no header has all the names");
     read_with(SHEAF_CLOUD(.skip = 4));
     expect_refusal("a.csv", SHEAF_ERROR_ARGUMENT, "passes over the whole file");
+}
+
+static void a_column_that_rises_through_twenty_rows_could_be_a_time(void **state) {
+    (void)state;
+    double values[3 * 20];
+    begin();
+    for (int i = 0; i < 20; i++) {
+        if (i == 19)
+            expect_points("a.txt", SHEAF_FLOAT64, 3, 19, values);
+        memcpy(values + 3 * i, (double[]){0.25 * i, 1.5, 2.5}, sizeof(double[3]));
+        put_text("%g 1.5 2.5 3.5\n", 0.25 * i);
+    }
+    expect_refusal("a.txt", SHEAF_ERROR_FORMAT, "--columns");
+}
+
+static void a_row_of_empty_cells_among_numbers_is_kept_or_skipped_only_when_asked(void **state) {
+    (void)state;
+    const char *files[] = {"x,y,z\n0,0,0\n,,\n1,0,0\n", "0\t0\t0\n0\t0\t0\n\t\t\n1\t0\t0\n",
+                           "\nx;y;z\n;;\n0;0;0\n"};
+    for (size_t i = 0; i < LENGTH(files); i++) {
+        compose(files[i], "\n");
+        expect_refusal("a.csv", SHEAF_ERROR_FORMAT, "line 3: a row of empty cells");
+        expect_refusal("a.csv", SHEAF_ERROR_FORMAT, "--empty-rows");
+    }
+    compose(files[0], "\r\n");
+    read_with(SHEAF_CLOUD(.empty_rows = SHEAF_EMPTY_ROWS_KEEP));
+    expect_points("a.csv", SHEAF_FLOAT64, 3, 3, (double[]){0, 0, 0, NAN, NAN, NAN, 1, 0, 0});
+    read_with(SHEAF_CLOUD(.empty_rows = SHEAF_EMPTY_ROWS_SKIP));
+    expect_points("a.csv", SHEAF_FLOAT64, 3, 2, (double[]){0, 0, 0, 1, 0, 0});
+    compose("x\n1\n\"\"\n2\n", "\n");
+    expect_refusal("a.csv", SHEAF_ERROR_FORMAT, "--empty-rows");
+}
+
+static void choosing_columns_settles_neither_degrees_nor_a_header_of_numbers(void **state) {
+    (void)state;
+    const char *cases[][3] = {{"pickup_lon,pickup_lat\n1,2\n", "1,2", "--degrees"},
+                              {"Lng,Lat\n1,2\n", "lng,lat", "--degrees"},
+                              {"0,1,2,3\n7,.5,.5,.5\n", "2,3,4", "--no-header"}};
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        compose(cases[i][0], "\n");
+        read_with(SHEAF_CLOUD(.columns = cases[i][1]));
+        expect_refusal("a.csv", SHEAF_ERROR_FORMAT, cases[i][2]);
+    }
 }
 
 enum { MANY = 40000 };
@@ -351,6 +445,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_separator_and_decimal_mark_is_recognised),
         cmocka_unit_test(titles_counts_comments_and_empty_rows_are_passed_over),
+        cmocka_unit_test(names_labels_and_scans_as_other_programs_write_them_are_read),
         cmocka_unit_test(coordinates_are_found_by_name_in_any_case_and_place),
         cmocka_unit_test(other_columns_may_hold_any_text),
         cmocka_unit_test(an_empty_or_missing_coordinate_keeps_its_point),
@@ -358,6 +453,9 @@ int main(void) {
         cmocka_unit_test(what_is_ambiguous_names_its_line_and_the_flag_that_settles_it),
         cmocka_unit_test(other_numbers_are_never_taken_for_the_coordinates),
         cmocka_unit_test(a_flaw_is_refused_with_its_line_and_never_read_around),
+        cmocka_unit_test(a_column_that_rises_through_twenty_rows_could_be_a_time),
+        cmocka_unit_test(a_row_of_empty_cells_among_numbers_is_kept_or_skipped_only_when_asked),
+        cmocka_unit_test(choosing_columns_settles_neither_degrees_nor_a_header_of_numbers),
         cmocka_unit_test(a_long_file_is_read_whole_and_its_lines_are_counted),
         cmocka_unit_test(what_the_survey_did_not_see_is_still_checked),
         cmocka_unit_test(standard_input_is_read_from_a_pipe),

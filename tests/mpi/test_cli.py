@@ -19,7 +19,7 @@ ADDED |= {"imbalance", "memory_bytes"}
 
 def answers(report):
     """Less what describes the run."""
-    run = ADDED | {"threads", "device_name"}
+    run = ADDED | {"threads", "device_name", "columns"}
     return {k: v for k, v in report.items() if k not in run and not k.endswith("seconds")}
 
 
@@ -36,7 +36,7 @@ class SpreadTest(CliTest):
     def assert_same(self, ranks, command, flags, clouds=("cloud.npy", "cloud.npy"), output=""):
         """Runs both programs, and compares their reports and their files. Gives the report."""
         flags = flags.split()
-        one, many = self.dir / f"one{output}", self.dir / f"many{output}"
+        one, many = (self.dir / f"{name}-{command}{output}" for name in ("one", "many"))
         wanted = self.succeed(clouds[0], *flags, "-o", one, command=command)
         run = self.spread(ranks, command, *clouds[1].split(), *flags, "--json", "-o", many)
         self.assertEqual((run.returncode, run.stderr), (0, ""))

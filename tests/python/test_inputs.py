@@ -181,6 +181,29 @@ def test_a_gpu_that_is_not_there_is_an_error_and_auto_takes_the_cpu():
     assert refusal.startswith("no usable GPU") and chosen == "cpu 0"
 
 
+def test_a_refusal_to_read_names_the_keyword_that_settles_it(tmp_path):
+    path = tmp_path / "a--skip.csv"
+    cases = [
+        ("lat,lon\n1,2\n", "degrees=True", {"degrees": True}, 1),
+        ("x,y\n0,0\n,\n1,0\n", 'empty_rows="keep"', {"empty_rows": "keep"}, 3),
+        ("0,1\n2,3\n", "skip=1 if so, or no_header=True", {"no_header": True}, 2),
+        ("area,zip\n2,3\n", "columns=", {"columns": [1, 2]}, 1),
+    ]
+    for text, words, options, count in cases:
+        path.write_text(text)
+        with pytest.raises(ValueError, match=rf"a--skip\.csv: (?!.*--).*{words}"):
+            sheaf.read(path)
+        assert len(sheaf.read(path, **options)) == count
+
+
+def test_the_cell_of_a_file_is_given_as_keywords_of_a_tree(tmp_path):
+    path = tmp_path / "slab.xyz"
+    for comment, images in ('Lattice="1 0 0 0 1 0 0 0 1" pbc="T T F"', 5), ("", 1):
+        path.write_text(f"1\n{comment}\nAr 0 0 0\n")
+        points, cell = sheaf.read(path, return_cell=True)
+        assert len(sheaf.Tree(points, **cell).radius(1.1).indices) == images
+
+
 def test_reading_files(tmp_path):
     np.save(tmp_path / "é.npy", GRID.astype("float32"))
     points = sheaf.read(tmp_path / "é.npy")

@@ -2,6 +2,7 @@
 #include "shared_memory.h"
 #include "stream.h"
 
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <standin/control.h>
@@ -19,7 +20,13 @@ struct allocation {
 std::map<uintptr_t, allocation> allocations;
 std::multimap<cudaStream_t, const void *> readers;
 int early_frees;
-size_t capacity = size_t{4} << 30, in_use;
+/* The variable is for a program that cannot call set_device_memory. */
+size_t first_capacity() noexcept {
+    const char *text = std::getenv("SHEAF_STANDIN_MEMORY");
+    return text ? std::strtoull(text, nullptr, 0) : size_t{4} << 30;
+}
+
+size_t capacity = first_capacity(), in_use;
 
 /* The bytes from `pointer` to the end of its allocation, or 0 if it is not in device memory. */
 size_t device_bytes_at(const void *pointer, int *device = nullptr) {

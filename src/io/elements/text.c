@@ -1,5 +1,5 @@
-/* Elements in text, a row a line. Only coordinates and list lengths are parsed; the other values
- * are counted. */
+/* Elements in text, a row a line. Of a vertex only the coordinates and list lengths are parsed,
+ * and the other values are counted. Of the other elements only the rows are counted. */
 #include "io/elements/elements.h"
 
 typedef struct reader {
@@ -76,18 +76,37 @@ static sheaf_status read_row(reader *r, const sheaf_element *element, int64_t ro
     return sheaf_words_skip_rest(words);
 }
 
+static sheaf_status skip_row(sheaf_words *words, const sheaf_element *element, int64_t *values) {
+    SHEAF_TRY(start_row(words));
+    SHEAF_TRY(expect_value(words, element));
+    uint64_t length = 0;
+    bool list = element->first->length && sheaf_words_count(words, &length);
+    for (*values = 0; *words->word; ++*values)
+        SHEAF_TRY(sheaf_words_next(words));
+    bool is_short = list && (uint64_t)*values <= length;
+    return is_short ? sheaf_input_expect(words->in, 1, element->rows_name) : SHEAF_OK;
+}
+
 sheaf_status sheaf_elements_read_text(sheaf_words *words, const sheaf_schema *header,
                                       sheaf_cloud *cloud) {
     reader r = {.words = words, .cloud = cloud, .marks.given = cloud->options.decimal};
-    for (int i = 0; i < header->element_count; i++) {
-        const sheaf_element *element = &header->elements[i];
-        if (element->first == element->end)
+    const sheaf_element *vertex = header->vertex;
+    int64_t next_width = 0; /* The values in the row that follows the last vertex. */
+    for (const sheaf_element *e = header->elements; e < header->elements + header->element_count;
+         e++) {
+        if (e->first == e->end)
             continue; /* Its rows are empty lines. */
-        for (int64_t row = 0; row < (int64_t)element->rows; row++)
-            SHEAF_TRY(read_row(&r, element, row));
+        for (int64_t row = 0, values = 0; row < (int64_t)e->rows; row++) {
+            SHEAF_TRY(e == vertex ? read_row(&r, e, row) : skip_row(words, e, &values));
+            if (e > vertex && !next_width)
+                next_width = values;
+        }
     }
+    /* Rows left over could mean vertices left out, unless the vertices were seen to end. */
+    bool ended =
+        vertex == header->elements && next_width && next_width != vertex->end - vertex->first;
     SHEAF_TRY(start_row(words));
-    if (*words->word)
+    if (*words->word && !ended)
         return SHEAF_BAD_LINE(words, "'%.40s' follows the last row that the header declares",
                               words->word);
     return sheaf_marks_check(words->in, r.marks);

@@ -5,6 +5,10 @@
 
 #include "io/optional.h"
 
+/* Byte offsets in the content of LASzip's variable-length record. */
+enum { AT_COMPRESSOR = 0, AT_CHUNK_SIZE = 12, AT_ITEM_COUNT = 32, AT_ITEMS = 34, ITEM = 6 };
+enum { AT_ITEM_SIZE = 2, AT_ITEM_VERSION = 4 };
+
 /* For decompress_selective. x and y are always decoded. */
 enum { SHEAF_LASZIP_Z = 1 };
 
@@ -24,5 +28,22 @@ extern const sheaf_optional SHEAF_LASZIP;
 
 /* `in` is the file that needs it, for the message. */
 sheaf_status sheaf_laszip_load(const sheaf_input *in, sheaf_laszip *laszip);
+
+/* laspy's default writer labels wave packets as version 2, but codes them in version 1, the only
+ * one there is, and LASzip refuses that. Gives the label's offset in the file, or zero. The
+ * `length` bytes of LASzip's record must be at in->next. */
+uint64_t sheaf_laszip_find_mislabelled(const sheaf_input *in, size_t length);
+
+/* LASzip reads only from a path. It is the input's, or that of a mended copy with no name. */
+typedef struct sheaf_laszip_file {
+    const char *path;
+    FILE *copy;
+    char copy_path[32];
+} sheaf_laszip_file;
+
+/* The caller closes it, after a failure too. */
+sheaf_status sheaf_laszip_file_open(sheaf_laszip_file *file, const sheaf_input *in,
+                                    uint64_t mislabelled);
+void sheaf_laszip_file_close(sheaf_laszip_file *file);
 
 #endif

@@ -1,6 +1,10 @@
-/* Where things are in an ASPRS LAS file, for its reader and the command's writer. */
+/* Where things are in an ASPRS LAS file, for its reader and its writer. */
 #ifndef SHEAF_IO_LAS_LAYOUT_H
 #define SHEAF_IO_LAS_LAYOUT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
 
 /* Byte offsets in the public header block. */
 enum {
@@ -32,5 +36,24 @@ enum { HEADER_1_0 = 227, HEADER_1_3 = 235, HEADER_1_4 = 375 };
 enum { AT_USER = 2, AT_ID = 18, AT_LENGTH = 20, RECORD_HEADER = 54, EXTENDED_HEADER = 60 };
 enum { EXTRA_BYTES_ID = 4, DESCRIPTOR = 192, LAS_NAME = 32 };
 #define SPEC_USER "LASF_Spec"
+#define LASZIP_USER "laszip encoded"
+
+/* sheaf's own record: the header's scales and offsets, then the x, y and z, as int32, at which it
+ * has put the points that are not finite. */
+#define MARKER_USER "sheaf"
+enum { MARKER_ID = 1, GRID_BYTES = 48, MARKER_RECORD = GRID_BYTES + 12 };
+
+/* LASzip sets one of these bits in the point format. */
+enum { COMPRESSED = 0xC0, POINT_FORMATS = 11 };
+
+/* A record of a point format, without extra bytes. */
+static inline size_t sheaf_las_point_size(size_t format) {
+    static const uint8_t SIZES[POINT_FORMATS] = {20, 28, 26, 34, 57, 63, 30, 36, 38, 59, 67};
+    return SIZES[format];
+}
+
+static inline bool sheaf_las_is_from(const uint8_t *record, const char *user) {
+    return strncmp((const char *)record + AT_USER, user, AT_ID - AT_USER) == 0;
+}
 
 #endif

@@ -8,12 +8,7 @@
 #include "io/las/layout.h"
 
 #include <inttypes.h>
-#include <sys/sendfile.h>
-#include <unistd.h>
 
-/* Byte offsets in the content of LASzip's variable-length record. */
-enum { AT_COMPRESSOR = 0, AT_CHUNK_SIZE = 12, AT_ITEM_COUNT = 32, AT_ITEMS = 34, ITEM = 6 };
-enum { AT_ITEM_SIZE = 2, AT_ITEM_VERSION = 4, WAVE_PACKET = 9 };
 enum { POINTWISE = 1, CHUNKED = 2, LAYERED = 3 };
 
 /* The coder's models never give a symbol under 1/360 of a bit, even where all points are alike. */
@@ -43,11 +38,9 @@ static sheaf_status read_coding(const sheaf_input *in, size_t length, const shea
     if (found->compressor < POINTWISE || found->compressor > LAYERED)
         return SHEAF_MALFORMED(in, "compressor %" PRIu64 " is not one of LAZ's", found->compressor);
     size_t size = 0;
-    for (size_t at = AT_ITEMS; at < length; at += ITEM) {
+    for (size_t at = AT_ITEMS; at < length; at += ITEM)
         size += integer_at(in, at + AT_ITEM_SIZE, 2);
-        if (integer_at(in, at, 2) == WAVE_PACKET && integer_at(in, at + AT_ITEM_VERSION, 2) == 2)
-            found->mislabelled = sheaf_input_offset(in) + at + AT_ITEM_VERSION;
-    }
+    found->mislabelled = sheaf_laszip_find_mislabelled(in, length);
     if (size != laz->layout.size)
         return SHEAF_MALFORMED(in, "a point has %zu bytes, but LASzip's record describes %zu",
                                laz->layout.size, size);
@@ -55,13 +48,13 @@ static sheaf_status read_coding(const sheaf_input *in, size_t length, const shea
 }
 
 static sheaf_status read_records(sheaf_input *in, const sheaf_laz *laz, chunks *found) {
-    static const char USER[] = "laszip encoded", WHAT[] = "the variable-length records";
+    static const char WHAT[] = "the variable-length records";
     for (uint64_t i = 0; i < laz->records; i++) {
         SHEAF_TRY(sheaf_input_need(in, RECORD_HEADER, WHAT));
         size_t length = integer_at(in, AT_LENGTH, 2);
         if (sheaf_input_offset(in) + RECORD_HEADER + length > laz->start)
             return SHEAF_MALFORMED(in, "%s run into the points", WHAT);
-        bool own = memcmp(in->next + AT_USER, USER, sizeof USER) == 0;
+        bool own = sheaf_las_is_from(in->next, LASZIP_USER);
         in->next += RECORD_HEADER;
         SHEAF_TRY(sheaf_input_need(in, length, WHAT));
         if (own)
@@ -120,8 +113,7 @@ typedef struct run {
 
 typedef struct job {
     sheaf_laszip laszip;
-    const char *path;
-    char copy_path[32];
+    sheaf_laszip_file file;
     const sheaf_layout *layout;
     sheaf_cloud *cloud;
     run runs[MOST_THREADS];
@@ -141,6 +133,8 @@ static bool decode_points(const job *j, void *reader, const run *r) {
             sheaf_cloud_set(j->cloud, i - j->cloud->part.first, axis,
                             ((const int32_t *)point)[axis] * field->scale + field->shift);
         }
+        if (j->layout->marked)
+            sheaf_apply_marker(j->layout, point, j->cloud, i - j->cloud->part.first);
     }
     /* LASzip checks where a chunk ended only as it starts the next. */
     return r->end == j->cloud->part.total || !laszip->read_point(reader);
@@ -156,7 +150,8 @@ static bool open_and_decode(const job *j, void *reader, const run *r) {
     if (__lsan_disable)
         __lsan_disable();
     bool done = !j->laszip.decompress_selective(reader, SHEAF_LASZIP_Z) &&
-                !j->laszip.open_reader(reader, j->path, &compressed) && decode_points(j, reader, r);
+                !j->laszip.open_reader(reader, j->file.path, &compressed) &&
+                decode_points(j, reader, r);
     if (__lsan_enable)
         __lsan_enable();
     return done;
@@ -207,28 +202,6 @@ static sheaf_status decode(const sheaf_input *in, job *j, chunks found) {
     return SHEAF_OK;
 }
 
-/* laspy's default writer labels wave packets as version 2, but codes them in version 1, the only
- * one there is. LASzip reads only from a path, so it is given a mended copy that has no name. */
-static sheaf_status decode_mended(const sheaf_input *in, job *j, chunks found) {
-    FILE *copy = tmpfile();
-    off_t copied = 0;
-    while (copy && (uint64_t)copied < in->size &&
-           sendfile(fileno(copy), in->fd, &copied, in->size - copied) > 0)
-        continue;
-    sheaf_status status = SHEAF_OK;
-    if (!copy || (uint64_t)copied < in->size ||
-        pwrite(fileno(copy), "\1", 1, (off_t)found.mislabelled) != 1) {
-        status = sheaf_input_failure(in, "make a temporary copy for LASzip");
-    } else {
-        snprintf(j->copy_path, sizeof j->copy_path, "/proc/self/fd/%d", fileno(copy));
-        j->path = j->copy_path;
-        status = decode(in, j, found);
-    }
-    if (copy)
-        fclose(copy);
-    return status;
-}
-
 sheaf_status sheaf_read_laz(sheaf_input *in, const sheaf_laz *laz, sheaf_cloud *cloud) {
     chunks found = {.count = 1};
     SHEAF_TRY(read_records(in, laz, &found));
@@ -236,10 +209,14 @@ sheaf_status sheaf_read_laz(sheaf_input *in, const sheaf_laz *laz, sheaf_cloud *
                                   "points"));
     if (found.compressor != POINTWISE)
         SHEAF_TRY(count_chunks(in, laz, &found));
-    job j = {.path = in->path, .layout = &laz->layout, .cloud = cloud};
+    job j = {.layout = &laz->layout, .cloud = cloud};
     SHEAF_TRY(sheaf_laszip_load(in, &j.laszip));
     SHEAF_TRY(sheaf_cloud_allocate(cloud, in, laz->count, SHEAF_AXES, SHEAF_FLOAT64));
     if (!cloud->points.count)
         return SHEAF_OK;
-    return found.mislabelled ? decode_mended(in, &j, found) : decode(in, &j, found);
+    sheaf_status status = sheaf_laszip_file_open(&j.file, in, found.mislabelled);
+    if (status == SHEAF_OK)
+        status = decode(in, &j, found);
+    sheaf_laszip_file_close(&j.file);
+    return status;
 }

@@ -1,17 +1,12 @@
 /* ASPRS LAS 1.0 to 1.5. Every point format starts with x, y and z as little-endian int32, and the
- * header gives a record's length, so extra bytes and variable-length records need no parsing. */
+ * header gives a record's length, so extra bytes need no parsing. */
 #include "io/content.h"
 #include "io/formats.h"
 #include "io/las/layout.h"
 #include "io/las/laz.h"
+#include "io/las/metadata.h"
 
 #include <inttypes.h>
-
-/* LASzip sets one of these bits in the point format. */
-enum { COMPRESSED = 0xC0 };
-
-/* A record of each point format, without extra bytes. */
-static const size_t RECORD_SIZES[] = {20, 28, 26, 34, 57, 63, 30, 36, 38, 59, 67};
 
 /* Until the points are reached, the header is at in->next. */
 static uint64_t integer_at(const sheaf_input *in, size_t offset, size_t size) {
@@ -54,12 +49,12 @@ static sheaf_status read_axis(const sheaf_input *in, int axis, sheaf_field *fiel
 
 static sheaf_status read_layout(const sheaf_input *in, sheaf_layout *layout) {
     size_t format = in->next[AT_FORMAT] & ~COMPRESSED;
-    if (format >= sizeof RECORD_SIZES / sizeof *RECORD_SIZES)
+    if (format >= POINT_FORMATS)
         return SHEAF_MALFORMED(in, "point format %zu is not one of LAS's 0 to 10", format);
     *layout = (sheaf_layout){.size = integer_at(in, AT_POINT_SIZE, 2), .scaled = true};
-    if (layout->size < RECORD_SIZES[format])
+    if (layout->size < sheaf_las_point_size(format))
         return SHEAF_MALFORMED(in, "a record has %zu bytes, but point format %zu needs %zu",
-                               layout->size, format, RECORD_SIZES[format]);
+                               layout->size, format, sheaf_las_point_size(format));
     for (int axis = 0; axis < SHEAF_AXES; axis++)
         SHEAF_TRY(read_axis(in, axis, &layout->axes[axis]));
     return SHEAF_OK;
@@ -102,6 +97,7 @@ sheaf_status sheaf_read_las(sheaf_input *in, sheaf_cloud *cloud) {
 
     uint64_t start = integer_at(in, AT_POINTS_START, 4);
     SHEAF_TRY(sheaf_input_expect(in, start, "the variable-length records"));
+    SHEAF_TRY(sheaf_las_read_metadata(in, cloud, &layout));
     uint64_t room = room_for_points(in, start);
     bool compressed = in->next[AT_FORMAT] & COMPRESSED;
     SHEAF_NAME_FORMAT(cloud, "%s 1.%d, point format %d", compressed ? "LAZ" : "LAS",

@@ -20,35 +20,13 @@ sheaf_status sheaf_text_check_size(const sheaf_text *text, int64_t line) {
     return SHEAF_OK;
 }
 
-static bool is_count(const sheaf_row *row) {
-    enum { MOST_DIGITS = 18 };
-    return row->count == 1 && sheaf_span_is_whole(row->cells[0]) &&
-           row->cells[0].end - row->cells[0].at <= MOST_DIGITS;
-}
-
-static void note_count(sheaf_text *text, int64_t line) {
+bool sheaf_text_take_count(sheaf_text *text, int64_t line) {
+    if (text->width < 2 || !sheaf_row_is_count(&text->row))
+        return false;
     text->promised = (uint64_t)text->cloud->points.count +
                      strtoull((const char *)text->row.cells[0].at, NULL, 10);
     text->count_line = line;
-}
-
-bool sheaf_text_take_count(sheaf_text *text, int64_t line) {
-    if (text->width < 2 || !is_count(&text->row))
-        return false;
-    note_count(text, line);
     return true;
-}
-
-/* Splits the row at in->next. A quote is sought a row's limit ahead, from anywhere in the row. */
-static sheaf_status split_next(sheaf_text *text) {
-    SHEAF_TRY(sheaf_input_peek(text->in, 2 * SHEAF_MAX_ROW + 2));
-    sheaf_text_split(text, text->in->next, text->survey.separator);
-    return sheaf_text_check_size(text, text->line);
-}
-
-static void pass_row(sheaf_text *text) {
-    text->in->next = text->row.next;
-    text->line += text->row.lines;
 }
 
 static bool has_all_numbers(const sheaf_text *text, const sheaf_row *row) {
@@ -76,17 +54,29 @@ static bool repeats_header(const sheaf_text *text) {
            memcmp(found.at, text->columns.at, sizeof found.at) == 0;
 }
 
-static bool is_total(const sheaf_text *text) {
+/* Refuses a row whose label shows that its numbers are not a point. */
+static sheaf_status check_label(sheaf_text *text) {
     sheaf_span label = text->row.cells[0];
-    return !text->free_width && isalpha(*label.at) && sheaf_name_is_total(label);
-}
-
-/* In an OBJ file, normals and faces follow the vertices, in rows of the same shape. */
-static bool continues_mesh(sheaf_text *text) {
-    sheaf_span label = text->row.cells[0];
-    if (!text->cloud->points.count)
-        text->vertices = sheaf_name_is_exactly(label, " v ");
-    return text->vertices && sheaf_name_is_exactly(label, " vn vt vp f ");
+    int64_t row = text->cloud->points.count;
+    if (row == 0 && label.end - label.at == 1)
+        text->first_label = *label.at;
+    if (text->first_label == 'v' && sheaf_name_is(label, " vn vt vp f "))
+        return SHEAF_BAD_TEXT(text, text->line,
+                              "is part of an OBJ mesh, but no point: keep only the lines of "
+                              "vertices, or save it as PLY");
+    if (text->numbered)
+        return SHEAF_OK;
+    if (row == 1 && !text->columns.by_name && tolower(text->first_label) == 'x' &&
+        sheaf_name_is(label, " y "))
+        return SHEAF_BAD_TEXT(text, text->line,
+                              "below a row x looks transposed: save a row for each point, or give "
+                              "--columns by number if these are points");
+    if (sheaf_name_is(label, " total totals grandtotal sum mean average ") &&
+        has_all_numbers(text, &text->row))
+        return SHEAF_BAD_TEXT(text, text->line,
+                              "may sum up the rows: remove it, or give --columns by number if it "
+                              "is a point");
+    return SHEAF_OK;
 }
 
 /* A row may lack or gain cells only where that cannot have moved the ones that are read. */
@@ -97,7 +87,7 @@ static bool fits_plan(const sheaf_text *text) {
     for (int i = 0; i < text->margin; i++)
         if (!sheaf_span_is_empty(row->cells[i]))
             return false;
-    if (row->filled == text->width || text->free_width)
+    if (row->filled == text->width || text->numbered)
         return true;
     if (row->filled < text->width && text->survey.separator != ' ')
         return true;
@@ -144,79 +134,98 @@ static sheaf_status check_hidden_row(sheaf_text *text) {
     return SHEAF_OK;
 }
 
-/* Gives the first of the columns that is not a number, or their count. */
-static int read_cells(const sheaf_text *text, sheaf_marks *marks, double *values) {
-    int axis = 0;
-    for (; axis < text->columns.count; axis++) {
+sheaf_status sheaf_text_append(sheaf_text *text) {
+    double values[SHEAF_MAX_TABLE_WIDTH];
+    for (int axis = 0; axis < text->columns.count; axis++) {
         sheaf_span cell = text->row.cells[text->columns.at[axis]];
         values[axis] = NAN;
-        if (!sheaf_span_is_empty(cell) && !sheaf_cell_read(cell, marks, text->line, &values[axis]))
-            break;
+        if (sheaf_span_is_empty(cell) ||
+            sheaf_cell_read(cell, &text->marks, text->line, &values[axis]))
+            continue;
+        if (repeats_header(text))
+            return SHEAF_OK;
+        return SHEAF_BAD_ROW(text, text->line,
+                             "column %d is '%.*s', which is not a number: mend it, or check "
+                             "%s--columns, --separator and --decimal",
+                             text->columns.at[axis] + 1, SHEAF_QUOTE(cell),
+                             text->cloud->points.count ? "" : "--skip, ");
     }
-    return axis;
+    return sheaf_cloud_append(text->cloud, text->in, values);
 }
 
-static sheaf_status read_row(sheaf_text *text, sheaf_marks *marks) {
-    sheaf_cloud *cloud = text->cloud;
-    if (!text->row.filled || is_comment(text))
+/* pandas writes a NaN point as ",,", or in one column as a pair of quotes. A spreadsheet writes an
+ * empty row in the same way. A point would have kept its label, if the table had any. */
+static sheaf_status read_empty_row(sheaf_text *text) {
+    const sheaf_row *row = &text->row;
+    sheaf_empty_rows choice = text->cloud->options.empty_rows;
+    if (row->count < text->needed || (row->count == 1 && *row->text.at != '"'))
         return SHEAF_OK;
-    /* A PTS file has a count above each of its scans. */
-    if (text->count_line && text->promised == (uint64_t)cloud->points.count &&
-        sheaf_text_take_count(text, text->line))
-        return SHEAF_OK;
-    if (continues_mesh(text))
+    if (!choice && !text->has_words && !text->empty_line)
+        text->empty_line = text->line;
+    return choice == SHEAF_EMPTY_ROWS_KEEP ? sheaf_text_append(text) : SHEAF_OK;
+}
+
+/* Where two readings of the first row differ by a point, every index depends on which is meant. */
+static sheaf_status check_first_row(const sheaf_text *text) {
+    const sheaf_row *row = &text->row;
+    if (text->width > 1 && row->filled == 1 && sheaf_span_is_whole(row->cells[0]) &&
+        !text->survey.header.at && !text->cloud->options.no_header)
         return SHEAF_BAD_ROW(text, text->line,
-                             "'%.*s' is part of an OBJ mesh, but no point: keep only the lines of "
-                             "vertices, or save it as PLY",
-                             SHEAF_QUOTE(text->row.text));
+                             "'%.*s' could count the rows: give --skip %" PRId64
+                             " if so, or --no-header if it is a point",
+                             SHEAF_QUOTE(row->text), text->line);
+    return SHEAF_OK;
+}
+
+static sheaf_status read_row(sheaf_text *text) {
+    const sheaf_row *row = &text->row;
+    bool scan_ended = text->count_line && text->promised == (uint64_t)text->cloud->points.count;
+    if (!row->filled)
+        return read_empty_row(text);
+    if (is_comment(text))
+        return SHEAF_OK;
+    if (text->empty_line)
+        return SHEAF_BAD_ROW(text, text->empty_line,
+                             "%s: give --empty-rows keep or --empty-rows skip",
+                             "a row of empty cells could be a point that is not finite, or a gap");
+    /* A PTS file has a count above each of its scans, and each scan has columns of its own. */
+    if (scan_ended && !text->labelled && sheaf_text_take_count(text, text->line)) {
+        text->new_scan = !text->survey.header.at;
+        return SHEAF_OK;
+    }
+    if (text->new_scan)
+        text->width = text->solid = row->filled;
+    text->new_scan = false;
+    if (!text->cloud->points.count)
+        SHEAF_TRY(check_first_row(text));
+    if (isalpha(*row->cells[0].at))
+        SHEAF_TRY(check_label(text));
     if (!fits_plan(text))
         return refuse_shape(text);
-    if (text->row.lines > 1)
+    if (row->lines > 1)
         SHEAF_TRY(check_hidden_row(text));
-
-    double values[SHEAF_MAX_TABLE_WIDTH];
-    int read = read_cells(text, marks, values);
-    if (read == text->columns.count && is_total(text))
-        return SHEAF_BAD_ROW(
-            text, text->line,
-            "'%.*s' may sum up the rows: remove it, or give --columns by number if it is a point",
-            SHEAF_QUOTE(text->row.text));
-    if (read == text->columns.count)
-        return sheaf_cloud_append(cloud, text->in, values);
-    if (repeats_header(text))
-        return SHEAF_OK;
-    int column = text->columns.at[read];
-    return SHEAF_BAD_ROW(text, text->line,
-                         "column %d is '%.*s', which is not a number: mend it, or check %s",
-                         column + 1, SHEAF_QUOTE(text->row.cells[column]),
-                         cloud->points.count ? "--columns, --separator and --decimal"
-                                             : "--skip, --columns, --separator and --decimal");
+    return sheaf_text_append(text);
 }
 
-static sheaf_status check_count(const sheaf_text *text, int64_t first_line) {
-    sheaf_points points = text->cloud->points;
-    const double *first = points.data;
-    if (text->count_line && text->promised != (uint64_t)points.count)
+sheaf_status sheaf_text_read_rows(sheaf_text *text, sheaf_status (*take_row)(sheaf_text *)) {
+    sheaf_input *in = text->in;
+    SHEAF_TRY(sheaf_cloud_allocate(text->cloud, in, 0, text->columns.count, SHEAF_FLOAT64));
+    for (; sheaf_input_left(in); in->next = text->row.next, text->line += text->row.lines) {
+        /* A closing quote is sought a row's limit ahead, from anywhere in the row. */
+        SHEAF_TRY(sheaf_input_peek(in, 2 * SHEAF_MAX_ROW + 2));
+        sheaf_text_split(text, in->next, text->survey.separator);
+        SHEAF_TRY(sheaf_text_check_size(text, text->line));
+        SHEAF_TRY(take_row(text));
+    }
+    int64_t count = text->cloud->points.count;
+    if (text->count_line && text->promised != (uint64_t)count)
         return SHEAF_BAD_ROW(text, text->count_line,
                              "the count promises %" PRIu64 " rows in all, but there are %" PRId64
                              ": the file is %s, or the line is a title to pass with --skip",
-                             text->promised, points.count,
-                             text->promised > (uint64_t)points.count ? "truncated" : "too long");
-    /* A spreadsheet pads a count line with empty cells. */
-    if (!text->survey.header.at && !text->free_width && points.count > 1 && points.dims > 1 &&
-        first[0] == (double)(points.count - 1) && isnan(first[1]) && isnan(first[points.dims - 1]))
-        return SHEAF_BAD_ROW(text, first_line,
-                             "%g could count the rows: give --skip %" PRId64
-                             " if so, or --columns if it is a point",
-                             first[0], first_line);
-    enum { MOST_ATTRIBUTES = 16 };
-    if (!text->survey.header.at && !text->free_width && points.count <= SHEAF_AXES &&
-        text->solid > MOST_ATTRIBUTES)
-        return SHEAF_BAD_ROW(text, first_line,
-                             "a few rows of %d numbers look transposed: save a row for each "
-                             "point, or give --columns if these are points",
-                             text->solid);
-    return SHEAF_OK;
+                             text->promised, count,
+                             text->promised > (uint64_t)count ? "truncated" : "too long");
+    sheaf_cloud_trim(text->cloud);
+    return sheaf_marks_check(in, text->marks);
 }
 
 static sheaf_status check_content(sheaf_input *in) {
@@ -246,60 +255,32 @@ static sheaf_status skip_lines(sheaf_text *text) {
     return sheaf_input_fill(in);
 }
 
-static bool step_to_words(sheaf_text *text, sheaf_line *next, sheaf_line *here) {
-    while (sheaf_text_step(text, ' ', next, here))
-        if (text->row.filled)
-            return true;
-    return false;
-}
-
-static bool is_atom(const sheaf_row *row) {
-    return row->filled > SHEAF_AXES && row->cells[0].end - row->cells[0].at <= 2 &&
-           isupper(*row->cells[0].at) && !sheaf_row_has_number(row, 0) &&
-           sheaf_row_has_number(row, 1) && sheaf_row_has_number(row, 2) &&
-           sheaf_row_has_number(row, 3);
-}
-
-/* A molecule's XYZ file has a count, a free line and then atoms. With numbers in it, such as a
- * lattice, that line would pass for a point. */
-static void pass_molecule_title(sheaf_text *text) {
-    const sheaf_row *row = &text->row;
-    sheaf_line next = {text->in->next, text->line}, count, title, atom;
-    if (!step_to_words(text, &next, &count) || !is_count(row) ||
-        !step_to_words(text, &next, &title) || is_atom(row))
-        return;
-    bool numbers = false;
-    for (int i = 0; i < row->filled; i++)
-        numbers |= sheaf_row_has_number(row, i);
-    if (!numbers || !step_to_words(text, &next, &atom) || !is_atom(row))
-        return;
-    sheaf_text_split(text, count.at, ' ');
-    note_count(text, count.line);
-    text->in->next = atom.at;
-    text->line = atom.line;
-}
-
 static sheaf_status read_file(sheaf_text *text) {
     sheaf_input *in = text->in;
     sheaf_cloud *cloud = text->cloud;
     SHEAF_TRY(sheaf_columns_parse(in, cloud, &text->wanted));
     SHEAF_TRY(check_content(in));
     SHEAF_TRY(skip_lines(text));
-    pass_molecule_title(text);
+    bool was_xyz = false;
+    SHEAF_TRY(sheaf_xyz_read(text, &was_xyz));
+    if (was_xyz)
+        return SHEAF_OK;
     SHEAF_TRY(sheaf_text_survey(text));
     SHEAF_TRY(sheaf_text_plan(text));
     SHEAF_NAME_FORMAT(cloud, "text, separated by %s", sheaf_separator_name(text->survey.separator));
-    SHEAF_TRY(sheaf_cloud_allocate(cloud, in, 0, text->columns.count, SHEAF_FLOAT64));
+    SHEAF_TRY(sheaf_text_read_rows(text, read_row));
 
-    int64_t first_line = text->line;
-    sheaf_marks marks = {.given = cloud->options.decimal};
-    for (; sheaf_input_left(in); pass_row(text)) {
-        SHEAF_TRY(split_next(text));
-        SHEAF_TRY(read_row(text, &marks));
-    }
-    SHEAF_TRY(check_count(text, first_line));
-    sheaf_cloud_trim(cloud);
-    return sheaf_marks_check(in, marks);
+    enum { MOST_ATTRIBUTES = 16 };
+    if (!cloud->points.count && (text->survey.rows || text->empty_line))
+        return SHEAF_MALFORMED(
+            in, "has rows, but none gives a point: check --columns and --empty-rows");
+    if (!text->columns.by_name && !text->numbered && cloud->points.count <= SHEAF_AXES &&
+        text->solid > MOST_ATTRIBUTES)
+        return SHEAF_BAD_ROW(text, text->survey.body.line,
+                             "a few rows of %d numbers look transposed: save a row for each "
+                             "point, or give --columns if these are points",
+                             text->solid);
+    return SHEAF_OK;
 }
 
 sheaf_status sheaf_read_text(sheaf_input *in, sheaf_cloud *cloud) {
@@ -309,6 +290,7 @@ sheaf_status sheaf_read_text(sheaf_input *in, sheaf_cloud *cloud) {
     text->in = in;
     text->cloud = cloud;
     text->line = 1;
+    text->marks.given = cloud->options.decimal;
     sheaf_status status = read_file(text);
     free(text);
     return status;

@@ -25,19 +25,19 @@ static void forget_body(sheaf_survey *survey) {
     survey->body_numbers = survey->body_rows = 0;
 }
 
-static void tally_body(const sheaf_row *row, const bool *is_number, sheaf_line here,
-                       sheaf_survey *survey) {
+static void tally_body(const sheaf_row *row, const bool *is_number, const bool *is_fraction,
+                       sheaf_line here, sheaf_survey *survey) {
     if (survey->body_rows++ == 0) {
         survey->body = here;
         survey->body_width = row->filled;
     }
-    survey->body_end = here;
     for (int i = 0; i < row->filled; i++) {
         sheaf_span cell = row->cells[i];
         survey->columns[i].numbers += is_number[i];
         bool negative = is_number[i] && *cell.at == '-';
-        survey->columns[i].whole_numbers +=
+        survey->columns[i].integers +=
             sheaf_span_is_whole((sheaf_span){cell.at + negative, cell.end});
+        survey->columns[i].fractions += is_fraction[i];
         survey->columns[i].words += !is_number[i] && !sheaf_span_is_empty(cell);
     }
 }
@@ -45,10 +45,12 @@ static void tally_body(const sheaf_row *row, const bool *is_number, sheaf_line h
 /* Gives whether the row has a number. */
 static bool survey_row(const sheaf_row *row, sheaf_line here, sheaf_line heading,
                        sheaf_survey *survey) {
-    bool is_number[SHEAF_MAX_COLUMNS];
+    bool is_number[SHEAF_MAX_COLUMNS], is_fraction[SHEAF_MAX_COLUMNS];
     int numbers = 0, empty = 0;
     for (int i = 0; i < row->filled; i++) {
-        numbers += is_number[i] = sheaf_row_has_number(row, i);
+        double value = 0;
+        numbers += is_number[i] = sheaf_cell_read(row->cells[i], &(sheaf_marks){0}, 1, &value);
+        is_fraction[i] = is_number[i] && value > floor(value);
         empty += sheaf_span_is_empty(row->cells[i]);
     }
     if (!numbers)
@@ -68,15 +70,19 @@ static bool survey_row(const sheaf_row *row, sheaf_line here, sheaf_line heading
         survey->heading = heading;
     }
     if (numbers == survey->body_numbers)
-        tally_body(row, is_number, here, survey);
+        tally_body(row, is_number, is_fraction, here, survey);
     return true;
 }
 
 static bool take_header(const sheaf_text *text, sheaf_line here, sheaf_survey *survey) {
     const sheaf_row *row = &text->row;
     sheaf_columns named;
-    if (survey->confirmed || sheaf_row_has_number(row, 0) ||
+    if (survey->confirmed || text->cloud->options.no_header || sheaf_row_has_number(row, 0) ||
         !sheaf_columns_find(row, &text->wanted, text->cloud->table_width, &named))
+        return false;
+    /* In "x: 0.5 y: 1.5" the names label numbers of their own row. */
+    if (named.count > 1 && sheaf_row_has_number(row, named.at[0] + 1) &&
+        sheaf_row_has_number(row, named.at[1] + 1))
         return false;
     survey->header = here;
     survey->named = named;

@@ -1,4 +1,4 @@
-#include "output/laz.h"
+#include "io/las/laz_records.h"
 
 #include <string.h>
 
@@ -32,24 +32,23 @@ static const int PARTS[] = {0,
                             TIME | WAVE,
                             TIME | COLOUR | INFRARED | WAVE};
 
-static outcome refuse(const laz_reader *laz) {
+static sheaf_status refuse(const sheaf_laz_reader *laz) {
     char *message = NULL;
     laz->laszip.get_error(laz->handle, &message);
-    return FAIL("%s: cannot be decompressed for -o (LASzip: %s)", laz->path,
-                message ? message : "it gives no cause");
+    return SHEAF_MALFORMED(laz->in, "cannot be decompressed to be copied (LASzip: %s)",
+                           message ? message : "it gives no cause");
 }
 
-outcome laz_open(laz_reader *laz, const char *path) {
-    sheaf_error error;
-    if (sheaf_laszip_load(&(sheaf_input){.path = path, .error = &error}, &laz->laszip))
-        return FAIL("%s", error.message);
-    laz->path = path;
+sheaf_status sheaf_laz_open(sheaf_laz_reader *laz, const sheaf_input *in, uint64_t mislabelled) {
+    laz->in = in;
+    SHEAF_TRY(sheaf_laszip_load(in, &laz->laszip));
+    SHEAF_TRY(sheaf_laszip_file_open(&laz->file, in, mislabelled));
     int compressed = 0;
     if (laz->laszip.create(&laz->handle) ||
-        laz->laszip.open_reader(laz->handle, path, &compressed) ||
+        laz->laszip.open_reader(laz->handle, laz->file.path, &compressed) ||
         laz->laszip.get_point_pointer(laz->handle, &laz->point))
         return refuse(laz);
-    return DONE;
+    return SHEAF_OK;
 }
 
 static uint8_t *put_wide_core(uint8_t *at, const laszip_point *p) {
@@ -63,7 +62,7 @@ static uint8_t *put_wide_core(uint8_t *at, const laszip_point *p) {
     return mempcpy(at, p->legacy + AT_SOURCE, 2);
 }
 
-outcome laz_read(laz_reader *laz, int format, uint8_t *record, size_t size) {
+sheaf_status sheaf_laz_read(sheaf_laz_reader *laz, int format, uint8_t *record, size_t size) {
     if (laz->laszip.read_point(laz->handle))
         return refuse(laz);
     const laszip_point *p = laz->point;
@@ -78,15 +77,17 @@ outcome laz_read(laz_reader *laz, int format, uint8_t *record, size_t size) {
     if (PARTS[format] & WAVE)
         at = mempcpy(at, p->wave_packet, sizeof p->wave_packet);
     if (p->extra_size != record + size - at)
-        return FAIL("%s: LASzip's record does not describe point format %d", laz->path, format);
+        return SHEAF_MALFORMED(laz->in, "LASzip's record does not describe point format %d",
+                               format);
     if (p->extra_size)
         memcpy(at, p->extra, (size_t)p->extra_size);
-    return DONE;
+    return SHEAF_OK;
 }
 
-void laz_close(laz_reader *laz) {
-    if (!laz->handle)
-        return;
-    laz->laszip.close_reader(laz->handle);
-    laz->laszip.destroy(laz->handle);
+void sheaf_laz_close(sheaf_laz_reader *laz) {
+    if (laz->handle) {
+        laz->laszip.close_reader(laz->handle);
+        laz->laszip.destroy(laz->handle);
+    }
+    sheaf_laszip_file_close(&laz->file);
 }
