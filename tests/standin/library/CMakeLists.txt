@@ -16,7 +16,7 @@ option(SHEAF_STANDIN_CONFORMANCE "Test the library's GPU code on the stand-in" O
 if(SHEAF_STANDIN_CONFORMANCE)
     add_test(NAME conformance_standin COMMAND conformance_standin --device gpu --scale small)
     set_tests_properties(conformance_standin PROPERTIES COST 2)
-    add_cmocka_test(standin_devices test_devices.cpp sheaf_on_standin)
+    add_cmocka_test(standin_devices test_devices.cpp sheaf_on_standin sheaf_standin)
     add_executable(sheaf_cli_standin ${PROJECT_SOURCE_DIR}/cli/main.c)
     target_link_libraries(sheaf_cli_standin PRIVATE sheaf_commands sheaf_on_standin)
 else() # The target stays, so that clang-tidy has flags for its sources.
