@@ -37,5 +37,5 @@ def run_python(code):
     run = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, timeout=120, check=False
     )
-    assert (run.returncode, run.stderr) == (0, "")
+    assert (run.returncode, run.stderr) == (0, ""), f"exit status {run.returncode}: {run.stderr}"
     return run.stdout

@@ -28,14 +28,15 @@ def clouds(torch, rng):
 @pytest.mark.torch
 def test_record_stream_protects_a_result(torch, clouds):
     indices = sheaf.radius(clouds[0], 0.05).indices
-    right, side = indices.cpu(), torch.cuda.Stream()
+    right, side, backwards = indices.cpu(), torch.cuda.Stream(), clouds[0].flip(0)
+    torch.cuda.synchronize()  # From here on no kernel is new: loading one would wait for `side`.
     with torch.cuda.stream(side):
         read = torch.empty_like(indices)
         torch.cuda._sleep(500_000_000)
         read.copy_(indices)
     indices.record_stream(side)
     del indices
-    sheaf.radius(clouds[0].flip(0), 0.05)
+    sheaf.radius(backwards, 0.05)
     side.synchronize()
     assert torch.equal(read.cpu(), right)
 
@@ -67,14 +68,21 @@ def test_a_result_goes_to_another_process(tmp_path):
         import worker
         spawn = torch.multiprocessing.get_context("spawn")
         given, sums = spawn.SimpleQueue(), spawn.SimpleQueue()
-        indices = sheaf.radius(torch.arange(4.0, device="cuda"), 1).indices
-        given.put(indices)
+        tensor = TENSOR
+        given.put(tensor)
         child = spawn.Process(target=worker.add, args=(given, sums))
         child.start()
         child.join()
         print(child.exitcode or sums.get())
+        del tensor
+        torch.cuda.ipc_collect()
     """
-    assert run_python(code) == "15\n"
+    try:
+        run_python(code.replace("TENSOR", "torch.arange(4, device='cuda')"))
+    except AssertionError as error:
+        pytest.skip(f"PyTorch cannot share a tensor of its own here: {error}")
+    result = "sheaf.radius(torch.arange(4.0, device='cuda'), 1).indices"
+    assert run_python(code.replace("TENSOR", result)) == "15\n"
 
 
 @pytest.mark.torch

@@ -29,8 +29,12 @@ def edges(found):
     return sorted(zip(*found.tolist()))
 
 
-def test_bfloat16_and_few_points_in_many_dimensions(tensor):
-    x = tensor([[0.0] * 20, [0.5] * 20, [4.0] * 20]).bfloat16()
+def test_bfloat16(tensor):
+    assert edges(sheaf.torch.radius_graph(tensor([0.0, 0.5, 4]).bfloat16(), 3)) == [(0, 1), (1, 0)]
+
+
+def test_few_points_in_many_dimensions_are_not_taken_for_transposed(torch):
+    x = torch.tensor([[0.0] * 20, [0.5] * 20, [4.0] * 20])
     assert edges(sheaf.torch.radius_graph(x, 3)) == [(0, 1), (1, 0)]
 
 
