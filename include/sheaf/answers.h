@@ -86,6 +86,7 @@ typedef struct sheaf_pair_options {
     bool exclude_self;
     bool half;
     bool nearest_image;
+    bool strict; /* A bin then includes its lower edge, and not its upper one. */
     sheaf_memory memory;
     double norm;
 } sheaf_pair_options;

@@ -12,6 +12,13 @@
 extern "C" {
 #endif
 
+/* An edge list is two lines of int64 with a number for each entry: its query, and its point. */
+typedef enum sheaf_edges {
+    SHEAF_EDGES_NONE = 0,
+    SHEAF_EDGES_QUERY_FIRST = 1,
+    SHEAF_EDGES_POINT_FIRST = 2 /* As a graph network's messages flow. */
+} sheaf_edges;
+
 /* A result that the library owns. Start from {0}, pass it to any number of calls, which reuse its
  * memory, and end with sheaf_rows_free. Each call invalidates the earlier arrays. After a failure
  * there are no rows, and `totals` holds what had been counted.
@@ -31,11 +38,27 @@ typedef struct sheaf_rows {
      * that point minus the query plus its shift times the cell's vectors. */
     int32_t *shifts;
     double *vectors;
+    /* In place of `distances` and `vectors` with a dtype of float32: those, rounded once. */
+    float *distances_f32, *vectors_f32;
+    int64_t *edges; /* Both lines, each of totals.stored numbers. */
 } sheaf_rows;
 
 /* Frees the arrays, from any thread, and zeroes *rows. NULL is allowed. Device arrays are freed in
  * the order of the stream that filled them: work on other streams must have finished with them. */
 SHEAF_API void sheaf_rows_free(sheaf_rows *rows);
+
+/* These two read only `count`, `offsets`, `indices`, `totals.stored` and `memory` (default: host),
+ * so the rows may be put together from the caller's own arrays. They write to an array in that same
+ * memory, on a device in the order of the stream.
+ *
+ * The first writes both lines of the edge list, each of totals.stored numbers. */
+SHEAF_API sheaf_status sheaf_rows_edges(sheaf_context *ctx, const sheaf_rows *rows,
+                                        sheaf_edges order, int64_t *edges);
+
+/* The second writes `width` numbers for each row: its indices, and then `fill`. It blocks to check
+ * that no row is longer. If one is, the status is SHEAF_ERROR_CAPACITY and nothing is written. */
+SHEAF_API sheaf_status sheaf_rows_pad(sheaf_context *ctx, const sheaf_rows *rows, int64_t width,
+                                      int32_t fill, int32_t *matrix);
 
 /* Arrays that the caller owns. `offsets` always describes the whole result. The leading rows that
  * fit whole in `capacity` are stored, and nothing after them is written. */
@@ -51,6 +74,8 @@ typedef struct sheaf_buffers {
     sheaf_totals *device_totals;
     int32_t *shifts; /* Used when asked for: a number for each entry and dimension. */
     double *vectors; /* Likewise. */
+    float *distances_f32, *vectors_f32; /* Used in place of the others with a dtype of float32. */
+    int64_t *edges; /* Used when asked for: two lines, each of `capacity` numbers. */
 } sheaf_buffers;
 
 #define SHEAF_BUFFERS(...) ((sheaf_buffers){.size = sizeof(sheaf_buffers), __VA_ARGS__})
@@ -67,6 +92,8 @@ typedef struct sheaf_row_chunk {
     const double *distances;
     const int32_t *shifts;
     const double *vectors;
+    const float *distances_f32, *vectors_f32;
+    const int64_t *edges[2]; /* The two lines. Queries are numbered as in the whole result. */
     const sheaf_totals *totals; /* Of the whole result, which is counted before the first chunk. */
 } sheaf_row_chunk;
 

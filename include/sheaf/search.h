@@ -3,7 +3,8 @@
  *
  *     (dx*dx + dy*dy) + dz*dz <= radius*radius
  *
- * in float64 with no fused multiply-add, on every device and for either input type. In a periodic
+ * in float64 with no fused multiply-add, on every device and for either input type. With `strict`
+ * the sum must be less. In a periodic
  * cell each image of a point is an entry of its own, and docs/periodic.md gives dx, dy and dz.
  *
  * The CPU also takes more dimensions, other norms and a tree with a boxsize. docs/search.md gives
@@ -29,6 +30,8 @@ typedef enum sheaf_sort {
     SHEAF_SORT_DISTANCE = 2 /* Nearest first, ties by index. */
 } sheaf_sort;
 
+#define SHEAF_MAX_TYPES 1024
+
 typedef struct sheaf_radius_options {
     size_t size;
     double radius; /* In the points' unit, not squared. From zero to infinity, both included. */
@@ -52,9 +55,18 @@ typedef struct sheaf_radius_options {
     /* A longer row keeps only this many, the nearest with ties by index, and the result's `counts`
      * gives every row's true length. With no `sort`, rows are by distance. Default: no cap. */
     int64_t cap;
-    bool symmetric; /* With `radii` and no separate queries: a pair takes the greater of its two. */
+    /* Pair rules, of which one may be chosen. They need the tree's own points as the queries. */
+    bool symmetric; /* With `radii`: a pair takes the greater of its two. */
+    bool sum_radii; /* With `radii`: a pair takes their sum. */
+    /* In place of `radius`: a pair of types a and b takes table[a * type_count + b]. The table is
+     * symmetric and in host memory. `types` has an integer for each point, from 0 to
+     * type_count - 1. On a GPU the call blocks to check them. */
+    const double *table;
+    int32_t type_count; /* At most SHEAF_MAX_TYPES. */
+    sheaf_array types;
+    bool strict; /* Leave out the points that are exactly at the radius. */
     /* Each pair once: row i has j > i, and itself with a shift that is zero or whose first non-zero
-     * number is positive. An error with separate queries, or with radii that are not symmetric. */
+     * number is positive. An error with separate queries, or with radii and no pair rule. */
     bool half;
     bool nearest_image; /* Of the images of a point, only the nearest, with ties by shift. */
     bool shifts;        /* All zero where nothing is periodic. */
@@ -62,6 +74,8 @@ typedef struct sheaf_radius_options {
     /* The p of the p-norm, from 1 to infinity, both included. Default: 2. Any other is an error on
      * a GPU and in a periodic cell. */
     double norm;
+    sheaf_type dtype;  /* Of distances and vectors: SHEAF_FLOAT64, the default, or SHEAF_FLOAT32. */
+    sheaf_edges edges; /* Also write the rows as an edge list. */
 } sheaf_radius_options;
 
 #define SHEAF_RADIUS(...)                                                                          \
@@ -77,7 +91,7 @@ SHEAF_API sheaf_status sheaf_search_radius(sheaf_context *ctx, const sheaf_tree 
  * and the status is SHEAF_ERROR_CAPACITY when entries did not fit.
  *
  * With device buffers that have `device_totals`, `totals` may be NULL. The call then does not
- * block, and comparing `stored` with `needed` is the caller's job. It still blocks for `radii`, and
+ * block, and comparing `stored` with `needed` is the caller's job. It still blocks for `radii` or `types`, and
  * for separate queries that are on the host, periodic or in a batch. */
 SHEAF_API sheaf_status sheaf_search_radius_into(sheaf_context *ctx, const sheaf_tree *tree,
                                                 const sheaf_radius_options *options,
@@ -103,6 +117,8 @@ typedef struct sheaf_nearest_options {
     sheaf_sort sort; /* Default: by distance. */
     sheaf_memory memory;
     double norm;
+    sheaf_type dtype;
+    sheaf_edges edges;
 } sheaf_nearest_options;
 
 #define SHEAF_NEAREST(...)                                                                         \
@@ -131,6 +147,7 @@ typedef struct sheaf_box_options {
     sheaf_sort sort;     /* Not by distance. */
     sheaf_memory memory; /* Default: where `lower` is. */
     sheaf_strategy strategy;
+    sheaf_edges edges;
 } sheaf_box_options;
 
 #define SHEAF_BOX(...) ((sheaf_box_options){.size = sizeof(sheaf_box_options), __VA_ARGS__})

@@ -12,8 +12,10 @@ enum {
 
 /* Spreads the slices from the first edge that is not zero to the last that is not infinite. */
 static void cut_slices(const double *edges2, int32_t bins, int64_t slices, sheaf_guide *guide) {
-    int64_t top = sheaf_bits_of(edges2[bins > 1 && isinf(edges2[bins - 1]) ? bins - 2 : bins - 1]);
-    int64_t bottom = sheaf_least(sheaf_bits_of(edges2[bins > 1 && edges2[0] == 0]), top);
+    int64_t top =
+        sheaf_bits_of(edges2[bins > 1 && edges2[bins - 1] >= DBL_MAX ? bins - 2 : bins - 1]);
+    top = sheaf_greatest(top, 0); /* A strict edge of zero has a negative limit. */
+    int64_t bottom = sheaf_least(sheaf_bits_of(edges2[bins > 1 && edges2[0] <= 0]), top);
     bottom = sheaf_greatest(bottom, top - ((int64_t)MOST_OCTAVES << (DBL_MANT_DIG - 1)));
     while ((top - bottom) >> guide->shift > slices - 2)
         guide->shift++;
@@ -36,7 +38,7 @@ static void list_first_bins(const double *edges2, int32_t bins, uint16_t *first_
     }
 }
 
-sheaf_status sheaf_guide_make(sheaf_context *ctx, const sheaf_measure *measure, const double *edges,
+sheaf_status sheaf_guide_make(sheaf_context *ctx, const sheaf_scope *scope, const double *edges,
                               int32_t bins, sheaf_guide *guide) {
     /* A search starts at a bin, and its width is under twice their number. */
     int64_t padded = 3 * (int64_t)bins;
@@ -47,7 +49,7 @@ sheaf_status sheaf_guide_make(sheaf_context *ctx, const sheaf_measure *measure, 
     if (!used)
         return SHEAF_ERROR_MEMORY;
     for (int64_t b = 0; b < padded; b++)
-        made[b] = b < bins ? sheaf_size_of(measure, edges[b]) : INFINITY;
+        made[b] = b < bins ? sheaf_limit_of(scope, edges[b]) : INFINITY;
     *guide = (sheaf_guide){.edges2 = used, .first_bins = (uint16_t *)(used + padded), .width = 1};
     cut_slices(made, bins, slices, guide);
     list_first_bins(made, bins, (uint16_t *)(made + padded), guide);

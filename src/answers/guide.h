@@ -8,7 +8,7 @@
 
 /* Its pointers are to the device's memory. */
 typedef struct sheaf_guide {
-    const double *edges2; /* Followed by enough infinities for any search. */
+    const double *edges2; /* Their limits, followed by enough infinities for any search. */
     const uint16_t *first_bins;
     /* The first slice also has all that is below it, and the last all that is above. */
     int64_t least_bits, last_slice;
@@ -17,7 +17,7 @@ typedef struct sheaf_guide {
 } sheaf_guide;
 
 /* The edges are rising radii in host memory. The guide is in scratch. */
-sheaf_status sheaf_guide_make(sheaf_context *ctx, const sheaf_measure *measure, const double *edges,
+sheaf_status sheaf_guide_make(sheaf_context *ctx, const sheaf_scope *scope, const double *edges,
                               int32_t bins, sheaf_guide *guide);
 
 /* The first edge that a square is within. It is within the last. */

@@ -115,8 +115,8 @@ SHEAF_INLINE bool add_if_in_one_bin(const pairing *job, const pair_state *state,
 SHEAF_INLINE bool add_box(const pairing *job, const double query[3], const pair_state *state,
                           sheaf_portion portion, const sheaf_image *image) {
     const sheaf_bounds box = job->boxes[portion.place];
-    double nearest = sheaf_excess(false, query, query, box.hi, box.lo, image->move);
-    double farthest = sheaf_excess(false, query, query, box.lo, box.hi, image->move);
+    double nearest = sheaf_nearest_square(query, query, box.lo, box.hi, image->move);
+    double farthest = sheaf_farthest_square(query, query, box.lo, box.hi, image->move);
     return add_if_in_one_bin(job, state, portion, nearest, farthest);
 }
 
@@ -136,7 +136,7 @@ SHEAF_INLINE bool pair_up_begin(const sheaf_scope *scope, const pairing *job, sh
     state->sums = job->sums ? job->sums + worker * table + lane : NULL;
     double weight = weight_at(job->query_weights, query->position);
     if (job->with_self)
-        add_pairs(state, 0, 1, weight * weight);
+        add_pairs(state, sheaf_guide_bin(&job->guide, 0), 1, weight * weight);
     state->weight = weight * job->times;
     state->waiting = query->slots;
     state->held = 0;

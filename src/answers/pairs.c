@@ -130,7 +130,7 @@ static sheaf_status total_pairs(sheaf_context *ctx, const int64_t *counts, int32
 /* Halves the work. The steps also take over the two filters, which would bar whole boxes. */
 static void meet_pairs_once(sheaf_scope *scope, pairing *job) {
     job->times = scope->half ? 1 : 2;
-    job->with_self = !scope->exclude_self;
+    job->with_self = !scope->exclude_self && scope->ball.r2 >= 0;
     scope->half = scope->exclude_self = false;
     scope->earlier_only = true;
 }
@@ -153,7 +153,7 @@ static sheaf_status answer(sheaf_context *ctx, sheaf_search *search, const void 
     int64_t *counts = arrays[COUNTS].data;
     if (!counts && !(counts = sheaf_answer_room(ctx, 1, bytes, "counts")))
         return SHEAF_ERROR_MEMORY;
-    SHEAF_TRY(sheaf_guide_make(ctx, &scope->measure, options->edges, job.bins, &job.guide));
+    SHEAF_TRY(sheaf_guide_make(ctx, scope, options->edges, job.bins, &job.guide));
     if (!scope->measure.general)
         SHEAF_TRY(set_boxes(ctx, &job));
     SHEAF_TRY(set_weights(ctx, search, options, &job));
@@ -187,7 +187,7 @@ static sheaf_status search_pairs(sheaf_context *ctx, const sheaf_tree *tree,
         SHEAF_RADIUS(.radius = given->edges[given->bins - 1], .queries = given->queries,
                      .query_offsets = given->query_offsets, .exclude_self = given->exclude_self,
                      .half = given->half, .nearest_image = given->nearest_image,
-                     .memory = given->memory, .norm = given->norm);
+                     .strict = given->strict, .memory = given->memory, .norm = given->norm);
     return sheaf_answer_question(ctx, tree, radius, answer, &asked, totals);
 }
 

@@ -2,7 +2,7 @@
 #ifndef SHEAF_ANSWERS_STEPS_H
 #define SHEAF_ANSWERS_STEPS_H
 
-#include "search/scope.h"
+#include "search/walk/pass.h"
 
 /* For numbers that are not negative, these rise as the number does. */
 SHEAF_SHARED int64_t sheaf_bits_of(double number) {

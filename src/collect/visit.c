@@ -76,7 +76,7 @@ static sheaf_status fold_stretch(visit *v) {
                                     .distances = columns[SHEAF_DISTANCES],
                                     .vectors = columns[SHEAF_VECTORS],
                                     .start = v->data.rows.start,
-                                    .dims = v->source->dims};
+                                    .dims = v->source->columns.dims};
     /* Counting one record an item costs nothing, and then no tile waits for a slower one. */
     sheaf_request request = {.producer = v->visitor,
                              .options = {.data = &v->data, .strategy = SHEAF_STRATEGY_TWO_PASS},

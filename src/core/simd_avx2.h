@@ -48,6 +48,10 @@ SHEAF_STEP sheaf_words sheaf_shift_in(sheaf_words before, sheaf_words vector) {
     return (sheaf_words)_mm256_alignr_epi8((__m256i)vector, middle, 12);
 }
 
+SHEAF_STEP sheaf_doubles sheaf_doubles_sqrt(sheaf_doubles a) {
+    return _mm256_sqrt_pd(a);
+}
+
 SHEAF_STEP sheaf_doubles sheaf_widen(const float *from) {
     return _mm256_cvtps_pd(_mm_loadu_ps(from));
 }

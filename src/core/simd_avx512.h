@@ -49,6 +49,10 @@ SHEAF_STEP sheaf_words sheaf_shift_in(sheaf_words before, sheaf_words vector) {
     return (sheaf_words)_mm512_alignr_epi32((__m512i)vector, (__m512i)before, 15);
 }
 
+SHEAF_STEP sheaf_doubles sheaf_doubles_sqrt(sheaf_doubles a) {
+    return _mm512_sqrt_pd(a);
+}
+
 SHEAF_STEP sheaf_doubles sheaf_widen(const float *from) {
     return _mm512_cvtps_pd(_mm256_loadu_ps(from));
 }

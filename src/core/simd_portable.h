@@ -51,6 +51,10 @@ SHEAF_STEP sheaf_words sheaf_shift_in(sheaf_words before, sheaf_words vector) {
     return (sheaf_words){before[3], vector[0], vector[1], vector[2]};
 }
 
+SHEAF_STEP sheaf_doubles sheaf_doubles_sqrt(sheaf_doubles a) {
+    return (sheaf_doubles){__builtin_sqrt(a[0]), __builtin_sqrt(a[1])};
+}
+
 SHEAF_STEP sheaf_doubles sheaf_widen(const float *from) {
     return (sheaf_doubles){from[0], from[1]};
 }

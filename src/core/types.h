@@ -27,4 +27,20 @@ SHEAF_SHARED sheaf_type sheaf_type_widened(sheaf_type type) {
                                         : SHEAF_UINT64;
 }
 
+/* Arrays of floats, which are float64 if `wide` and otherwise float32. */
+SHEAF_SHARED size_t sheaf_real_size(bool wide) {
+    return wide ? sizeof(double) : sizeof(float);
+}
+
+SHEAF_SHARED double sheaf_real_at(const void *reals, int64_t i, bool wide) {
+    return wide ? ((const double *)reals)[i] : ((const float *)reals)[i];
+}
+
+SHEAF_SHARED void sheaf_real_set(void *reals, int64_t i, bool wide, double value) {
+    if (wide)
+        ((double *)reals)[i] = value;
+    else
+        ((float *)reals)[i] = (float)value;
+}
+
 #endif

@@ -116,6 +116,8 @@ static sheaf_status open_problem(sheaf_mpi_group *group, const sheaf_mpi_cloud *
     SHEAF_TRY(sheaf_options_read(o, sizeof *o, given, "sheaf_pair_options", &group->error));
     if ((unsigned)o->memory > SHEAF_MEMORY_HOST)
         return SHEAF_MISUSE(group, "memory: the bins of a distributed search are in host memory");
+    if (o->strict)
+        return SHEAF_MISUSE(group, "a distributed search cannot go with strict");
     if (o->bins < 1 || o->bins > SHEAF_MAX_PAIR_BINS || !o->edges)
         return SHEAF_FAIL(&group->error,
                           o->bins > SHEAF_MAX_PAIR_BINS ? SHEAF_ERROR_LIMIT : SHEAF_ERROR_ARGUMENT,

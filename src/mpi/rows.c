@@ -207,6 +207,14 @@ static sheaf_status search_radius(sheaf_mpi_group *group, const sheaf_mpi_cloud 
     SHEAF_TRY(sheaf_options_read(o, sizeof *o, given, "sheaf_radius_options", &group->error));
     if ((unsigned)options.memory > SHEAF_MEMORY_HOST)
         return SHEAF_MISUSE(group, "memory: the rows of a distributed search are in host memory");
+    const char *unsupported = o->sum_radii                                 ? "sum_radii"
+                              : o->table || o->type_count || o->types.data ? "a table"
+                              : o->strict                                  ? "strict"
+                              : o->edges                                   ? "edges"
+                              : o->dtype && o->dtype != SHEAF_FLOAT64 ? "a dtype other than float64"
+                                                                      : NULL;
+    if (unsupported)
+        return SHEAF_MISUSE(group, "a distributed search cannot go with %s", unsupported);
     const sheaf_term terms[] = {
         SHEAF_TERM(o, radius),    SHEAF_TERM(o, exclude_self), SHEAF_TERM(o, count_only),
         SHEAF_TERM(o, distances), SHEAF_TERM(o, sort),         SHEAF_TERM(o, cap),

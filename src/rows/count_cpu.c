@@ -23,7 +23,8 @@ typedef struct counting {
     _Alignas(64) sheaf_context *ctx;
     sheaf_plan search;
     const sheaf_count_pass *pass;
-    int64_t rows;
+    int64_t rows, cap;
+    bool *overlong;
     uint32_t *in_order; /* Optional: the lengths again, by position. */
     char *buffers;      /* For tiles, one a thread. */
     int32_t cut_short;
@@ -31,9 +32,8 @@ typedef struct counting {
 
 /* One task's share, until it is reported. */
 typedef struct progress {
-    int thread;
+    sheaf_walker walker;
     int64_t entries, tests, rerun;
-    sheaf_node_list node_list;
 } progress;
 
 typedef struct group_count {
@@ -85,8 +85,8 @@ static void report_progress(counting *c, progress *p) {
 /* Returns the group's total. */
 static int64_t count_group(counting *c, sheaf_group group, group_count *count, progress *p) {
     const sheaf_plan *s = &c->search;
-    if (!sheaf_atomic_load(&c->cut_short) && !sheaf_is_stopping(c->ctx, p->thread))
-        p->tests += s->loops->walk(&s->walk, group, &p->node_list, NULL, count_hits, count);
+    if (!sheaf_atomic_load(&c->cut_short) && !sheaf_is_stopping(c->ctx, p->walker.thread))
+        p->tests += s->loops->walk(&s->walk, group, &p->walker, NULL, count_hits, count);
     int64_t total = 0;
     for (int lane = 0; lane < SHEAF_WIDTH; lane++)
         total += count->lengths[lane];
@@ -96,21 +96,35 @@ static int64_t count_group(counting *c, sheaf_group group, group_count *count, p
     return total;
 }
 
+/* Notes which rows are overlong, and returns their lanes. */
+static uint32_t cut_to_cap(const counting *c, sheaf_group group, uint32_t lengths[SHEAF_WIDTH]) {
+    uint32_t overlong = 0;
+    for (uint32_t left = group.lanes; left; left &= left - 1) {
+        int lane = __builtin_ctz(left);
+        bool is_overlong = lengths[lane] > sheaf_longest_listed(c->cap);
+        c->overlong[(int64_t)group.leaf * SHEAF_WIDTH + lane] = is_overlong;
+        overlong |= (uint32_t)is_overlong << lane;
+        lengths[lane] = (uint32_t)sheaf_least(lengths[lane], c->cap);
+    }
+    return overlong;
+}
+
 static void count_task(void *data, int64_t task, int thread) {
     counting *c = data;
     const sheaf_plan *s = &c->search;
     uint32_t *lengths = c->pass->lengths;
-    progress p = {.thread = thread, .node_list.owner = -1};
+    progress p = {.walker = SHEAF_WALKER(thread)};
     for (int64_t number = task * s->groups_per_task; number < sheaf_task_end(s, task); number++) {
         sheaf_group group = sheaf_group_at(s, number);
         const int32_t *rows = sheaf_rows_of(s, group);
         for (int lane = 0; lane < SHEAF_WIDTH; lane++)
             __builtin_prefetch(lengths + rows[lane], 1, 2);
         group_count count = {{0}, s->saved ? sheaf_saved_begin(s->saved, number, thread) : NULL};
-        if (count_group(c, group, &count, &p) && !sheaf_saved_first(s->saved, number))
-            p.rerun += __builtin_popcount(group.lanes);
+        bool unsaved = count_group(c, group, &count, &p) && !sheaf_saved_first(s->saved, number);
         for (uint32_t left = group.lanes; left; left &= left - 1)
             lengths[rows[__builtin_ctz(left)]] = count.lengths[__builtin_ctz(left)];
+        uint32_t overlong = c->cap ? cut_to_cap(c, group, count.lengths) : 0;
+        p.rerun += __builtin_popcount(unsaved ? group.lanes : overlong);
         if (c->in_order)
             memcpy(c->in_order + number * SHEAF_WIDTH, count.lengths, sizeof count.lengths);
     }
@@ -134,9 +148,8 @@ static void park_group(const counting *c, int64_t number, const waiting *w, uint
         w->total >= 0 && start + (uint64_t)w->total <= arena->capacity;
     sheaf_row_writer writer;
     writer.tree = &s->walk.tree;
-    writer.positions = s->positions;
+    writer.tags = s->tags;
     writer.lanes = group.lanes;
-    writer.images = NULL;
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         uint32_t length = w->count.lengths[lane];
@@ -152,7 +165,8 @@ static void park_group(const counting *c, int64_t number, const waiting *w, uint
 
 static void park_tile(counting *c, int64_t tile, int64_t first, int count, progress *p) {
     const sheaf_plan *s = &c->search;
-    sheaf_saver saver = {.free = c->buffers + (size_t)p->thread * TILE_BUFFER, .room = TILE_BUFFER};
+    sheaf_saver saver = {.free = c->buffers + (size_t)p->walker.thread * TILE_BUFFER,
+                         .room = TILE_BUFFER};
     waiting groups[TILE_GROUPS];
     sheaf_part_ part = {0, 0, 0};
     for (int k = 0; k < count; k++) {
@@ -176,7 +190,7 @@ static void park_task(void *data, int64_t task, int thread) {
     counting *c = data;
     int64_t end = sheaf_task_end(&c->search, task);
     int64_t size = c->pass->arena.places.scope == SHEAF_BY_WARP_ ? 1 : TILE_GROUPS;
-    progress p = {.thread = thread, .node_list.owner = -1};
+    progress p = {.walker = SHEAF_WALKER(thread)};
     for (int64_t first = task * c->search.groups_per_task; first < end; first += size)
         park_tile(c, task, first, (int)sheaf_least(size, end - first), &p);
     report_progress(c, &p);
@@ -186,8 +200,12 @@ sheaf_status sheaf_list_count_cpu(sheaf_context *ctx, void *data, const sheaf_co
     sheaf_list *list = data;
     const sheaf_tree *queries = list->search.queries;
     const sheaf_arena *arena = &pass->arena;
-    counting c = {
-        .ctx = ctx, .search = sheaf_plan_list(ctx, list), .pass = pass, .rows = queries->count};
+    counting c = {.ctx = ctx,
+                  .search = sheaf_plan_list(ctx, list),
+                  .pass = pass,
+                  .rows = queries->count,
+                  .cap = list->source.cap,
+                  .overlong = list->overlong};
     if (arena->entries) {
         list->parked = c.search.parked = sheaf_scratch(
             ctx, SHEAF_MEMORY_HOST, (size_t)c.search.groups * sizeof(bool), "the search");
@@ -226,7 +244,7 @@ bool sheaf_list_rows_are_short(sheaf_context *ctx, const sheaf_list *list) {
         return false;
     sheaf_count_pass pass = {.hopeless = INT64_MAX};
     counting c = {.ctx = ctx, .search = sheaf_plan_list(ctx, list), .pass = &pass};
-    progress p = {.node_list.owner = -1};
+    progress p = {.walker = SHEAF_WALKER(0)};
     int64_t group_room = (int64_t)c.search.group_size * SHEAF_USUAL_ARENA;
     int64_t room = SAMPLED_GROUPS * group_room / 2;
     for (int k = 0; k < SAMPLED_GROUPS && room >= 0; k++) {

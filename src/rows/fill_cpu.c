@@ -4,16 +4,21 @@
 #include "rows/hold/bins_cpu.h"
 
 typedef struct filling {
-    sheaf_context *ctx;
     sheaf_plan search;
     sheaf_fill fill;
+    sheaf_sort sort;
     const sheaf_row_bins *bins; /* NULL if rows go straight to their places. A task is a part. */
+    const bool *overlong;
+    /* Rows that may pass a cap are listed here, with `longest` tags for each lane of each thread.
+     */
+    int32_t *buffers;
+    int64_t longest;
 } filling;
 
 /* The rows of a group. */
 typedef struct opened {
     sheaf_row_writer writer;
-    sheaf_extent places[SHEAF_WIDTH];
+    sheaf_extent extents[SHEAF_WIDTH];
 } opened;
 
 static bool is_parked(const filling *f, int64_t number) {
@@ -21,120 +26,113 @@ static bool is_parked(const filling *f, int64_t number) {
 }
 
 static bool is_done(const filling *f, int64_t number) {
-    return is_parked(f, number) && !f->search.positions;
+    return is_parked(f, number) && !f->search.tags->positions;
 }
 
 /* Rows lie at random places, as do their offsets, so both are asked for ahead of their use. */
 static void prefetch_offsets(const filling *f, int64_t number) {
     const int32_t *rows = sheaf_rows_of(&f->search, sheaf_group_at(&f->search, number));
     for (int lane = 0; lane < SHEAF_WIDTH && !is_done(f, number) && !f->bins; lane++)
-        __builtin_prefetch(f->fill.pass.offsets + rows[lane], 0, 2);
+        __builtin_prefetch(f->fill.offsets + rows[lane], 0, 2);
 }
 
-static sheaf_extent place_of(const filling *f, int64_t task, int64_t position) {
+static sheaf_extent extent_of(const filling *f, int64_t task, int64_t position) {
     if (!f->bins)
         return sheaf_row_extent(&f->fill, f->search.walk.queries.ids[position]);
     return (sheaf_extent){sheaf_row_bins_claim(f->bins, task, position),
                           f->bins->order.lengths[position]};
 }
 
-static void open_rows(const filling *f, int64_t task, int64_t number, opened *rows) {
-    const sheaf_fill_pass *pass = &f->fill.pass;
+static int32_t *tags_of(const filling *f, int thread, int lane, sheaf_extent extent) {
+    return f->buffers ? f->buffers + ((int64_t)thread * SHEAF_WIDTH + lane) * f->longest
+                      : sheaf_fill_indices(&f->fill) + extent.start;
+}
+
+static void open_rows(const filling *f, int64_t task, int thread, int64_t number, opened *rows) {
     sheaf_group group = sheaf_group_at(&f->search, number);
     sheaf_row_writer *writer = &rows->writer;
     writer->tree = &f->search.walk.tree;
-    writer->positions = f->search.positions;
-    writer->images = f->fill.images;
-    writer->entries = pass->indices;
+    writer->tags = f->search.tags;
     writer->lanes = 0;
     for (uint32_t left = is_done(f, number) ? 0 : group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
-        sheaf_extent place = rows->places[lane] =
-            place_of(f, task, (int64_t)group.leaf * SHEAF_WIDTH + lane);
-        if (!place.length)
+        int64_t position = (int64_t)group.leaf * SHEAF_WIDTH + lane;
+        sheaf_extent extent = rows->extents[lane] = extent_of(f, task, position);
+        if (!extent.length || (f->overlong && f->overlong[position]))
             continue;
         writer->lanes |= 1u << lane;
-        writer->next[lane] = pass->indices + place.start;
-        sheaf_row_prefetch(&f->fill, place);
+        writer->next[lane] = tags_of(f, thread, lane, extent);
+        sheaf_row_prefetch(&f->fill.columns, extent);
     }
 }
 
-static bool has_shifted_entry(const sheaf_fill *fill, sheaf_extent place) {
-    int32_t images = 0;
-    for (uint32_t i = 0; fill->images && i < place.length; i++)
-        images |= fill->images[place.start + i];
-    return images;
-}
-
-static void finish_row(const filling *f, sheaf_group group, int lane, sheaf_extent place) {
+static void emit_rows(const filling *f, sheaf_group group, const opened *rows, int thread) {
     const sheaf_plan *s = &f->search;
-    const sheaf_fill *fill = &f->fill;
-    int32_t id = sheaf_rows_of(s, group)[lane];
-    bool shifted = has_shifted_entry(fill, place);
-    sheaf_row row = {.tree = &s->walk.tree,
-                     .scope = s->walk.scope,
-                     .position = group.leaf * SHEAF_WIDTH + lane,
-                     .sort = fill->sort,
-                     .length = place.length,
-                     .entries = fill->pass.indices + place.start,
-                     .only_sort = shifted || fill->extras.shifts || fill->extras.vectors};
-    if (fill->pass.distances && !row.only_sort)
-        row.distances = fill->pass.distances + place.start;
-    sheaf_query_at(&s->walk.queries, group.leaf, lane, row.query);
-    /* The vector loops know nothing of images, which few rows have. */
-    if (!shifted && (row.sort || !row.only_sort))
-        s->loops->finish(&row);
-    if (row.only_sort)
-        sheaf_heap_finish((sheaf_heap){s->walk.scope, fill, row.query, place,
-                                       shifted ? fill->sort : SHEAF_SORT_NONE, row.position},
-                          id);
+    sheaf_emitter emitter = {&s->walk, s->tags, &f->fill.columns, f->sort, thread};
+    for (uint32_t left = rows->writer.lanes; left; left &= left - 1) {
+        int lane = __builtin_ctz(left);
+        sheaf_row row = {.position = group.leaf * SHEAF_WIDTH + lane,
+                         .id = sheaf_rows_of(s, group)[lane],
+                         .tags = tags_of(f, thread, lane, rows->extents[lane]),
+                         .extent = rows->extents[lane]};
+        row.length = f->buffers ? rows->writer.next[lane] - row.tags : row.extent.length;
+        sheaf_query_at(&s->walk.queries, group.leaf, lane, row.query);
+        s->loops->emit(&emitter, &row);
+    }
 }
 
-static void fill_group(const filling *f, int64_t number, opened *rows, sheaf_node_list *node_list) {
-    sheaf_row_writer *writer = &rows->writer;
+static void fill_group(const filling *f, int64_t number, opened *rows, sheaf_walker *walker) {
     const sheaf_plan *s = &f->search;
     /* Which groups were saved is a matter of timing, so the whole group walks, even for one wanted
      * row, to find the hits in the same order. */
     sheaf_group group = sheaf_group_at(s, number);
     const sheaf_record *record = sheaf_saved_first(s->saved, number);
     if (!record && !is_parked(f, number))
-        s->loops->walk(&s->walk, group, node_list, NULL, s->loops->write, writer);
-    sheaf_write_saved(s, record, writer);
-    for (uint32_t left = writer->positions ? writer->lanes : 0; left; left &= left - 1)
-        finish_row(f, group, __builtin_ctz(left), rows->places[__builtin_ctz(left)]);
+        s->loops->walk(&s->walk, group, walker, NULL, s->loops->write, &rows->writer);
+    sheaf_write_saved(s, record, &rows->writer);
+    /* A walk that was stopped has left tags unwritten. */
+    if (s->tags->positions && !sheaf_is_stopping(s->walk.ctx, walker->thread))
+        emit_rows(f, group, rows, walker->thread);
 }
 
 static void fill_task(void *data, int64_t task, int thread) {
     const filling *f = data;
     int64_t first = task * f->search.groups_per_task, end = sheaf_task_end(&f->search, task);
     opened rows[2];
-    sheaf_node_list node_list = {.owner = -1};
-    open_rows(f, task, first, &rows[first % 2]);
-    for (int64_t number = first; number < end && !sheaf_is_stopping(f->ctx, thread); number++) {
+    sheaf_walker walker = SHEAF_WALKER(thread);
+    open_rows(f, task, thread, first, &rows[first % 2]);
+    for (int64_t number = first; number < end && !sheaf_is_stopping(f->search.walk.ctx, thread);
+         number++) {
         if (number + 1 < end)
-            open_rows(f, task, number + 1, &rows[(number + 1) % 2]);
+            open_rows(f, task, thread, number + 1, &rows[(number + 1) % 2]);
         if (number + 2 < end) {
             prefetch_offsets(f, number + 2);
             sheaf_saved_prefetch(f->search.saved, number + 1);
         }
         if (rows[number % 2].writer.lanes)
-            fill_group(f, number, &rows[number % 2], &node_list);
+            fill_group(f, number, &rows[number % 2], &walker);
     }
 }
 
 sheaf_status sheaf_list_fill_cpu(sheaf_context *ctx, const sheaf_list *list,
                                  const sheaf_fill *fill) {
-    filling f = {ctx, sheaf_plan_list(ctx, list), *fill, NULL};
+    filling f = {.search = sheaf_plan_list(ctx, list),
+                 .fill = *fill,
+                 .sort = list->search.question.options.sort,
+                 .overlong = list->overlong,
+                 .longest = sheaf_longest_listed(list->source.cap)};
+    if (list->overlong && f.longest > list->source.cap) {
+        size_t tags = (size_t)ctx->threads * SHEAF_WIDTH * (size_t)f.longest;
+        if (!(f.buffers =
+                  sheaf_scratch(ctx, SHEAF_MEMORY_HOST, tags * sizeof *f.buffers, "the cap")))
+            return SHEAF_ERROR_MEMORY;
+    }
     sheaf_row_bins bins = {
         .order = {f.search.walk.queries.ids, list->lengths, f.search.walk.queries.points},
-        .offsets = fill->pass.offsets,
-        .rows = list->source.rows,
-        .columns = sheaf_columns_of(&list->source)};
-    bins.columns.data[SHEAF_INDICES] = fill->pass.indices;
-    bins.columns.data[SHEAF_DISTANCES] = fill->pass.distances;
-    bins.columns.data[SHEAF_SHIFTS] = fill->extras.shifts;
-    bins.columns.data[SHEAF_VECTORS] = fill->extras.vectors;
-    bool whole = !fill->extras.first && bins.offsets[bins.rows] <= fill->pass.capacity;
+        .offsets = fill->offsets,
+        .rows = fill->rows,
+        .columns = fill->columns};
+    bool whole = !fill->first && fill->offsets[fill->rows] <= fill->end;
     if (list->lengths && whole && sheaf_row_bins_open(ctx, &bins, SHEAF_WIDTH)) {
         f.bins = &bins;
         f.search.groups_per_task = bins.part_size / SHEAF_WIDTH;

@@ -1,67 +1,96 @@
 #include "rows/list.h"
 
-#include "search/summary.h"
-#include "tree/layout_cpu.h"
-
-static bool needs_images(const sheaf_list *list) {
-    return list->positions && list->search.scope.lattice.periodic;
+static sheaf_status fill_listed(sheaf_context *ctx, const sheaf_list *list, sheaf_fill *fill) {
+    if (SHEAF_ON_GPU(ctx->gpu))
+        return sheaf_list_fill_gpu(ctx, list, fill);
+    if (fill->arena.entries)
+        sheaf_unpark_cpu(ctx, fill);
+    return sheaf_list_fill_cpu(ctx, list, fill);
 }
 
-static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill_pass *pass,
-                              const sheaf_fill_extras *extras, const sheaf_regrouping *parked) {
-    const sheaf_list *list = data;
-    sheaf_fill fill = {*pass, *extras, NULL, list->search.question.options.sort, list->source.dims};
-    if (needs_images(list)) {
-        size_t bytes = (size_t)(pass->capacity - extras->first) * sizeof *fill.images;
-        fill.images = sheaf_scratch(ctx, sheaf_context_memory(ctx), bytes, "the periodic images");
-        if (!fill.images)
-            return SHEAF_ERROR_MEMORY;
-        SHEAF_TRY(sheaf_zero(ctx, sheaf_context_memory(ctx), fill.images, bytes));
-    }
-    if (list->source.cap)
-        return sheaf_nearest_fill(ctx, list, &fill);
+static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill *whole) {
+    sheaf_list *list = data;
+    sheaf_regrouping rest = {*whole, list->tags,
+                             whole->columns.data[SHEAF_SHIFTS] && !list->tags.positions};
+    sheaf_fill measured = *whole;
+    if (rest.shifts)
+        measured.columns.data[SHEAF_SHIFTS] = NULL;
+    measured.columns.data[SHEAF_FIRST_LINE] = measured.columns.data[SHEAF_SECOND_LINE] = NULL;
+
+    bool nearest = list->search.question.nearest;
+    if (!nearest)
+        SHEAF_TRY(fill_listed(ctx, list, &measured));
+    /* Overlong rows are among those that are run again. */
+    if (nearest || (list->overlong && (!whole->totals || whole->totals->rerun)))
+        SHEAF_TRY(sheaf_nearest_fill(ctx, list, &measured));
+    rest.fill.arena = measured.arena;
     if (SHEAF_ON_GPU(ctx->gpu))
-        return sheaf_list_fill_gpu(ctx, list, &fill, parked);
-    if (parked)
-        sheaf_arena_regroup_cpu(ctx, parked);
-    return sheaf_list_fill_cpu(ctx, list, &fill);
+        return sheaf_regroup_gpu(ctx, &rest);
+    if (sheaf_regrouping_adds_columns(&rest))
+        sheaf_add_columns_cpu(ctx, &rest);
+    return SHEAF_OK;
 }
 
 /* Parking spares the cache misses of rows that are written to random places. A GPU parks those of
- * each group that has short ones, once its cache is too small for a typical result. On a CPU only
- * very short rows repay the copy. */
+ * each group that has short ones, once its cache is too small for a typical result, and cuts rows
+ * to a cap in the arena. On a CPU only very short rows repay the copy. */
 static sheaf_strategy usual_strategy(sheaf_context *ctx, const sheaf_list *list) {
+    bool capped = list->search.question.options.cap;
     if (!ctx->gpu)
-        return sheaf_list_rows_are_short(ctx, list) ? SHEAF_STRATEGY_RESERVE
-                                                    : SHEAF_STRATEGY_SPECULATIVE;
+        return !capped && sheaf_list_rows_are_short(ctx, list) ? SHEAF_STRATEGY_RESERVE
+                                                               : SHEAF_STRATEGY_SPECULATIVE;
     int64_t bytes = list->search.queries->count * SHEAF_GPU_ARENA * (int64_t)sizeof(int32_t);
-    return bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND : SHEAF_STRATEGY_SPECULATIVE;
+    return capped || bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND
+                                                       : SHEAF_STRATEGY_SPECULATIVE;
 }
 
 static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list) {
-    const sheaf_radius_options *options = &list->search.question.options;
-    /* The nearest are chosen in a walk of their own. */
-    if (options->cap || (options->count_only && !options->strategy))
+    const sheaf_question *question = &list->search.question;
+    sheaf_strategy asked = question->options.strategy;
+    if (question->nearest || (question->options.count_only && !asked))
         return SHEAF_STRATEGY_TWO_PASS;
-    if (options->strategy == SHEAF_STRATEGY_TWO_PASS)
-        return options->strategy;
-    if (needs_images(list)) /* An arena has no room for them. */
-        return SHEAF_STRATEGY_SPECULATIVE;
-    if (!options->strategy)
+    if (!asked)
         return usual_strategy(ctx, list);
+    if (!sheaf_strategy_is_one_pass(asked))
+        return asked;
+    if (!ctx->gpu) /* Its arena is moved to the result, which has no room past a cap. */
+        return question->options.cap ? SHEAF_STRATEGY_SPECULATIVE : asked;
     /* Only the kernel of a plain search takes places by the block. */
-    bool by_warp = ctx->gpu && !sheaf_scope_is_plain(&list->search.scope);
-    return by_warp && sheaf_strategy_is_one_pass(options->strategy) ? SHEAF_STRATEGY_APPEND
-                                                                    : options->strategy;
+    return sheaf_scope_is_plain(&list->search.scope) ? asked : SHEAF_STRATEGY_APPEND;
 }
 
-/* A GPU sorts indices as they are, which is quicker, unless images may repeat them. */
-static bool needs_positions(const sheaf_context *ctx, const sheaf_search *search) {
+/* Sets the periods, and returns whether every tag then fits. See tags.h. */
+static bool record_images(const sheaf_cell *cell, sheaf_tags *tags) {
+    double count = tags->points;
+    for (int a = 0; a < 3; a++) {
+        /* Wrapped points are at most a cell apart, and a little more. */
+        double farthest = floor(cell->span[a] + 1 + 4 * SHEAF_WRAP_SLACK);
+        double period = tags->positions ? sheaf_images_within(cell->span[a]) : 2 * farthest + 1;
+        tags->periods[a] = cell->lattice.periodic >> a & 1 ? (int32_t)period : 1;
+        count *= tags->periods[a];
+    }
+    return count <= SHEAF_MAX_POINTS;
+}
+
+/* Indices are the quicker tags, since they need no step in tree order. A GPU can sort them too. */
+static sheaf_status choose_tags(sheaf_context *ctx, const sheaf_search *search, sheaf_tags *tags) {
     const sheaf_radius_options *options = &search->question.options;
-    if (options->distances || options->shifts || options->vectors || options->cap)
-        return true;
-    return options->sort == SHEAF_SORT_INDEX ? !ctx->gpu || search->scope.lattice.periodic
-                                             : options->sort == SHEAF_SORT_DISTANCE;
+    const sheaf_scope *scope = &search->scope;
+    bool measured = options->distances || options->vectors || options->cap ||
+                    options->sort == SHEAF_SORT_DISTANCE || (options->sort && !ctx->gpu);
+    *tags = (sheaf_tags){measured, (int32_t)search->tree->count, {1, 1, 1}};
+    if (!scope->cell.lattice.periodic || search->question.nearest || !(measured || options->shifts))
+        return SHEAF_OK;
+    tags->positions |= options->sort || scope->tree.wraps || scope->queries.wraps;
+    if (!tags->positions && record_images(&scope->cell, tags))
+        return SHEAF_OK;
+    tags->positions = true;
+    if (record_images(&scope->cell, tags))
+        return SHEAF_OK;
+    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
+                      "the nearest images are sought among more than %d, the limit for rows with "
+                      "shifts, distances, vectors, a sort or a cap",
+                      SHEAF_MAX_POINTS);
 }
 
 sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
@@ -69,28 +98,28 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
     const sheaf_search *search = &list->search;
     const sheaf_radius_options *options = &search->question.options;
     SHEAF_TRY(sheaf_search_open(ctx, tree, question, &list->search));
-    if (options->cap && ctx->gpu)
-        SHEAF_TRY(
-            sheaf_summarise(ctx, &search->scope.tree, NULL, SHEAF_FOLD_LEAST, &list->box_ids));
-    else if (options->cap)
-        list->box_ids = sheaf_layout_of(tree).least_ids;
+    SHEAF_TRY(choose_tags(ctx, search, &list->tags));
+    bool capped = options->cap && !question->nearest;
+    if (capped &&
+        !(list->overlong = sheaf_scratch(ctx, sheaf_context_memory(ctx),
+                                         (size_t)search->queries->count + 1, "the search")))
+        return SHEAF_ERROR_MEMORY;
     list->mark = ctx->scratch_count;
-    list->positions = needs_positions(ctx, search);
-    list->source = (sheaf_row_source){.rows = search->queries->count,
-                                      .dims = tree->dims,
-                                      .count_only = options->count_only,
-                                      .distances = options->distances,
-                                      .shifts = options->shifts,
-                                      .vectors = options->vectors,
-                                      .cap = options->cap,
-                                      .true_counts = options->cap && !question->nearest,
-                                      .strategy = choose_strategy(ctx, list),
-                                      .most_tiles = (int64_t)search->grouping.groups + 1,
-                                      .fixed_arena = !options->strategy,
-                                      .fill_bytes = needs_images(list) ? sizeof(int32_t) : 0,
-                                      .count = sheaf_list_count_cpu,
-                                      .fill = fill_rows,
-                                      .data = list};
+    sheaf_strategy strategy = choose_strategy(ctx, list);
+    list->source = (sheaf_row_source){
+        .rows = search->queries->count,
+        .columns = sheaf_columns_for(options, tree->dims),
+        .count_only = options->count_only,
+        .cap = options->cap,
+        .true_counts = capped,
+        .strategy = strategy,
+        .most_tiles = (int64_t)search->grouping.groups + 1,
+        .fixed_arena = !options->strategy,
+        .fill_bytes = sheaf_nearest_fill_bytes(ctx, search),
+        .fills_once = capped || (list->tags.positions && sheaf_strategy_is_one_pass(strategy)),
+        .count = sheaf_list_count_cpu,
+        .fill = fill_rows,
+        .data = list};
     if (question->nearest)
         list->source.count = sheaf_nearest_count;
     else if (SHEAF_ON_GPU(ctx->gpu))

@@ -2,7 +2,7 @@
 #ifndef SHEAF_ROWS_LIST_H
 #define SHEAF_ROWS_LIST_H
 
-#include "rows/emit/entries.h"
+#include "rows/emit/regroup.h"
 #include "search/request.h"
 
 SHEAF_C_BEGIN
@@ -10,12 +10,16 @@ SHEAF_C_BEGIN
 typedef struct sheaf_list {
     sheaf_search search;
     sheaf_row_source source; /* Its data is this list, which must not move. */
-    const double *box_ids;   /* With a cap. */
-    bool positions;          /* Whether rows hold positions until they are finished. */
-    int mark;                /* The scratch before this is the search's own. */
-    void *saved;             /* Scratch in which the count pass leaves work for the fill pass. */
-    bool *parked;            /* CPU: for each group of queries, if there is an arena. */
-    uint32_t *lengths;       /* CPU: of the row at each position, if rows may go through bins. */
+    sheaf_tags tags;
+    /* With a cap, a row that passes it is listed whole and cut by the emitter, if there is room for
+     * it. This says for each position whether its row is left to the walk for the nearest instead.
+     */
+    bool *overlong;
+    const double *box_ids; /* In a search for the nearest. */
+    int mark;              /* The scratch before this is the search's own. */
+    void *saved;           /* Scratch in which the count pass leaves work for the fill pass. */
+    bool *parked;          /* CPU: for each group of queries, if there is an arena. */
+    uint32_t *lengths;     /* CPU: of the row at each position, if rows may go through bins. */
 } sheaf_list;
 
 /* `list` starts as zeros, and the caller closes its search whatever the status. */
@@ -26,6 +30,13 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
  * try with none. Returns whether the list is now set for that. */
 bool sheaf_list_retry(sheaf_context *ctx, sheaf_list *list, sheaf_status status);
 
+/* The longest row that a CPU lists under a cap. Past a few times the cap, the walk for the nearest
+ * is quicker. */
+static inline int64_t sheaf_longest_listed(int64_t cap) {
+    enum { TIMES = 4, SPARE = 64, MOST = 4096 };
+    return sheaf_greatest(sheaf_least(TIMES * cap + SPARE, MOST), cap);
+}
+
 /* Whether a sample of a large search on the CPU has rows that fit an arena of the usual size. */
 bool sheaf_list_rows_are_short(sheaf_context *ctx, const sheaf_list *list);
 
@@ -34,16 +45,18 @@ sheaf_status sheaf_list_count_cpu(sheaf_context *ctx, void *data, const sheaf_co
 sheaf_status sheaf_list_count_gpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
 sheaf_status sheaf_nearest_count(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
 
+/* These write the indices and the measured columns of all but the overlong rows. A GPU leaves the
+ * indices of parked rows in the arena, unless it empties `fill->arena`. */
 sheaf_status sheaf_list_fill_cpu(sheaf_context *ctx, const sheaf_list *list,
                                  const sheaf_fill *fill);
-sheaf_status sheaf_list_fill_gpu(sheaf_context *ctx, const sheaf_list *list, const sheaf_fill *fill,
-                                 const sheaf_regrouping *parked);
-sheaf_status sheaf_nearest_fill(sheaf_context *ctx, const sheaf_list *list, const sheaf_fill *fill);
+sheaf_status sheaf_list_fill_gpu(sheaf_context *ctx, const sheaf_list *list, sheaf_fill *fill);
 
-/* After a GPU's fill pass, sorts the rows and adds what goes with their entries. It takes parked
- * rows straight from the arena, if there is one. */
-sheaf_status sheaf_finish_rows_gpu(sheaf_context *ctx, const sheaf_list *list,
-                                   const sheaf_fill *fill, const sheaf_arena *arena);
+/* The same for the overlong rows, or for every row of a search for the nearest. */
+sheaf_status sheaf_nearest_fill(sheaf_context *ctx, sheaf_list *list, const sheaf_fill *fill);
+
+/* The scratch that it takes for each entry. */
+size_t sheaf_nearest_fill_bytes(const sheaf_context *ctx, const sheaf_search *search);
 
 SHEAF_C_END
+
 #endif

@@ -1,4 +1,4 @@
-/* Turning hits into the entries of rows. */
+/* Turning hits into the tags of rows. */
 #ifndef SHEAF_ROWS_WRITE_LOOPS_H
 #define SHEAF_ROWS_WRITE_LOOPS_H
 
@@ -60,7 +60,8 @@ SHEAF_STEP int32_t *write_run(int32_t *to, sheaf_run run, const int32_t *ids) {
 
 SHEAF_LOOP void write_hits(void *data, const sheaf_hits *hits) {
     sheaf_row_writer *rows = data;
-    const int32_t *ids = rows->positions ? NULL : rows->tree->ids;
+    const int32_t *ids = rows->tags->positions ? NULL : rows->tree->ids;
+    const int32_t offset = hits->has.image ? sheaf_tag_offset(rows->tags, hits->has.image) : 0;
     _Alignas(64) int32_t listed[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
     list_candidates(hits, ids, listed);
     for (uint32_t left = hits->has.lanes & rows->lanes; left; left &= left - 1) {
@@ -68,9 +69,8 @@ SHEAF_LOOP void write_hits(void *data, const sheaf_hits *hits) {
         int32_t *to = write_matches(rows->next[lane], hits, lane, listed);
         for (int i = 0; i < hits->has.runs; i++)
             to = write_run(to, hits->runs[i], ids);
-        if (hits->has.image && rows->images)
-            for (const int32_t *entry = rows->next[lane]; entry < to; entry++)
-                rows->images[entry - rows->entries] = hits->has.image;
+        for (int32_t *tag = rows->next[lane]; offset && tag < to; tag++)
+            *tag += offset;
         rows->next[lane] = to;
     }
 }

@@ -1,6 +1,7 @@
 #include "search/request.h"
 
 #include "collect/strategy.h"
+#include "search/shape/shape.h"
 #include "search/summary.h"
 #include "search/walk/images.h"
 
@@ -41,28 +42,20 @@ static sheaf_status check_entries(sheaf_context *ctx, const sheaf_radius_options
         return REFUSE("sort %d is not a sheaf_sort", (int)options->sort);
     if (options->cap < 0)
         return REFUSE("cap is negative (%" PRId64 ")", options->cap);
+    if (options->dtype && !sheaf_type_is_real(options->dtype))
+        return REFUSE("dtype must be SHEAF_FLOAT32 or SHEAF_FLOAT64");
+    if ((unsigned)options->edges > SHEAF_EDGES_POINT_FIRST)
+        return REFUSE("edges %d is not a sheaf_edges", (int)options->edges);
     const char *of_entries = options->distances ? "distances"
                              : options->sort    ? "sort"
                              : options->shifts  ? "shifts"
                              : options->vectors ? "vectors"
                              : options->cap     ? "cap"
+                             : options->edges   ? "edges"
                                                 : NULL;
     if (options->count_only && of_entries)
         return REFUSE("count_only returns no entries, so it cannot go with %s", of_entries);
     return sheaf_strategy_check(options->strategy, &ctx->error);
-}
-
-static sheaf_status check_radius(sheaf_context *ctx, const sheaf_radius_options *options) {
-    bool has_radii = sheaf_array_is_given(&options->radii);
-    if (!(options->radius >= 0))
-        return REFUSE("radius is %g, but must be zero or more", options->radius);
-    if (has_radii && options->radius != 0)
-        return REFUSE("radius is %g, but must be zero when there are radii", options->radius);
-    if (options->symmetric && !has_radii)
-        return REFUSE("symmetric needs radii");
-    if (options->half && has_radii && !options->symmetric)
-        return REFUSE("half needs radii to be symmetric: otherwise a pair may match one way only");
-    return SHEAF_OK;
 }
 
 static sheaf_status check_points(sheaf_context *ctx, const sheaf_tree *tree, sheaf_points *points,
@@ -94,9 +87,8 @@ static sheaf_status check_queries(sheaf_context *ctx, const sheaf_tree *tree, sh
     if (options->exclude_self)
         return REFUSE("exclude_self needs the tree's own points: separate queries have no self "
                       "among them");
-    if (options->half || options->symmetric)
-        return REFUSE("%s needs the tree's own points, not separate queries",
-                      options->half ? "half" : "symmetric");
+    if (options->half)
+        return REFUSE("half needs the tree's own points, not separate queries");
     if (!options->query_offsets != !tree->clouds)
         return REFUSE("query_offsets %s", tree->clouds
                                               ? "is NULL, but the tree is a batch of clouds"
@@ -109,7 +101,7 @@ static sheaf_status check_queries(sheaf_context *ctx, const sheaf_tree *tree, sh
 
 static sheaf_status check_question(sheaf_context *ctx, const sheaf_tree *tree, sheaf_question *q) {
     sheaf_radius_options *options = &q->options;
-    SHEAF_TRY(check_radius(ctx, options));
+    SHEAF_TRY(sheaf_shape_check(ctx, options, has_queries(q)));
     SHEAF_TRY(check_entries(ctx, options));
     SHEAF_TRY(check_measure(ctx, tree, options));
     if (has_queries(q))
@@ -188,13 +180,9 @@ static double span_of_nearest(const sheaf_lattice *lattice, int a, double wanted
 void sheaf_search_spare_images(sheaf_search *search, int64_t wanted) {
     sheaf_scope *scope = &search->scope;
     for (int a = 0; a < 3; a++)
-        if (scope->lattice.periodic >> a & 1)
-            scope->span[a] =
-                fmin(scope->span[a], span_of_nearest(&scope->lattice, a, (double)wanted));
-}
-
-static double images_within(double span) {
-    return floor(2 * span + SHEAF_WRAP_SLACK) + 1;
+        if (scope->cell.lattice.periodic >> a & 1)
+            scope->cell.span[a] =
+                fmin(scope->cell.span[a], span_of_nearest(&scope->cell.lattice, a, (double)wanted));
 }
 
 sheaf_status sheaf_nearest_too_far(sheaf_context *ctx, int64_t k) {
@@ -210,10 +198,10 @@ static sheaf_status cut_radius(sheaf_context *ctx, sheaf_search *s, double radiu
     const sheaf_radius_options *options = &s->question.options;
     sheaf_scope *scope = &s->scope;
     double longest_row = (double)s->tree->count;
-    scope->ball = sheaf_ball_of(radius);
+    scope->ball = sheaf_ball_of(radius, radius * radius);
     for (int a = 0; a < 3; a++) {
-        scope->span[a] = fmin(scope->span[a], radius * scope->lattice.dual_length[a]);
-        longest_row *= images_within(scope->span[a]);
+        scope->cell.span[a] = fmin(scope->cell.span[a], radius * scope->cell.lattice.dual_length[a]);
+        longest_row *= sheaf_images_within(scope->cell.span[a]);
     }
     if (s->tree->count && !options->nearest_image && longest_row < (double)options->cap)
         return sheaf_nearest_too_far(ctx, options->cap);
@@ -227,20 +215,20 @@ static sheaf_status limit_images(sheaf_context *ctx, sheaf_search *s) {
     double wanted = q->options.nearest_image ? 1 : q->nearest ? (double)q->options.cap + 1 : 0;
     double longest_row = (double)s->tree->count, most_dual = 0;
     for (int a = 0; a < 3; a++) {
-        if (!(scope->lattice.periodic >> a & 1))
+        if (!(scope->cell.lattice.periodic >> a & 1))
             continue;
-        double span = scope->ball.r * scope->lattice.dual_length[a];
-        scope->span[a] = wanted ? fmin(span, span_of_nearest(&scope->lattice, a, wanted)) : span;
-        bool too_far = scope->span[a] > SHEAF_MOST_SPAN + SHEAF_WRAP_SLACK;
+        double span = scope->ball.r * scope->cell.lattice.dual_length[a];
+        scope->cell.span[a] = wanted ? fmin(span, span_of_nearest(&scope->cell.lattice, a, wanted)) : span;
+        bool too_far = scope->cell.span[a] > SHEAF_MOST_SPAN + SHEAF_WRAP_SLACK;
         s->radius_was_cut |= too_far;
         if (too_far && !q->nearest)
             return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
                               "%s %g heights of the periodic cell, past the limit of %d",
                               wanted ? "the nearest images may lie in a radius of"
                                      : "the radius is",
-                              scope->span[a], SHEAF_MOST_SPAN);
-        longest_row *= images_within(scope->span[a]);
-        most_dual = fmax(most_dual, scope->lattice.dual_length[a]);
+                              scope->cell.span[a], SHEAF_MOST_SPAN);
+        longest_row *= sheaf_images_within(scope->cell.span[a]);
+        most_dual = fmax(most_dual, scope->cell.lattice.dual_length[a]);
     }
     if (!wanted && longest_row > SHEAF_MAX_POINTS)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
@@ -251,8 +239,8 @@ static sheaf_status limit_images(sheaf_context *ctx, sheaf_search *s) {
         SHEAF_TRY(cut_radius(ctx, s, SHEAF_MOST_SPAN / most_dual));
     /* Images of a point are at least a height apart. */
     double unique = (0.5 - SHEAF_WRAP_SLACK) / most_dual;
-    scope->unique2 = unique * unique;
-    scope->nearest_image = q->options.nearest_image && scope->ball.r2 >= scope->unique2;
+    scope->cell.unique2 = unique * unique;
+    scope->nearest_image = q->options.nearest_image && scope->ball.r2 >= scope->cell.unique2;
     return SHEAF_OK;
 }
 
@@ -261,20 +249,13 @@ static sheaf_status make_scope(sheaf_context *ctx, sheaf_search *s) {
     sheaf_scope *scope = &s->scope;
     scope->tree = sheaf_view_of(s->tree);
     scope->queries = sheaf_view_of(s->queries);
-    scope->lattice = s->tree->lattice;
-    scope->boxes = s->question.boxes;
+    scope->cell.lattice = s->tree->lattice;
+    scope->shape = s->question.boxes ? SHEAF_SHAPE_BOX : SHEAF_SHAPE_BALL;
     scope->exclude_self = options->exclude_self;
     scope->half = options->half;
     scope->measure = sheaf_measure_of(s->tree, options->norm);
-    double radius = options->radius;
-    if (sheaf_array_is_given(&options->radii))
-        SHEAF_TRY(sheaf_order_radii(ctx, scope, options->radii, &scope->query_r2, &radius));
-    if (options->symmetric)
-        SHEAF_TRY(sheaf_summarise(ctx, &scope->tree, scope->query_r2, SHEAF_FOLD_GREATEST,
-                                  &scope->box_r2));
-    scope->ball = sheaf_ball_of(radius);
-    scope->ball.r2 = sheaf_size_of(&scope->measure, radius);
-    return scope->lattice.periodic ? limit_images(ctx, s) : SHEAF_OK;
+    SHEAF_TRY(sheaf_shape_make(ctx, options, scope));
+    return scope->cell.lattice.periodic ? limit_images(ctx, s) : SHEAF_OK;
 }
 
 /* Leaves are cut up where that gives an idle GPU more to do. Queries that are far sparser than the

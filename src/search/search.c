@@ -30,7 +30,7 @@ static sheaf_status read_nearest(sheaf_context *ctx, const void *options,
                      .exclude_self = given.exclude_self, .nearest_image = given.nearest_image,
                      .distances = given.distances, .shifts = given.shifts, .vectors = given.vectors,
                      .sort = given.sort ? given.sort : SHEAF_SORT_DISTANCE, .memory = given.memory,
-                     .norm = given.norm);
+                     .norm = given.norm, .dtype = given.dtype, .edges = given.edges);
     return SHEAF_OK;
 }
 
@@ -42,7 +42,7 @@ static sheaf_status read_box(sheaf_context *ctx, const void *options, sheaf_ques
     question->upper = given.upper;
     question->options = SHEAF_RADIUS(.queries = given.lower, .query_offsets = given.query_offsets,
                                      .count_only = given.count_only, .sort = given.sort,
-                                     .memory = given.memory, .strategy = given.strategy);
+                                     .memory = given.memory, .strategy = given.strategy, .edges = given.edges);
     return SHEAF_OK;
 }
 

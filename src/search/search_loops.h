@@ -3,12 +3,12 @@
 #ifndef SHEAF_SEARCH_SEARCH_LOOPS_H
 #define SHEAF_SEARCH_SEARCH_LOOPS_H
 
-#include "rows/emit/sort_loops.h"
+#include "rows/emit/emit_loops.h"
 #include "rows/write_loops.h"
 #include "search/nearest/sieve_loops.h"
 #include "search/walk/pass_loops.h"
 
 #define SHEAF_SEARCH_LOOPS                                                                         \
-    { walk_group, spread_hits, sift_leaf, drain_sieve, write_hits, finish_row }
+    { walk_group, spread_hits, sift_leaf, drain_sieve, write_hits, emit_row }
 
 #endif

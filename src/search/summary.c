@@ -2,57 +2,78 @@
 
 #include <inttypes.h>
 
+enum { WIDEST_LEAF = 32 };
+
 static double *doubles(sheaf_context *ctx, int64_t count, const char *what) {
     return sheaf_scratch(ctx, sheaf_context_memory(ctx), (size_t)count * sizeof(double), what);
 }
 
-static sheaf_status order(sheaf_context *ctx, ordering *job, sheaf_array values, const char *name) {
-    if (values.count != job->tree.count)
+static sheaf_status check_values(sheaf_context *ctx, const sheaf_view *tree, sheaf_array *values,
+                                 bool integers, const char *name) {
+    if (values->count != tree->count)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
                           "%s: count is %" PRId64 ", but must be %d, one for each point", name,
-                          values.count, job->tree.count);
-    if (values.device_count)
+                          values->count, tree->count);
+    if (values->device_count)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "%s: device_count must be NULL", name);
-    job->values = (sheaf_points){values.data, values.count, 0, 0, 1, values.type, values.memory};
-    SHEAF_TRY(sheaf_source_check(ctx, &job->values, name));
-    job->ordered = doubles(ctx, sheaf_round_up(values.count, SHEAF_LEAF), name);
+    if (integers ? values->type < SHEAF_INT8 || values->type > SHEAF_UINT64
+                 : !sheaf_type_is_real(values->type))
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "%s: type must be %s", name,
+                          integers ? "an integer type" : "SHEAF_FLOAT32 or SHEAF_FLOAT64");
+    SHEAF_TRY(sheaf_memory_check(ctx, &values->memory, NULL, name));
+    return values->count ? sheaf_pointer_check(ctx, values->memory, values->data,
+                                               (size_t)sheaf_type_size(values->type), name)
+                         : SHEAF_OK;
+}
+
+static sheaf_status order(sheaf_context *ctx, ordering *job, bool integers, const char *name) {
+    sheaf_array *values = &job->values;
+    sheaf_memory memory = sheaf_context_memory(ctx);
+    SHEAF_TRY(check_values(ctx, &job->tree, values, integers, name));
+    int64_t padded = sheaf_round_up(values->count, WIDEST_LEAF);
+    job->ordered = doubles(ctx, padded, name);
     if (!job->ordered)
         return SHEAF_ERROR_MEMORY;
     int mark = ctx->scratch_count;
-    if (job->values.memory != sheaf_context_memory(ctx))
-        SHEAF_TRY(sheaf_source_upload(ctx, &job->values));
-    SHEAF_TRY(order_values(ctx, job, values.count));
+    if (values->memory != memory) {
+        size_t bytes = (size_t)(values->count * sheaf_type_size(values->type));
+        void *copy = sheaf_scratch(ctx, memory, bytes, name);
+        if (!copy)
+            return SHEAF_ERROR_MEMORY;
+        SHEAF_TRY(sheaf_copy(ctx, memory, copy, values->memory, values->data, bytes));
+        values->data = copy;
+    }
+    SHEAF_TRY(order_values(ctx, job, padded));
     sheaf_scratch_release(ctx, mark);
     return SHEAF_OK;
 }
 
 sheaf_status sheaf_order_values(sheaf_context *ctx, const sheaf_view *tree, sheaf_array values,
                                 const char *name, const double **ordered) {
-    ordering job = {.tree = *tree};
-    SHEAF_TRY(order(ctx, &job, values, name));
+    ordering job = {.tree = *tree, .values = values};
+    SHEAF_TRY(order(ctx, &job, false, name));
     *ordered = job.ordered;
     return SHEAF_OK;
 }
 
-sheaf_status sheaf_order_radii(sheaf_context *ctx, const sheaf_scope *scope, sheaf_array radii,
-                               const double **squares, double *largest) {
+sheaf_status sheaf_order_and_survey(sheaf_context *ctx, const sheaf_view *tree, sheaf_array values,
+                                    int32_t types, const char *name, const double **ordered,
+                                    sheaf_value_range *range) {
     sheaf_memory memory = sheaf_context_memory(ctx);
-    radii_found found;
-    ordering job = {.tree = scope->queries,
-                    .radii = sheaf_scratch(ctx, memory, sizeof found, "radii"),
-                    .measure = scope->measure};
-    if (!job.radii)
+    findings found;
+    ordering job = {.tree = *tree,
+                    .values = values,
+                    .found = sheaf_scratch(ctx, memory, sizeof found, name),
+                    .most = types ? types - 1 : (double)INFINITY};
+    if (!job.found)
         return SHEAF_ERROR_MEMORY;
-    SHEAF_TRY(sheaf_zero(ctx, memory, job.radii, sizeof found));
-    SHEAF_TRY(order(ctx, &job, radii, "radii"));
-    SHEAF_TRY(sheaf_copy(ctx, SHEAF_MEMORY_HOST, &found, memory, job.radii, sizeof found));
-    if (found.first_bad)
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
-                          "radii[%" PRId64
-                          "] is negative or NaN, but a radius must be zero or more",
-                          radii.count - found.first_bad);
-    *squares = job.ordered;
-    *largest = found.largest;
+    SHEAF_TRY(sheaf_zero(ctx, memory, job.found, sizeof found));
+    SHEAF_TRY(order(ctx, &job, types, name));
+    SHEAF_TRY(sheaf_copy(ctx, SHEAF_MEMORY_HOST, &found, memory, job.found, sizeof found));
+    *ordered = job.ordered;
+    *range = (sheaf_value_range){0, found.greatest, found.bad ? values.count - found.bad : -1};
+    uint64_t bits = found.least ? ~found.least : 0;
+    memcpy(&range->least, &bits, sizeof bits);
     return SHEAF_OK;
 }
 
@@ -72,10 +93,14 @@ sheaf_status sheaf_summarise(sheaf_context *ctx, const sheaf_view *tree, const d
 
 sheaf_status sheaf_box_middles(sheaf_context *ctx, const sheaf_points *lower,
                                const sheaf_points *upper, sheaf_points *middles) {
-    centring job = {*lower, *upper, doubles(ctx, lower->count * lower->dims, "ordering the boxes")};
+    bool wide = lower->type == SHEAF_FLOAT64 || upper->type == SHEAF_FLOAT64;
+    size_t bytes = (size_t)(lower->count * lower->dims) * sheaf_real_size(wide);
+    centring job = {*lower, *upper,
+                    sheaf_scratch(ctx, sheaf_context_memory(ctx), bytes, "ordering the boxes"), wide};
     if (!job.middles)
         return SHEAF_ERROR_MEMORY;
-    *middles = sheaf_points_f64(job.middles, lower->count, lower->dims);
+    *middles = wide ? sheaf_points_f64(job.middles, lower->count, lower->dims)
+                    : sheaf_points_f32(job.middles, lower->count, lower->dims);
     middles->memory = sheaf_context_memory(ctx);
     SHEAF_TRY(sheaf_source_check(ctx, middles, "boxes"));
     return centre_boxes(ctx, &job, lower->count);

@@ -14,10 +14,16 @@ static inline bool sheaf_array_is_given(const sheaf_array *values) {
 sheaf_status sheaf_order_values(sheaf_context *ctx, const sheaf_view *tree, sheaf_array values,
                                 const char *name, const double **ordered);
 
-/* The same for the radii of a scope's queries, which it turns into sizes. It waits to check them,
- * and to learn the largest. */
-sheaf_status sheaf_order_radii(sheaf_context *ctx, const sheaf_scope *scope, sheaf_array radii,
-                               const double **squares, double *largest);
+typedef struct sheaf_value_range {
+    double least, greatest;
+    int64_t first_bad; /* The index of the first that is negative, NaN or too great, or else -1. */
+} sheaf_value_range;
+
+/* The same for radii, or for integers below `types` if that is not zero. It waits to learn their
+ * range. */
+sheaf_status sheaf_order_and_survey(sheaf_context *ctx, const sheaf_view *tree, sheaf_array values,
+                                    int32_t types, const char *name, const double **ordered,
+                                    sheaf_value_range *range);
 
 typedef enum sheaf_fold { SHEAF_FOLD_LEAST, SHEAF_FOLD_GREATEST, SHEAF_FOLD_SUM } sheaf_fold;
 
@@ -26,7 +32,8 @@ typedef enum sheaf_fold { SHEAF_FOLD_LEAST, SHEAF_FOLD_GREATEST, SHEAF_FOLD_SUM 
 sheaf_status sheaf_summarise(sheaf_context *ctx, const sheaf_view *tree, const double *values,
                              sheaf_fold fold, const double **summary);
 
-/* A point to stand for each box, which is NaN if a side is. The corners are in device memory. */
+/* A point to stand for each box, which is NaN if a side is, and float32 if both corners are. They
+ * are in the device's memory. */
 sheaf_status sheaf_box_middles(sheaf_context *ctx, const sheaf_points *lower,
                                const sheaf_points *upper, sheaf_points *middles);
 

@@ -2,42 +2,51 @@
 #ifndef SHEAF_SEARCH_SUMMARY_STEPS_H
 #define SHEAF_SEARCH_SUMMARY_STEPS_H
 
+#include "collect/values.h"
 #include "core/each.h"
-#include "search/scope.h"
 #include "search/summary.h"
+#include "search/walk/pass.h"
 
-/* All zero to begin with. */
-typedef struct radii_found {
-    double largest;
-    int64_t first_bad; /* Counted back from the end, and so 1 for the last. */
-} radii_found;
+/* Maxima, which are all zero to begin with. */
+typedef struct findings {
+    double greatest;
+    uint64_t least; /* The complement of its bits. */
+    int64_t bad;    /* Counted back from the end, and so 1 for the last. */
+} findings;
 
 typedef struct ordering {
     sheaf_view tree;
-    sheaf_points values;
+    sheaf_array values;
     double *ordered;
-    radii_found *radii; /* NULL unless they are radii. */
-    sheaf_measure measure;
+    findings *found; /* Or NULL. */
+    double most;     /* A greater value is bad. */
 } ordering;
 
 SHEAF_INLINE double value_at(const ordering *job, int64_t index) {
-    double value[3];
-    sheaf_source_read(&job->values, index, value);
-    return value[0];
+    sheaf_number value = sheaf_value_at(job->values.data, job->values.type, index);
+    return value.type == SHEAF_FLOAT64 ? value.f
+           : value.type == SHEAF_INT64 ? (double)value.i
+                                       : (double)value.u;
 }
 
+/* A walk reads whole leaves, so the positions that pad the last get a value too. */
 SHEAF_INLINE void order_values_step(const ordering *job, int64_t i) {
-    if (i < sheaf_view_end(&job->tree)) {
-        double value = value_at(job, sheaf_view_id(&job->tree, (int32_t)i));
-        job->ordered[i] = job->radii ? sheaf_size_of(&job->measure, value) : value;
-    }
-    if (!job->radii)
+    bool present = i < sheaf_view_end(&job->tree);
+    job->ordered[i] = present ? value_at(job, sheaf_view_id(&job->tree, (int32_t)i)) : 0;
+    if (!job->found || i >= job->values.count)
         return;
-    double radius = value_at(job, i);
-    if (!(radius >= 0))
-        sheaf_atomic_max(&job->radii->first_bad, job->values.count - i);
-    else if (radius > sheaf_atomic_load(&job->radii->largest))
-        sheaf_atomic_max(&job->radii->largest, radius);
+    double value = value_at(job, i) + 0.0; /* Adding zero clears the sign of a zero. */
+    if (!(value >= 0 && value <= job->most)) {
+        sheaf_atomic_max(&job->found->bad, job->values.count - i);
+        return;
+    }
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    /* Looking first keeps the threads from queueing at one address. */
+    if (value > sheaf_atomic_load(&job->found->greatest))
+        sheaf_atomic_max(&job->found->greatest, value);
+    if (~bits > sheaf_atomic_load(&job->found->least))
+        sheaf_atomic_max(&job->found->least, ~bits);
 }
 SHEAF_EACH(order_values, ordering)
 
@@ -55,7 +64,7 @@ SHEAF_INLINE void fold_level_step(const folding *job, int64_t box) {
     const double *from = job->level
                              ? job->summary + sheaf_summary_index(&job->tree, job->level - 1, 0)
                              : job->values;
-    /* Indices and squared radii are all that is folded by order. */
+    /* Indices and radii are all that is folded by order. */
     double result = job->fold == SHEAF_FOLD_LEAST ? INT32_MAX : 0;
     for (int64_t i = box * SHEAF_LEAF; i < sheaf_least((box + 1) * SHEAF_LEAF, below); i++) {
         double value = from ? from[i] : sheaf_view_id(&job->tree, (int32_t)i);
@@ -69,7 +78,8 @@ SHEAF_EACH(fold_level, folding)
 
 typedef struct centring {
     sheaf_points lower, upper;
-    double *middles;
+    void *middles;
+    bool wide; /* Whether those are float64. */
 } centring;
 
 SHEAF_INLINE void centre_boxes_step(const centring *job, int64_t i) {
@@ -80,7 +90,7 @@ SHEAF_INLINE void centre_boxes_step(const centring *job, int64_t i) {
         bool no_lo = fabs(lo[a]) == (double)INFINITY, no_hi = fabs(hi[a]) == (double)INFINITY;
         double middle = no_lo && no_hi ? 0 : no_lo ? hi[a] : no_hi ? lo[a] : lo[a] / 2 + hi[a] / 2;
         if (a < job->lower.dims)
-            job->middles[i * job->lower.dims + a] = middle;
+            sheaf_real_set(job->middles, i * job->lower.dims + a, job->wide, middle);
     }
 }
 SHEAF_EACH(centre_boxes, centring)

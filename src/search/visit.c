@@ -12,6 +12,10 @@ static sheaf_status open_hits(sheaf_context *ctx, const sheaf_tree *tree,
     if (question.options.count_only)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
                           "count_only finds no hits, so it cannot go with a visitor");
+    if (question.options.edges || question.options.dtype == SHEAF_FLOAT32)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
+                          "a visitor gets each hit in float64, so it cannot go with %s",
+                          question.options.edges ? "edges" : "a dtype of float32");
     question.options.distances = true;
     return sheaf_list_open(ctx, tree, &question, list);
 }

@@ -27,21 +27,6 @@ typedef struct sheaf_layout {
     double *least_ids;  /* Under each box, level by level. */
 } sheaf_layout;
 
-static inline size_t sheaf_real_size(bool wide) {
-    return wide ? sizeof(double) : sizeof(float);
-}
-
-static inline double sheaf_real_at(const void *reals, int64_t i, bool wide) {
-    return wide ? ((const double *)reals)[i] : ((const float *)reals)[i];
-}
-
-static inline void sheaf_real_set(void *reals, int64_t i, bool wide, double value) {
-    if (wide)
-        ((double *)reals)[i] = value;
-    else
-        ((float *)reals)[i] = (float)value;
-}
-
 /* Where the arrays of a tree's storage start, and its size. */
 typedef struct sheaf_storage_plan {
     size_t leaves, ids, nodes, least_ids, bytes;

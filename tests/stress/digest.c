@@ -90,9 +90,14 @@ static sheaf_status list(const scene *s, sheaf_context *ctx, const sheaf_tree *t
     sheaf_rows rows = {0};
     sheaf_status status = search_whole(s, ctx, tree, &ask, &rows);
     if (status == SHEAF_OK)
-        hash_chunk(&h, &(sheaf_row_chunk){0, rows.totals.stored, 0, rows.count, rows.offsets,
-                                          rows.counts, rows.indices, rows.distances, rows.shifts,
-                                          rows.vectors, NULL});
+        hash_chunk(&h, &(sheaf_row_chunk){.count = rows.totals.stored,
+                                          .rows = rows.count,
+                                          .offsets = rows.offsets,
+                                          .counts = rows.counts,
+                                          .indices = rows.indices,
+                                          .distances = rows.distances,
+                                          .shifts = rows.shifts,
+                                          .vectors = rows.vectors});
     else if (rows.offsets || rows.indices || rows.count)
         die("a search that failed left rows");
     sheaf_rows_free(&rows);

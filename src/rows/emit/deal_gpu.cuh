@@ -20,7 +20,8 @@ SHEAF_INLINE row_deal deal_rows(uint32_t length, uint32_t least) {
 }
 
 /* Calls fetch(rank, number) for AT_ONCE of this lane's entries, so that their loads overlap, and
- * then use(rank, number, what was fetched). */
+ * then use(rank, number, what was fetched, whether there is such an entry). The whole warp calls
+ * `use`. */
 template <int AT_ONCE, class Fetch, class Use>
 SHEAF_INLINE void deal_entries(row_deal deal, Fetch fetch, Use use) {
     __syncwarp(); /* Lanes have put their rows where others will look for them. */
@@ -34,14 +35,13 @@ SHEAF_INLINE void deal_entries(row_deal deal, Fetch fetch, Use use) {
             uint32_t starts = sheaf_warp_sum(deal.rank >= 0 && at < WARP ? 1u << at : 0);
             ranks[k] = deal.begun + __popc(starts << (WARP - 1 - sheaf_lane())) - 1;
             deal.begun += __popc(starts);
-            if (entry - deal.least < deal.total)
-                fetched[k] = fetch(ranks[k], entry);
+            fetched[k] = entry - deal.least < deal.total ? fetch(ranks[k], entry) : 0;
         }
 #pragma unroll
         for (int k = 0; k < AT_ONCE; k++) {
             uint32_t entry = first + k * WARP + sheaf_lane();
-            if (entry - deal.least < deal.total)
-                use(ranks[k], entry, fetched[k]);
+            if (first + k * WARP < deal.least + deal.total)
+                use(max(ranks[k], 0), entry, fetched[k], entry - deal.least < deal.total);
         }
     }
 }

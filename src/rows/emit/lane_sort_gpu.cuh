@@ -1,7 +1,8 @@
 /* Sorting many short lists in one warp's registers.
  *
- * Each lane holds KEYS keys, and a list belongs to a team: a power of two of lanes, aligned to its
- * size. A lane sorts its own keys with no traffic, and teams then merge theirs by shuffles. */
+ * Each lane holds KEYS keys, and a list belongs to a subwarp: a power of two of lanes, aligned to
+ * its size. A lane sorts its own keys with no traffic, and subwarps then merge theirs by shuffles.
+ */
 #ifndef SHEAF_ROWS_EMIT_LANE_SORT_GPU_CUH
 #define SHEAF_ROWS_EMIT_LANE_SORT_GPU_CUH
 
@@ -53,14 +54,14 @@ SHEAF_INLINE void trade_keys(uint32_t keys[KEYS], uint32_t flip, bool merging) {
         keys[i] = upper ? max(keys[i], theirs[i]) : min(keys[i], theirs[i]);
 }
 
-/* The whole warp calls this. `team` is the size of this lane's, whose keys then rise by lane. */
+/* The whole warp calls this. `subwarp` is the size of this lane's, whose keys then rise by lane. */
 template <int KEYS>
-SHEAF_INLINE void sort_in_teams(uint32_t keys[KEYS], uint32_t team) {
+SHEAF_INLINE void sort_in_subwarps(uint32_t keys[KEYS], uint32_t subwarp) {
     sort_own_keys<KEYS>(keys);
-    for (uint32_t span = 2; __any_sync(ALL_LANES, span <= team); span *= 2) {
-        trade_keys<KEYS, true>(keys, span - 1, span <= team);
+    for (uint32_t span = 2; __any_sync(ALL_LANES, span <= subwarp); span *= 2) {
+        trade_keys<KEYS, true>(keys, span - 1, span <= subwarp);
         for (uint32_t gap = span / 4; gap; gap /= 2)
-            trade_keys<KEYS, false>(keys, gap, span <= team);
+            trade_keys<KEYS, false>(keys, gap, span <= subwarp);
         merge_own_keys<KEYS>(keys);
     }
 }

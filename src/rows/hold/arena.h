@@ -67,17 +67,5 @@ sheaf_status sheaf_arena_create(sheaf_context *ctx, sheaf_strategy strategy, int
 void sheaf_arena_measure_cpu(sheaf_context *ctx, const sheaf_arena *arena, int64_t rows,
                              uint32_t *lengths);
 
-/* Moving the parked rows that end within `capacity` to their offsets. */
-typedef struct sheaf_regrouping {
-    sheaf_arena arena;
-    int64_t rows, capacity;
-    const int64_t *offsets;
-    int32_t *indices;
-} sheaf_regrouping;
-
-/* A CPU may spoil the places of other rows that end within `capacity`, so it goes before them. */
-void sheaf_arena_regroup_cpu(sheaf_context *ctx, const sheaf_regrouping *job);
-sheaf_status sheaf_arena_regroup_gpu(sheaf_context *ctx, const sheaf_regrouping *job);
-
 SHEAF_C_END
 #endif

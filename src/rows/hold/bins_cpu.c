@@ -39,7 +39,7 @@ static int64_t first_row(const sheaf_row_bins *bins, int64_t bin) {
 static size_t widest_column(const sheaf_columns *columns) {
     size_t widest = 0;
     for (int c = 0; c < SHEAF_COLUMNS; c++)
-        widest = columns->width[c] > widest ? columns->width[c] : widest;
+        widest = columns->data[c] && columns->width[c] > widest ? columns->width[c] : widest;
     return widest;
 }
 
@@ -152,7 +152,7 @@ static void order_bin(void *data, int64_t bin, int thread) {
     }
     sheaf_columns own = sheaf_columns_from(&bins->columns, offsets[0]);
     for (int c = 0; c < SHEAF_COLUMNS; c++) {
-        if (!own.width[c])
+        if (!own.data[c])
             continue;
         memcpy(copy, own.data[c], entries * own.width[c]);
         copy_rows(own.data[c], copy, offsets, sources, rows, own.width[c]);

@@ -9,12 +9,13 @@ SHEAF_C_BEGIN
 
 /* Arrays are in the memory of the context's device. `offsets` and `counts` may be NULL. */
 typedef struct sheaf_offsets_job {
-    const uint32_t *lengths;
+    uint32_t *lengths;     /* A CPU cuts them to the cap. */
     const uint64_t *heads; /* NULL, or on a GPU an arena's, in place of the lengths. */
     int64_t rows;
     int64_t capacity;
+    uint32_t cap;     /* A longer row is given this length. */
     int64_t *offsets; /* Gets rows + 1 exclusive sums. */
-    int64_t *counts;  /* Gets the lengths, widened. */
+    int64_t *counts;  /* Gets the lengths before the cap. */
     /* Gets `needed`, `max_row` and the next two. With offsets, `stored` gets the greatest that is
      * within capacity. */
     sheaf_totals *totals;
@@ -68,23 +69,6 @@ SHEAF_SHARED void sheaf_offsets_conclude(const sheaf_offsets_job *job, int64_t n
 void sheaf_offsets_cpu(sheaf_context *ctx, const sheaf_offsets_job *job);
 size_t sheaf_offsets_bytes_gpu(int64_t rows);
 sheaf_status sheaf_offsets_gpu(sheaf_context *ctx, const sheaf_offsets_job *job);
-
-/* Shortens the lengths that are over a cap. */
-typedef struct sheaf_cap_job {
-    uint32_t *lengths;
-    int64_t rows, cap;
-    int64_t *counts; /* Optional: gets the lengths as they were. */
-} sheaf_cap_job;
-
-SHEAF_SHARED void sheaf_cap_row(const sheaf_cap_job *job, int64_t row) {
-    int64_t length = job->lengths[row];
-    if (job->counts)
-        job->counts[row] = length;
-    job->lengths[row] = (uint32_t)sheaf_least(length, job->cap);
-}
-
-void sheaf_cap_cpu(sheaf_context *ctx, const sheaf_cap_job *job);
-sheaf_status sheaf_cap_gpu(sheaf_context *ctx, const sheaf_cap_job *job);
 
 SHEAF_C_END
 #endif

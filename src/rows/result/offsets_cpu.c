@@ -11,15 +11,17 @@ typedef struct survey {
 static void survey_part(void *data, int part, int64_t begin, int64_t end) {
     (void)part;
     survey *s = data;
-    const uint32_t *lengths = s->job->lengths;
+    uint32_t *lengths = s->job->lengths, cap = s->job->cap;
     int64_t sum = 0, *counts = s->job->counts;
     uint32_t longest = 0;
+    for (int64_t row = begin; counts && row < end; row++)
+        counts[row] = lengths[row];
+    for (int64_t row = begin; cap < UINT32_MAX && row < end; row++)
+        lengths[row] = lengths[row] < cap ? lengths[row] : cap;
     for (int64_t row = begin; row < end; row++) {
         sum += lengths[row];
         longest = lengths[row] > longest ? lengths[row] : longest;
     }
-    for (int64_t row = begin; counts && row < end; row++)
-        counts[row] = lengths[row];
     sheaf_grid_sum(&s->needed, sum);
     sheaf_grid_max(&s->max_row, longest);
 }
@@ -32,16 +34,4 @@ void sheaf_offsets_cpu(sheaf_context *ctx, const sheaf_offsets_job *job) {
     if (job->offsets)
         sheaf_scan_cpu(ctx, &scan);
     sheaf_offsets_conclude(job, s.needed, s.max_row);
-}
-
-static void cap_part(void *data, int part, int64_t begin, int64_t end) {
-    (void)part;
-    const sheaf_cap_job job = *(const sheaf_cap_job *)data;
-    for (int64_t row = begin; row < end; row++)
-        sheaf_cap_row(&job, row);
-}
-
-void sheaf_cap_cpu(sheaf_context *ctx, const sheaf_cap_job *job) {
-    sheaf_parts parts = sheaf_parts_of(ctx, 0, job->rows);
-    sheaf_parts_run(&parts, cap_part, (void *)job);
 }

@@ -35,7 +35,7 @@ size_t sheaf_offsets_bytes_gpu(int64_t rows) {
            (size_t)tiles_for(rows, FEW_ROUNDS) * (sizeof(survey) + sizeof(uint64_t));
 }
 
-/* Writes the offsets and counts of a warp's rows, whose lengths add up as a Sum. */
+/* Writes the offsets of a warp's rows, whose lengths add up as a Sum. */
 template <class Sum, int ROUNDS>
 SHEAF_INLINE void write_strip(const sheaf_offsets_job &job, int64_t first, uint64_t start,
                               const uint32_t (&lengths)[ROUNDS]) {
@@ -45,8 +45,6 @@ SHEAF_INLINE void write_strip(const sheaf_offsets_job &job, int64_t first, uint6
         Sum all, before = sheaf_warp_scan((Sum)lengths[r], &all);
         if (job.offsets && row <= job.rows)
             job.offsets[row] = (int64_t)(start + before);
-        if (job.counts && row < job.rows)
-            job.counts[row] = lengths[r];
         start += all;
     }
 }
@@ -70,8 +68,12 @@ static __global__ void __launch_bounds__(BLOCK, BLOCKS_A_PROCESSOR)
                                                        : job.lengths[row]);
     }
 #pragma unroll
-    for (int r = 0; r < ROUNDS; r++)
+    for (int r = 0; r < ROUNDS; r++) {
+        if (job.counts && first + r * WARP < job.rows)
+            job.counts[first + r * WARP] = lengths[r];
+        lengths[r] = min(lengths[r], job.cap);
         mine = join()(mine, {lengths[r], lengths[r]});
+    }
 
     uint64_t total, strip = (uint64_t)sheaf_warp_sum(mine.needed);
     uint64_t start = share_out({strip, 0, 0}, &total, [&](sheaf_part_ whole) {
@@ -90,15 +92,6 @@ sheaf_status sheaf_offsets_gpu(sheaf_context *ctx, const sheaf_offsets_job *job)
     int rounds = few ? FEW_ROUNDS : MANY_ROUNDS;
     return sheaf_launch_early(ctx, few ? sum_rows<FEW_ROUNDS> : sum_rows<MANY_ROUNDS>,
                               tiles_for(job->rows, rounds) * BLOCK, BLOCK, *job);
-}
-
-static __global__ void cap_rows(sheaf_cap_job job) {
-    if (grid_thread() < job.rows)
-        sheaf_cap_row(&job, grid_thread());
-}
-
-sheaf_status sheaf_cap_gpu(sheaf_context *ctx, const sheaf_cap_job *job) {
-    return sheaf_launch(ctx, cap_rows, job->rows, BLOCK, *job);
 }
 
 static __global__ void find_boundary(const int64_t *offsets, int64_t least, int64_t most,

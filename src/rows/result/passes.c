@@ -41,7 +41,9 @@ static sheaf_status take_scratch(sheaf_passes *p, bool parks, sheaf_count_pass *
     size_t zeros_at =
         sheaf_carve(&bytes, SHEAF_ON_GPU(p->ctx->gpu) ? sheaf_offsets_bytes_gpu(source->rows) : 0);
     size_t heads_at = sheaf_carve(&bytes, has_heads ? 0 : sheaf_heads_bytes(source));
-    size_t lengths_at = sheaf_carve(&bytes, (size_t)source->rows * sizeof *pass->lengths);
+    /* A GPU sums an arena's heads as they are. */
+    size_t lengths_at = sheaf_carve(
+        &bytes, parks && p->ctx->gpu ? 0 : (size_t)source->rows * sizeof *pass->lengths);
     size_t parked_at =
         sheaf_carve(&bytes, parks ? (size_t)source->rows * sizeof *p->arena.heads : 0);
     char *scratch = sheaf_scratch(p->ctx, memory, bytes, "counting the rows");
@@ -57,19 +59,8 @@ static sheaf_status take_scratch(sheaf_passes *p, bool parks, sheaf_count_pass *
     return sheaf_zero(p->ctx, memory, scratch, heads_at);
 }
 
-static sheaf_status cap_lengths(const sheaf_passes *p, uint32_t *lengths) {
-    const sheaf_row_source *source = p->source;
-    sheaf_cap_job job = {.rows = source->rows,
-                         .cap = source->cap ? source->cap : INT64_MAX,
-                         .counts = source->true_counts ? p->heads.counts : NULL};
-    job.lengths = lengths;
-    if (SHEAF_ON_GPU(p->ctx->gpu))
-        return sheaf_cap_gpu(p->ctx, &job);
-    sheaf_cap_cpu(p->ctx, &job);
-    return SHEAF_OK;
-}
-
-static_assert(sizeof(sheaf_totals) <= SHEAF_MAILBOX_BYTES, "totals come by mail");
+static_assert(sizeof(sheaf_totals) <= SHEAF_MAILBOX_BYTES,
+              "the totals must fit the pinned buffer that the host waits on");
 
 static inline sheaf_status sum_on_gpu(const sheaf_passes *p, sheaf_offsets_job *job) {
     sheaf_context *ctx = p->ctx;
@@ -90,7 +81,8 @@ static sheaf_status sum_lengths(const sheaf_passes *p, uint32_t *lengths, void *
                              .rows = source->rows,
                              .capacity = capacity,
                              .offsets = p->heads.offsets,
-                             .counts = source->true_counts ? NULL : p->heads.counts,
+                             .cap = source->cap ? (uint32_t)source->cap : UINT32_MAX,
+                             .counts = p->heads.counts,
                              .totals = p->totals,
                              .strategy = source->strategy,
                              .working_bytes = (int64_t)sheaf_scratch_bytes(p->ctx),
@@ -117,7 +109,7 @@ sheaf_status sheaf_passes_count(sheaf_passes *passes, sheaf_count_plan plan) {
                              .hopeless = source->cap ? INT64_MAX : plan.hopeless};
     pass.keep = pass.will_fill && plan.holding != SHEAF_HOLD_NOTHING &&
                 source->strategy != SHEAF_STRATEGY_TWO_PASS;
-    bool parks = pass.keep && plan.holding == SHEAF_HOLD_ROWS && !source->cap &&
+    bool parks = pass.keep && plan.holding == SHEAF_HOLD_ROWS &&
                  sheaf_strategy_is_one_pass(source->strategy);
     void *zeros;
     SHEAF_TRY(take_scratch(passes, parks, &pass, &zeros));
@@ -127,8 +119,6 @@ sheaf_status sheaf_passes_count(sheaf_passes *passes, sheaf_count_plan plan) {
     pass.arena = passes->arena;
 
     SHEAF_TRY(source->count(ctx, source->data, &pass));
-    if (source->cap || source->true_counts)
-        SHEAF_TRY(cap_lengths(passes, pass.lengths));
     return sum_lengths(passes, pass.lengths, zeros, plan.capacity);
 }
 
@@ -137,7 +127,8 @@ static sheaf_status fetch(sheaf_context *ctx, void *to, const void *from, size_t
                  : SHEAF_OK;
 }
 
-sheaf_status sheaf_passes_fetch_totals(const sheaf_passes *passes, sheaf_totals *to) {
+sheaf_status sheaf_passes_fetch_totals(sheaf_passes *passes, sheaf_totals *to) {
+    passes->fetched = to;
     sheaf_context *ctx = passes->ctx;
     if (SHEAF_ON_GPU(ctx->gpu))
         return sheaf_gpu_receive(ctx->gpu, to, sizeof *to, &ctx->error);
@@ -156,13 +147,10 @@ sheaf_status sheaf_passes_fill(const sheaf_passes *passes, int64_t first, int64_
     const sheaf_row_source *source = passes->source;
     if (first == end)
         return SHEAF_OK;
-    sheaf_fill_pass pass = {passes->heads.offsets, end, to->data[SHEAF_INDICES],
-                            to->data[SHEAF_DISTANCES]};
-    sheaf_fill_extras extras = {first, to->data[SHEAF_SHIFTS], to->data[SHEAF_VECTORS]};
-    sheaf_regrouping parked = {passes->arena, source->rows, end, pass.offsets, pass.indices};
+    sheaf_fill fill = {passes->heads.offsets, source->rows,   first, end, *to,
+                       passes->arena,         passes->fetched};
     int mark = ctx->scratch_count;
-    sheaf_status status =
-        source->fill(ctx, source->data, &pass, &extras, passes->arena.entries ? &parked : NULL);
+    sheaf_status status = source->fill(ctx, source->data, &fill);
     sheaf_scratch_release(ctx, mark);
     return status;
 }

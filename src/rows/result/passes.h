@@ -2,7 +2,7 @@
 #ifndef SHEAF_ROWS_RESULT_PASSES_H
 #define SHEAF_ROWS_RESULT_PASSES_H
 
-#include "rows/result/columns.h"
+#include "rows/result/rows.h"
 
 /* The arrays that a result has for its rows. Each is NULL if it is not asked for. */
 typedef struct sheaf_heads {
@@ -16,6 +16,7 @@ typedef struct sheaf_passes {
     sheaf_totals *device_totals; /* The caller's, or NULL. */
     bool must_not_wait;          /* If so, the totals cannot be fetched. */
     sheaf_totals *totals;
+    const sheaf_totals *fetched; /* Their copy on the host, once there is one. */
     sheaf_arena arena;
 } sheaf_passes;
 
@@ -41,7 +42,7 @@ sheaf_heads sheaf_heads_in(const sheaf_row_source *source, void *block);
 sheaf_status sheaf_passes_count(sheaf_passes *passes, sheaf_count_plan plan);
 
 /* These copy to the host, and wait. The first waits only for the count, so a fill may go ahead. */
-sheaf_status sheaf_passes_fetch_totals(const sheaf_passes *passes, sheaf_totals *to);
+sheaf_status sheaf_passes_fetch_totals(sheaf_passes *passes, sheaf_totals *to);
 sheaf_status sheaf_passes_fetch_heads(const sheaf_passes *passes, sheaf_heads to);
 
 /* Writes the rows that lie within entries `first` to `end` - 1, with entry `first` at the start of

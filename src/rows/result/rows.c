@@ -40,8 +40,8 @@ static bool fills_ahead(const sheaf_passes *passes, sheaf_memory memory) {
 }
 
 /* Fetches the totals, whatever becomes of the fill that goes ahead. */
-static sheaf_status fill_and_fetch(const sheaf_passes *passes, const sheaf_columns *to,
-                                   int64_t capacity, sheaf_totals *totals) {
+static sheaf_status fill_and_fetch(sheaf_passes *passes, const sheaf_columns *to, int64_t capacity,
+                                   sheaf_totals *totals) {
     sheaf_status status = sheaf_passes_fill(passes, 0, capacity, to);
     SHEAF_TRY(sheaf_passes_fetch_totals(passes, totals));
     return status;
@@ -49,10 +49,13 @@ static sheaf_status fill_and_fetch(const sheaf_passes *passes, const sheaf_colum
 
 static sheaf_route route_to(const sheaf_context *ctx, const sheaf_row_source *source,
                             sheaf_memory memory) {
-    sheaf_columns columns = sheaf_columns_of(source);
+    sheaf_columns columns = source->columns;
     sheaf_route route = {sheaf_context_memory(ctx), memory, {0}};
     _Static_assert(sizeof columns.width <= sizeof route.width, "a storage has every column");
     memcpy(route.width, columns.width, sizeof columns.width);
+    /* The two lines of an edge list are one array. */
+    route.width[SHEAF_FIRST_LINE] += route.width[SHEAF_SECOND_LINE];
+    route.width[SHEAF_SECOND_LINE] = 0;
     return route;
 }
 
@@ -77,9 +80,10 @@ static sheaf_status fit_heads(sheaf_context *ctx, const sheaf_row_source *source
     return SHEAF_OK;
 }
 
-static void point_at(sheaf_columns *columns, const sheaf_storage *storage) {
+static void point_at(sheaf_columns *columns, const sheaf_storage *storage, int64_t entries) {
     for (int c = 0; c < SHEAF_COLUMNS; c++)
         columns->data[c] = columns->width[c] ? storage->columns[c].data : NULL;
+    sheaf_columns_place_edges(columns, columns->data[SHEAF_FIRST_LINE], entries);
 }
 
 static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *source,
@@ -87,7 +91,7 @@ static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *so
     SHEAF_TRY(sheaf_storage_open(ctx, &rows->storage));
     sheaf_storage *storage = rows->storage;
     sheaf_route route = route_to(ctx, source, memory);
-    sheaf_columns columns = sheaf_columns_of(source);
+    sheaf_columns columns = source->columns;
     int64_t room = sheaf_storage_capacity(ctx, storage, route);
     SHEAF_TRY(fit_heads(ctx, source, memory, rows));
     sheaf_heads heads = {rows->offsets, rows->counts};
@@ -96,23 +100,22 @@ static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *so
     int64_t hopeless = source->count_only ? INT64_MAX : sheaf_route_most(ctx, route);
     SHEAF_TRY(count_rows(&passes, memory, heads,
                          (sheaf_count_plan){INT64_MAX, room, hopeless, SHEAF_HOLD_ROWS}));
-    /* A result that is reused mostly has room enough. */
-    bool ahead = room && fills_ahead(&passes, memory);
+    /* A result that is reused mostly has room enough. An edge list's second line starts at the
+     * total, so it must wait for that. */
+    bool ahead = room && fills_ahead(&passes, memory) && !source->fills_once && !columns.edges;
     if (ahead)
-        point_at(&columns, storage);
+        point_at(&columns, storage, room);
     SHEAF_TRY(fill_and_fetch(&passes, &columns, ahead ? room : 0, &rows->totals));
     if (source->count_only)
         return SHEAF_OK;
 
     if (!ahead || rows->totals.needed > room) {
         SHEAF_TRY(sheaf_storage_fit_entries(ctx, storage, route, &rows->totals));
-        point_at(&columns, storage);
+        point_at(&columns, storage, rows->totals.needed);
         SHEAF_TRY(fill_rows(&passes, memory, &columns, rows->totals.needed));
     }
-    rows->indices = columns.data[SHEAF_INDICES];
-    rows->distances = columns.data[SHEAF_DISTANCES];
-    rows->shifts = columns.data[SHEAF_SHIFTS];
-    rows->vectors = columns.data[SHEAF_VECTORS];
+    SHEAF_COLUMNS_SHOW(columns, rows);
+    rows->edges = columns.data[SHEAF_FIRST_LINE];
     return SHEAF_OK;
 }
 
@@ -153,7 +156,7 @@ sheaf_status sheaf_rows_collect_into(sheaf_context *ctx, const sheaf_row_source 
     SHEAF_TRY(
         sheaf_destination_check(ctx, "buffers", &to.memory, to.capacity, to.device_totals, totals));
     sheaf_heads heads = {0};
-    sheaf_columns columns = sheaf_columns_of(source);
+    sheaf_columns columns = source->columns;
     SHEAF_TRY(borrow_heads(ctx, source, &to, &heads));
     if (!source->count_only)
         SHEAF_TRY(sheaf_columns_borrow(ctx, &columns, &to));

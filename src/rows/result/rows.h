@@ -6,13 +6,14 @@
 #define SHEAF_ROWS_RESULT_ROWS_H
 
 #include "rows/hold/arena.h"
-#include "sheaf/rows.h"
+#include "rows/result/columns.h"
 
 SHEAF_C_BEGIN
 
 /* Arrays in both passes are in the memory of the context's device. */
 typedef struct sheaf_count_pass {
-    uint32_t *lengths;    /* To write: the length of every row, unless there is an arena. */
+    uint32_t
+        *lengths; /* To write: the length of every row before a cap, unless there is an arena. */
     sheaf_arena arena;    /* To write: every head. */
     sheaf_totals *totals; /* Zeroed. The source sets nonfinite_points to cut_short, and rerun. */
     uint64_t *counter;    /* Zeroed, for the source's own use. */
@@ -23,37 +24,51 @@ typedef struct sheaf_count_pass {
     int64_t hopeless;
 } sheaf_count_pass;
 
-typedef struct sheaf_fill_pass {
+typedef struct sheaf_fill {
     const int64_t *offsets;
-    int64_t capacity; /* Row i is written only if offsets[i + 1] <= capacity. */
-    int32_t *indices;
-    double *distances; /* NULL unless asked for. */
-} sheaf_fill_pass;
+    int64_t rows;
+    /* The rows that lie within entries `first` to `end` - 1 are written, with entry `first` at the
+     * start of the columns. */
+    int64_t first, end;
+    sheaf_columns columns;
+    sheaf_arena arena;          /* Where the count pass parked rows. */
+    const sheaf_totals *totals; /* On the host, or NULL if the fill goes ahead of them. */
+} sheaf_fill;
 
-/* The rest of a fill pass, which a plain search for a whole result does not need. */
-typedef struct sheaf_fill_extras {
-    /* Row i is written only if offsets[i] >= first, and entry e goes to place e - first. */
-    int64_t first;
-    int32_t *shifts; /* NULL unless asked for. */
-    double *vectors; /* Likewise. */
-} sheaf_fill_extras;
+/* A row's entries in the columns. */
+typedef struct sheaf_extent {
+    int64_t start;
+    uint32_t length;
+} sheaf_extent;
+
+/* Empty for a row that this fill does not write. */
+SHEAF_SHARED sheaf_extent sheaf_row_extent(const sheaf_fill *fill, int64_t row) {
+    int64_t begin = fill->offsets[row], end = fill->offsets[row + 1];
+    bool written = (begin >= fill->first) & (begin <= end) & (end <= fill->end);
+    sheaf_extent extent = {written ? begin - fill->first : 0,
+                           written ? (uint32_t)(end - begin) : 0};
+    return extent;
+}
+
+SHEAF_SHARED int32_t *sheaf_fill_indices(const sheaf_fill *fill) {
+    return (int32_t *)fill->columns.data[SHEAF_INDICES];
+}
 
 typedef struct sheaf_row_source {
     int64_t rows;
-    int32_t dims; /* Of a shift or a vector. */
-    bool count_only, distances, shifts, vectors;
+    sheaf_columns columns; /* With no arrays. */
+    bool count_only;
     int64_t cap;             /* Longer rows are given this length, unless it is zero. */
     bool true_counts;        /* Whether the lengths before the cap are returned too. */
     sheaf_strategy strategy; /* Not AUTO. */
     int64_t most_tiles;      /* That claim places in an arena. */
     bool fixed_arena;        /* Whether an arena keeps its usual size when the result's is known. */
     size_t fill_bytes;       /* The scratch that `fill` takes for each entry. */
-    /* Scratch that `count` takes lasts through `fill`, which regroups the rows that are `parked`
-     * unless that is NULL. It may be called again with more capacity; or, with no arena, for one
-     * stretch of rows after another. */
+    bool fills_once;         /* Whether `fill` uses up what `count` has kept for a row. */
+    /* Scratch that `count` takes lasts through `fill`. That may be called again with more capacity;
+     * or, with no arena, for one stretch of rows after another. */
     sheaf_status (*count)(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
-    sheaf_status (*fill)(sheaf_context *ctx, void *data, const sheaf_fill_pass *pass,
-                         const sheaf_fill_extras *extras, const sheaf_regrouping *parked);
+    sheaf_status (*fill)(sheaf_context *ctx, void *data, const sheaf_fill *fill);
     void *data;
 } sheaf_row_source;
 

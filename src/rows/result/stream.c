@@ -28,8 +28,7 @@ typedef struct streaming {
 } streaming;
 
 static size_t entry_bytes(const streaming *s) {
-    sheaf_columns columns = sheaf_columns_of(s->source);
-    return sheaf_columns_entry_bytes(&columns);
+    return sheaf_columns_entry_bytes(&s->source->columns);
 }
 
 static size_t row_bytes(const streaming *s) {
@@ -134,10 +133,9 @@ static sheaf_status prepare_chunk(streaming *s, sheaf_row_chunk *chunk) {
         sheaf_columns_place(&columns, s->pinned[s->turn].data, chunk->count);
         SHEAF_TRY(sheaf_columns_queue_copy(s->ctx, &columns, &filled, chunk->count));
     }
-    chunk->indices = columns.data[SHEAF_INDICES];
-    chunk->distances = columns.data[SHEAF_DISTANCES];
-    chunk->shifts = columns.data[SHEAF_SHIFTS];
-    chunk->vectors = columns.data[SHEAF_VECTORS];
+    SHEAF_COLUMNS_SHOW(columns, chunk);
+    chunk->edges[0] = columns.data[SHEAF_FIRST_LINE];
+    chunk->edges[1] = columns.data[SHEAF_SECOND_LINE];
     return SHEAF_OK;
 }
 

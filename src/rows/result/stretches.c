@@ -15,7 +15,7 @@ size_t sheaf_stretches_budget(const sheaf_context *ctx, size_t given) {
 
 sheaf_status sheaf_stretches_count(sheaf_context *ctx, const sheaf_row_source *source,
                                    size_t budget, int64_t hopeless, sheaf_stretches *stretches) {
-    sheaf_columns columns = sheaf_columns_of(source);
+    sheaf_columns columns = source->columns;
     int64_t room = (int64_t)(budget / (sheaf_columns_entry_bytes(&columns) + source->fill_bytes));
     *stretches = (sheaf_stretches){
         .passes = {.ctx = ctx, .source = source}, .room = room, .columns = columns};

@@ -1,50 +1,39 @@
-/* The walk for queries of any shape, all in float64. Each box that the warp's queries reach
- * together is tested against each of them, and only those go on that reach it and do not enclose
- * it. */
+/* The walk for queries with bounds, which their sink tightens as hits come. It is all in float64.
+ * Each box that the warp's queries reach together is tested against each of them, nearest first,
+ * and only those go on for which it may come before their bound. */
 #ifndef SHEAF_SEARCH_NEAREST_BOUNDED_GPU_CUH
 #define SHEAF_SEARCH_NEAREST_BOUNDED_GPU_CUH
 
-#include "search/walk/descend_gpu.cuh"
-#include "tree/box_gpu.cuh"
+#include "search/nearest/bound.h"
+#include "search/walk/pass_gpu.cuh"
 
-/* The queries, in the warp's shared memory. */
-struct probe_stage {
-    double at[3][WARP], upper[3][WARP];
+/* One for each warp, in shared memory. */
+struct bounded_stage : group_stage {
+    double at[3][WARP];
 };
 
-/* BOUNDED says that the scope has box_ids. */
-template <bool BOUNDED>
-struct probe_walk {
-    pass_limits limits;
-    probe_stage *stage;
-    sheaf_query query;
-    const sheaf_bound *bound; /* The sink may tighten it. */
-    int32_t leaf;
+struct bounded_walk : group<double, BY_IMAGE> {
+    const sheaf_query *query;
+    double value;   /* Its radius, or its type. */
     int idle_below; /* This lane has no part in the boxes below this level, for now. */
     uint32_t tests;
 };
 
-SHEAF_INLINE sheaf_bounds load_bounds(const gpu_tree &tree, int level, int32_t node) {
-    return bounds_of(load_box<double>(tree, level, node));
+SHEAF_INLINE double greatest_bound(const bounded_walk *w, bool active) {
+    return sheaf_warp_max(active ? w->query->bound.d2 : -1.0);
 }
 
-template <bool BOUNDED>
-SHEAF_INLINE double greatest_bound(const probe_walk<BOUNDED> *w, bool active) {
-    return BOUNDED ? sheaf_warp_max(active ? w->bound->d2 : -1.0) : (double)INFINITY;
+SHEAF_INLINE sheaf_reach reach_of(const gpu_search &search, const bounded_walk *w, bool active) {
+    const double *at = w->query->at;
+    gpu_box<double> own = {{at[0], at[1], at[2]}, {at[0], at[1], at[2]}};
+    return {bounds_of(warp_box(active ? own : empty_box<double>())),
+            sheaf_warp_max(active ? sheaf_outer_limit(&search.scope, w->value) : -1.0),
+            greatest_bound(w, active)};
 }
 
-template <bool BOUNDED>
-SHEAF_INLINE sheaf_reach reach_of(const probe_walk<BOUNDED> *w, bool active) {
-    const double far = INFINITY;
-    sheaf_reach reach;
-#pragma unroll
-    for (int a = 0; a < 3; a++) {
-        reach.box.lo[a] = sheaf_warp_min(active ? w->query.at[a] : far);
-        reach.box.hi[a] = sheaf_warp_max(active ? w->query.upper[a] : -far);
-    }
-    reach.r2 = sheaf_warp_max(active ? w->query.r2 : -1.0);
-    reach.bound = greatest_bound(w, active);
-    return reach;
+/* The outer limit of the points under a box, where their own counts. */
+SHEAF_INLINE double limit_under(const sheaf_scope *scope, int32_t index) {
+    return scope->box_radii ? sheaf_outer_limit(scope, scope->box_radii[index]) : -1;
 }
 
 /* This lane's child of a node. */
@@ -54,25 +43,21 @@ struct child_view {
 };
 
 /* Drops the children that the queries cannot reach. */
-template <bool BOUNDED>
-SHEAF_INLINE child_view survey(const gpu_search &search, const probe_walk<BOUNDED> *w, int level,
+SHEAF_INLINE child_view survey(const gpu_search &search, const bounded_walk *w, int level,
                                int32_t parent, uint32_t *children) {
-    const sheaf_scope *scope = w->limits.scope;
-    const sheaf_pass *pass = &w->limits.pass;
+    const sheaf_scope *scope = &search.scope;
+    const sheaf_pass *pass = &w->stage->pass;
     int32_t node = parent * WARP + (int)sheaf_lane();
-    int32_t place = sheaf_summary_index(&scope->tree, level, node);
-    sheaf_reach reach = reach_of(w, w->idle_below <= level);
-    sheaf_bounds box = load_bounds(search.tree, level, node);
-    child_view child = {
-        sheaf_excess(scope->boxes, reach.box.lo, reach.box.hi, box.hi, box.lo, pass->image.move),
-        0};
-    *children &= __ballot_sync(ALL_LANES, sheaf_is_within(child.nearest, reach.r2,
-                                                          scope->box_r2 ? scope->box_r2[place] : -1,
-                                                          reach.bound));
-    if (BOUNDED)
-        child.turn = sheaf_box_turn(&reach.box, &box, pass, child.nearest, scope->box_ids[place],
-                                    sheaf_box_is_own(scope, pass, w->leaf, level, node));
-    return child;
+    int32_t index = sheaf_summary_index(&scope->tree, level, node);
+    sheaf_reach reach = reach_of(search, w, w->idle_below <= level);
+    sheaf_bounds box = bounds_of(load_box<double>(search.tree, level, node));
+    double nearest =
+        sheaf_nearest_square(reach.box.lo, reach.box.hi, box.lo, box.hi, pass->image.move);
+    *children &= __ballot_sync(
+        ALL_LANES, nearest <= sheaf_lesser(sheaf_greater(reach.r2, limit_under(scope, index)),
+                                           reach.bound * SHEAF_SAME_ROOT));
+    return {nearest, sheaf_box_turn(&reach.box, &box, pass, nearest, scope->box_ids[index],
+                                    sheaf_box_is_own(scope, pass, w->leaf, level, node))};
 }
 
 SHEAF_INLINE int take_first_in_turn(const child_view &child, uint32_t *children) {
@@ -83,53 +68,35 @@ SHEAF_INLINE int take_first_in_turn(const child_view &child, uint32_t *children)
 }
 
 /* Returns whether this lane must enter a box. */
-template <bool BOUNDED, class Sink>
-SHEAF_INLINE bool examine(const gpu_search &search, probe_walk<BOUNDED> *w, Sink *sink, int level,
-                          int32_t node) {
-    const sheaf_scope *scope = w->limits.scope;
-    const sheaf_pass *pass = &w->limits.pass;
-    const sheaf_query &q = w->query;
-    int32_t place = sheaf_summary_index(&scope->tree, level, node);
-    sheaf_bounds box = load_bounds(search.tree, level, node);
-    double nearest = sheaf_excess(scope->boxes, q.at, q.upper, box.hi, box.lo, pass->image.move);
+SHEAF_INLINE bool examine(const gpu_search &search, bounded_walk *w, int level, int32_t node) {
+    const sheaf_scope *scope = &search.scope;
+    const sheaf_query *query = w->query;
+    int32_t index = sheaf_summary_index(&scope->tree, level, node);
+    sheaf_bounds box = bounds_of(load_box<double>(search.tree, level, node));
+    double nearest =
+        sheaf_nearest_square(query->at, query->at, box.lo, box.hi, w->stage->pass.image.move);
     bool active = w->idle_below <= level;
     bool enters =
-        active && nearest <= sheaf_greater(q.r2, scope->box_r2 ? scope->box_r2[place] : -1);
-    if (BOUNDED)
-        enters = enters && sheaf_may_precede(nearest, scope->box_ids[place], *w->bound);
-    if constexpr (Sink::TAKES_RUNS) {
-        double farthest =
-            sheaf_excess(scope->boxes, q.at, q.upper, box.lo, box.hi, pass->image.move);
-        sheaf_run run = sheaf_run_under(scope, pass, level, node);
-        bool takes = enters && farthest <= q.r2 && !sheaf_scope_filters(scope) &&
-                     sheaf_may_take(scope, pass, q.position, run);
-        if (__any_sync(ALL_LANES, takes))
-            sink_run(sink, run, takes);
-        enters = enters && !takes;
-    }
+        active &&
+        nearest <= sheaf_greater(sheaf_outer_limit(scope, w->value), limit_under(scope, index)) &&
+        sheaf_may_precede(nearest, scope->box_ids[index], query->bound);
     if (active)
         w->idle_below = enters ? 0 : level;
     return enters;
 }
 
 /* A node is examined as late as it can be, when the bounds are tightest. */
-template <bool BOUNDED, class Sink>
-SHEAF_INLINE uint32_t visit(const gpu_search &search, probe_walk<BOUNDED> *w, Sink *sink, int level,
+template <class Sink>
+SHEAF_INLINE uint32_t visit(const gpu_search &search, bounded_walk *w, Sink *, int level,
                             int32_t parent) {
     if (level + 1 < search.tree.levels.count &&
-        !__any_sync(ALL_LANES, examine(search, w, sink, level + 1, parent)))
+        !__any_sync(ALL_LANES, examine(search, w, level + 1, parent)))
         return 0;
-    uint32_t children = children_in(w->limits, level, parent);
-    if (!BOUNDED)
-        survey(search, w, level, parent, &children);
-    return children;
+    return children_in(*w, level, parent);
 }
 
-template <bool BOUNDED>
-SHEAF_INLINE int next_child(const gpu_search &search, probe_walk<BOUNDED> *w, int level,
-                            int32_t parent, uint32_t *children) {
-    if (!BOUNDED)
-        return take_highest(children);
+SHEAF_INLINE int next_child(const gpu_search &search, bounded_walk *w, int level, int32_t parent,
+                            uint32_t *children) {
     uint32_t before = *children;
     child_view child = survey(search, w, level, parent, children);
     /* If none is left, any will do: it is turned away when it is examined. */
@@ -137,54 +104,82 @@ SHEAF_INLINE int next_child(const gpu_search &search, probe_walk<BOUNDED> *w, in
 }
 
 /* The whole warp tests one query at a time, with a lane for each point. */
-template <bool BOUNDED, class Sink>
-SHEAF_INLINE void test_leaf(const gpu_search &search, probe_walk<BOUNDED> *w, Sink *sink,
-                            int32_t leaf, uint32_t queries) {
-    const sheaf_scope *scope = w->limits.scope;
-    const sheaf_image *image = &w->limits.pass.image;
+template <class Sink>
+SHEAF_INLINE void test_leaf(const gpu_search &search, bounded_walk *w, Sink *sink, int32_t leaf,
+                            uint32_t queries) {
+    const sheaf_scope *scope = &search.scope;
+    const bounded_stage *stage = static_cast<const bounded_stage *>(w->stage);
+    const sheaf_image image = stage->pass.image;
     int32_t position = leaf * WARP + (int)sheaf_lane();
-    bool present = has_point(w->limits, position);
+    bool present = is_in_pass(*w, position);
     gpu_point<double> point = load_point<double>(search.tree, position);
-    double point_r2 = scope->box_r2 && present ? scope->query_r2[position] : -1;
+    double value = sheaf_point_value(scope, position);
     uint32_t mask = 0;
     w->tests += present ? (uint32_t)__popc(queries) : 0;
     while (queries) {
         int owner = take_highest(&queries);
-        double at[3], upper[3], vector[3];
-#pragma unroll
-        for (int a = 0; a < 3; a++) {
-            at[a] = w->stage->at[a][owner];
-            upper[a] = scope->boxes ? w->stage->upper[a][owner] : 0;
-        }
-        double size = scope->boxes
-                          ? sheaf_excess(true, at, upper, point.xyz, point.xyz, image->move)
-                          : sheaf_vector_between(at, point.xyz, image, vector);
-        double r2 = scope->query_r2 ? __shfl_sync(ALL_LANES, w->query.r2, owner) : scope->ball.r2;
-        double bound = BOUNDED ? __shfl_sync(ALL_LANES, w->bound->d2, owner) : (double)INFINITY;
-        uint32_t hits =
-            __ballot_sync(ALL_LANES, present && sheaf_is_within(size, r2, point_r2, bound));
+        double at[3] = {stage->at[0][owner], stage->at[1][owner], stage->at[2][owner]}, vector[3];
+        double d2 = sheaf_vector_between(at, point.xyz, image.move, vector);
+        double limit = scope->values
+                           ? sheaf_pair_limit(scope, __shfl_sync(ALL_LANES, w->value, owner), value)
+                           : scope->ball.r2;
+        double bound = __shfl_sync(ALL_LANES, w->query->bound.d2, owner) * SHEAF_SAME_ROOT;
+        uint32_t hits = __ballot_sync(ALL_LANES, present && d2 <= sheaf_lesser(limit, bound));
         mask = owner == (int)sheaf_lane() ? hits : mask;
     }
-    mask = keep_hits(search, w->limits, w->leaf, mask, position, present);
-    sink_hits(sink, mask, search.tag_positions ? position : point.index);
+    sink_hits(sink, keep_hits(search, *w, mask, position, present), position);
 }
 
-template <bool BOUNDED, class Sink>
-SHEAF_INLINE void scan_leaves(const gpu_search &search, probe_walk<BOUNDED> *w, Sink *sink,
-                              int32_t first, uint32_t leaves) {
-    child_view child = {0, 0};
-    if (BOUNDED)
-        child = survey(search, w, 0, first / WARP, &leaves);
+template <class Sink>
+SHEAF_INLINE void scan_leaves(const gpu_search &search, bounded_walk *w, Sink *sink, int32_t first,
+                              uint32_t leaves) {
+    child_view child = survey(search, w, 0, first / WARP, &leaves);
     while (leaves) {
-        int32_t leaf =
-            first + (BOUNDED ? take_first_in_turn(child, &leaves) : take_highest(&leaves));
-        uint32_t queries = __ballot_sync(ALL_LANES, examine(search, w, sink, 0, leaf));
-        if (queries)
-            test_leaf(search, w, sink, leaf, queries);
-        if (BOUNDED && queries)
-            leaves &= __ballot_sync(ALL_LANES, child.nearest <= greatest_bound(w, !w->idle_below) *
-                                                                    SHEAF_SAME_ROOT);
+        int32_t leaf = first + take_first_in_turn(child, &leaves);
+        uint32_t queries = __ballot_sync(ALL_LANES, examine(search, w, 0, leaf));
+        if (!queries)
+            continue;
+        test_leaf(search, w, sink, leaf, queries);
+        leaves &= __ballot_sync(ALL_LANES, child.nearest <=
+                                               greatest_bound(w, !w->idle_below) * SHEAF_SAME_ROOT);
     }
+}
+
+/* Searches for the `wanted` queries of a leaf, of which `query` is this lane's. Images go by
+ * shells, so that the near ones tighten the bounds first. Returns the number of tests. */
+template <class Sink>
+SHEAF_INLINE int64_t walk_bounded(const gpu_search &search, int32_t leaf, bool wanted,
+                                  const sheaf_query *query, bounded_stage *stage, Sink *sink) {
+    int64_t tests = 0;
+    for_each_cloud(search, leaf, wanted, [&](sheaf_pass pass, bool mine) {
+        bounded_walk w = {{stage, leaf, mine, false},
+                          query,
+                          mine ? sheaf_query_value(&search.scope, query->position) : 0,
+                          0,
+                          0};
+        __syncwarp(); /* Everyone has read the last queries. */
+#pragma unroll
+        for (int a = 0; a < 3; a++)
+            stage->at[a][sheaf_lane()] = query->at[a];
+        sheaf_images images = sheaf_images_start();
+        for (bool more = true; more;) {
+            while (sheaf_images_next(&pass.cell->lattice, &images, &pass.image)) {
+                stage_pass(search, stage, pass, 0);
+                sink_image(sink, pass.image);
+                w.shifted = pass.image.code;
+                w.idle_below = mine ? 0 : SHEAF_MAX_LEVELS;
+                w.tests = 0;
+                descend(search, &w, sink);
+                tests += w.tests;
+            }
+            if (!pass.cell->lattice.periodic)
+                break;
+            sheaf_reach reach = reach_of(search, &w, mine);
+            more = sheaf_images_widen(pass.cell, &reach.box,
+                                      sheaf_images_radius(&search.scope, &reach), &images);
+        }
+    });
+    return sheaf_warp_sum(tests);
 }
 
 #endif

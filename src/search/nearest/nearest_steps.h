@@ -4,39 +4,58 @@
 #ifndef SHEAF_SEARCH_NEAREST_NEAREST_STEPS_H
 #define SHEAF_SEARCH_NEAREST_NEAREST_STEPS_H
 
+#include "search/nearest/heap.h"
 #include "search/walk/use.h"
 
 typedef struct choosing {
     sheaf_fill fill;
+    sheaf_sort sort;
     uint32_t *lengths; /* If set, hits are only counted, up to k. */
     int32_t k;
     bool in_slots;
+    int32_t *images; /* For each entry, if rows are heaps in a periodic cell. */
     /* If the search's radius has been cut to the limit on images: set when a row is short. */
     int32_t *fell_short;
-    bool *left; /* NULL, or for each position whether its row is still to fill. */
+    const bool *wanted; /* NULL for all, or for each position whether its row is to be filled. */
 } choosing;
 
 SHEAF_C_BEGIN
-/* Fills the rows that it can, and if there may be any sets `left`. */
+/* Fills the rows that it can, and if there may be any changes `wanted` to the others. */
 sheaf_status sheaf_choose_few_gpu(sheaf_context *ctx, const sheaf_search *search, choosing *job);
 SHEAF_C_END
 
 typedef struct chosen {
-    sheaf_extent place; /* Its length is how many are wanted. */
+    sheaf_extent extent; /* Its length is how many are wanted. */
     uint32_t held;
 } chosen;
 
 SHEAF_INLINE sheaf_heap heap_of(const sheaf_scope *scope, const choosing *job,
                                 const sheaf_query *query, const chosen *state, sheaf_sort sort) {
-    sheaf_heap heap = {scope, &job->fill, query->at, state->place, sort, query->position};
+    int64_t start = state->extent.start;
+    sheaf_heap heap = {scope,
+                       query,
+                       sort,
+                       state->extent.length,
+                       job->in_slots ? NULL : sheaf_fill_indices(&job->fill) + start,
+                       job->images ? job->images + start : NULL};
     return heap;
+}
+
+SHEAF_INLINE void emit_hit(const sheaf_scope *scope, const sheaf_fill *fill, const double query[3],
+                           int32_t row, int64_t at, sheaf_slot hit) {
+    sheaf_entry entry = {sheaf_view_id(&scope->tree, hit.position), hit.image, {0, 0, 0}, 0};
+    if (fill->columns.data[SHEAF_VECTORS])
+        entry = sheaf_entry_at(scope, query, hit.position, hit.image);
+    entry.d2 = hit.d2;
+    sheaf_fill_indices(fill)[at] = entry.id;
+    sheaf_emit_entry(scope, &fill->columns, row, at, &entry);
 }
 
 /* The length of a row that no radius limits. */
 SHEAF_INLINE uint32_t full_length(const sheaf_scope *scope, const choosing *job, int32_t position) {
     sheaf_pass all = sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0);
     int32_t points = all.end - all.first;
-    bool endless = points && scope->lattice.periodic && !scope->nearest_image;
+    bool endless = points && scope->cell.lattice.periodic && !scope->nearest_image;
     return (uint32_t)(endless ? job->k : sheaf_least(points - scope->exclude_self, job->k));
 }
 
@@ -47,8 +66,8 @@ look_ahead(const sheaf_scope *scope, const choosing *job, int32_t position) {
     if (position >= sheaf_view_finite(&scope->queries) - SHEAF_LEAF)
         return;
     int32_t row = sheaf_view_id(&scope->queries, position + SHEAF_LEAF);
-    __builtin_prefetch(job->fill.pass.offsets + row);
-    __builtin_prefetch(job->fill.pass.offsets + row + 1);
+    __builtin_prefetch(job->fill.offsets + row);
+    __builtin_prefetch(job->fill.offsets + row + 1);
 }
 #endif
 
@@ -56,24 +75,23 @@ SHEAF_INLINE bool choose_begin(const sheaf_scope *scope, const choosing *job, sh
                                chosen *state) {
     state->held = 0;
     if (!job->lengths) {
-#ifdef __CUDACC__
-        if (job->left && !job->left[query->position])
+        if (job->wanted && !job->wanted[query->position])
             return false;
-#else
+        state->extent = sheaf_row_extent(&job->fill, query->id);
+#ifndef __CUDACC__
         look_ahead(scope, job, query->position);
+        sheaf_row_prefetch(&job->fill.columns, state->extent);
 #endif
-        state->place = sheaf_row_extent(&job->fill, query->id);
-        sheaf_row_prefetch(&job->fill, state->place);
-        return state->place.length;
+        return state->extent.length;
     }
-    state->place.length = job->lengths[query->id] = full_length(scope, job, query->position);
-    return state->place.length && query->r2 < (double)INFINITY &&
+    state->extent.length = job->lengths[query->id] = full_length(scope, job, query->position);
+    return state->extent.length && scope->ball.r2 < (double)INFINITY &&
            !(job->fell_short && sheaf_atomic_load(job->fell_short));
 }
 
 SHEAF_INLINE void add_to_slots(const sheaf_scope *scope, sheaf_slot *slots, chosen *state,
                                sheaf_slot hit) {
-    bool full = state->held == state->place.length;
+    bool full = state->held == state->extent.length;
     state->held += !full;
     sheaf_slot *hole = slots + (size_t)(state->held - 1) * SHEAF_SLOT_STEP;
     double beyond = hit.d2 * SHEAF_SAME_ROOT;
@@ -90,9 +108,9 @@ SHEAF_INLINE void add_to_slots(const sheaf_scope *scope, sheaf_slot *slots, chos
 }
 
 SHEAF_INLINE void add_to_heap(sheaf_heap heap, chosen *state, sheaf_slot hit) {
-    if (state->held < state->place.length) {
-        sheaf_entry_store(heap.fill, state->place.start + state->held, hit);
-        if (++state->held == state->place.length)
+    if (state->held < state->extent.length) {
+        sheaf_heap_put(&heap, state->held, hit);
+        if (++state->held == state->extent.length)
             sheaf_heap_arrange(&heap);
     } else if (sheaf_slot_precedes(heap.scope, heap.sort, hit, sheaf_heap_at(&heap, 0))) {
         sheaf_heap_sink(&heap, 0, hit);
@@ -104,7 +122,7 @@ SHEAF_INLINE void choose_hit(const sheaf_scope *scope, const choosing *job, shea
     if (job->in_slots)
         add_to_slots(scope, query->slots, state, hit);
     else if (job->lengths)
-        state->held += state->held < state->place.length;
+        state->held += state->held < state->extent.length;
     else
         add_to_heap(heap_of(scope, job, query, state, SHEAF_SORT_DISTANCE), state, hit);
 }
@@ -112,15 +130,14 @@ SHEAF_INLINE void choose_hit(const sheaf_scope *scope, const choosing *job, shea
 SHEAF_INLINE void choose_settle(const sheaf_scope *scope, const choosing *job, sheaf_query *query,
                                 chosen *state) {
     sheaf_bound *bound = &query->bound;
-    if (state->held < state->place.length)
+    if (state->held < state->extent.length)
         return;
     if (job->lengths) {
         bound->d2 = -1;
         return;
     }
     sheaf_heap heap = heap_of(scope, job, query, state, SHEAF_SORT_DISTANCE);
-    sheaf_slot last = job->in_slots ? query->slots[(size_t)(state->held - 1) * SHEAF_SLOT_STEP]
-                                    : sheaf_heap_at(&heap, 0);
+    sheaf_slot last = sheaf_heap_at(&heap, job->in_slots ? state->held - 1 : 0);
     bound->d2 = last.d2;
     bound->id = sheaf_view_id(&scope->tree, last.position);
 }
@@ -129,21 +146,19 @@ SHEAF_INLINE void choose_end(const sheaf_scope *scope, const choosing *job, shea
                              chosen *state) {
     if (job->lengths) {
         job->lengths[query->id] = state->held;
-        if (job->fell_short && state->held < state->place.length)
+        if (job->fell_short && state->held < state->extent.length)
             sheaf_atomic_store(job->fell_short, 1);
         return;
     }
-    bool sorted = job->in_slots && job->fill.sort != SHEAF_SORT_INDEX;
-    for (uint32_t i = 0; job->in_slots && i < state->held; i++) {
-        sheaf_slot slot = query->slots[(size_t)i * SHEAF_SLOT_STEP];
-        if (sorted)
-            sheaf_entry_finish(scope, &job->fill, query->at, query->id, state->place.start + i,
-                               slot);
-        else
-            sheaf_entry_store(&job->fill, state->place.start + i, slot);
-    }
+    sheaf_heap heap = heap_of(scope, job, query, state, job->sort);
+    bool sorted = job->in_slots && job->sort == SHEAF_SORT_DISTANCE;
+    heap.length = state->held; /* It is short only if the search was stopped. */
     if (!sorted)
-        sheaf_heap_finish(heap_of(scope, job, query, state, job->fill.sort), query->id);
+        sheaf_heap_arrange(&heap);
+    while (heap.length) {
+        sheaf_slot last = sorted ? sheaf_heap_at(&heap, --heap.length) : sheaf_heap_pop(&heap);
+        emit_hit(scope, &job->fill, query->at, query->id, state->extent.start + heap.length, last);
+    }
 }
 SHEAF_USE_WITH_BOUNDS(choose, choosing, chosen)
 

@@ -3,12 +3,13 @@
 #ifndef SHEAF_SEARCH_NEAREST_PROBE_LOOPS_H
 #define SHEAF_SEARCH_NEAREST_PROBE_LOOPS_H
 
+#include "search/nearest/bound.h"
 #include "search/walk/traversal_loops.h"
 
 /* The queries of a leaf, with zeros in the lanes that are not the group's. */
 typedef struct probes {
     _Alignas(64) double at[3][SHEAF_WIDTH];
-    double upper[3][SHEAF_WIDTH], r2[SHEAF_WIDTH];
+    double r2[SHEAF_WIDTH];    /* Their outer limits. */
     sheaf_lane_bounds *bounds; /* NULL unless the scope has box_ids. */
     int enough;                /* How many matches of one leaf are all that a lane can need. */
     traversal *traversal;
@@ -19,25 +20,56 @@ typedef struct probes {
     sheaf_piece pieces[SHEAF_MAX_CHUNKS];
 } probes;
 
-SHEAF_LOOP void load_probes(probes *p, uint32_t lanes) {
-    const sheaf_scope *scope = p->traversal->walk->scope;
-    if (p->traversal->walk->singly) { /* Its coordinates are read where they are. */
-        for (int lane = 0; lane < SHEAF_WIDTH; lane++)
-            p->r2[lane] = scope->query_r2 ? scope->query_r2[p->traversal->leaf * SHEAF_WIDTH + lane]
-                                          : scope->ball.r2;
+/* Whether the outer limits let through pairs that do not match. */
+SHEAF_STEP bool limits_are_loose(const sheaf_scope *scope) {
+    return scope->shape == SHEAF_SHAPE_SUM || scope->shape == SHEAF_SHAPE_TABLE;
+}
+
+SHEAF_LOOP void load_probes(probes *p, traversal *t, uint32_t lanes, sheaf_lane_bounds *bounds) {
+    const sheaf_scope *scope = t->walk->scope;
+    p->traversal = t;
+    p->bounds = bounds;
+    bool thins =
+        bounds && bounds->wanted && !sheaf_scope_filters(scope) && !limits_are_loose(scope);
+    p->enough = thins ? bounds->wanted + scope->exclude_self : SHEAF_WIDTH;
+    for (int lane = 0; lane < SHEAF_WIDTH; lane++)
+        p->r2[lane] = scope->values
+                          ? sheaf_outer_limit(scope, scope->values[t->leaf * SHEAF_WIDTH + lane])
+                          : scope->ball.r2;
+    if (t->walk->singly) /* Its coordinates are read where they are. */
         return;
+    memset(p->at, 0, sizeof p->at);
+    for (; lanes; lanes &= lanes - 1)
+        for (int a = 0, lane = __builtin_ctz(lanes); a < 3; a++)
+            p->at[a][lane] = sheaf_coordinate(&t->walk->queries, t->leaf * SHEAF_WIDTH + lane, a);
+}
+
+/* The outer limits of a leaf's points, or at a higher level than -1 of a node's boxes. NULL where
+ * only the query's count. */
+SHEAF_STEP const double *own_limits(const sheaf_scope *scope, int level, int32_t node,
+                                    double room[SHEAF_WIDTH]) {
+    if (!scope->box_radii)
+        return NULL;
+    const double *radii =
+        level < 0 ? scope->values + (int64_t)node * SHEAF_WIDTH
+                  : scope->box_radii + sheaf_summary_index(&scope->tree, level, node * SHEAF_WIDTH);
+    for (int i = 0; i < SHEAF_WIDTH; i++)
+        room[i] = sheaf_outer_limit(scope, radii[i]);
+    return room;
+}
+
+/* Of the points of a leaf that are within the outer limits, those that match. */
+SHEAF_STEP uint32_t keep_exact(const probes *p, int lane, int32_t leaf, const double *sizes,
+                               uint32_t matched) {
+    const sheaf_scope *scope = p->traversal->walk->scope;
+    for (uint32_t left = limits_are_loose(scope) ? matched : 0; left; left &= left - 1) {
+        int point = __builtin_ctz(left);
+        if (sizes[point] > sheaf_pair_limit(scope,
+                                            scope->values[p->traversal->leaf * SHEAF_WIDTH + lane],
+                                            scope->values[leaf * SHEAF_WIDTH + point]))
+            matched ^= 1u << point;
     }
-    memset(p, 0, offsetof(probes, bounds));
-    for (; lanes; lanes &= lanes - 1) {
-        int lane = __builtin_ctz(lanes);
-        sheaf_query query;
-        sheaf_query_load(scope, p->traversal->leaf * SHEAF_WIDTH + lane, &query);
-        for (int a = 0; a < 3; a++) {
-            p->at[a][lane] = query.at[a];
-            p->upper[a][lane] = query.upper[a];
-        }
-        p->r2[lane] = query.r2;
-    }
+    return matched;
 }
 
 SHEAF_LOOP void hand_over_leaves(probes *p) {
@@ -93,24 +125,23 @@ SHEAF_STEP void close_leaf(probes *p, int32_t leaf, uint32_t lucky) {
 }
 
 SHEAF_STEP bool takes_runs(const probes *p) {
-    return !p->bounds && !sheaf_scope_filters(p->traversal->walk->scope);
+    const sheaf_scope *scope = p->traversal->walk->scope;
+    return !p->bounds && !sheaf_scope_filters(scope) && !limits_are_loose(scope);
 }
 
-/* Hands a box as a run to those of the lanes that enclose it that can take it, and returns them. */
+/* Hands a box as a run to the lanes that enclose it, if they can take it, and returns them. */
 SHEAF_STEP uint32_t take_whole(const probes *p, int level, int32_t box, uint32_t enclosing) {
     const traversal *t = p->traversal;
     const sheaf_scope *scope = t->walk->scope;
     if (!enclosing)
         return 0;
     sheaf_run run = sheaf_run_under(scope, &t->pass, level, box);
-    for (uint32_t left = enclosing; left; left &= left - 1) {
-        int lane = __builtin_ctz(left);
-        if (!sheaf_may_take(scope, &t->pass, t->leaf * SHEAF_WIDTH + lane, run))
-            enclosing ^= 1u << lane;
-    }
-    if (enclosing)
-        t->use(t->data,
-               &(sheaf_hits){{enclosing, 0, 0, 1, t->pass.image.code}, p->chunks, p->pieces, &run});
+    if (!run.count)
+        return 0;
+    if (scope->exclude_self && sheaf_box_is_own(scope, &t->pass, t->leaf, level, box))
+        return 0;
+    t->use(t->data,
+           &(sheaf_hits){{enclosing, 0, 0, 1, t->pass.image.code}, p->chunks, p->pieces, &run});
     return enclosing;
 }
 

@@ -8,7 +8,7 @@
 #ifndef SHEAF_SEARCH_NEAREST_SIEVE_CPU_H
 #define SHEAF_SEARCH_NEAREST_SIEVE_CPU_H
 
-#include "rows/emit/entries.h"
+#include "search/walk/query.h"
 
 /* One query's. A key is the leading bits of a squared distance, as a float that orders the same. */
 typedef struct sheaf_sieve {

@@ -1,4 +1,4 @@
-/* Balls of any measure go through a node apart: each query measures all sixteen boxes for itself.
+/* Balls of any measure go through a node singly: each query measures all sixteen boxes for itself.
  * In many dimensions, or where queries are sparse, the box around a group says little about them.
  * The queries that enter a box still do so together, while it is in the cache. */
 #ifndef SHEAF_SEARCH_NEAREST_SINGLE_LOOPS_H
@@ -29,7 +29,7 @@ SHEAF_STEP uint32_t sizes_wanted(const probes *p, int lane, const double *sizes,
 SHEAF_LOOP void settle_points(const probes *p, int lane, int32_t leaf, uint32_t matched,
                               double *sizes) {
     const sheaf_scope *scope = p->traversal->walk->scope;
-    if (!p->bounds)
+    if (!p->bounds && !limits_are_loose(scope))
         matched &= ~sizes_within(sizes, sure_estimate(&scope->measure, p->r2[lane]), NULL);
     for (; matched; matched &= matched - 1) {
         int point = __builtin_ctz(matched);
@@ -45,7 +45,8 @@ SHEAF_LOOP void measure_leaf(probes *p, int32_t leaf, uint32_t lanes) {
     const void *stored = sheaf_leaf_at(&walk->tree, leaf, walk->tree.wide);
     measure_lanes((measuring){walk, p->traversal->leaf, lanes, stored, sizes}, TO_POINTS);
 
-    const double *own = scope->box_r2 ? scope->query_r2 + (int64_t)leaf * SHEAF_WIDTH : NULL;
+    double limits[SHEAF_WIDTH];
+    const double *own = own_limits(scope, -1, leaf, limits);
     uint32_t wanted = sheaf_children_in(&p->traversal->pass, -1, leaf), lucky = 0;
     sheaf_matches *chunk = open_leaf(p, lanes, wanted);
     for (; lanes; lanes &= lanes - 1) {
@@ -58,6 +59,7 @@ SHEAF_LOOP void measure_leaf(probes *p, int32_t leaf, uint32_t lanes) {
             settle_points(p, lane, leaf, matched, sizes[lane]);
             matched &= sizes_wanted(p, lane, sizes[lane], own);
         }
+        matched = keep_exact(p, lane, leaf, sizes[lane], matched);
         chunk->matches[lane] = (uint16_t)matched;
         lucky |= (uint32_t)(matched != 0) << lane;
     }
@@ -67,7 +69,7 @@ SHEAF_LOOP void measure_leaf(probes *p, int32_t leaf, uint32_t lanes) {
 /* A node, as some lanes see it. */
 typedef struct survey {
     int level;
-    int32_t node, place; /* The place is its first box's, in a summary. */
+    int32_t node, index; /* The index is its first box's, in a summary. */
     /* For each lane, a bit for each box that it is yet to enter, and the size to each box. */
     _Alignas(64) int32_t open[SHEAF_WIDTH];
     double nearest[SHEAF_WIDTH][SHEAF_WIDTH];
@@ -92,11 +94,11 @@ SHEAF_STEP uint32_t any_of(const int32_t masks[SHEAF_WIDTH]) {
 
 /* Closes the boxes that are out of each lane's reach. */
 SHEAF_STEP void narrow(const probes *p, survey *s, uint32_t lanes) {
-    const double *box_r2 = p->traversal->walk->scope->box_r2;
+    double limits[SHEAF_WIDTH];
+    const double *own = own_limits(p->traversal->walk->scope, s->level, s->node, limits);
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
-        s->open[lane] &=
-            (int32_t)sizes_wanted(p, lane, s->nearest[lane], box_r2 ? box_r2 + s->place : NULL);
+        s->open[lane] &= (int32_t)sizes_wanted(p, lane, s->nearest[lane], own);
     }
 }
 
@@ -106,7 +108,7 @@ SHEAF_LOOP uint32_t settle_boxes(const probes *p, const survey *s, int lane, uin
     const sheaf_scope *scope = p->traversal->walk->scope;
     uint32_t sure = sizes_within(farthest, sure_estimate(&scope->measure, p->r2[lane]), NULL);
     for (uint32_t left = boxes & ~sure; left; left &= left - 1)
-        if (sheaf_size_to_box(scope, position_of(p, lane), s->place + __builtin_ctz(left), true) >
+        if (sheaf_size_to_box(scope, position_of(p, lane), s->index + __builtin_ctz(left), true) >
             p->r2[lane])
             boxes ^= left & -left;
     return boxes;
@@ -191,7 +193,7 @@ SHEAF_STEP void enter_own_boxes(probes *p, survey *s, uint32_t lanes) {
 SHEAF_STEP uint32_t lanes_bettered(const probes *p, const survey *s, int box, uint32_t lanes) {
     const sheaf_scope *scope = p->traversal->walk->scope;
     const sheaf_measure *measure = &scope->measure;
-    double least_id = scope->box_ids[s->place + box];
+    double least_id = scope->box_ids[s->index + box];
     uint32_t bettered = 0;
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
@@ -200,7 +202,7 @@ SHEAF_STEP uint32_t lanes_bettered(const probes *p, const survey *s, int box, ui
         /* An estimate never ties, so it would not prune duplicates. */
         if (measure->norm == SHEAF_NORM_POWERS && loses_ties && size < bound &&
             !(size <= sure_estimate(measure, bound)))
-            size = sheaf_size_to_box(scope, position_of(p, lane), s->place + box, false);
+            size = sheaf_size_to_box(scope, position_of(p, lane), s->index + box, false);
         /* See sheaf_may_precede. */
         bettered |= (uint32_t)((size < bound) | ((size <= bound * SHEAF_SAME_ROOT) & !loses_ties))
                     << lane;
@@ -220,7 +222,7 @@ SHEAF_STEP void enter_nearest_first(probes *p, const survey *s, uint32_t lanes) 
             size = sheaf_doubles_min(size, sheaf_doubles_load(s->nearest[__builtin_ctz(left)] + i));
         sheaf_words_store(least + i, (sheaf_words)size);
     }
-    const double *least_ids = p->traversal->walk->scope->box_ids + s->place;
+    const double *least_ids = p->traversal->walk->scope->box_ids + s->index;
     int listed[SHEAF_WIDTH], order[SHEAF_WIDTH], count = 0;
     int64_t turns[SHEAF_WIDTH];
     for (; boxes; boxes &= boxes - 1, count++) {
@@ -241,7 +243,7 @@ SHEAF_LOOP void probe_singly(probes *p, int level, int32_t node, uint32_t lanes)
     survey s;
     s.level = level;
     s.node = node;
-    s.place = sheaf_summary_index(&walk->scope->tree, level, node * SHEAF_WIDTH);
+    s.index = sheaf_summary_index(&walk->scope->tree, level, node * SHEAF_WIDTH);
     const void *stored = sheaf_node_at(&walk->tree, level, node);
     measure_lanes((measuring){walk, p->traversal->leaf, lanes, stored, s.nearest}, TO_NEAREST);
     int32_t live = (int32_t)sheaf_children_in(&p->traversal->pass, level, node);

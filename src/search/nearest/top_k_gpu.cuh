@@ -205,7 +205,7 @@ SHEAF_INLINE void walk_top_k(const gpu_search &search, top_k_walk<Real, SIZE> *w
     w->queued = (int)sheaf_lane();
     w->reach = INFINITY;
     w->own_leaf = search.queries.points == search.tree.points ? position / WARP : -1;
-    w->excluded = search.exclude_self ? position : -1;
+    w->excluded = search.scope.exclude_self ? position : -1;
     descend(search, w, (void *)NULL);
     empty_queues(w);
 }

@@ -17,6 +17,44 @@ SHEAF_SHARED double sheaf_square_sum(double dx, double dy, double dz) {
 #endif
 }
 
+/* Unlike fmin and fmax, these are one instruction on a CPU. Their operands are not NaN. */
+SHEAF_SHARED double sheaf_lesser(double a, double b) {
+    return a < b ? a : b;
+}
+
+SHEAF_SHARED double sheaf_greater(double a, double b) {
+    return a > b ? a : b;
+}
+
+/* The squares from a box of queries to the nearest and the farthest place in a box that is moved by
+ * `move`. A point is a box whose corners are the same. */
+SHEAF_SHARED double sheaf_nearest_square(const double from_lo[3], const double from_hi[3],
+                                         const double lo[3], const double hi[3],
+                                         const double move[3]) {
+    double gap[3];
+    for (int a = 0; a < 3; a++)
+        gap[a] = sheaf_greater(
+            sheaf_greater((lo[a] - from_hi[a]) + move[a], -((hi[a] - from_lo[a]) + move[a])), 0);
+    return sheaf_square_sum(gap[0], gap[1], gap[2]);
+}
+
+SHEAF_SHARED double sheaf_farthest_square(const double from_lo[3], const double from_hi[3],
+                                          const double lo[3], const double hi[3],
+                                          const double move[3]) {
+    return sheaf_nearest_square(from_hi, from_lo, hi, lo, move);
+}
+
+/* The vector from a query to a point that is moved by `move`. Returns its square. */
+SHEAF_SHARED double sheaf_vector_between(const double query[3], const double point[3],
+                                         const double move[3], double vector[3]) {
+    for (int a = 0; a < 3; a++)
+        vector[a] = (point[a] - query[a]) + move[a];
+    return sheaf_square_sum(vector[0], vector[1], vector[2]);
+}
+
+/* A square that is greater than this times another has a greater root too. */
+#define SHEAF_SAME_ROOT (1 + 0x1p-50)
+
 typedef struct sheaf_ball {
     double r;
     double r2; /* A pair matches exactly when sheaf_square_sum(dx, dy, dz) <= r2. */
@@ -28,14 +66,15 @@ typedef struct sheaf_ball {
     float inner, outer;
 } sheaf_ball;
 
-static inline sheaf_ball sheaf_ball_of(double r) {
+/* `r2` is the radius's limit, from rule.h. */
+SHEAF_SHARED sheaf_ball sheaf_ball_of(double r, double r2) {
     /* A float32 sum is within five roundings (5 * 2^-24) of the true one, and its bound within one
      * more. Squares lost to underflow, under 2^-125 in all, are far below that from r = 2^-50. */
     const double margin = 0x1p-21;
-    sheaf_ball ball = {r, r * r, r >= 0x1p-50 && r <= 0x1p50, 0, 0};
+    sheaf_ball ball = {r, r2, r >= 0x1p-50 && r <= 0x1p50, 0, 0};
     if (ball.narrow) {
-        ball.inner = (float)(ball.r2 * (1 - margin));
-        ball.outer = (float)(ball.r2 * (1 + margin));
+        ball.inner = (float)(r2 * (1 - margin));
+        ball.outer = (float)(r2 * (1 + margin));
     }
     return ball;
 }

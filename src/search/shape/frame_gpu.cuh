@@ -24,11 +24,11 @@ struct gpu_ball {
     float r, r2, per_diameter; /* At that scale. */
 };
 
-static inline gpu_ball gpu_ball_of(sheaf_ball ball) {
+SHEAF_SHARED gpu_ball gpu_ball_of(sheaf_ball ball) {
     gpu_ball scaled = {ball, 0, 0, 0, 0};
     /* Outside this range the formula's own squares can overflow or underflow. */
     if (ball.r >= 0x1p-400 && ball.r <= 0x1p400) {
-        scaled.scale = ldexp(1, -ilogb(ball.r));
+        scaled.scale = ldexp(1.0, -ilogb(ball.r));
         scaled.r = (float)(ball.r * scaled.scale);
         scaled.r2 = (float)(ball.r2 * scaled.scale * scaled.scale);
         scaled.per_diameter = (float)(0.5 / (ball.r * scaled.scale));
@@ -59,20 +59,25 @@ struct local_queries {
 };
 
 template <class Real>
+SHEAF_INLINE bool serves(const local_queries<Real> &local) {
+    return local.band > 0;
+}
+
+template <class Real>
 SHEAF_INLINE float3 to_local(const local_queries<Real> &local, const Real xyz[3]) {
     return make_float3((float)fma(xyz[0], local.scale, local.shift[0]),
                        (float)fma(xyz[1], local.scale, local.shift[1]),
                        (float)fma(xyz[2], local.scale, local.shift[2]));
 }
 
-/* True for a point within the radius of the queries' box, and false for NaN. Saturation is free,
- * and takes the place of a maximum. */
+/* True for a point that is within a `share` of the radius from the queries' box, and false for NaN.
+ * Saturation is free, and takes the place of a maximum. */
 template <class Real>
-SHEAF_INLINE bool may_reach(const local_queries<Real> &local, float3 c) {
+SHEAF_INLINE bool may_reach(const local_queries<Real> &local, float3 c, float share = 1) {
     float x = fmaf(fabsf(c.x), local.per_diameter, -local.half_size[0]);
     float y = __saturatef(fmaf(fabsf(c.y), local.per_diameter, -local.half_size[1]));
     float z = __saturatef(fmaf(fabsf(c.z), local.per_diameter, -local.half_size[2]));
-    return fmaf(x, __saturatef(x), fmaf(y, y, z * z)) <= 0.25f + 0x1p-21f;
+    return fmaf(x, __saturatef(x), fmaf(y, y, z * z)) <= fmaf(0.25f * share, share, 0x1p-21f);
 }
 
 SHEAF_INLINE float square_of(float3 v) {
@@ -121,44 +126,81 @@ SHEAF_INLINE void take_columns(const factor_stage *stage, uint32_t columns[4][2]
     }
 }
 
-/* `box` holds the live queries, and candidates will have passed may_reach. */
+/* Where a frame is, in the tree's coordinates. */
 template <class Real>
-SHEAF_INLINE local_queries<Real> localise(const gpu_ball &ball, const gpu_box<Real> &box,
-                                          const Real query[3], bool live, factor_stage *stage) {
+struct frame_site {
     Real centre[3];
-    float half[3];
+    float half[3]; /* The sides of the queries' box about the centre, at the ball's scale. */
+    float blur;    /* How far the roundings of an image's move can carry a point, at that scale. */
+};
+
+template <class Real>
+SHEAF_INLINE frame_site<Real> site_of(const gpu_ball &ball, const gpu_box<Real> &box) {
+    frame_site<Real> site;
+    site.blur = 0;
 #pragma unroll
     for (int a = 0; a < 3; a++) {
-        centre[a] = box.lo[a] / 2 + box.hi[a] / 2;
-        half[a] = (float)(fmax(box.hi[a] - centre[a], centre[a] - box.lo[a]) * (Real)ball.scale);
+        site.centre[a] = box.lo[a] / 2 + box.hi[a] / 2;
+        site.half[a] = (float)(fmax(box.hi[a] - site.centre[a], site.centre[a] - box.lo[a]) *
+                               (Real)ball.scale);
     }
+    return site;
+}
+
+/* To meet an image, the queries move the other way. Candidates then enter the frame as always. */
+template <class Real>
+SHEAF_INLINE frame_site<Real> site_of(const gpu_ball &ball, const gpu_box<Real> &box,
+                                      const double move[3]) {
+    frame_site<Real> site;
+    site.blur = 0;
+#pragma unroll
+    for (int a = 0; a < 3; a++) {
+        double lo = box.lo[a] - move[a], hi = box.hi[a] - move[a];
+        site.centre[a] = (Real)(lo / 2 + hi / 2);
+        site.half[a] = (float)(fmax(hi - site.centre[a], site.centre[a] - lo) * ball.scale);
+        if (move[a] != 0)
+            site.blur += (float)(0x1p-50 * (fabs(move[a]) + fabs(lo) + fabs(hi)) * ball.scale);
+    }
+    return site;
+}
+
+/* All but the rows. Candidates will have passed may_reach. *growth gets the frame's unit over the
+ * ball's. */
+template <class Real>
+SHEAF_INLINE local_queries<Real> frame_at(const gpu_ball &ball, const frame_site<Real> &site,
+                                          float *growth) {
     /* No local vector is longer than `reach`. `unit` is the power of two at or below it. */
-    float reach = sqrtf(square_sum(half)) + ball.r;
+    float reach = sqrtf(square_sum(site.half)) + ball.r;
     uint32_t unit = __float_as_uint(reach) & 0x7f800000u;
-    float growth = FRAME_UNIT * __uint_as_float(0x7f000000u - unit);
-    bool serves = ball.scale > 0 && reach < 0x1p20f;
+    *growth = FRAME_UNIT * __uint_as_float(0x7f000000u - unit);
+    bool fits = ball.scale > 0 && reach < 0x1p20f && site.blur <= 0x1p-26f * reach;
 
     local_queries<Real> local;
-    local.scale = (Real)ball.scale * growth;
+    local.scale = (Real)ball.scale * *growth;
     local.per_diameter = ball.per_diameter * (__uint_as_float(unit) / FRAME_UNIT);
 #pragma unroll
     for (int a = 0; a < 3; a++) {
-        local.shift[a] = -centre[a] * local.scale;
-        local.half_size[a] = fmaf(0x1p-21f, reach, half[a]) * ball.per_diameter;
-        serves &= fabs(local.shift[a]) < (Real)INFINITY;
+        local.shift[a] = -site.centre[a] * local.scale;
+        local.half_size[a] = fmaf(0x1p-21f, reach, site.half[a]) * ball.per_diameter;
+        fits &= fabs(local.shift[a]) < (Real)INFINITY;
     }
     /* In units of 2^-24 reach^2, rounding the coordinates moves an excess by at most 8, the squares
      * by 9, splitting by 24, and subnormals by 10 if they are flushed. PTX promises float32 sums
-     * but no order or rounding, so each of 16 may lose 8. */
-    reach *= growth;
-    local.band = serves ? 0x1p-16f * reach * reach : 0;
-
-    float3 q = to_local(local, query);
-    offer_factors(stage, make_float3(-2 * q.x, -2 * q.y, -2 * q.z),
-                  square_of(q) - fmaf(ball.r2, growth * growth, local.band), live);
-    take_rows(stage, local.rows);
-    __syncwarp(); /* Candidates take their place. */
+     * but no order or rounding, so each of 16 may lose 8. An image adds 2, and radii that are
+     * worked out in float32 add 24. That makes 205 of the band's 256. */
+    reach *= *growth;
+    local.band = fits ? 0x1p-16f * reach * reach : 0;
     return local;
+}
+
+/* `q` is this lane's query in the frame, and `r2` what its excess is counted from. */
+template <class Real>
+SHEAF_INLINE void set_rows(local_queries<Real> *local, float3 q, float r2, bool live,
+                           factor_stage *stage) {
+    offer_factors(stage, make_float3(-2 * q.x, -2 * q.y, -2 * q.z),
+                  square_of(q) - (r2 + local->band), live);
+    take_rows(stage, local->rows);
+    __syncwarp(); /* Candidates take their place. */
 }
 
 /* Lane 4 g + t gets, as its byte i, byte t of lane 4 g + i. */
@@ -171,10 +213,13 @@ SHEAF_INLINE uint32_t transpose_bytes(uint32_t word) {
 
 /* Each lane brings a candidate, if `present`, and gets the lanes whose candidates its query is
  * likely to match. *doubtful gets a lane of each four whose masks may be wrong. A barrier must
- * come before the stage is used again. */
-template <class Real>
+ * come before the stage is used again.
+ *
+ * less_radius(excess, i, k) takes off what a pair rule gives query 4 g + i and candidate 8 t + k.
+ */
+template <class Real, class LessRadius>
 SHEAF_INLINE uint32_t likely_hits(const local_queries<Real> &local, float3 candidate, bool present,
-                                  factor_stage *stage, uint32_t *doubtful) {
+                                  factor_stage *stage, uint32_t *doubtful, LessRadius less_radius) {
     uint32_t columns[4][2], signs[2] = {0, 0};
     offer_factors(stage, candidate, square_of(candidate), present);
     take_columns(stage, columns);
@@ -185,7 +230,9 @@ SHEAF_INLINE uint32_t likely_hits(const local_queries<Real> &local, float3 candi
         multiply_tiles(local.rows[m], columns, excess);
 #pragma unroll
         for (int pair = 7; pair >= 0; pair--) {
-            const float *two = &excess[pair % 4][pair / 4 * 2];
+            const int j = pair % 4, h = pair / 4;
+            const float two[2] = {less_radius(excess[j][2 * h], 2 * m + h, 2 * j),
+                                  less_radius(excess[j][2 * h + 1], 2 * m + h, 2 * j + 1)};
             signs[m] = __funnelshift_l(__float_as_uint(two[1]), signs[m], 1);
             signs[m] = __funnelshift_l(__float_as_uint(two[0]), signs[m], 1);
             closest = min(closest, min(__float_as_int(two[0]), __float_as_int(two[1])));
@@ -195,23 +242,12 @@ SHEAF_INLINE uint32_t likely_hits(const local_queries<Real> &local, float3 candi
     return transpose_bytes(signs[0] | signs[1] << 16);
 }
 
-/* Replaces the masks of each four lanes of which one is `doubtful`. The whole warp tests one query
- * at a time. */
+/* The same where the rows hold the radii. */
 template <class Real>
-SHEAF_INLINE uint32_t exact_hits(double r2, const Real query[3], const Real candidate[3],
-                                 bool present, uint32_t doubtful, uint32_t mask) {
-    doubtful |= doubtful >> 1;
-    for (doubtful = ((doubtful | doubtful >> 2) & 0x11111111u) * 15; doubtful;) {
-        int owner = take_highest(&doubtful);
-        double d[3];
-#pragma unroll
-        for (int a = 0; a < 3; a++)
-            d[a] = (double)__shfl_sync(ALL_LANES, query[a], owner) - (double)candidate[a];
-        uint32_t hits =
-            __ballot_sync(ALL_LANES, present && sheaf_square_sum(d[0], d[1], d[2]) <= r2);
-        mask = owner == (int)sheaf_lane() ? hits : mask;
-    }
-    return mask;
+SHEAF_INLINE uint32_t likely_hits(const local_queries<Real> &local, float3 candidate, bool present,
+                                  factor_stage *stage, uint32_t *doubtful) {
+    return likely_hits(local, candidate, present, stage, doubtful,
+                       [](float excess, int, int) { return excess; });
 }
 
 #endif

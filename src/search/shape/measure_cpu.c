@@ -55,14 +55,14 @@ void sheaf_sizes_to_points(const sheaf_scope *scope, int32_t from, const int32_t
     }
 }
 
-double sheaf_size_to_box(const sheaf_scope *scope, int32_t from, int32_t place, bool farthest) {
+double sheaf_size_to_box(const sheaf_scope *scope, int32_t from, int32_t index, bool farthest) {
     const sheaf_measure *measure = &scope->measure;
-    const sheaf_sides *node = measure->nodes + (int64_t)(place / SHEAF_WIDTH) * scope->tree.axes;
+    const sheaf_sides *node = measure->nodes + (int64_t)(index / SHEAF_WIDTH) * scope->tree.axes;
     double size = 0;
     for (int axis = 0; axis < measure->dims; axis++) {
         double query = sheaf_view_at(&scope->queries, from, axis);
-        double above = node[axis].lo[place % SHEAF_WIDTH] - query;
-        double below = query - node[axis].hi[place % SHEAF_WIDTH];
+        double above = node[axis].lo[index % SHEAF_WIDTH] - query;
+        double below = query - node[axis].hi[index % SHEAF_WIDTH];
         double near = sheaf_greater(sheaf_greater(above, below), 0);
         double far = -sheaf_lesser(above, below), gap = farthest ? far : near;
         double length = measure->boxsize ? measure->boxsize[axis] : 0;

@@ -1,25 +1,13 @@
-/* The GPU's traversal: one warp searches for a group of up to 32 queries, depth first, with a lane
- * for each child box. Its parameters are a walk, which knows the shape of the queries, and a sink,
- * which uses their hits. A walk has:
+/* The order of every walk on the GPU: one warp searches for a group of up to 32 queries, depth
+ * first, with a lane for each child box. A walk has these steps, and hands its hits to a sink.
  *
  *     visit(search, walk, sink, level, parent)           Which of the children to enter.
  *     next_child(search, walk, level, parent, &children) Removes the one to enter next.
- *     scan_leaves(search, walk, sink, first, leaves)     Tests their points.
- *
- * The whole warp calls a sink:
- *
- *     sink_hits(sink, mask, tag)  This lane's query matches the candidates of the lanes in `mask`.
- *     sink_run(sink, run, mine)   If `mine`, it matches a run. Only where TAKES_RUNS.
- *     sink_twig(sink, twig, mine) If `mine`, it matches a twig. Only where TAKES_WHOLE_TWIGS.
- *     sink_image(sink, image)     The hits that follow are of this image.
- *
- * Equal balls make runs only for a sink that TAKES_WHOLE_NODES, and in a plain search they give it
- * only a count, by sink_whole. For other sinks, the order of a query's hits does not depend on the
- * other lanes. */
+ *     scan_leaves(search, walk, sink, first, leaves)     Tests their points. */
 #ifndef SHEAF_SEARCH_WALK_DESCEND_GPU_CUH
 #define SHEAF_SEARCH_WALK_DESCEND_GPU_CUH
 
-#include "search/walk/limits_gpu.cuh"
+#include "search/walk/search_gpu.cuh"
 
 /* Starts on level `top`, and gives scan_leaves the nodes of level `bottom`. */
 template <class Walk, class Sink>

@@ -2,6 +2,7 @@
 #ifndef SHEAF_SEARCH_WALK_HITS_CPU_H
 #define SHEAF_SEARCH_WALK_HITS_CPU_H
 
+#include "rows/emit/entry.h"
 #include "search/nearest/sieve_cpu.h"
 #include "tree/layout_cpu.h"
 
@@ -45,8 +46,8 @@ typedef struct sheaf_hits {
 } sheaf_hits;
 
 typedef struct sheaf_walk {
+    sheaf_context *ctx; /* To ask whether to stop. */
     sheaf_layout tree, queries;
-    sheaf_ball ball;
     const sheaf_scope *scope;
     bool singly; /* Whether each query that probes the tree measures every node for itself. */
 } sheaf_walk;
@@ -68,6 +69,14 @@ typedef struct sheaf_node_list {
     int32_t reached_by[SHEAF_MAX_LISTED]; /* A bit for each leaf of queries. */
 } sheaf_node_list;
 
+/* What one task's walks share. */
+typedef struct sheaf_walker {
+    int thread;
+    sheaf_node_list nodes;
+} sheaf_walker;
+
+#define SHEAF_WALKER(on) ((sheaf_walker){.thread = (on), .nodes.owner = -1})
+
 /* The hits last only for the call. */
 typedef void sheaf_hits_use(void *data, const sheaf_hits *hits);
 
@@ -76,32 +85,33 @@ typedef void sheaf_lane_use(void *data, int lane, const int32_t *positions, int 
 /* The rows of a group, as they are written. */
 typedef struct sheaf_row_writer {
     const sheaf_layout *tree;
-    bool positions; /* Whether to write positions, for `finish`, and not ids. */
+    const sheaf_tags *tags;
     uint32_t lanes; /* Those whose rows are wanted. */
     int32_t *next[SHEAF_WIDTH];
-    /* Optional: zeros, of which each is the image of the entry at its place in `entries`. */
-    int32_t *images;
-    const int32_t *entries;
 } sheaf_row_writer;
 
-/* A whole row of positions. */
-typedef struct sheaf_row {
-    const sheaf_layout *tree;
-    const sheaf_scope *scope;
-    int32_t position; /* The query's position. */
-    double query[3];
+typedef struct sheaf_emitter {
+    const sheaf_walk *walk;
+    const sheaf_tags *tags; /* They hold positions. */
+    const sheaf_columns *columns;
     sheaf_sort sort;
+    int thread;
+} sheaf_emitter;
+
+/* A whole row of tags. They are in the row's own indices, or with a cap they may be elsewhere. */
+typedef struct sheaf_row {
+    int32_t position, id; /* The query's. */
+    double query[3];
+    int32_t *tags;
     int64_t length;
-    int32_t *entries;
-    double *distances; /* Or NULL. */
-    bool only_sort;    /* Whether it is to go on holding positions. */
+    sheaf_extent extent;
 } sheaf_row;
 
 /* The vector loops of search_loops.h. */
 typedef struct sheaf_search_loops {
     /* Hands each hit to `use` once, in an order that only the walk and the group decide. Returns
      * the number of tests. `bounds` is read if the scope has box_ids. */
-    int64_t (*walk)(const sheaf_walk *walk, sheaf_group group, sheaf_node_list *node_list,
+    int64_t (*walk)(const sheaf_walk *walk, sheaf_group group, sheaf_walker *walker,
                     sheaf_lane_bounds *bounds, sheaf_hits_use *use, void *data);
     /* Lists the positions that each lane matches among the candidates, and hands them to `use`. */
     void (*spread)(const sheaf_hits *hits, sheaf_lane_use *use, void *data);
@@ -113,19 +123,11 @@ typedef struct sheaf_search_loops {
     int (*drain)(sheaf_sieve *sieve, sheaf_slot *to);
     /* Appends hits to the rows of a sheaf_row_writer. */
     sheaf_hits_use *write;
-    /* Sorts the row, writes its distances, and turns its positions into ids. */
-    void (*finish)(const sheaf_row *row);
+    /* Sorts a row, cuts it to its extent, and writes its indices and measured columns. */
+    void (*emit)(const sheaf_emitter *emitter, const sheaf_row *row);
 } sheaf_search_loops;
 
 extern const sheaf_search_loops sheaf_search_portable, sheaf_search_avx2, sheaf_search_avx512;
-
-/* The distance formula, for a query and the point at a position. */
-static inline double sheaf_square_distance(const double query[3], const sheaf_layout *tree,
-                                           int32_t position) {
-    return sheaf_square_sum(query[0] - sheaf_coordinate(tree, position, 0),
-                            query[1] - sheaf_coordinate(tree, position, 1),
-                            query[2] - sheaf_coordinate(tree, position, 2));
-}
 
 static inline void sheaf_query_at(const sheaf_layout *queries, int32_t leaf, int lane,
                                   double query[3]) {

@@ -2,9 +2,14 @@
 #ifndef SHEAF_SEARCH_WALK_IMAGES_H
 #define SHEAF_SEARCH_WALK_IMAGES_H
 
-#include "search/scope.h"
+#include "search/walk/pass.h"
 
 enum { SHEAF_MOST_SPAN = 100 };
+
+/* The most images of one point that are within `span` cells of a query, along one vector. */
+static inline double sheaf_images_within(double span) {
+    return floor(2 * span + SHEAF_WRAP_SLACK) + 1;
+}
 
 SHEAF_SHARED sheaf_image sheaf_image_at(const sheaf_lattice *lattice, const int32_t cells[3]) {
     sheaf_image image;
@@ -54,52 +59,64 @@ SHEAF_SHARED bool sheaf_images_next(const sheaf_lattice *lattice, sheaf_images *
     return false;
 }
 
-/* Sets the shifts along vector a that can bring within `r` a point that is from `least` to
- * `greatest` cells beyond the query. */
-SHEAF_SHARED void sheaf_images_limit(const sheaf_scope *scope, sheaf_images *images, int a,
-                                     double r, double least, double greatest) {
-    images->lo[a] = images->hi[a] = 0;
-    if (!(scope->lattice.periodic >> a & 1))
-        return;
-    double span = sheaf_lesser(r * scope->lattice.dual_length[a], scope->span[a]);
-    images->lo[a] = (int32_t)ceil(-greatest - span - SHEAF_WRAP_SLACK);
-    images->hi[a] = (int32_t)floor(-least + span + SHEAF_WRAP_SLACK);
+typedef struct sheaf_shift_range {
+    int32_t lo, hi;
+} sheaf_shift_range;
+
+/* The shifts along vector a that can bring within `r` a point that is from `least` to `greatest`
+ * cells beyond the query. */
+SHEAF_SHARED sheaf_shift_range sheaf_shifts_within(const sheaf_cell *cell, int a, double r,
+                                                   double least, double greatest) {
+    sheaf_shift_range range = {0, 0};
+    if (cell->lattice.periodic >> a & 1) {
+        double span = sheaf_lesser(r * cell->lattice.dual_length[a], cell->span[a]);
+        range.lo = (int32_t)ceil(-greatest - span - SHEAF_WRAP_SLACK);
+        range.hi = (int32_t)floor(-least + span + SHEAF_WRAP_SLACK);
+    }
+    return range;
 }
 
-/* Moves on to the next shell of images that the queries can reach, if there is one. Shells double,
- * so that bounds tighten on near images before far ones are listed. */
-SHEAF_SHARED bool sheaf_images_widen(const sheaf_scope *scope, const sheaf_reach *reach,
+/* The same for any point of the cell, and any query in a box. */
+SHEAF_SHARED sheaf_shift_range sheaf_shifts_reached(const sheaf_cell *cell, int a, double r,
+                                                    const sheaf_bounds *queries) {
+    double least = 0, greatest = 0;
+    for (int k = 0; k < 3; k++) {
+        double dual = cell->lattice.dual[a][k];
+        least += dual * (dual > 0 ? queries->lo[k] : queries->hi[k]);
+        greatest += dual * (dual > 0 ? queries->hi[k] : queries->lo[k]);
+    }
+    /* The corners of the box may lie far outside a sheared cell, but the queries do not. */
+    return sheaf_shifts_within(cell, a, r, -sheaf_lesser(greatest, 1) - 2 * SHEAF_WRAP_SLACK,
+                               1 - sheaf_greater(least, 0) + 2 * SHEAF_WRAP_SLACK);
+}
+
+/* Moves on to the next shell of images within `r` of the queries, if there is one. Shells double,
+ * so that the bounds of the nearest tighten on near images before far ones are listed. */
+SHEAF_SHARED bool sheaf_images_widen(const sheaf_cell *cell, const sheaf_bounds *queries, double r,
                                      sheaf_images *images) {
-    double r2 = sheaf_lesser(scope->box_r2 ? scope->ball.r2 : reach->r2, reach->bound);
-    if (r2 < 0)
+    if (r < 0)
         return false;
     images->inner = images->outer;
     images->outer = images->outer ? 2 * images->outer : 1;
     bool more = false;
     for (int a = 0; a < 3; a++) {
-        double least = 0, greatest = 0;
-        for (int k = 0; k < 3; k++) {
-            double dual = scope->lattice.dual[a][k];
-            least += dual * (dual > 0 ? reach->box.lo[k] : reach->box.hi[k]);
-            greatest += dual * (dual > 0 ? reach->box.hi[k] : reach->box.lo[k]);
-        }
-        /* The corners of the queries' box may lie far outside a sheared cell. They do not. */
-        sheaf_images_limit(scope, images, a, sqrt(r2),
-                           -sheaf_lesser(greatest, 1) - 2 * SHEAF_WRAP_SLACK,
-                           1 - sheaf_greater(least, 0) + 2 * SHEAF_WRAP_SLACK);
-        more |= -images->lo[a] > images->inner || images->hi[a] > images->inner;
-        images->next[a] = images->lo[a] = (int32_t)sheaf_greatest(images->lo[a], -images->outer);
-        images->hi[a] = (int32_t)sheaf_least(images->hi[a], images->outer);
+        sheaf_shift_range range = sheaf_shifts_reached(cell, a, r, queries);
+        more |= -range.lo > images->inner || range.hi > images->inner;
+        images->next[a] = images->lo[a] = (int32_t)sheaf_greatest(range.lo, -images->outer);
+        images->hi[a] = (int32_t)sheaf_least(range.hi, images->outer);
     }
     return more;
 }
 
-SHEAF_SHARED bool sheaf_image_is_nearest(const sheaf_scope *scope, const double query[3],
-                                         int32_t position, const sheaf_image *image) {
+/* Whether the pass's image of the point at a position is its nearest to the query. */
+SHEAF_SHARED bool sheaf_image_is_nearest(const sheaf_scope *scope, const sheaf_pass *pass,
+                                         const double query[3], int32_t position) {
+    const sheaf_lattice *lattice = &pass->cell->lattice;
+    const sheaf_image *image = &pass->image;
     double point[3], vector[3];
     sheaf_view_point(&scope->tree, position, point);
-    double d2 = sheaf_vector_between(query, point, image, vector);
-    if (d2 < scope->unique2)
+    double d2 = sheaf_vector_between(query, point, image->move, vector);
+    if (d2 < pass->cell->unique2)
         return true;
     double distance = sqrt(d2);
     sheaf_images rivals = sheaf_images_start();
@@ -107,14 +124,15 @@ SHEAF_SHARED bool sheaf_image_is_nearest(const sheaf_scope *scope, const double 
     int32_t cells[3];
     sheaf_image_cells(image->code, cells);
     for (int a = 0; a < 3; a++) {
-        double beyond = sheaf_lattice_along(&scope->lattice, a, point) -
-                        sheaf_lattice_along(&scope->lattice, a, query);
-        sheaf_images_limit(scope, &rivals, a, distance, beyond, beyond);
-        rivals.next[a] = rivals.lo[a];
+        double beyond = sheaf_lattice_along(lattice, a, point) -
+                        sheaf_lattice_along(lattice, a, query);
+        sheaf_shift_range range = sheaf_shifts_within(pass->cell, a, distance, beyond, beyond);
+        rivals.next[a] = rivals.lo[a] = range.lo;
+        rivals.hi[a] = range.hi;
         listed &= cells[a] >= rivals.lo[a] && cells[a] <= rivals.hi[a];
     }
-    for (sheaf_image rival; listed && sheaf_images_next(&scope->lattice, &rivals, &rival);) {
-        double other = sqrt(sheaf_vector_between(query, point, &rival, vector));
+    for (sheaf_image rival; listed && sheaf_images_next(lattice, &rivals, &rival);) {
+        double other = sqrt(sheaf_vector_between(query, point, rival.move, vector));
         if (other < distance || (other == distance && rival.code < image->code))
             return false;
     }
@@ -122,8 +140,8 @@ SHEAF_SHARED bool sheaf_image_is_nearest(const sheaf_scope *scope, const double 
 }
 
 /* The least index that a half list has in a query's row, for one image. */
-SHEAF_SHARED int32_t sheaf_half_from(int32_t query_id, const sheaf_image *image) {
-    return query_id + (image->code < 0);
+SHEAF_SHARED int32_t sheaf_half_from(int32_t query_id, int32_t image) {
+    return query_id + (image < 0);
 }
 
 #endif

@@ -1,93 +1,125 @@
-/* A search that is not plain. A group of queries makes a pass over the tree for each cloud that it
- * has queries of, and for each image of that cloud that they reach. */
+/* A group of queries makes a pass over the tree for each cloud that it has queries of, and for each
+ * image of that cloud that they reach. */
 #ifndef SHEAF_SEARCH_WALK_PASS_GPU_CUH
 #define SHEAF_SEARCH_WALK_PASS_GPU_CUH
 
-#include "search/nearest/bounded_gpu.cuh"
 #include "search/walk/walk_gpu.cuh"
 
-/* One for each warp, in shared memory. */
-struct scope_stage {
-    union {
-        walk_stage balls;
-        probe_stage probes;
-    };
-    offers offered;
-};
-
-/* These return this lane's share of the tests. `mine` says whether its query takes part. */
-template <class Real, class Sink>
-SHEAF_INLINE int64_t pass_balls(const gpu_search &search, const pass_limits &limits, bool mine,
-                                walk_stage *stage, Sink *sink) {
-    gpu_point<Real> query = load_point<Real>(search.queries, limits.position);
-    query = mine ? query : no_point<Real>(-1);
-    uint32_t tested = walk_balls(search, limits, limits.position / WARP, query, stage, sink);
-    return mine ? tested : 0;
+/* Calls each(pass, mine) for every cloud with points that the `wanted` lanes of a leaf belong to.
+ * `mine` says whether this lane is one of those. */
+template <class Each>
+SHEAF_INLINE void for_each_cloud(const gpu_search &search, int32_t leaf, bool wanted, Each each) {
+    const sheaf_scope *scope = &search.scope;
+    int32_t own = wanted ? sheaf_view_cloud(&scope->queries, leaf * WARP + (int)sheaf_lane()) : -1;
+    for (uint32_t left = __ballot_sync(ALL_LANES, wanted); left;) {
+        int32_t cloud = __shfl_sync(ALL_LANES, own, take_highest(&left));
+        uint32_t lanes = __ballot_sync(ALL_LANES, own == cloud);
+        left &= ~lanes;
+        sheaf_pass pass = sheaf_pass_of(scope, cloud, leaf);
+        if (pass.first < pass.end)
+            each(pass, own == cloud);
+    }
 }
 
-template <bool BOUNDED, class Sink>
-SHEAF_INLINE int64_t pass_probes(const gpu_search &search, const pass_limits &limits, bool mine,
-                                 bool unshifted_too, const sheaf_bound *bound, probe_stage *stage,
-                                 Sink *sink) {
-    const sheaf_scope *scope = limits.scope;
-    probe_walk<BOUNDED> w = {limits, stage, {}, bound, limits.position / WARP, 0, 0};
-    if (mine)
-        sheaf_query_load(scope, limits.position, &w.query);
-#pragma unroll
-    for (int a = 0; a < 3; a++) {
-        stage->at[a][sheaf_lane()] = w.query.at[a];
-        stage->upper[a][sheaf_lane()] = w.query.upper[a];
+/* Puts the pass of one lane in the stage. */
+SHEAF_INLINE void stage_pass(const gpu_search &search, group_stage *stage, const sheaf_pass &pass,
+                             int lane) {
+    __syncwarp(); /* Everyone has read the last. */
+    if ((int)sheaf_lane() == lane) {
+        stage->pass = pass;
+        stage->tag_offset = pass.image.code ? sheaf_tag_offset(&search.tags, pass.image.code) : 0;
     }
     __syncwarp();
-    int64_t tests = 0;
-    sheaf_images images = sheaf_images_start();
-    for (bool more = unshifted_too;; more = true) {
-        while (more && sheaf_images_next(&scope->lattice, &images, &w.limits.pass.image)) {
-            w.idle_below = mine ? 0 : SHEAF_MAX_LEVELS;
-            w.tests = 0;
-            sink_image(sink, w.limits.pass.image);
-            descend(search, &w, sink);
-            tests += w.tests;
+}
+
+/* Stages the next image, from number *next of the block of shifts, in which the group may reach the
+ * tree. The lanes try 32 at a time. Nothing else is kept between calls, to spare registers. */
+template <class Shape>
+SHEAF_INLINE bool stage_next_image(const gpu_search &search, const Shape &s, int32_t *next) {
+    const sheaf_cell *cell = s.stage->pass.cell;
+    const sheaf_bounds queries = bounds_of(own_box(s));
+    const double r = images_radius(search, s);
+    sheaf_shift_range range = sheaf_shifts_reached(cell, (int)sheaf_lane() % 3, r, &queries);
+    int32_t lo[3], size[3], count = 1;
+#pragma unroll
+    for (int a = 0; a < 3; a++) {
+        lo[a] = __shfl_sync(ALL_LANES, range.lo, a);
+        count *= size[a] = __shfl_sync(ALL_LANES, range.hi - range.lo + 1, a);
+    }
+    if (count == 1)
+        return false;
+    sheaf_bounds tree = bounds_of(warp_box(load_box<typename Shape::Real>(
+        search.tree, search.tree.levels.count - 1, 0, sheaf_lane())));
+    for (; *next < count; *next += WARP) {
+        int32_t k = *next + (int)sheaf_lane();
+        const int32_t cells[3] = {lo[0] + k / size[2] / size[1], lo[1] + k / size[2] % size[1],
+                                  lo[2] + k % size[2]};
+        sheaf_pass pass = {s.stage->pass.first, s.stage->pass.end, cell,
+                           sheaf_image_at(&cell->lattice, cells)};
+        uint32_t reached =
+            __ballot_sync(ALL_LANES, k < count && pass.image.code &&
+                                         sheaf_nearest_square(queries.lo, queries.hi, tree.lo,
+                                                              tree.hi, pass.image.move) <= r * r);
+        if (reached) {
+            int first = __ffs((int)reached) - 1;
+            stage_pass(search, s.stage, pass, first);
+            *next += first + 1;
+            return true;
         }
-        if (!scope->lattice.periodic)
-            return tests;
-        sheaf_reach reach = reach_of(&w, mine);
-        if (!sheaf_images_widen(scope, &reach, &images))
-            return tests;
+    }
+    return false;
+}
+
+/* `query` is this lane's, or NaN. Returns the number of tests. */
+template <class Shape, class Sink>
+SHEAF_INLINE int64_t walk_cloud(const gpu_search &search, int32_t leaf,
+                                gpu_point<typename Shape::Real> query, walk_stage *stage,
+                                Sink *sink) {
+    walk<Shape> w = {};
+    w.shape.stage = stage;
+    w.shape.leaf = leaf;
+    w.shape.live = query.xyz[0] == query.xyz[0];
+    w.twig =
+        search.twigs ? search.twigs[leaf / LEAVES_A_LIST * WARP + (int)sheaf_lane()] : NOT_LISTED;
+    if (!load_group(search, &w.shape, query))
+        return 0;
+    if constexpr (Shape::PASSES == BY_IMAGE) {
+        int32_t next = 0;
+        do {
+            sink_image(sink, stage->pass.image);
+            walk_pass(search, &w, sink);
+            w.shape.shifted = true;
+            w.twig = NOT_LISTED;
+        } while (search.scope.cell.lattice.periodic && stage_next_image(search, w.shape, &next));
+    } else {
+        walk_pass(search, &w, sink);
+    }
+    return (int64_t)w.tested * __popc(__ballot_sync(ALL_LANES, w.shape.live));
+}
+
+/* The same for all the clouds of a leaf's queries. */
+template <class Shape, class Sink>
+SHEAF_INLINE int64_t walk_group(const gpu_search &search, int32_t leaf,
+                                gpu_point<typename Shape::Real> query, walk_stage *stage,
+                                Sink *sink) {
+    typedef typename Shape::Real Real;
+    if constexpr (Shape::PASSES == ONE_PASS) {
+        return walk_cloud<Shape>(search, leaf, query, stage, sink);
+    } else {
+        int64_t tests = 0;
+        for_each_cloud(
+            search, leaf, query.xyz[0] == query.xyz[0], [&](const sheaf_pass &pass, bool mine) {
+                gpu_point<Real> own =
+                    load_point<Real>(search.queries, leaf * WARP + (int)sheaf_lane());
+                stage_pass(search, stage, pass, 0);
+                tests +=
+                    walk_cloud<Shape>(search, leaf, mine ? own : no_point<Real>(-1), stage, sink);
+            });
+        return tests;
     }
 }
 
-/* Searches for the queries of a leaf that are `wanted`, which are finite. `bound` is this lane's,
- * if BOUNDED. OPEN promises equal balls and no images. Returns the number of tests. */
-template <class Real, bool BOUNDED, bool OPEN = false, class Sink>
-SHEAF_INLINE int64_t walk_scope(const scoped_search &search, int32_t leaf, bool wanted,
-                                const sheaf_bound *bound, scope_stage *stage, Sink *sink) {
-    const sheaf_scope *scope = &search.scope;
-    int32_t position = leaf * WARP + (int)sheaf_lane();
-    int32_t id = sheaf_view_id(&scope->queries, position);
-    int32_t own_cloud = wanted ? sheaf_view_cloud(&scope->queries, position) : -1;
-    int64_t tests = 0;
-    for (uint32_t left = __ballot_sync(ALL_LANES, wanted); left;) {
-        int32_t cloud = __shfl_sync(ALL_LANES, own_cloud, take_highest(&left));
-        bool mine = own_cloud == cloud;
-        left &= ~__ballot_sync(ALL_LANES, mine);
-        pass_limits limits = {scope, sheaf_pass_of(scope, cloud, leaf), &stage->offered, position,
-                              id};
-        if (limits.pass.first >= limits.pass.end)
-            continue;
-        bool balls = OPEN || (!BOUNDED && sheaf_balls_are_equal(scope));
-        if constexpr (!BOUNDED) {
-            sink_image(sink, limits.pass.image);
-            if (balls)
-                tests += pass_balls<Real>(search, limits, mine, &stage->balls, sink);
-        }
-        __syncwarp(); /* The two walks share the stage. */
-        if (!OPEN && (!balls || scope->lattice.periodic))
-            tests +=
-                pass_probes<BOUNDED>(search, limits, mine, !balls, bound, &stage->probes, sink);
-        __syncwarp();
-    }
-    return sheaf_warp_sum(tests);
-}
+/* Gives a search its `twigs`, in scratch, if they are worth listing. */
+sheaf_status sheaf_list_twigs_gpu(sheaf_context *ctx, gpu_search *search);
 
 #endif

@@ -17,35 +17,26 @@ SHEAF_STEP void walk_probes(probes *p, uint32_t lanes) {
     hand_over_leaves(p);
 }
 
-SHEAF_LOOP void walk_cloud(probes *p, uint32_t lanes, sheaf_node_list *node_list) {
-    traversal *t = p->traversal;
+/* The walk for the nearest, and for a general measure. */
+SHEAF_LOOP void probe_cloud(traversal *t, uint32_t lanes, sheaf_lane_bounds *bounds) {
     const sheaf_scope *scope = t->walk->scope;
-    bool equal_balls = sheaf_balls_are_equal(scope);
-    if (!equal_balls || scope->lattice.periodic)
-        load_probes(p, lanes);
-    if (equal_balls)
-        walk_balls(t, lanes, node_list);
-    else
-        walk_probes(p, lanes);
-    for (sheaf_images images = sheaf_images_start(); scope->lattice.periodic;) {
-        sheaf_reach reach = reach_of(p, lanes);
-        if (!sheaf_images_widen(scope, &reach, &images))
+    probes p;
+    load_probes(&p, t, lanes, scope->box_ids ? bounds : NULL);
+    walk_probes(&p, lanes);
+    for (sheaf_images images = sheaf_images_start(); t->pass.cell->lattice.periodic;) {
+        sheaf_reach reach = reach_of(&p, lanes);
+        if (!sheaf_images_widen(t->pass.cell, &reach.box, sheaf_images_radius(scope, &reach),
+                                &images))
             return;
-        while (sheaf_images_next(&scope->lattice, &images, &t->pass.image))
-            walk_probes(p, lanes);
+        while (next_image(t, &images))
+            walk_probes(&p, lanes);
     }
 }
 
-SHEAF_LOOP int64_t walk_group(const sheaf_walk *walk, sheaf_group queries,
-                              sheaf_node_list *node_list, sheaf_lane_bounds *bounds,
-                              sheaf_hits_use *use, void *data) {
+SHEAF_LOOP int64_t walk_group(const sheaf_walk *walk, sheaf_group queries, sheaf_walker *walker,
+                              sheaf_lane_bounds *bounds, sheaf_hits_use *use, void *data) {
     const sheaf_scope *scope = walk->scope;
-    traversal t = {.walk = walk, .leaf = queries.leaf, .use = use, .data = data};
-    probes p;
-    p.traversal = &t;
-    p.bounds = scope->box_ids ? bounds : NULL;
-    bool thins = p.bounds && p.bounds->wanted && !sheaf_scope_filters(scope);
-    p.enough = thins ? p.bounds->wanted + scope->exclude_self : SHEAF_WIDTH;
+    traversal t = {.walk = walk, .walker = walker, .leaf = queries.leaf, .use = use, .data = data};
     int32_t first = queries.leaf * SHEAF_WIDTH;
     for (uint32_t left = queries.lanes, lanes; left; left ^= lanes) {
         int32_t cloud = sheaf_view_cloud(&scope->queries, first + __builtin_ctz(left));
@@ -53,8 +44,12 @@ SHEAF_LOOP int64_t walk_group(const sheaf_walk *walk, sheaf_group queries,
         if (scope->queries.clouds)
             lanes &= sheaf_live_lanes(scope->queries.cloud_starts[cloud + 1] - first);
         t.pass = sheaf_pass_of(scope, cloud, queries.leaf);
-        if (t.pass.first < t.pass.end)
-            walk_cloud(&p, lanes, node_list);
+        if (t.pass.first >= t.pass.end)
+            continue;
+        if (scope->box_ids || scope->measure.general)
+            probe_cloud(&t, lanes, bounds);
+        else
+            walk_shapes(&t, lanes);
     }
     return t.tests;
 }

@@ -24,13 +24,13 @@ static const sheaf_search_loops *loops_for(sheaf_simd simd) {
 static bool probes_go_singly(const sheaf_search *search) {
     const sheaf_scope *scope = &search->scope;
     int many = search->tree->builder == SHEAF_BUILDER_KD ? 4 : 32;
-    return scope->measure.general || (scope->box_ids && !scope->lattice.periodic &&
+    return scope->measure.general || (scope->box_ids && !scope->cell.lattice.periodic &&
                                       search->queries->finite * many < search->tree->finite);
 }
 
-sheaf_plan sheaf_plan_search(const sheaf_context *ctx, const sheaf_search *search) {
-    sheaf_plan s = {.walk = {sheaf_layout_of(search->tree), sheaf_layout_of(search->queries),
-                             search->scope.ball, &search->scope, probes_go_singly(search)},
+sheaf_plan sheaf_plan_search(sheaf_context *ctx, const sheaf_search *search) {
+    sheaf_plan s = {.walk = {ctx, sheaf_layout_of(search->tree), sheaf_layout_of(search->queries),
+                             &search->scope, probes_go_singly(search)},
                     .loops = loops_for(ctx->simd),
                     .group_size = SHEAF_WIDTH};
     int64_t queries = s.walk.queries.points;
@@ -44,11 +44,11 @@ sheaf_plan sheaf_plan_search(const sheaf_context *ctx, const sheaf_search *searc
     return s;
 }
 
-sheaf_plan sheaf_plan_list(const sheaf_context *ctx, const sheaf_list *list) {
+sheaf_plan sheaf_plan_list(sheaf_context *ctx, const sheaf_list *list) {
     sheaf_plan s = sheaf_plan_search(ctx, &list->search);
     s.saved = list->saved;
     s.parked = list->parked;
-    s.positions = list->positions;
+    s.tags = &list->tags;
     return s;
 }
 

@@ -13,15 +13,15 @@ typedef struct sheaf_plan {
     const sheaf_search_loops *loops;
     sheaf_saved *saved;
     bool *parked;
-    bool positions; /* Whether rows hold positions until they are finished. */
+    const sheaf_tags *tags;
     /* Groups set the order inside rows, so they must not depend on the number of threads. */
     int group_size;
     int64_t groups, groups_per_task;
 } sheaf_plan;
 
 /* With nothing about rows, and with it. */
-sheaf_plan sheaf_plan_search(const sheaf_context *ctx, const sheaf_search *search);
-sheaf_plan sheaf_plan_list(const sheaf_context *ctx, const sheaf_list *list);
+sheaf_plan sheaf_plan_search(sheaf_context *ctx, const sheaf_search *search);
+sheaf_plan sheaf_plan_list(sheaf_context *ctx, const sheaf_list *list);
 
 void sheaf_save_hits(sheaf_saver *saver, const sheaf_hits *hits);
 

@@ -5,6 +5,7 @@
 
 #include "search/request.h"
 #include "search/shape/frame_gpu.cuh"
+#include "search/walk/tags.h"
 
 /* A list has 32 places, each a twig or NO_TWIG, or else all NOT_LISTED. */
 enum { TWIG_LEVEL = 1, LEAVES_A_LIST = 8, NO_TWIG = -1, NOT_LISTED = -2 };
@@ -12,8 +13,7 @@ enum { TWIG_LEVEL = 1, LEAVES_A_LIST = 8, NO_TWIG = -1, NOT_LISTED = -2 };
 struct gpu_search {
     gpu_tree tree, queries;
     gpu_ball ball;
-    bool exclude_self;
-    bool tag_positions;   /* A candidate's tag is its place in the tree, not the caller's index. */
+    sheaf_tags tags;
     const int32_t *twigs; /* NULL, or a list of those that each few leaves of queries reach. */
     int group_bits, compact_bits; /* These three are a sheaf_grouping's. */
     int32_t groups;
@@ -21,32 +21,39 @@ struct gpu_search {
      * this many leaves, it tests further boxes against the queries themselves. */
     int32_t careful_after;
     int32_t whole_after; /* Until it has met this many leaves, it takes none whole. */
-};
-
-struct scoped_search : gpu_search {
     sheaf_scope scope;
 };
 
-static inline scoped_search scoped_search_of(const sheaf_search *search, bool tag_positions) {
+static inline gpu_search gpu_search_of(const sheaf_search *search, sheaf_tags tags) {
     const sheaf_grouping &by = search->grouping;
-    scoped_search made = {};
+    gpu_search made = {};
     made.tree = gpu_tree_of(search->tree);
     made.queries = gpu_tree_of(search->queries);
     made.ball = gpu_ball_of(search->scope.ball);
-    made.exclude_self = search->scope.exclude_self;
-    made.tag_positions = tag_positions;
+    made.tags = tags;
     made.group_bits = by.bits;
     made.compact_bits = by.compact_bits;
     made.groups = by.groups;
-    /* Care costs the usual group a little, and saves the slowest a lot. */
+    /* Testing each query is slower for each box, but bounds the work of the slowest group, which
+     * matters most where groups are few. */
     enum { SOON = 40, LATE = 64 };
     made.careful_after = by.few ? SOON : LATE;
     made.scope = search->scope;
     return made;
 }
 
-static inline bool in_float32(const gpu_search &search) {
-    return search.ball.ball.narrow && !search.tree.float64 && !search.queries.float64;
+/* The same with tags that are bare positions. */
+static inline gpu_search gpu_search_of(const sheaf_search *search) {
+    return gpu_search_of(search, {true, (int32_t)search->tree->count, {1, 1, 1}});
+}
+
+static inline bool points_are_float32(const gpu_search &search) {
+    return !search.tree.float64 && !search.queries.float64;
+}
+
+/* Whether the search's ball can be judged in float32 too. */
+static inline bool ball_is_float32(const gpu_search &search) {
+    return search.ball.ball.narrow && points_are_float32(search);
 }
 
 SHEAF_INLINE int32_t leaf_of(const gpu_search &search, int32_t group) {
@@ -89,7 +96,7 @@ SHEAF_INLINE bool is_finite_member(const gpu_search &search, int32_t group) {
 
 template <class Real>
 SHEAF_INLINE int32_t tag_of(const gpu_search &search, int32_t position) {
-    return search.tag_positions ? position : load_point<Real>(search.tree, position).index;
+    return search.tags.positions ? position : load_point<Real>(search.tree, position).index;
 }
 
 SHEAF_INLINE void count_nonfinite(const gpu_search &search, sheaf_totals *totals) {

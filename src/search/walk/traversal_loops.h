@@ -8,12 +8,20 @@
 
 typedef struct traversal {
     const sheaf_walk *walk;
+    sheaf_walker *walker;
     int32_t leaf;
     sheaf_pass pass;
     sheaf_hits_use *use;
     void *data;
     int64_t tests;
 } traversal;
+
+/* Moves the pass on to the next image of a shell. A radius may span millions of them, so this also
+ * asks whether to stop. */
+SHEAF_STEP bool next_image(traversal *t, sheaf_images *images) {
+    return sheaf_images_next(&t->pass.cell->lattice, images, &t->pass.image) &&
+           !sheaf_is_stopping(t->walk->ctx, t->walker->thread);
+}
 
 SHEAF_LOOP void unmatch_selves(const traversal *t, const sheaf_hits *hits, sheaf_matches *chunks) {
     for (int i = 0, candidate = 0; i < hits->has.pieces; i++) {
@@ -34,7 +42,7 @@ SHEAF_LOOP void unmatch_lower_ids(const traversal *t, const sheaf_hits *hits,
     const int32_t *query_ids = t->walk->queries.ids + (int64_t)t->leaf * SHEAF_WIDTH;
     for (uint32_t left = hits->has.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
-        int32_t least = sheaf_half_from(query_ids[lane], &t->pass.image);
+        int32_t least = sheaf_half_from(query_ids[lane], t->pass.image.code);
         for (int chunk = 0; chunk < hits->has.chunks; chunk++) {
             uint32_t kept = 0;
             for (int k = 0; k < SHEAF_WIDTH; k += SHEAF_FLOATS) {
@@ -58,7 +66,7 @@ SHEAF_LOOP void unmatch_farther_images(const traversal *t, const sheaf_hits *hit
         for (int chunk = 0; chunk < hits->has.chunks; chunk++)
             for (uint32_t left = chunks[chunk].matches[lane]; left; left &= left - 1) {
                 int32_t position = positions[chunk * SHEAF_WIDTH + __builtin_ctz(left)];
-                if (!sheaf_image_is_nearest(t->walk->scope, query, position, &t->pass.image))
+                if (!sheaf_image_is_nearest(t->walk->scope, &t->pass, query, position))
                     chunks[chunk].matches[lane] ^= (uint16_t)(left & -left);
             }
     }

@@ -1,6 +1,6 @@
 /* Half of a walk's boxes are above the twigs, and neighbouring leaves of queries meet the same
  * ones. So a warp first goes down once for each few leaves, and lists the twigs that they reach. */
-#include "rows/list_gpu.cuh"
+#include "search/walk/pass_gpu.cuh"
 
 enum {
     BLOCK = 128,
@@ -54,7 +54,9 @@ static __global__ void __launch_bounds__(BLOCK)
 }
 
 sheaf_status sheaf_list_twigs_gpu(sheaf_context *ctx, gpu_search *search) {
-    if (search->tree.levels.count <= TWIG_LEVEL + 1 ||
+    /* A list is of what the greatest ball reaches, in any cloud. */
+    if (search->scope.shape == SHEAF_SHAPE_BOX || search->scope.tree.clouds ||
+        search->tree.levels.count <= TWIG_LEVEL + 1 ||
         search->queries.leaves < ctx->gpu->processors * LEAST_LEAVES)
         return SHEAF_OK;
     int64_t entries = sheaf_ceil_div(search->queries.leaves, LEAVES_A_LIST) * WARP;
@@ -63,6 +65,6 @@ sheaf_status sheaf_list_twigs_gpu(sheaf_context *ctx, gpu_search *search) {
     if (!lists)
         return SHEAF_ERROR_MEMORY;
     search->twigs = lists;
-    return sheaf_launch(ctx, in_float32(*search) ? list_twigs<float> : list_twigs<double>, entries,
-                        BLOCK, *search, lists);
+    return sheaf_launch(ctx, ball_is_float32(*search) ? list_twigs<float> : list_twigs<double>,
+                        entries, BLOCK, *search, lists);
 }

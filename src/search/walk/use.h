@@ -25,8 +25,8 @@
 #ifndef SHEAF_SEARCH_WALK_USE_H
 #define SHEAF_SEARCH_WALK_USE_H
 
-#include "rows/emit/entries.h"
 #include "search/request.h"
+#include "search/walk/query.h"
 #include "sheaf/kernel.h"
 
 typedef struct sheaf_use_plan {

@@ -19,7 +19,7 @@ typedef struct usage {
 /* One task's. */
 typedef struct worker {
     const usage *use;
-    sheaf_node_list node_list;
+    sheaf_walker walker;
     sheaf_image image;
     sheaf_lane_bounds bounds;
     sheaf_totals totals;
@@ -74,7 +74,7 @@ static void use_hits(void *data, const sheaf_hits *hits) {
     worker *t = data;
     const sheaf_plan *s = &t->use->walk;
     if (hits->has.image != t->image.code)
-        t->image = sheaf_image_from(&s->walk.scope->lattice, hits->has.image);
+        t->image = sheaf_image_from(&s->walk.scope->cell.lattice, hits->has.image);
     if (hits->has.chunks)
         s->loops->spread(hits, use_lane, t);
     for (uint32_t left = hits->has.runs ? hits->has.lanes : 0; left; left &= left - 1)
@@ -98,7 +98,7 @@ static void use_group(worker *t, sheaf_group group) {
             sheaf_sieve_reset(&t->sieves[lane]);
     }
     sheaf_hits_use *use = sifted ? sift_leaf : bounded ? use_leaf : use_hits;
-    t->totals.tests += s->loops->walk(&s->walk, group, &t->node_list, &t->bounds, use, t);
+    t->totals.tests += s->loops->walk(&s->walk, group, &t->walker, &t->bounds, use, t);
     drain(t, sifted ? group.lanes : 0);
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
@@ -136,7 +136,7 @@ static void use_task(void *data, int64_t task, int thread) {
     if (use->rooms)
         share_out_room(&t, use->rooms + (size_t)thread * use->room_bytes, use->plan.slots);
     t.use = use;
-    t.node_list.owner = -1;
+    t.walker = SHEAF_WALKER(thread);
     t.bounds.wanted = use->plan.slots;
     for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
         t.turns[lane].scope = s->walk.scope;

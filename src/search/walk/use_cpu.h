@@ -3,8 +3,6 @@
 #ifndef SHEAF_SEARCH_WALK_USE_CPU_H
 #define SHEAF_SEARCH_WALK_USE_CPU_H
 
-enum { SHEAF_SLOT_STEP = 1 };
-
 /* One query's turn. */
 typedef struct sheaf_turn {
     const sheaf_scope *scope;

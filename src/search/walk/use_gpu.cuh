@@ -2,13 +2,13 @@
 #ifndef SHEAF_SEARCH_WALK_USE_GPU_CUH
 #define SHEAF_SEARCH_WALK_USE_GPU_CUH
 
-#include "search/walk/pass_gpu.cuh"
+#include "search/nearest/bounded_gpu.cuh"
 
-/* Lanes that use the same slot then use different banks. */
-enum { SHEAF_SLOT_STEP = WARP };
+#include <type_traits>
+
 static_assert((int)SHEAF_GPU_LANES == (int)WARP, "a lane has a number");
 
-/* The blocks of an open kernel that must fit a processor, which limits their registers. No
+/* The blocks of a kernel with no images that must fit a processor, which limits their registers. No
  * architecture allows fewer. */
 enum { OPEN_BLOCKS = 16 };
 
@@ -28,12 +28,10 @@ struct hit_stage<HIT_POINT> {
     double points[3][WARP];
 };
 
-/* OPEN says that the scope is_open. */
-template <class Use, bool OPEN>
+template <class Use>
 struct use_sink {
-    static constexpr bool TAKES_RUNS = Use::FORM != HIT_SLOT, TAKES_WHOLE_NODES = TAKES_RUNS,
-                          TAKES_WHOLE_TWIGS = false;
-    const scoped_search *search;
+    static constexpr taking TAKES = RUNS;
+    const gpu_search *search;
     const typename Use::job *job;
     hit_stage<Use::FORM> *stage;
     sheaf_query query;
@@ -42,15 +40,9 @@ struct use_sink {
     int64_t found;
 };
 
-/* Equal balls with no images. Their kernel leaves out the other walk, and needs fewer registers. */
-static inline bool is_open(const sheaf_scope *scope) {
-    return sheaf_balls_are_equal(scope) && !scope->lattice.periodic;
-}
-
-template <class Use, bool OPEN>
-SHEAF_INLINE void sink_image(use_sink<Use, OPEN> *sink, const sheaf_image &image) {
-    /* Adding a negative zero changes no number, so the compiler drops it. */
-    sink->image = OPEN ? sheaf_image{0, {-0.0, -0.0, -0.0}} : image;
+template <class Use>
+SHEAF_INLINE void sink_image(use_sink<Use> *sink, const sheaf_image &image) {
+    sink->image = image;
 }
 
 template <hit_form FORM>
@@ -67,8 +59,8 @@ SHEAF_INLINE void offer(const gpu_tree &tree, hit_stage<HIT_POINT> *stage, int32
         stage->points[a][sheaf_lane()] = point.xyz[a];
 }
 
-template <class Use, bool OPEN>
-SHEAF_INLINE void use_hit(use_sink<Use, OPEN> *sink, int candidate) {
+template <class Use>
+SHEAF_INLINE void use_hit(use_sink<Use> *sink, int candidate) {
     const sheaf_scope *scope = &sink->search->scope;
     const hit_stage<Use::FORM> *stage = sink->stage;
     if constexpr (Use::FORM == HIT_POSITION) {
@@ -86,8 +78,8 @@ SHEAF_INLINE void use_hit(use_sink<Use, OPEN> *sink, int candidate) {
     }
 }
 
-template <class Use, bool OPEN>
-SHEAF_INLINE void sink_hits(use_sink<Use, OPEN> *sink, uint32_t mask, int32_t position) {
+template <class Use>
+SHEAF_INLINE void sink_hits(use_sink<Use> *sink, uint32_t mask, int32_t position) {
     offer(sink->search->tree, sink->stage, position);
     __syncwarp();
     for (uint32_t left = mask; left;)
@@ -99,8 +91,8 @@ SHEAF_INLINE void sink_hits(use_sink<Use, OPEN> *sink, uint32_t mask, int32_t po
     __syncwarp(); /* Everyone has read the stage. */
 }
 
-template <class Use, bool OPEN>
-SHEAF_INLINE void sink_run(use_sink<Use, OPEN> *sink, sheaf_run run, bool mine) {
+template <class Use>
+SHEAF_INLINE void sink_run(use_sink<Use> *sink, sheaf_run run, bool mine) {
     if (mine) {
         sink->found += run.count;
         Use::run(&sink->search->scope, sink->job, &sink->query, &sink->state, run, &sink->image);
@@ -117,17 +109,20 @@ SHEAF_INLINE void add_to_totals(sheaf_totals *totals, int64_t found, int64_t tes
         sheaf_atomic_max(&totals->max_row, most);
 }
 
-template <class Use, class Real, bool OPEN>
-static __global__ void __launch_bounds__(WARP, OPEN ? OPEN_BLOCKS : 0)
-    use_hits(const __grid_constant__ scoped_search search,
+/* A use with bounds has a walk of its own, and the others have equal balls. */
+template <class Use, class Shape>
+static __global__ void __launch_bounds__(WARP, Shape::PASSES == BY_IMAGE ? 0 : OPEN_BLOCKS)
+    use_hits(const __grid_constant__ gpu_search search,
              const __grid_constant__ typename Use::job job, sheaf_totals *totals) {
-    __shared__ scope_stage stage;
+    typedef typename Shape::Real Real;
+    __shared__ std::conditional_t<Use::FORM == HIT_SLOT, bounded_stage, walk_stage> stage;
     __shared__ hit_stage<Use::FORM> hits;
     if (totals && !grid_thread())
         count_nonfinite(search, totals);
     for (int32_t group = (int32_t)blockIdx.x; group < search.groups; group += gridDim.x) {
-        int32_t position = position_in(search, group);
-        use_sink<Use, OPEN> sink = {&search, &job, &hits, {}, {}, {}, 0};
+        int32_t position = position_in(search, group), leaf = leaf_of(search, group);
+        /* Adding a negative zero changes no number, so with no images the compiler drops it. */
+        use_sink<Use> sink = {&search, &job, &hits, {}, {}, {0, {-0.0, -0.0, -0.0}}, 0};
         sink.query.lane_number = (int32_t)grid_thread();
         sink.query.slots = (sheaf_slot *)dynamic_shared + sheaf_lane();
         bool wanted = is_finite_member(search, group);
@@ -135,8 +130,14 @@ static __global__ void __launch_bounds__(WARP, OPEN ? OPEN_BLOCKS : 0)
             sheaf_query_load(&search.scope, position, &sink.query);
             wanted = Use::begin(&search.scope, &job, &sink.query, &sink.state);
         }
-        int64_t tests = walk_scope<Real, Use::FORM == HIT_SLOT, OPEN>(
-            search, leaf_of(search, group), wanted, &sink.query.bound, &stage, &sink);
+        int64_t tests;
+        if constexpr (Use::FORM == HIT_SLOT)
+            tests = walk_bounded(search, leaf, wanted, &sink.query, &stage, &sink);
+        else
+            tests = walk_group<Shape>(search, leaf,
+                                      wanted ? load_point<Real>(search.queries, position)
+                                             : no_point<Real>(-1),
+                                      &stage, &sink);
         if (wanted) {
             /* Read again, so that what only `end` needs takes no registers during the walk. */
             if (Use::FORM == HIT_POINT)
@@ -151,23 +152,24 @@ static __global__ void __launch_bounds__(WARP, OPEN ? OPEN_BLOCKS : 0)
 template <class Use>
 static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
                                const typename Use::job *job, sheaf_use_plan plan) {
-    scoped_search scoped = scoped_search_of(search, true);
+    gpu_search on_gpu = gpu_search_of(search);
     if (plan.workers) { /* Smaller groups would only take turns. */
-        scoped.group_bits = scoped.compact_bits = WARP_BITS;
-        scoped.groups = scoped.queries.leaves;
+        on_gpu.group_bits = on_gpu.compact_bits = WARP_BITS;
+        on_gpu.groups = on_gpu.queries.leaves;
     }
-    auto kernel = use_hits<Use, double, false>;
+    auto kernel = use_hits<Use, balls<double, BY_IMAGE>>;
     if constexpr (Use::FORM != HIT_SLOT) {
-        if (is_open(&scoped.scope))
-            kernel = in_float32(scoped) ? use_hits<Use, float, true> : use_hits<Use, double, true>;
-        else if (in_float32(scoped))
-            kernel = use_hits<Use, float, false>;
+        if (!on_gpu.scope.cell.lattice.periodic)
+            kernel = ball_is_float32(on_gpu) ? use_hits<Use, balls<float, BY_CLOUD>>
+                                             : use_hits<Use, balls<double, BY_CLOUD>>;
+        else if (ball_is_float32(on_gpu))
+            kernel = use_hits<Use, balls<float, BY_IMAGE>>;
     }
-    int64_t workers = sheaf_greatest(scoped.groups, 1);
+    int64_t workers = sheaf_greatest(on_gpu.groups, 1);
     workers = plan.workers ? sheaf_least(plan.workers, workers) : workers;
     return sheaf_launch_as(
         ctx, kernel, {workers * WARP, WARP, (size_t)plan.slots * WARP * sizeof(sheaf_slot), false},
-        scoped, *job, plan.totals);
+        on_gpu, *job, plan.totals);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)

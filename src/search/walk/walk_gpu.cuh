@@ -1,204 +1,202 @@
-/* The walk for equal balls. The points of the leaves that it reaches are filtered by the queries'
- * box and packed into chunks of 32, and each chunk is tested against all the queries at once.
+/* One pass of the GPU's walk, for any shape. The points of the leaves that the group reaches are
+ * thinned to candidates and packed into chunks of 32, and each chunk is tested against all the
+ * queries at once. The whole warp calls a sink:
  *
- * Real is float when all coordinates are and the ball is narrow, and otherwise double. */
+ *     sink_hits(sink, mask, tag)            This lane's query matches the lanes in `mask`.
+ *     sink_run(sink, run, mine)             If `mine`, it matches a run.
+ *     sink_twig(sink, twig, offset, mine)   If `mine`, it matches a twig, with this tag offset.
+ *     sink_image(sink, image)               The hits that follow are of this image. */
 #ifndef SHEAF_SEARCH_WALK_WALK_GPU_CUH
 #define SHEAF_SEARCH_WALK_WALK_GPU_CUH
 
 #include "search/shape/ball_gpu.cuh"
 #include "search/walk/descend_gpu.cuh"
+#include "search/walk/filter_gpu.cuh"
 
-#include <type_traits>
+/* What a sink TAKES whole, with no tests. */
+enum taking {
+    COUNTS, /* Runs, of which it reads only the count. */
+    RUNS,
+    TWIGS /* In their turn, so that the order of a query's hits does not depend on other lanes. */
+};
 
 /* Up to this many boxes are quicker to test in turn than the queries are. */
 enum { FEW_BOXES = 6 };
 
-struct alignas(16) candidate {
-    float3 local;
-    int32_t position;
-};
-
 /* One for each warp, in shared memory. */
-struct walk_stage {
+struct walk_stage : group_stage {
     candidate candidates[3 * WARP];
-    factor_stage chunk;
-    /* Around the live queries. Registers are too scarce for it. */
-    union alignas(16) {
-        gpu_box<float> narrow;
-        gpu_box<double> wide;
-    } box;
 };
 
-template <class Real, class Limits>
+template <class Shape>
 struct walk {
-    Limits limits;
-    walk_stage *stage;
-    int32_t leaf;
-    bool live; /* Whether this lane has a query, which is then finite. */
-    local_queries<Real> local;
+    Shape shape;
     int held;        /* Candidates that wait in the stage. */
     uint32_t tested; /* Those before them. */
     int32_t leaves_met;
     int32_t twig; /* This lane's in the list. */
 };
 
-template <class Real, class Limits>
-SHEAF_INLINE gpu_box<Real> &own_box(const walk<Real, Limits> *w) {
-    if constexpr (sizeof(Real) == sizeof(float))
-        return w->stage->box.narrow;
-    else
-        return w->stage->box.wide;
+template <class Shape>
+SHEAF_INLINE candidate *candidates_of(const walk<Shape> *w) {
+    return static_cast<walk_stage *>(w->shape.stage)->candidates;
 }
 
-/* It is seldom needed, so it takes no registers. */
-template <class Real, class Limits>
-SHEAF_INLINE gpu_point<Real> own_query(const gpu_search &search, const walk<Real, Limits> *w) {
-    gpu_point<Real> query = load_point<Real>(search.queries, w->leaf * WARP + (int)sheaf_lane());
-    return w->live ? query : no_point<Real>(-1);
+template <class Shape>
+SHEAF_INLINE uint32_t children_in(const Shape &s, int level, int32_t parent) {
+    return Shape::PASSES == ONE_PASS ? ALL_LANES : sheaf_children_in(&s.stage->pass, level, parent);
+}
+
+template <class Shape>
+SHEAF_INLINE bool is_in_pass(const Shape &s, int32_t position) {
+    return Shape::PASSES == ONE_PASS ||
+           (position >= s.stage->pass.first) & (position < s.stage->pass.end);
+}
+
+template <class Shape>
+SHEAF_INLINE int32_t tag_offset(const Shape &s) {
+    return Shape::PASSES == BY_IMAGE ? s.stage->tag_offset : 0;
+}
+
+/* The points of a node, for the lanes that have `reached` it, if each of those encloses it and can
+ * take it whole. Otherwise none. A query is left out of its own COUNTS. */
+template <taking TAKES, class Shape, class Real>
+SHEAF_INLINE sheaf_run whole_run(const gpu_search &search, const Shape &s, int level, int32_t node,
+                                 const gpu_box<Real> &box, bool reached) {
+    const sheaf_scope *scope = &search.scope;
+    bool has_self = scope->exclude_self && !is_shifted(s) && s.leaf >> WARP_BITS * level == node;
+    if (sheaf_scope_filters(scope) || (has_self && TAKES != COUNTS) ||
+        __any_sync(ALL_LANES, reached && !query_encloses(search, s, box)))
+        return {0, 0};
+    const sheaf_pass all = {0, INT32_MAX, NULL, {}};
+    sheaf_run run = Shape::PASSES == ONE_PASS ? sheaf_run_under(scope, &all, level, node)
+                                              : sheaf_run_under(scope, &s.stage->pass, level, node);
+    run.count -= run.count && has_self;
+    return run;
 }
 
 /* Tests one node against each query. Returns whether the walk must enter it. */
-template <class Real, class Limits, class Sink>
-SHEAF_INLINE bool examine(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int level,
+template <class Shape, class Sink>
+SHEAF_INLINE bool examine(const gpu_search &search, const Shape &s, Sink *sink, int level,
                           int32_t node) {
-    gpu_box<Real> box = load_box<Real>(search.tree, level, node);
-    gpu_point<Real> query = own_query(search, w);
-    bool reached = place_matches<false>(search.ball.ball, query.xyz, box);
+    auto box = load_box<typename Shape::Real>(search.tree, level, node);
+    bool reached = query_reaches(search, s, level, node, box);
     if (!__any_sync(ALL_LANES, reached))
         return false;
-    if constexpr (Sink::TAKES_WHOLE_NODES) {
-        if (!__any_sync(ALL_LANES,
-                        reached && !place_matches<true>(search.ball.ball, query.xyz, box)))
-            return !take_whole(search, w->limits, w->leaf, sink, level, node, reached);
+    if constexpr (Sink::TAKES != TWIGS) {
+        sheaf_run run = whole_run<Sink::TAKES>(search, s, level, node, box, reached);
+        if (__any_sync(ALL_LANES, run.count)) {
+            sink_run(sink, run, reached);
+            return false;
+        }
     }
     return true;
 }
 
-/* Each lane brings a box. Returns those that some query may reach. */
-template <class Real, class Limits>
-SHEAF_INLINE uint32_t boxes_reached(const gpu_search &search, const walk<Real, Limits> *w,
-                                    const gpu_box<Real> &box) {
-    gpu_point<Real> own = own_query(search, w);
-    bool reached = false;
-#pragma unroll 4
-    for (int k = 0; k < WARP; k++) {
-        Real query[3];
-#pragma unroll
-        for (int a = 0; a < 3; a++)
-            query[a] = __shfl_sync(ALL_LANES, own.xyz[a], k);
-        reached |= point_reaches(search.ball.ball, query, box);
-    }
-    return __ballot_sync(ALL_LANES, reached);
-}
-
 /* Each lane brings a node of `level`. Returns which of the `wanted` the walk must enter. */
-template <class Real, class Limits, class Sink>
-SHEAF_INLINE uint32_t sift(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int level,
+template <class Shape, class Sink>
+SHEAF_INLINE uint32_t sift(const gpu_search &search, walk<Shape> *w, Sink *sink, int level,
                            int32_t node, uint32_t wanted) {
-    gpu_box<Real> box = load_box<Real>(search.tree, level, node);
-    uint32_t enter =
-        __ballot_sync(ALL_LANES, box_reaches(search.ball.ball, own_box(w), box)) & wanted;
+    const Shape &s = w->shape;
+    auto box = load_box<typename Shape::Real>(search.tree, level, node);
+    uint32_t enter = __ballot_sync(ALL_LANES, group_reaches(search, s, level, node, box) &
+                                                  (wanted >> sheaf_lane() & 1));
     if (!level)
         w->leaves_met += __popc(enter);
     bool careful = w->leaves_met > search.careful_after;
     uint32_t suspects = 0; /* To examine one by one. */
-    if ((Sink::TAKES_WHOLE_NODES || careful) && (level || w->leaves_met > search.whole_after))
-        suspects = enter & __ballot_sync(ALL_LANES, box_is_small(search.ball.ball, box));
-    if (careful && !Sink::TAKES_WHOLE_NODES)
-        suspects &= ~__ballot_sync(ALL_LANES, box_encloses(search.ball.ball, own_box(w), box));
-    if (careful && __any_sync(ALL_LANES, !box_is_small(search.ball.ball, own_box(w)))) {
-        if (__popc(enter) > FEW_BOXES)
-            enter &= boxes_reached(search, w, box);
-        else
+    if ((Sink::TAKES != TWIGS || careful) && (level || w->leaves_met > search.whole_after))
+        suspects = __ballot_sync(ALL_LANES, is_small(search, s, box));
+    if constexpr (Shape::EQUAL_BALLS && Sink::TAKES == TWIGS)
+        if (careful && !is_shifted(s))
+            suspects &= ~__ballot_sync(ALL_LANES, box_encloses(search.ball.ball, own_box(s), box));
+    if (careful && __any_sync(ALL_LANES, is_wide(search, s))) {
+        bool in_turn = !Shape::EQUAL_BALLS || is_shifted(s) || __popc(enter) <= FEW_BOXES;
+        if (in_turn)
             suspects = enter;
+        else if constexpr (Shape::EQUAL_BALLS)
+            enter &= boxes_reached(search, s, box);
     }
     for (suspects &= enter; suspects;) {
         int k = take_highest(&suspects);
-        if (!examine(search, w, sink, level, __shfl_sync(ALL_LANES, node, k)))
+        if (!examine(search, s, sink, level, __shfl_sync(ALL_LANES, node, k)))
             enter ^= 1u << k;
     }
     return enter;
 }
 
-template <class Real, class Limits>
-SHEAF_INLINE bool has_list(const walk<Real, Limits> *w) {
+template <class Shape>
+SHEAF_INLINE bool has_list(const walk<Shape> *w) {
     return __any_sync(ALL_LANES, w->twig != NOT_LISTED);
 }
 
 /* A list stands for the children of the root. */
-template <class Real, class Limits, class Sink>
-SHEAF_INLINE uint32_t visit(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int level,
+template <class Shape, class Sink>
+SHEAF_INLINE uint32_t visit(const gpu_search &search, walk<Shape> *w, Sink *sink, int level,
                             int32_t parent) {
     if (search.tree.levels.count == TWIG_LEVEL)
         return 1; /* The only twig has no box. */
     bool listed = has_list(w);
     return sift(
         search, w, sink, level, listed ? max(w->twig, 0) : parent * WARP + (int)sheaf_lane(),
-        listed ? __ballot_sync(ALL_LANES, w->twig >= 0) : children_in(w->limits, level, parent));
+        listed ? __ballot_sync(ALL_LANES, w->twig >= 0) : children_in(w->shape, level, parent));
 }
 
-template <class Real, class Limits>
-SHEAF_INLINE int next_child(const gpu_search &, walk<Real, Limits> *, int, int32_t,
-                            uint32_t *children) {
+template <class Shape>
+SHEAF_INLINE int next_child(const gpu_search &, walk<Shape> *, int, int32_t, uint32_t *children) {
     return take_highest(children);
 }
 
 /* Tests `count` of the held candidates, from `first`. */
-template <class Real, class Limits, class Sink>
-SHEAF_INLINE void test_chunk(const gpu_search &search, walk<Real, Limits> *w, Sink *sink, int first,
+template <class Shape, class Sink>
+SHEAF_INLINE void test_chunk(const gpu_search &search, walk<Shape> *w, Sink *sink, int first,
                              int count) {
     __syncwarp(); /* Other lanes gathered them. */
     bool present = (int)sheaf_lane() < count;
-    candidate mine = w->stage->candidates[first + (present ? (int)sheaf_lane() : 0)];
-    int32_t tag = tag_of<Real>(search, mine.position);
-    uint32_t mask = 0, doubtful = ALL_LANES;
-    if (w->local.band > 0)
-        mask = likely_hits(w->local, mine.local, present, &w->stage->chunk, &doubtful);
-    if (doubtful)
-        mask =
-            exact_hits(search.ball.ball.r2, own_query(search, w).xyz,
-                       load_point<Real>(search.tree, mine.position).xyz, present, doubtful, mask);
-    mask = keep_hits(search, w->limits, w->leaf, mask, mine.position, present);
+    candidate mine = candidates_of(w)[first + (present ? (int)sheaf_lane() : 0)];
+    int32_t tag = tag_of<typename Shape::Real>(search, mine.position) + tag_offset(w->shape);
+    uint32_t mask = test_candidates(search, w->shape, mine, present);
+    mask = keep_hits(search, w->shape, mask, mine.position, present);
     w->tested += (uint32_t)count;
     sink_hits(sink, mask, tag);
 }
 
 /* Tests the whole chunks, and moves the candidates that are left to the front. */
-template <class Real, class Limits, class Sink>
-SHEAF_INLINE void test_whole_chunks(const gpu_search &search, walk<Real, Limits> *w, Sink *sink) {
+template <class Shape, class Sink>
+SHEAF_INLINE void test_whole_chunks(const gpu_search &search, walk<Shape> *w, Sink *sink) {
     int first = 0;
 #pragma unroll 1
     for (; w->held >= WARP; first += WARP, w->held -= WARP)
         test_chunk(search, w, sink, first, WARP);
     if ((int)sheaf_lane() < w->held)
-        w->stage->candidates[sheaf_lane()] = w->stage->candidates[first + (int)sheaf_lane()];
+        candidates_of(w)[sheaf_lane()] = candidates_of(w)[first + (int)sheaf_lane()];
     __syncwarp(); /* New candidates may take the places just read. */
 }
 
 /* Tests the few candidates that are left. */
-template <class Real, class Limits, class Sink>
-SHEAF_INLINE void test_held(const gpu_search &search, walk<Real, Limits> *w, Sink *sink) {
+template <class Shape, class Sink>
+SHEAF_INLINE void test_held(const gpu_search &search, walk<Shape> *w, Sink *sink) {
     if (w->held)
         test_chunk(search, w, sink, 0, w->held);
     w->held = 0;
     __syncwarp(); /* New candidates may take their places. */
 }
 
-template <class Real, class Limits>
-SHEAF_INLINE void gather_candidate(walk<Real, Limits> *w, candidate point, bool near) {
-    near &= has_point(w->limits, point.position);
+template <class Shape>
+SHEAF_INLINE void gather_candidate(walk<Shape> *w, candidate point, bool near) {
+    near &= is_in_pass(w->shape, point.position);
     uint32_t kept = __ballot_sync(ALL_LANES, near);
     if (near)
-        w->stage->candidates[w->held + rank_in(kept)] = point;
+        candidates_of(w)[w->held + rank_in(kept)] = point;
     w->held += __popc(kept);
 }
 
 /* Takes the leaves two at a time, so that their loads overlap. */
-template <class Real, class Limits, class Sink>
-SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Real, Limits> *w, Sink *sink,
-                            int32_t twig) {
+template <class Shape, class Sink>
+SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Shape> *w, Sink *sink, int32_t twig) {
+    typedef typename Shape::Real Real;
     uint32_t leaves =
-        sift(search, w, sink, 0, twig * WARP + (int)sheaf_lane(), children_in(w->limits, 0, twig));
+        sift(search, w, sink, 0, twig * WARP + (int)sheaf_lane(), children_in(w->shape, 0, twig));
     int32_t base = twig * TWIG + (int)sheaf_lane();
     while (leaves) {
         int32_t one = base + take_highest(&leaves) * WARP;
@@ -209,15 +207,12 @@ SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Real, Limits> *w, Sin
         float3 local[2];
         bool near[2];
 #pragma unroll
-        for (int k = 0; k < 2; k++) {
-            local[k] = to_local(w->local, points[k].xyz);
-            near[k] = may_reach(w->local, local[k]);
-        }
-        if (__builtin_expect(!(w->local.band > 0), 0))
-            for (int k = 0; k < 2; k++)
-                near[k] =
-                    point_reaches(search.ball.ball,
-                                  load_point<Real>(search.tree, k ? other : one).xyz, own_box(w));
+        for (int k = 0; k < 2; k++)
+            near[k] = admit(search, w->shape, points[k], k ? other : one, &local[k]);
+        if constexpr (Shape::FRAMED)
+            if (__builtin_expect(!serves(w->shape.local), 0))
+                for (int k = 0; k < 2; k++)
+                    near[k] = admit_unframed(search, w->shape, k ? other : one);
         gather_candidate(w, {local[0], one}, near[0]);
         gather_candidate(w, {local[1], other}, near[1] & both);
         if (w->held >= WARP)
@@ -225,69 +220,46 @@ SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Real, Limits> *w, Sin
     }
 }
 
-/* Each lane brings a twig. Returns those of `twigs` in which every query matches every place. */
-template <class Real>
-SHEAF_INLINE uint32_t whole_twigs(const gpu_search &search, const walk<Real, no_limits> *w,
-                                  int32_t twig, uint32_t twigs) {
-    bool whole = (twigs >> sheaf_lane() & 1) && twig < *search.tree.finite / TWIG &&
-                 !(search.exclude_self && twig == w->leaf / WARP);
-    return __ballot_sync(ALL_LANES, whole && box_encloses(search.ball.ball, own_box(w),
-                                                          load_box<Real>(search.tree, 1, twig)));
+/* Hands a twig whole to the lanes that reach it, if they can all take it so. */
+template <class Shape, class Sink>
+SHEAF_INLINE bool take_twig(const gpu_search &search, walk<Shape> *w, Sink *sink, int32_t twig) {
+    if (search.tree.levels.count == TWIG_LEVEL)
+        return false;
+    auto box = load_box<typename Shape::Real>(search.tree, TWIG_LEVEL, twig);
+    if (!__any_sync(ALL_LANES, is_small(search, w->shape, box)))
+        return false;
+    bool reached = query_reaches(search, w->shape, TWIG_LEVEL, twig, box);
+    if (whole_run<TWIGS>(search, w->shape, TWIG_LEVEL, twig, box, reached).count < TWIG)
+        return false;
+    test_held(search, w, sink);
+    sink_twig(sink, twig, tag_offset(w->shape), reached);
+    return true;
 }
 
 /* This walk goes through its lowest level with no stack, so these leaves are twigs. */
-template <class Real, class Limits, class Sink>
-SHEAF_INLINE void scan_leaves(const gpu_search &search, walk<Real, Limits> *w, Sink *sink,
-                              int32_t first, uint32_t twigs) {
-    uint32_t whole = 0;
-    if constexpr (Sink::TAKES_WHOLE_TWIGS)
-        if (search.tree.levels.count > TWIG_LEVEL)
-            whole =
-                whole_twigs(search, w, w->twig >= 0 ? w->twig : first + (int)sheaf_lane(), twigs);
+template <class Shape, class Sink>
+SHEAF_INLINE void scan_leaves(const gpu_search &search, walk<Shape> *w, Sink *sink, int32_t first,
+                              uint32_t twigs) {
     while (twigs) {
         int k = take_highest(&twigs);
         int32_t listed = __shfl_sync(ALL_LANES, w->twig, k),
                 twig = listed >= 0 ? listed : first + k;
-        if (!(whole >> k & 1)) {
-            scan_twig(search, w, sink, twig);
-        } else if constexpr (Sink::TAKES_WHOLE_TWIGS) {
-            test_held(search, w, sink);
-            sink_twig(sink, twig, w->live);
-        }
+        if constexpr (Sink::TAKES == TWIGS)
+            if (take_twig(search, w, sink, twig))
+                continue;
+        scan_twig(search, w, sink, twig);
     }
 }
 
-/* The box around the live queries. */
-template <class Real, class Limits>
-SHEAF_INLINE gpu_box<Real> box_of(const gpu_search &search, const walk<Real, Limits> *w,
-                                  gpu_point<Real> query) {
-    bool whole_leaf = std::is_same_v<Limits, no_limits> && search.group_bits == WARP_BITS;
-    return whole_leaf ? load_box<Real>(search.queries, 0, w->leaf) : warp_box(query);
-}
-
-/* Searches for some queries of one leaf, of which `query` is this lane's, or NaN. Returns the
- * number of candidates that each was tested against. */
-template <class Real, class Limits, class Sink>
-SHEAF_INLINE uint32_t walk_balls(const gpu_search &search, const Limits &limits, int32_t leaf,
-                                 gpu_point<Real> query, walk_stage *stage, Sink *sink) {
-    walk<Real, Limits> w = {};
-    w.limits = limits;
-    w.stage = stage;
-    w.leaf = leaf;
-    w.twig =
-        search.twigs ? search.twigs[leaf / LEAVES_A_LIST * WARP + (int)sheaf_lane()] : NOT_LISTED;
-    w.live = query.xyz[0] == query.xyz[0];
-    gpu_box<Real> box = box_of(search, &w, query);
-    if (!__any_sync(ALL_LANES, w.live))
-        return 0;
-    if (!sheaf_lane())
-        own_box(&w) = box; /* The barriers in localise show it to the others. */
-    w.local = localise(search.ball, box, query.xyz, w.live, &stage->chunk);
-    descend(search, &w, sink,
-            has_list(&w) ? TWIG_LEVEL : max(search.tree.levels.count - 1, (int)TWIG_LEVEL),
+/* Makes the pass that is in the stage. Lists of twigs are for the cloud with no shift. */
+template <class Shape, class Sink>
+SHEAF_INLINE void walk_pass(const gpu_search &search, walk<Shape> *w, Sink *sink) {
+    w->leaves_met = 0;
+    begin_pass(search, &w->shape);
+    descend(search, w, sink,
+            has_list(w) ? TWIG_LEVEL : max(search.tree.levels.count - 1, (int)TWIG_LEVEL),
             TWIG_LEVEL);
-    test_held(search, &w, sink);
-    return w.tested;
+    test_held(search, w, sink);
 }
 
 #endif

@@ -1,33 +1,25 @@
-/* A group of equal balls walks the tree, many nodes at a time. Each level keeps the boxes that the
- * queries' shape reaches, in a list that is built with no branch on the outcome. Enclosed boxes
- * become runs. The points of the leaves that remain are thinned to candidates, and each query is
- * tested against all of those.
+/* The CPU's walk. A group of queries goes down the tree many nodes at a time. Each level keeps the
+ * boxes that the queries' shape reaches, in a list that is built with no branch on the outcome.
+ * Enclosed boxes become runs. The points of the leaves that remain are thinned to candidates, and
+ * each query is tested against all of those.
  *
  * Every buffer has a fixed size: a long list is walked a frontier at a time, and the hits are
  * handed over whenever their buffers fill. */
 #ifndef SHEAF_SEARCH_WALK_WALK_LOOPS_H
 #define SHEAF_SEARCH_WALK_WALK_LOOPS_H
 
-#include "search/shape/ball_loops.h"
+#include "search/shape/shape_loops.h"
 #include "search/walk/traversal_loops.h"
 
 enum {
     FRONTIER = 32, /* Nodes that are opened together. */
     /* A wide group that reaches more boxes than this is cut in two. */
     MANY_LEAVES = 48,
-    MANY_NODES = 16,
-    /* It is wide if it is wider than a ball, or this many times wider than the boxes. */
-    WIDE = 8
+    MANY_NODES = 16
 };
 
-typedef struct group {
-    uint32_t lanes;
-    sheaf_bounds box;
-    bool may_enclose;
-} group;
-
 /* The hits so far are those of one group. */
-typedef struct walker {
+typedef struct walk_state {
     traversal *traversal;
     const sheaf_walk *walk; /* These two repeat the traversal's. */
     int32_t leaf;
@@ -39,7 +31,7 @@ typedef struct walker {
     candidates candidates;
     sheaf_piece pieces[SHEAF_MAX_CANDIDATES];
     sheaf_run runs[SHEAF_MAX_RUNS];
-} walker;
+} walk_state;
 
 /* Nodes of one level, and in each the boxes that are still in question. */
 typedef struct frontier {
@@ -49,7 +41,7 @@ typedef struct frontier {
 } frontier;
 
 /* Adds to `must` the pairs of `may` that the exact test passes. */
-SHEAF_LOOP void settle_doubts(const walker *w, const sheaf_hits *hits, sheaf_matches *must,
+SHEAF_LOOP void settle_doubts(const group *g, const sheaf_hits *hits, sheaf_matches *must,
                               const sheaf_matches *may) {
     int32_t positions[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
     list_candidates(hits, NULL, positions);
@@ -61,7 +53,7 @@ SHEAF_LOOP void settle_doubts(const walker *w, const sheaf_hits *hits, sheaf_mat
             for (uint32_t left = may[chunk].matches[lane] ^ *matches; left; left &= left - 1) {
                 int bit = __builtin_ctz(left);
                 int32_t position = positions[chunk * SHEAF_WIDTH + bit];
-                *matches |= (uint16_t)(pair_matches(w->walk, w->leaf, lane, position) << bit);
+                *matches |= (uint16_t)(query_matches(g, lane, position) << bit);
             }
         }
     }
@@ -76,32 +68,40 @@ SHEAF_STEP bool any_doubt(const sheaf_matches *must, const sheaf_matches *may, i
     return differ[0] | differ[1] | differ[2] | differ[3];
 }
 
-SHEAF_LOOP __attribute__((noinline)) void hand_over(walker *w, const group *g) {
+SHEAF_LOOP __attribute__((noinline)) void hand_over(walk_state *w, const group *g) {
     if (!w->candidate_count && !w->run_count)
         return;
     _Alignas(64) sheaf_matches must[SHEAF_MAX_CHUNKS], may[SHEAF_MAX_CHUNKS];
     int chunks = (int)sheaf_ceil_div(w->candidate_count, SHEAF_WIDTH);
-    sheaf_hits hits = {
-        {g->lanes, chunks, w->piece_count, w->run_count, 0}, must, w->pieces, w->runs};
-    test_candidates(&w->frame, g->lanes, &w->candidates, w->candidate_count, must, may);
+    sheaf_hits hits = {{g->lanes, chunks, w->piece_count, w->run_count, g->pass->image.code},
+                       must,
+                       w->pieces,
+                       w->runs};
+    test_candidates(&w->frame, g, &w->candidates, w->candidate_count, must, may);
     if (any_doubt(must, may, chunks))
-        settle_doubts(w, &hits, must, may);
+        settle_doubts(g, &hits, must, may);
     deliver(w->traversal, &hits, must);
     w->traversal->tests += (int64_t)w->candidate_count * __builtin_popcount(g->lanes);
     w->candidate_count = w->piece_count = w->run_count = 0;
 }
 
 /* Returns how many of the leaves there was room for. */
-SHEAF_STEP int gather_as(walker *w, const int32_t *leaves, int count, conversion how) {
+SHEAF_STEP int gather_as(walk_state *w, const int32_t *leaves, int count, conversion how,
+                         sheaf_shape test) {
     sheaf_layout tree = w->walk->tree;
     tree.axes = 3;
-    const bool whole_tree = w->whole_tree;
+    const double *values = w->walk->scope->values;
+    const bool has_values = test != SHEAF_SHAPE_BALL && test != SHEAF_SHAPE_BOX;
+    /* The NaN in a leaf's spare lanes fails the test, unless a value lets it pass. */
+    const bool whole_tree = w->whole_tree && !has_values;
     int held = w->candidate_count, pieces = w->piece_count, i = 0;
     for (; i < count && held <= SHEAF_MAX_CANDIDATES - SHEAF_WIDTH; i++) {
         const void *leaf = sheaf_leaf_at(&tree, leaves[i], how == FROM_FLOAT64);
         uint32_t wanted =
             whole_tree ? SHEAF_ALL_LANES : sheaf_children_in(&w->traversal->pass, -1, leaves[i]);
-        uint32_t added = add_candidates(&w->frame, leaf, wanted, &w->candidates, held, how);
+        uint32_t added = add_candidates(
+            &w->frame, leaf, has_values ? values + (int64_t)leaves[i] * SHEAF_WIDTH : NULL, wanted,
+            &w->candidates, held, how, test);
         w->pieces[pieces] = (sheaf_piece){leaves[i], added};
         pieces += added != 0;
         held += __builtin_popcount(added);
@@ -111,27 +111,36 @@ SHEAF_STEP int gather_as(walker *w, const int32_t *leaves, int count, conversion
     return i;
 }
 
-SHEAF_LOOP void gather(walker *w, const group *g, const int32_t *leaves, int count) {
+SHEAF_STEP int gather_for(walk_state *w, const int32_t *leaves, int count, sheaf_shape test) {
+    conversion how = w->frame.conversion;
+    return how == FROM_FLOAT32_UNSCALED ? gather_as(w, leaves, count, FROM_FLOAT32_UNSCALED, test)
+           : how == FROM_FLOAT32        ? gather_as(w, leaves, count, FROM_FLOAT32, test)
+                                        : gather_as(w, leaves, count, FROM_FLOAT64, test);
+}
+
+SHEAF_LOOP void gather(walk_state *w, const group *g, const int32_t *leaves, int count) {
     if (!w->framed)
-        fit_frame(&w->frame, w->walk, w->leaf, &g->box);
+        fit_frame(&w->frame, g);
     w->framed = true;
+    const sheaf_shape test = w->frame.test;
     for (int done = 0;; hand_over(w, g)) {
-        if (w->frame.conversion == FROM_FLOAT32_UNSCALED)
-            done += gather_as(w, leaves + done, count - done, FROM_FLOAT32_UNSCALED);
-        else if (w->frame.conversion == FROM_FLOAT32)
-            done += gather_as(w, leaves + done, count - done, FROM_FLOAT32);
+        if (test == SHEAF_SHAPE_BALL)
+            done += gather_for(w, leaves + done, count - done, SHEAF_SHAPE_BALL);
+        else if (test == SHEAF_SHAPE_BOX)
+            done += gather_for(w, leaves + done, count - done, SHEAF_SHAPE_BOX);
         else
-            done += gather_as(w, leaves + done, count - done, FROM_FLOAT64);
+            done += gather_for(w, leaves + done, count - done, test);
         if (done == count)
             return;
     }
 }
 
 /* Makes runs of the enclosed boxes of a node, and returns the boxes that it took. */
-SHEAF_LOOP uint32_t add_runs(walker *w, const group *g, int level, int32_t node, uint32_t boxes) {
+SHEAF_LOOP uint32_t add_runs(walk_state *w, const group *g, int level, int32_t node,
+                             uint32_t boxes) {
     /* The queries of a run all match the same points, so a self must not be in one. */
     int32_t own_box = w->leaf >> level * SHEAF_WIDTH_BITS;
-    if (w->walk->scope->exclude_self && own_box / SHEAF_WIDTH == node)
+    if (w->walk->scope->exclude_self && !g->pass->image.code && own_box / SHEAF_WIDTH == node)
         boxes &= ~(1u << own_box % SHEAF_WIDTH);
 
     int box_bits = (level + 1) * SHEAF_WIDTH_BITS;
@@ -149,67 +158,34 @@ SHEAF_LOOP uint32_t add_runs(walker *w, const group *g, int level, int32_t node,
     return boxes;
 }
 
-SHEAF_LOOP group group_of(const walker *w, uint32_t lanes) {
-    const sheaf_layout *queries = &w->walk->queries;
-    group g = {lanes, sheaf_bounds_empty(), false};
-    if (lanes == SHEAF_ALL_LANES) {
-        g.box = sheaf_box_at(queries, 0, w->leaf);
-    } else {
-        for (uint32_t left = lanes; left; left &= left - 1) {
-            double query[3];
-            sheaf_query_at(queries, w->leaf, __builtin_ctz(left), query);
-            for (int axis = 0; axis < 3; axis++)
-                sheaf_bounds_cover(&g.box, axis, query[axis], query[axis]);
-        }
-    }
-    g.may_enclose =
-        !sheaf_scope_filters(w->walk->scope) && balls_overlap_well(&g.box, &w->walk->ball);
-    return g;
+SHEAF_LOOP void walk_frontier(walk_state *w, const group *g, const frontier *s);
+
+SHEAF_LOOP void walk_whole(walk_state *w, const group *g, const frontier *s) {
+    w->framed = false;
+    walk_frontier(w, g, s);
+    hand_over(w, g);
+    w->framed = false;
 }
 
-/* A group that spans a gap, or whose queries are sparser than the tree, reaches far more than its
- * queries do. Returns the lanes on one side of its middle, or none if it should stay whole. */
-SHEAF_LOOP uint32_t lanes_to_part(const walker *w, const group *g, int level, int32_t some_box) {
-    sheaf_bounds box = sheaf_box_at(&w->walk->tree, level, some_box);
-    int axis = sheaf_widest_axis(&g->box);
-    double half_width = sheaf_half_side(&g->box, axis);
-    if (half_width <= w->walk->ball.r && half_width / WIDE <= sheaf_half_width(&box))
-        return 0;
-    uint32_t lower = 0;
-    for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
-        double x = sheaf_coordinate(&w->walk->queries, w->leaf * SHEAF_WIDTH + lane, axis);
-        lower |= (uint32_t)(x <= g->box.lo[axis] + half_width && x < g->box.hi[axis]) << lane;
-    }
-    return lower & g->lanes;
-}
-
-SHEAF_LOOP void walk_frontier(walker *w, const group *g, const frontier *s);
-
-SHEAF_LOOP void walk_lanes(walker *w, uint32_t lanes, const frontier *s) {
-    group g = group_of(w, lanes);
-    w->framed = false;
-    walk_frontier(w, &g, s);
-    hand_over(w, &g);
-    w->framed = false;
+SHEAF_LOOP void walk_lanes(walk_state *w, const group *whole, uint32_t lanes, const frontier *s) {
+    group g = group_of(whole, lanes);
+    walk_whole(w, &g, s);
 }
 
 SHEAF_STEP uint32_t live_boxes(const sheaf_layout *tree, int level, int32_t node) {
     return sheaf_live_lanes(tree->levels.size[level] - (int64_t)node * SHEAF_WIDTH);
 }
 
-SHEAF_LOOP void walk_frontier(walker *w, const group *g, const frontier *s) {
+SHEAF_LOOP void walk_frontier(walk_state *w, const group *g, const frontier *s) {
     const sheaf_layout *tree = &w->walk->tree;
-    const sheaf_sides *nodes = sheaf_node_at(tree, s->level, 0);
-    const sheaf_ball ball = w->walk->ball;
-    const sheaf_bounds box = g->box;
     uint32_t open[FRONTIER];
+    boxes_reached(g, s->level, s->nodes, s->count, open);
     for (int i = 0; i < s->count; i++)
-        open[i] = boxes_reached(nodes + 3 * (int64_t)s->nodes[i], &box, &ball) &
-                  (s->open         ? s->open[i]
+        open[i] &= s->open         ? s->open[i]
                    : w->whole_tree ? live_boxes(tree, s->level, s->nodes[i])
-                                   : sheaf_children_in(&w->traversal->pass, s->level, s->nodes[i]));
+                                   : sheaf_children_in(&w->traversal->pass, s->level, s->nodes[i]);
     for (int i = 0; g->may_enclose && i < s->count; i++) {
-        uint32_t enclosed = boxes_enclosed(nodes + 3 * (int64_t)s->nodes[i], &box, &ball) & open[i];
+        uint32_t enclosed = boxes_enclosed(g, s->level, s->nodes[i]) & open[i];
         if (enclosed)
             open[i] ^= add_runs(w, g, s->level, s->nodes[i], enclosed);
     }
@@ -219,7 +195,11 @@ SHEAF_LOOP void walk_frontier(walker *w, const group *g, const frontier *s) {
         count += pack_numbers(reached + count, s->nodes[i], open[i]);
 
     bool many = count > (s->level ? MANY_NODES : MANY_LEAVES);
-    uint32_t parted = many ? lanes_to_part(w, g, s->level, reached[count / 2]) : 0;
+    uint32_t parted = 0;
+    if (many) {
+        sheaf_bounds typical = sheaf_box_at(tree, s->level, (uint32_t)reached[count / 2]);
+        parted = lanes_to_part(g, &typical);
+    }
     if (parted) {
         frontier rest = {s->level, 0, reached, open};
         for (int i = 0; i < s->count; i++) {
@@ -228,8 +208,8 @@ SHEAF_LOOP void walk_frontier(walker *w, const group *g, const frontier *s) {
             rest.count += open[i] != 0;
         }
         hand_over(w, g);
-        walk_lanes(w, parted, &rest);
-        walk_lanes(w, g->lanes ^ parted, &rest);
+        walk_lanes(w, g, parted, &rest);
+        walk_lanes(w, g, g->lanes ^ parted, &rest);
     } else if (s->level) {
         for (int i = 0; i < count; i += FRONTIER)
             walk_frontier(w, g,
@@ -249,8 +229,8 @@ SHEAF_LOOP int find_lowest_nodes(const sheaf_walk *walk, const sheaf_bounds *que
         int32_t reached[SHEAF_MAX_LISTED + SHEAF_WIDTH] = {0};
         int held = 0;
         for (int i = 0; i < count; i++) {
-            uint32_t boxes =
-                boxes_reached(sheaf_node_at(&walk->tree, level, nodes[i]), queries, &walk->ball);
+            uint32_t boxes = boxes_within(sheaf_node_at(&walk->tree, level, nodes[i]), queries,
+                                          NULL, false, walk->scope->ball.r2);
             held += pack_numbers(reached + held, nodes[i],
                                  boxes & live_boxes(&walk->tree, level, nodes[i]));
             if (held > SHEAF_MAX_LISTED)
@@ -269,45 +249,56 @@ SHEAF_LOOP void make_node_list(const sheaf_walk *walk, int32_t owner, sheaf_node
     /* Reaching is mutual, so one test of a box serves all sixteen leaves. */
     for (int i = 0; i < list->count; i++) {
         sheaf_bounds box = sheaf_box_at(&walk->tree, 1, list->nodes[i]);
-        list->reached_by[i] =
-            (int32_t)boxes_reached(sheaf_node_at(&walk->queries, 0, owner), &box, &walk->ball);
+        list->reached_by[i] = (int32_t)boxes_within(sheaf_node_at(&walk->queries, 0, owner), &box,
+                                                    NULL, false, walk->scope->ball.r2);
     }
 }
 
 /* Picks the nodes of level 0 that a leaf of queries reaches. Returns -1 if it must walk from the
  * top, as it should when it reaches many. */
-SHEAF_LOOP int use_node_list(const sheaf_walk *walk, sheaf_group queries, sheaf_node_list *list,
+SHEAF_LOOP int use_node_list(const group *g, sheaf_node_list *list,
                              int32_t nodes[SHEAF_MAX_LISTED]) {
-    if (queries.lanes != SHEAF_ALL_LANES || walk->queries.levels.count < 2 ||
+    const sheaf_walk *walk = g->walk;
+    if (g->lanes != SHEAF_ALL_LANES || is_boxes(g) || walk->queries.levels.count < 2 ||
         walk->tree.levels.count < 2 || walk->scope->tree.clouds)
         return -1;
-    if (list->owner != queries.leaf / SHEAF_WIDTH)
-        make_node_list(walk, queries.leaf / SHEAF_WIDTH, list);
+    if (list->owner != g->leaf / SHEAF_WIDTH)
+        make_node_list(walk, g->leaf / SHEAF_WIDTH, list);
     int count = 0;
     for (int i = 0; i < list->count; i++) {
         nodes[count] = list->nodes[i];
-        count += list->reached_by[i] >> queries.leaf % SHEAF_WIDTH & 1;
+        count += list->reached_by[i] >> g->leaf % SHEAF_WIDTH & 1;
     }
     return list->count < 0 || count > MANY_NODES ? -1 : count;
 }
 
-SHEAF_LOOP void walk_balls(traversal *t, uint32_t lanes, sheaf_node_list *node_list) {
+/* Walks the cloud, and then each of its images that the queries reach. */
+SHEAF_LOOP void walk_shapes(traversal *t, uint32_t lanes) {
     const sheaf_walk *walk = t->walk;
-    walker w;
+    corners boxes;
+    group g = {.walk = walk, .pass = &t->pass, .corners = &boxes, .leaf = t->leaf};
+    if (is_boxes(&g) && !(lanes = load_corners(walk, t->leaf, lanes, &boxes)))
+        return;
+    g = group_of(&g, lanes);
+    walk_state w;
     w.traversal = t;
     w.walk = walk;
     w.leaf = t->leaf;
     w.whole_tree = t->pass.end - t->pass.first == walk->tree.points;
     w.candidate_count = w.piece_count = w.run_count = 0;
 
+    const int32_t root = 0;
+    const frontier top = {walk->tree.levels.count - 1, 1, &root, NULL};
     int32_t nodes[SHEAF_MAX_LISTED];
-    frontier start = {0, use_node_list(walk, (sheaf_group){t->leaf, lanes}, node_list, nodes),
-                      nodes, NULL};
-    if (start.count < 0) {
-        nodes[0] = 0;
-        start = (frontier){walk->tree.levels.count - 1, 1, nodes, NULL};
-    }
-    walk_lanes(&w, lanes, &start);
+    frontier listed = {0, use_node_list(&g, &t->walker->nodes, nodes), nodes, NULL};
+    walk_whole(&w, &g, listed.count < 0 ? &top : &listed);
+    if (!t->pass.cell->lattice.periodic)
+        return;
+    double r = sheaf_reach_to_any(walk->scope, g.radius);
+    for (sheaf_images images = sheaf_images_start();
+         sheaf_images_widen(t->pass.cell, &g.box, r, &images);)
+        while (next_image(t, &images))
+            walk_whole(&w, &g, &top);
 }
 
 #endif

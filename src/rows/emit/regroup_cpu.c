@@ -1,0 +1,92 @@
+#include "rows/emit/regroup.h"
+
+#include "core/parts.h"
+#include "rows/result/offsets.h"
+
+#include <string.h>
+
+enum {
+    ROWS_AHEAD = 24,
+    BLOCK = 1024 /* Entries whose tags stay in the cache from one column to the next. */
+};
+
+static void unpark_part(void *data, int part, int64_t begin, int64_t end) {
+    (void)part;
+    const sheaf_fill job = *(const sheaf_fill *)data;
+    while (end > begin && job.offsets[end] > job.end)
+        end--;
+    for (int64_t row = begin; row < end; row++) {
+        uint64_t later = job.arena.heads[sheaf_least(row + ROWS_AHEAD, end - 1)];
+        const int32_t *wanted = job.arena.entries + sheaf_parked_start(later);
+        __builtin_prefetch(wanted);
+        __builtin_prefetch(wanted + sheaf_greatest(sheaf_parked_length(later), SHEAF_ARENA_SLACK) -
+                           1);
+
+        uint64_t head = job.arena.heads[row];
+        const int32_t *from = job.arena.entries + sheaf_parked_start(head);
+        int32_t *to = sheaf_fill_indices(&job) + job.offsets[row];
+        size_t length = sheaf_parked_length(head);
+        /* A copy of fixed size has no branch to mispredict, and the next rows overwrite the rest.
+         */
+        if (length <= SHEAF_ARENA_SLACK && job.offsets[row] + SHEAF_ARENA_SLACK <= job.offsets[end])
+            memcpy(to, from, SHEAF_ARENA_SLACK * sizeof *to);
+        else
+            memcpy(to, from, length * sizeof *to);
+    }
+}
+
+void sheaf_unpark_cpu(sheaf_context *ctx, const sheaf_fill *fill) {
+    sheaf_parts parts = sheaf_parts_of(ctx, 0, fill->rows);
+    sheaf_parts_run(&parts, unpark_part, (void *)fill);
+}
+
+/* These take places in the columns. */
+static void add_shifts(const sheaf_regrouping *job, int64_t begin, int64_t end) {
+    const int32_t dims = job->fill.columns.dims, points = job->tags.points;
+    int32_t *tags = sheaf_fill_indices(&job->fill), *shifts = job->fill.columns.data[SHEAF_SHIFTS];
+    memset(shifts + begin * dims, 0, (size_t)((end - begin) * dims) * sizeof *shifts);
+    for (int64_t at = begin; at < end; at++) {
+        if (tags[at] < points)
+            continue;
+        int32_t shift[3];
+        sheaf_tag_shift(&job->tags, tags[at], shift);
+        memcpy(shifts + at * dims, shift, (size_t)dims * sizeof *shift);
+        tags[at] = sheaf_tag_point(&job->tags, tags[at]);
+    }
+}
+
+/* `row` has the first place, or comes before the one that has. Returns the row of the last. */
+static int64_t add_edges(const sheaf_fill *fill, int64_t row, int64_t begin, int64_t end) {
+    const int32_t *indices = sheaf_fill_indices(fill);
+    int64_t *queries = sheaf_edge_line(&fill->columns, false);
+    int64_t *points = sheaf_edge_line(&fill->columns, true);
+    for (int64_t at = begin; at < end; at++)
+        points[at] = indices[at];
+    for (int64_t at = begin;; row++) {
+        for (int64_t stop = sheaf_least(fill->offsets[row + 1] - fill->first, end); at < stop; at++)
+            queries[at] = row;
+        if (at == end || row + 1 >= fill->rows)
+            return row;
+    }
+}
+
+static void add_part(void *data, int part, int64_t begin, int64_t end) {
+    (void)part;
+    const sheaf_regrouping *job = data;
+    const sheaf_fill *fill = &job->fill;
+    int64_t row = sheaf_boundary_within(fill->offsets, 0, fill->rows, fill->first + begin).row;
+    for (; begin < end; begin += BLOCK) {
+        if (job->shifts)
+            add_shifts(job, begin, sheaf_least(begin + BLOCK, end));
+        if (fill->columns.edges)
+            row = add_edges(fill, row, begin, sheaf_least(begin + BLOCK, end));
+    }
+}
+
+void sheaf_add_columns_cpu(sheaf_context *ctx, const sheaf_regrouping *job) {
+    const sheaf_fill *fill = &job->fill;
+    int64_t end = sheaf_boundary_within(fill->offsets, 0, fill->rows, fill->end).entry;
+    sheaf_parts parts =
+        sheaf_parts_of(ctx, 0, fill->rows ? sheaf_least(end, fill->end) - fill->first : 0);
+    sheaf_parts_run(&parts, add_part, (void *)job);
+}

@@ -1,0 +1,131 @@
+/* A warp takes 32 rows at a time, and deals their entries to its lanes, so that it writes whole
+ * lines of every column. */
+#include "rows/emit/deal_gpu.cuh"
+#include "rows/emit/regroup.h"
+#include "rows/emit/vectors_gpu.cuh"
+
+enum { BLOCK = 128, WARPS = BLOCK / WARP, LOADS_IN_FLIGHT = 8 };
+
+/* What to add an entry's number to, for its tag and for its place in the columns. */
+struct alignas(16) row_move {
+    const int32_t *from;
+    int64_t to;
+};
+
+/* This lane brings `length` tags, for the places from `start` on. Calls write(rank, place, tag,
+ * live) as deal_entries does. */
+template <class Write>
+SHEAF_INLINE void move_rows(const sheaf_fill &fill, row_move *moves, const int32_t *from,
+                            int64_t start, uint32_t length, Write write) {
+    /* Entries are numbered from the start of a line, so that stores fill whole ones. */
+    uint32_t least = __shfl_sync(
+        ALL_LANES,
+        (uint32_t)((uintptr_t)sheaf_fill_indices(&fill) / sizeof(int32_t) + start) % WARP, 0);
+    row_deal deal = deal_rows(length, least);
+    if (length)
+        moves[deal.rank] = {from - deal.first, start - deal.first};
+    deal_entries<LOADS_IN_FLIGHT>(
+        deal, [&](int rank, uint32_t entry) { return moves[rank].from[entry]; },
+        [&](int rank, uint32_t entry, int32_t tag, bool live) {
+            write(rank, live ? moves[rank].to + entry : 0, tag & INT32_MAX, live);
+        });
+}
+
+SHEAF_INLINE const int32_t *parked_tags(const sheaf_arena &arena, int64_t row) {
+    return sheaf_held_entries(&arena, row, arena.heads[row]);
+}
+
+/* Only the indices of parked rows, which are all short. */
+static __global__ void __launch_bounds__(BLOCK)
+    unpark_rows(const __grid_constant__ sheaf_fill fill) {
+    __shared__ row_move moves[WARPS][WARP];
+    int64_t row = sheaf_least(grid_thread(), fill.rows - 1);
+    sheaf_extent extent = sheaf_row_extent(&fill, row);
+    const int32_t *from = parked_tags(fill.arena, row);
+    move_rows(fill, moves[threadIdx.x / WARP], from, extent.start,
+              from && grid_thread() == row ? extent.length : 0,
+              [&](int, int64_t at, int32_t tag, bool live) {
+                  if (live)
+                      sheaf_fill_indices(&fill)[at] = tag;
+              });
+}
+
+/* Rows of any length are shared out evenly by counting a step for each row and for each entry that
+ * the fill writes. This is the step of a row's first entry. */
+SHEAF_INLINE int64_t first_step(const sheaf_fill &fill, int64_t row) {
+    return sheaf_least(sheaf_greatest(fill.offsets[row], fill.first), fill.end) - fill.first + row;
+}
+
+/* The row that has a step. The lanes cut the range in 32 each time. */
+SHEAF_INLINE int64_t row_with_step(const sheaf_fill &fill, int64_t step) {
+    int64_t row = 0;
+    for (int64_t range = fill.rows; range > 1;) {
+        range = sheaf_ceil_div(range, WARP);
+        int64_t tried = row + sheaf_lane() * range;
+        row += range * highest_bit(__ballot_sync(ALL_LANES, tried < fill.rows &&
+                                                                first_step(fill, tried) <= step) |
+                                   1);
+    }
+    return row;
+}
+
+/* Every column, for all rows. Each warp takes so many `steps`. */
+static __global__ void __launch_bounds__(BLOCK)
+    add_columns(const __grid_constant__ sheaf_regrouping job, int64_t steps) {
+    __shared__ struct {
+        row_move moves[WARP];
+        int32_t rows[WARP];
+        vector_stage vectors;
+    } stages[WARPS];
+    auto *stage = &stages[threadIdx.x / WARP];
+    const sheaf_fill &fill = job.fill;
+    int32_t *indices = sheaf_fill_indices(&fill);
+    int64_t *queries = sheaf_edge_line(&fill.columns, false),
+            *points = sheaf_edge_line(&fill.columns, true);
+    auto write = [&](int rank, int64_t at, int32_t tag, bool live) {
+        if (job.shifts) {
+            int32_t shift[3];
+            sheaf_tag_shift(&job.tags, tag, shift);
+            put_vectors(&stage->vectors, (int32_t *)fill.columns.data[SHEAF_SHIFTS],
+                        fill.columns.dims, at, shift, live);
+            tag = sheaf_tag_point(&job.tags, tag);
+        }
+        if (live && (job.shifts || fill.arena.entries))
+            indices[at] = tag;
+        if (live && points) {
+            queries[at] = stage->rows[rank];
+            points[at] = tag;
+        }
+    };
+    const int64_t begin = grid_thread() / WARP * steps, end = begin + steps;
+    for (int64_t first = row_with_step(fill, begin); first < fill.rows; first += WARP) {
+        int64_t row = sheaf_least(first + sheaf_lane(), fill.rows - 1),
+                step = first_step(fill, row);
+        sheaf_extent extent = sheaf_row_extent(&fill, row);
+        const int32_t *from = fill.arena.entries ? parked_tags(fill.arena, row) : NULL;
+        int64_t skipped = sheaf_greatest(begin - step, 0),
+                taken = sheaf_least(end - step, extent.length) - skipped;
+        uint32_t length = row == first + sheaf_lane() && taken > 0 ? (uint32_t)taken : 0;
+        __syncwarp(); /* The stage has been in use. */
+        int rank = rank_in(__ballot_sync(ALL_LANES, length));
+        if (length)
+            stage->rows[rank] = (int32_t)row;
+        move_rows(fill, stage->moves, (from ? from : indices + extent.start) + skipped,
+                  extent.start + skipped, length, write);
+        if (__any_sync(ALL_LANES, step + extent.length + 1 >= end))
+            break;
+    }
+}
+
+sheaf_status sheaf_regroup_gpu(sheaf_context *ctx, const sheaf_regrouping *job) {
+    enum { WARPS_A_PROCESSOR = 64, LEAST_STEPS = 256, MOST_STEPS = 4096 };
+    const sheaf_fill &fill = job->fill;
+    if (!sheaf_regrouping_adds_columns(job))
+        return fill.arena.entries ? sheaf_launch(ctx, unpark_rows, fill.rows, BLOCK, fill)
+                                  : SHEAF_OK;
+    int64_t all = fill.end - fill.first + fill.rows;
+    int64_t steps = sheaf_least(
+        sheaf_greatest(all / (ctx->gpu->processors * WARPS_A_PROCESSOR), LEAST_STEPS), MOST_STEPS);
+    return sheaf_launch(ctx, add_columns, fill.rows ? sheaf_ceil_div(all, steps) * WARP : 0, BLOCK,
+                        *job, steps);
+}
