@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const search_kind_names[] = {"one radius", "a radius each", "the nearest", "boxes"};
+const char *const search_kind_names[] = {
+    "one radius",       "a strict radius",  "a radius each", "the greater radius",
+    "the sum of radii", "a table of radii", "the nearest",   "boxes"};
 
 static bool one_in(int64_t chances) {
     return draw(chances) == 0;
@@ -131,16 +133,56 @@ static double distance_in_row(const problem *p, int64_t row, int tries) {
     return distance;
 }
 
-/* Takes a problem that is solved for one radius. */
+/* Makes the sum of some pairs' radii their distance. */
+static void make_spheres_touch(problem *p) {
+    for (int64_t i = 0; i < p->points.count; i += p->step) {
+        const true_row *truth = &p->truth[i / p->step];
+        const entry *e = truth->length && one_in(2) ? &truth->by_index[draw(truth->length)] : NULL;
+        if (e && e->distance >= p->radii.at[e->index][0] &&
+            e->distance <= p->radius / 2 + p->radii.at[e->index][0] && isfinite(e->distance))
+            cloud_set(&p->radii, i, (double[3]){e->distance - p->radii.at[e->index][0]});
+    }
+}
+
+/* This and the next take a problem that is solved for one radius. */
 static void make_radii(problem *p) {
-    const double giant = affordable_radius(p);
+    const double giant = affordable_radius(p), share = p->sum_radii ? 0.5 : 1;
     const bool some_giant = one_in(2);
     p->radii = cloud_of_zeros(p->queries.count, 1, type_drawn());
     for (int64_t i = 0; i < p->queries.count; i++)
-        cloud_set(&p->radii, i,
-                  (double[3]){some_giant && one_in(60) ? giant : distance_in_row(p, i, 2)});
+        cloud_set(
+            &p->radii, i,
+            (double[3]){share * (some_giant && one_in(60) ? giant : distance_in_row(p, i, 2))});
+    if (p->sum_radii)
+        make_spheres_touch(p);
     p->radius = 0;
-    p->symmetric = !p->separate && one_in(2);
+}
+
+static void set_in_table(problem *p, int64_t a, int64_t b, double radius) {
+    p->table[a * p->type_count + b] = p->table[b * p->type_count + a] = radius;
+}
+
+/* Most pairs of types take the distance of two points that have them. */
+static void make_table(problem *p) {
+    const int64_t count = p->points.count,
+                  types = one_in(30) ? SHEAF_MAX_TYPES : 1 + draw(one_in(3) ? 40 : 4);
+    p->type_count = (int32_t)types;
+    p->table = allocate(types * types, sizeof *p->table);
+    p->types = allocate(count, sizeof *p->types);
+    for (int64_t i = 0; i < count; i++)
+        p->types[i] = (int32_t)draw(types);
+    for (int64_t a = 0; a < types; a++)
+        for (int64_t b = 0; b <= a; b++)
+            set_in_table(p, a, b, one_in(4) ? 0 : p->radius * between(0.1, 1));
+    for (int64_t i = 0; i < count; i += p->step) {
+        const true_row *truth = &p->truth[i / p->step];
+        const entry *e = truth->length && one_in(2) ? &truth->by_index[draw(truth->length)] : NULL;
+        if (e)
+            set_in_table(p, p->types[i], p->types[e->index], e->distance);
+    }
+    if (one_in(4))
+        set_in_table(p, draw(types), draw(types), affordable_radius(p));
+    p->radius = 0;
 }
 
 static int64_t k_drawn(const problem *p) {
@@ -185,8 +227,9 @@ static void make_clouds(problem *p, int64_t count, bool separate, bool periodic)
 
 problem problem_drawn(search_kind kind, int64_t count) {
     static const double mean_rows[] = {1.5, 8, 20, 70};
+    const bool has_rule = kind >= BY_GREATER && kind <= BY_TABLE;
     problem p = {.least_step = count < 1000 ? 0 : count / 100};
-    make_clouds(&p, count, kind == BY_BOX || one_in(3), kind != BY_BOX && one_in(2));
+    make_clouds(&p, count, kind == BY_BOX || (!has_rule && one_in(3)), kind != BY_BOX && one_in(2));
     p.nearest_image = kind != BY_BOX && one_in(p.cell.periodic ? 3 : 10);
     p.radius = first_radius(&p, mean_rows[draw(COUNT_OF(mean_rows) - (count >= 1000))]);
     if (kind == BY_BOX) {
@@ -194,13 +237,18 @@ problem problem_drawn(search_kind kind, int64_t count) {
         p.radius = 0;
     } else if (kind == BY_NEAREST && !one_in(3)) {
         p.radius = INFINITY;
-    } else if (p.queries.count) {
+    } else {
         problem_solve(&p);
-        if (kind == BY_RADII)
+        p.symmetric = kind == BY_GREATER;
+        p.sum_radii = kind == BY_SUM;
+        if (kind == BY_TABLE)
+            make_table(&p);
+        else if (kind == BY_RADII || has_rule)
             make_radii(&p);
-        else if (!one_in(4))
+        else if (p.queries.count && !one_in(4))
             p.radius = distance_in_row(&p, draw(p.queries.count), 50);
     }
+    p.strict = kind == BY_STRICT_RADIUS || ((kind == BY_RADII || has_rule) && one_in(3));
     if (kind == BY_NEAREST) {
         p.k = k_drawn(&p);
         p.radius = p.radius ? p.radius : INFINITY; /* Which is what zero would ask for. */
@@ -213,15 +261,17 @@ request request_drawn(const problem *p) {
     const bool box = p->upper.at, by_radius = !box && !p->k;
     request ask = {0};
     ask.exclude_self = !p->separate && one_in(2);
-    ask.half = by_radius && !p->separate && (!p->radii.at || p->symmetric) && one_in(2);
+    ask.half = by_radius && problem_is_mutual(p) && one_in(2);
     ask.strategy =
         p->k ? SHEAF_STRATEGY_AUTO : (sheaf_strategy)draw(SHEAF_STRATEGY_SINGLE_PASS + 1);
     ask.count_only = !p->k && one_in(5);
     if (ask.count_only)
         return ask;
     ask.sort = one_in(3) ? SHEAF_SORT_NONE : (sheaf_sort)draw(box ? 2 : 3);
+    ask.edges = one_in(3) ? (sheaf_edges)(1 + draw(2)) : SHEAF_EDGES_NONE;
     if (box || one_in(5))
         return ask;
+    ask.dtype = (sheaf_type)draw(SHEAF_FLOAT64 + 1);
     ask.distances = one_in(2);
     ask.shifts = one_in(2);
     ask.vectors = one_in(2);

@@ -4,7 +4,18 @@
 
 #include "search.h"
 
-typedef enum search_kind { BY_RADIUS, BY_RADII, BY_NEAREST, BY_BOX, SEARCH_KINDS } search_kind;
+/* Those from BY_RADII to BY_TABLE are strict now and then. */
+typedef enum search_kind {
+    BY_RADIUS,
+    BY_STRICT_RADIUS,
+    BY_RADII,
+    BY_GREATER,
+    BY_SUM,
+    BY_TABLE,
+    BY_NEAREST,
+    BY_BOX,
+    SEARCH_KINDS
+} search_kind;
 extern const char *const search_kind_names[SEARCH_KINDS];
 
 /* A solved problem of about `count` points, which may have separate queries, a periodic cell, a

@@ -24,7 +24,9 @@ static int64_t row_length(const verdict *v, int64_t row) {
 static bool judge_frame(const verdict *v, int64_t capacity) {
     const sheaf_rows *a = v->answer;
     const problem *p = v->problem;
-    bool list = !v->ask.count_only;
+    const bool list = !v->ask.count_only, narrow = is_narrow(v->ask);
+    const bool distances = narrow ? !!a->distances_f32 : !!a->distances;
+    const bool vectors = narrow ? !!a->vectors_f32 : !!a->vectors;
     if (!EXPECT_EQUAL(a->count, p->queries.count) || !EXPECT(!list || a->offsets, "no offsets") ||
         !EXPECT(!has_counts(v->ask) || a->counts || !a->count, "no counts") ||
         (list && !EXPECT_EQUAL(a->offsets[0], 0)))
@@ -43,19 +45,28 @@ static bool judge_frame(const verdict *v, int64_t capacity) {
            EXPECT_EQUAL(a->totals.max_row, max_row) && EXPECT_EQUAL(a->totals.cut_short, 0) &&
            EXPECT_EQUAL(a->totals.nonfinite_points, p->nonfinite_points) &&
            EXPECT_EQUAL(a->totals.nonfinite_queries, p->nonfinite_queries) &&
-           EXPECT(!stored || (a->indices && (a->distances || !v->ask.distances) &&
-                              (a->shifts || !v->ask.shifts) && (a->vectors || !v->ask.vectors)),
+           EXPECT(!stored || (a->indices && (distances || !v->ask.distances) &&
+                              (a->edges || !v->ask.edges) && (a->shifts || !v->ask.shifts) &&
+                              (vectors || !v->ask.vectors)),
                   "an array of entries is NULL");
+}
+
+static double distance_at(const verdict *v, int64_t at) {
+    return is_narrow(v->ask) ? v->answer->distances_f32[at] : v->answer->distances[at];
+}
+
+static double component_at(const verdict *v, int64_t at) {
+    return is_narrow(v->ask) ? v->answer->vectors_f32[at] : v->answer->vectors[at];
 }
 
 /* Entry `at` of the answer, with zeros for what was not asked for. */
 static entry entry_at(const verdict *v, int64_t at) {
     const sheaf_rows *a = v->answer;
     const int dims = v->problem->points.dims;
-    entry e = {.index = a->indices[at], .distance = v->ask.distances ? a->distances[at] : 0};
+    entry e = {.index = a->indices[at], .distance = v->ask.distances ? distance_at(v, at) : 0};
     for (int axis = 0; axis < dims; axis++) {
         e.shift[axis] = v->ask.shifts ? a->shifts[at * dims + axis] : 0;
-        e.vector[axis] = v->ask.vectors ? a->vectors[at * dims + axis] : 0;
+        e.vector[axis] = v->ask.vectors ? component_at(v, at * dims + axis) : 0;
     }
     return e;
 }
@@ -83,18 +94,19 @@ static bool fail_pair(const verdict *v, int64_t row, const char *what, const ent
     return false;
 }
 
-static bool same_bits(double a, double b) {
-    return a == b && !signbit(a) == !signbit(b);
+static bool same_bits(const verdict *v, double given, double truth) {
+    truth = round_to(v->ask.dtype, truth);
+    return given == truth && !signbit(given) == !signbit(truth);
 }
 
 static bool agrees(const verdict *v, int64_t at, const entry *truth) {
     const sheaf_rows *a = v->answer;
     const int dims = v->problem->points.dims;
-    bool same = !v->ask.distances || same_bits(a->distances[at], truth->distance);
+    bool same = !v->ask.distances || same_bits(v, distance_at(v, at), truth->distance);
     for (int axis = 0; v->ask.shifts && axis < dims; axis++)
         same = same && a->shifts[at * dims + axis] == truth->shift[axis];
     for (int axis = 0; v->ask.vectors && axis < dims; axis++)
-        same = same && same_bits(a->vectors[at * dims + axis], truth->vector[axis]);
+        same = same && same_bits(v, component_at(v, at * dims + axis), truth->vector[axis]);
     return same;
 }
 
@@ -171,8 +183,23 @@ static bool judge_checksum(const verdict *v) {
     return EXPECT(checksum == *first, "the rows differ from those of the first search");
 }
 
+bool edges_judge(const sheaf_rows *rows, sheaf_edges order, const int64_t *edges, int64_t line) {
+    const int64_t *queries = edges + (order == SHEAF_EDGES_QUERY_FIRST ? 0 : line);
+    const int64_t *points = edges + (order == SHEAF_EDGES_QUERY_FIRST ? line : 0);
+    for (int64_t at = 0, row = 0; at < rows->totals.stored; at++) {
+        while (rows->offsets[row + 1] <= at)
+            row++;
+        if (!EXPECT(queries[at] == row && points[at] == rows->indices[at],
+                    "edge %" PRId64 " joins query %" PRId64 " and point %" PRId64 ", not %" PRId64
+                    " and %d",
+                    at, queries[at], points[at], row, rows->indices[at]))
+            return false;
+    }
+    return true;
+}
+
 bool answer_judge(problem *p, request ask, const sheaf_rows *answer, int64_t capacity) {
-    if (p->k && !ask.sort)
+    if ((p->k || ask.cap) && !ask.sort)
         ask.sort = SHEAF_SORT_DISTANCE;
     verdict v = {p,
                  ask,
@@ -183,6 +210,9 @@ bool answer_judge(problem *p, request ask, const sheaf_rows *answer, int64_t cap
     bool right = judge_frame(&v, capacity);
     for (int64_t row = 0; right && row < answer->count; row += p->step)
         right = judge_row(&v, row);
+    if (right && ask.edges && answer->totals.stored)
+        right = edges_judge(answer, ask.edges, answer->edges,
+                            capacity == INT64_MAX ? answer->totals.stored : capacity);
     free(v.slot);
     free(v.room);
     free(v.seen);

@@ -71,9 +71,17 @@ static void scan_box(scan *s) {
 }
 
 static inline double pair_radius(const problem *p, int64_t row, int64_t j) {
+    if (p->table)
+        return p->table[p->types[row] * p->type_count + p->types[j]];
     if (!p->radii.at)
         return p->radius;
+    if (p->sum_radii)
+        return p->radii.at[row][0] + p->radii.at[j][0];
     return p->symmetric ? fmax(p->radii.at[row][0], p->radii.at[j][0]) : p->radii.at[row][0];
+}
+
+static inline bool is_within(const problem *p, double sum, double radius) {
+    return p->strict ? sum < radius * radius : sum <= radius * radius;
 }
 
 static void scan_open(scan *s) {
@@ -84,7 +92,7 @@ static void scan_open(scan *s) {
     for (int64_t j = s->begin; j < end; j++) {
         const double *at = p.points.at[j];
         double sum = square_distance(query, at), radius = pair_radius(&p, row, j);
-        if (!(sum <= radius * radius) || !is_finite(at) || sqrt(sum) > farthest)
+        if (!is_within(&p, sum, radius) || !is_finite(at) || sqrt(sum) > farthest)
             continue;
         entry *e = add(s);
         *e = (entry){.distance = sqrt(sum), .index = (int32_t)j};
@@ -100,7 +108,7 @@ static void try_image(scan *s, int64_t j, const wrapped *from, const wrapped *to
     entry e = {.index = (int32_t)j};
     cell_vector(&s->p->cell, from, to, shift, e.vector);
     double sum = square_distance(e.vector, (double[3]){0}), radius = pair_radius(s->p, s->row, j);
-    if (!(sum <= radius * radius))
+    if (!is_within(s->p, sum, radius))
         return;
     e.distance = sqrt(sum);
     for (int a = 0; a < 3; a++)
@@ -279,6 +287,8 @@ void problem_free(problem *p) {
     free(p->points.at);
     free(p->upper.at);
     free(p->radii.at);
+    free(p->table);
+    free(p->types);
     free(p->before.at);
     free(p->offsets);
     free(p->query_offsets);

@@ -27,7 +27,9 @@ typedef struct problem {
     int64_t k;     /* Makes it a search for the nearest, with `radius` as the greatest distance. */
     double radius;
     cloud radii; /* Of one dimension, in place of `radius`. */
-    bool symmetric, nearest_image;
+    bool symmetric, sum_radii, strict, nearest_image;
+    double *table; /* Of type_count * type_count radii, in place of `radius`. */
+    int32_t type_count, *types;
     unit_cell cell;
     int64_t clouds, *offsets, *query_offsets; /* A batch. The last is for separate queries. */
     cloud before;       /* The tree is built on these, and then refitted to the points. */
@@ -52,6 +54,11 @@ void problem_solve(problem *p);
 /* The row that a request must give, and in `count` its length with no cap. Its entries are the
  * problem's own, or are put in `room`, which holds `longest` of them. */
 true_row problem_row(const problem *p, request ask, int64_t row, entry *room, int64_t *count);
+
+/* Whether a pair is in both of its rows or in neither, as a half list needs. */
+static inline bool problem_is_mutual(const problem *p) {
+    return !p->separate && (!p->radii.at || p->symmetric || p->sum_radii);
+}
 
 /* The entries that a request must give in the first `rows` rows. The step must be 1. */
 int64_t problem_total(const problem *p, request ask, int64_t rows);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 request request_number(int number) {
     int kind = number % REQUESTS_WITH_SELF;
@@ -35,12 +36,13 @@ static void describe(const trial *t, const char *step) {
                  cell_height(&p->cell));
     if (p->clouds)
         snprintf(batch, sizeof batch, " in %" PRId64 " clouds", p->clouds);
-    situation("%s: %" PRId64 " float%d %d-D %s %s points%s%s%s%s%s, r = %.17g%s%s%s: %s",
+    situation("%s: %" PRId64 " float%d %d-D %s %s points%s%s%s%s%s, r = %.17g%s%s%s%s%s%s: %s",
               t->target->name, p->points.count, bits_of(&p->points), p->points.dims,
               layout_names[t->input.layout], gpu && t->input.device_points ? "device" : "host",
               batch, when(p->before.at, ", refitted"), periodic, queries, nearest, p->radius,
               when(p->radii.at, ", radii"), when(p->symmetric, ", symmetric"),
-              when(p->nearest_image, ", nearest image"), step);
+              when(p->sum_radii, ", summed"), when(p->table, ", table"),
+              when(p->strict, ", strict"), when(p->nearest_image, ", nearest image"), step);
 }
 
 /* Zeros in vectors that are not periodic become NaN, since they must not be read. */
@@ -56,6 +58,21 @@ static sheaf_tree_options tree_options(const trial *t) {
     return options;
 }
 
+/* The number of points chooses among the integer types that are wide enough. */
+static sheaf_array types_placed(const problem *p, space where) {
+    const int least = p->type_count > INT8_MAX ? SHEAF_INT16 : SHEAF_INT8;
+    const sheaf_type type = (sheaf_type)(least + p->points.count % (SHEAF_UINT64 + 1 - least));
+    const size_t size = (size_t)1 << (type - SHEAF_INT8) / 2, count = (size_t)p->points.count;
+    char *bytes = allocate(p->points.count, size);
+    for (size_t i = 0; i < count; i++)
+        memcpy(bytes + i * size, &(int64_t){p->types[i]}, size); /* The low bytes come first. */
+    sheaf_array types =
+        sheaf_host_array(space_clone(where, bytes, count * size), p->points.count, type);
+    types.memory = where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST;
+    free(bytes);
+    return types;
+}
+
 sheaf_status trial_build(trial *t, const target *on, problem *p, input in) {
     *t = (trial){.target = on, .problem = p, .input = in};
     describe(t, "build");
@@ -67,6 +84,8 @@ sheaf_status trial_build(trial *t, const target *on, problem *p, input in) {
         t->upper = cloud_place(&p->upper, in.layout, for_queries);
     if (p->radii.at)
         t->radii = cloud_place(&p->radii, PACKED, for_queries);
+    if (p->table)
+        t->types = types_placed(p, for_queries);
     placed points = cloud_place(p->before.at ? &p->before : &p->points, in.layout, for_points);
     sheaf_tree_options options = tree_options(t);
     sheaf_status status = sheaf_tree_build(on->ctx, points.view, &options, &t->tree);
@@ -93,18 +112,23 @@ void trial_close(trial *t) {
     placed_free(&t->queries);
     placed_free(&t->upper);
     placed_free(&t->radii);
+    if (t->types.type)
+        space_free(target_space(t->target, t->input.device_queries), (void *)t->types.data);
+    t->types = (sheaf_array){0};
 }
 
 sheaf_radius_options trial_options(const trial *t, request ask) {
     static const char *const sorts[] = {"", " by index", " by distance"};
     static const char *const memories[] = {"", " to the host", " to the device"};
+    static const char *const edges[] = {"", " with edges", " with edges, point first"};
     const problem *p = t->problem;
-    char step[200];
-    snprintf(step, sizeof step, "%s%s%s%s%s%s%s%s, cap %" PRId64 ", %s", when(ask.half, "half "),
-             ask.count_only ? "counts" : "list", when(ask.distances, " with distances"),
-             when(ask.shifts, " with shifts"), when(ask.vectors, " with vectors"), sorts[ask.sort],
-             when(ask.exclude_self, " without self"), memories[ask.memory], ask.cap,
-             sheaf_strategy_name(ask.strategy));
+    char step[240];
+    snprintf(step, sizeof step, "%s%s%s%s%s%s%s%s%s%s, cap %" PRId64 ", %s",
+             when(ask.half, "half "), ask.count_only ? "counts" : "list",
+             when(ask.distances, " with distances"), when(ask.shifts, " with shifts"),
+             when(ask.vectors, " with vectors"), when(is_narrow(ask), " in float32"),
+             edges[ask.edges], sorts[ask.sort], when(ask.exclude_self, " without self"),
+             memories[ask.memory], ask.cap, sheaf_strategy_name(ask.strategy));
     describe(t, step);
     const sheaf_points *radii = &t->radii.view;
     ask.size = sizeof ask;
@@ -113,6 +137,11 @@ sheaf_radius_options trial_options(const trial *t, request ask) {
     ask.query_offsets = p->query_offsets;
     ask.radii = (sheaf_array){radii->data, radii->count, radii->type, radii->memory, NULL};
     ask.symmetric = p->symmetric;
+    ask.sum_radii = p->sum_radii;
+    ask.table = p->table;
+    ask.type_count = p->type_count;
+    ask.types = t->types;
+    ask.strict = p->strict;
     ask.nearest_image = p->nearest_image;
     return ask;
 }
@@ -125,14 +154,16 @@ sheaf_nearest_options trial_nearest_options(const trial *t, request ask) {
                          .queries = ask.queries, .query_offsets = ask.query_offsets,
                          .exclude_self = ask.exclude_self, .nearest_image = ask.nearest_image,
                          .distances = ask.distances, .shifts = ask.shifts, .vectors = ask.vectors,
-                         .sort = ask.sort, .memory = ask.memory);
+                         .sort = ask.sort, .memory = ask.memory, .dtype = ask.dtype,
+                         .edges = ask.edges);
 }
 
 sheaf_box_options trial_box_options(const trial *t, request ask) {
     ask = trial_options(t, ask);
     return SHEAF_BOX(.lower = ask.queries, .upper = t->upper.view,
                      .query_offsets = ask.query_offsets, .count_only = ask.count_only,
-                     .sort = ask.sort, .memory = ask.memory, .strategy = ask.strategy);
+                     .sort = ask.sort, .memory = ask.memory, .strategy = ask.strategy,
+                     .edges = ask.edges);
 }
 
 sheaf_status trial_search(trial *t, request ask) {
@@ -172,6 +203,9 @@ sheaf_rows answer_fetch(const sheaf_rows *rows, void *stream) {
                         .indices = space_fetch(from, rows->indices, stored * sizeof(int32_t)),
                         .distances = space_fetch(from, rows->distances, stored * sizeof(double)),
                         .counts = space_fetch(from, rows->counts, count * sizeof(int64_t)),
+                        .distances_f32 =
+                            space_fetch(from, rows->distances_f32, stored * sizeof(float)),
+                        .edges = space_fetch(from, rows->edges, 2 * stored * sizeof(int64_t)),
                         .totals = rows->totals};
 }
 
@@ -182,6 +216,7 @@ sheaf_rows trial_fetch(const trial *t) {
     sheaf_rows answer = answer_fetch(rows, from.stream);
     answer.shifts = space_fetch(from, rows->shifts, numbers * sizeof(int32_t));
     answer.vectors = space_fetch(from, rows->vectors, numbers * sizeof(double));
+    answer.vectors_f32 = space_fetch(from, rows->vectors_f32, numbers * sizeof(float));
     return answer;
 }
 
@@ -192,14 +227,20 @@ void answer_free(sheaf_rows *answer) {
     free(answer->counts);
     free(answer->shifts);
     free(answer->vectors);
+    free(answer->distances_f32);
+    free(answer->vectors_f32);
+    free(answer->edges);
 }
 
 bool trial_judge(const trial *t, request ask) {
     const sheaf_rows *rows = &t->rows;
     bool device_input = t->problem->separate ? t->input.device_queries : t->input.device_points;
     sheaf_memory usual = t->target->gpu && device_input ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST;
-    bool only_what_was_asked = (ask.distances || !rows->distances) &&
-                               (ask.shifts || !rows->shifts) && (ask.vectors || !rows->vectors) &&
+    bool only_what_was_asked = (ask.distances || (!rows->distances && !rows->distances_f32)) &&
+                               (ask.vectors || (!rows->vectors && !rows->vectors_f32)) &&
+                               (is_narrow(ask) ? !rows->distances && !rows->vectors
+                                               : !rows->distances_f32 && !rows->vectors_f32) &&
+                               (ask.shifts || !rows->shifts) && (ask.edges || !rows->edges) &&
                                (has_counts(ask) || !rows->counts) &&
                                (!ask.count_only || (!rows->offsets && !rows->indices));
     if (!EXPECT_EQUAL(rows->memory, ask.memory ? ask.memory : usual) ||

@@ -13,6 +13,10 @@ static inline bool has_counts(request ask) {
     return ask.count_only || ask.cap;
 }
 
+static inline bool is_narrow(request ask) {
+    return ask.dtype == SHEAF_FLOAT32;
+}
+
 /* Every valid mix of counts, distances and sorts. Those from REQUESTS_WITH_SELF on exclude self. */
 enum { REQUESTS_WITH_SELF = 7, REQUESTS = 2 * REQUESTS_WITH_SELF };
 request request_number(int number);
@@ -32,6 +36,7 @@ typedef struct trial {
     problem *problem;
     input input;
     placed queries, upper, radii;
+    sheaf_array types;
     sheaf_tree *tree;
     sheaf_rows rows;
 } trial;
@@ -70,13 +75,20 @@ void check_problem(problem *p, int extra);
 /* Searches into buffers that are too small, of a size and form drawn at random. */
 void check_short_buffers(const trial *t, request ask);
 
+/* Searches in chunks, of a budget drawn at random, which must be the rows of the owned result. */
+void check_streamed(trial *t, request ask);
+
 /* A copy of a result's arrays in host memory, to be freed with answer_free. The first leaves out
  * the shifts and the vectors, whose size it cannot know. */
 sheaf_rows answer_fetch(const sheaf_rows *rows, void *stream);
 sheaf_rows trial_fetch(const trial *t);
 void answer_free(sheaf_rows *answer);
 
-/* Compares host arrays with the oracle. Only the leading rows that fit in `capacity` are stored. */
+/* Compares host arrays with the oracle. Only the leading rows that fit in `capacity` are stored.
+ * Give INT64_MAX for a result that the library sized. */
 bool answer_judge(problem *p, request ask, const sheaf_rows *answer, int64_t capacity);
+
+/* Compares an edge list, whose second line starts at `line`, with the stored rows. */
+bool edges_judge(const sheaf_rows *rows, sheaf_edges order, const int64_t *edges, int64_t line);
 
 #endif

@@ -1,12 +1,12 @@
 /* Searching into the caller's buffers. */
+#include "draws.h"
 #include "fence.h"
-#include "search.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { GUARD = 256 };
-enum { OFFSETS, INDICES, DISTANCES, SHIFTS, VECTORS, LENGTHS, TOTALS, ARRAYS };
+enum { OFFSETS, INDICES, DISTANCES, SHIFTS, VECTORS, EDGES, LENGTHS, TOTALS, ARRAYS };
 
 /* Every array that a call could write, in one block, with guard bytes around each. */
 typedef struct arena {
@@ -20,27 +20,36 @@ static void arena_wipe(const arena *a) {
     space_fill(a->where, a->block, UNTOUCHED, a->start[ARRAYS]);
 }
 
-static arena arena_create(space where, const cloud *queries, int64_t capacity) {
+static size_t real_size(request ask) {
+    return is_narrow(ask) ? sizeof(float) : sizeof(double);
+}
+
+static arena arena_create(space where, const cloud *queries, request ask, int64_t capacity) {
     const size_t rows = (size_t)queries->count, entries = (size_t)capacity;
     const size_t numbers = entries * (size_t)queries->dims;
-    const size_t bytes[ARRAYS] = {(rows + 1) * sizeof(int64_t), entries * sizeof(int32_t),
-                                  entries * sizeof(double),     numbers * sizeof(int32_t),
-                                  numbers * sizeof(double),     rows * sizeof(int64_t),
-                                  sizeof(sheaf_totals)};
+    const size_t real = real_size(ask), sizes[ARRAYS + 1] = {8, 4, real, 4, real, 8, 8, 8};
+    const size_t lengths[ARRAYS] = {rows + 1, entries,     entries, numbers,
+                                    numbers,  2 * entries, rows,    sizeof(sheaf_totals) / 8};
     /* Arrays get no more alignment than their type needs. */
     arena a = {.where = where, .start = {GUARD + sizeof(int64_t)}};
     for (int i = 0; i < ARRAYS; i++)
-        a.start[i + 1] = (a.start[i] + bytes[i]) / GUARD * GUARD + 2 * GUARD +
-                         (i + 1 == INDICES || i + 1 == SHIFTS ? sizeof(int32_t) : sizeof(int64_t));
+        a.start[i + 1] =
+            (a.start[i] + lengths[i] * sizes[i]) / GUARD * GUARD + 2 * GUARD + sizes[i + 1];
     a.block = space_allocate(where, a.start[ARRAYS]);
     arena_wipe(&a);
     a.buffers = SHEAF_BUFFERS(.memory = where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_DEFAULT,
                               .capacity = capacity, .offsets = (void *)(a.block + a.start[OFFSETS]),
                               .indices = capacity ? (void *)(a.block + a.start[INDICES]) : NULL,
-                              .distances = (void *)(a.block + a.start[DISTANCES]),
                               .shifts = (void *)(a.block + a.start[SHIFTS]),
-                              .vectors = (void *)(a.block + a.start[VECTORS]),
+                              .edges = (void *)(a.block + a.start[EDGES]),
                               .counts = (void *)(a.block + a.start[LENGTHS]));
+    if (is_narrow(ask)) {
+        a.buffers.distances_f32 = (void *)(a.block + a.start[DISTANCES]);
+        a.buffers.vectors_f32 = (void *)(a.block + a.start[VECTORS]);
+    } else {
+        a.buffers.distances = (void *)(a.block + a.start[DISTANCES]);
+        a.buffers.vectors = (void *)(a.block + a.start[VECTORS]);
+    }
     return a;
 }
 
@@ -54,30 +63,37 @@ static void expect_untouched(const char *image, size_t from, size_t to, const ch
 /* With no `totals`, those in the arena are used. */
 static void arena_judge(const arena *a, problem *p, request ask, const sheaf_totals *totals) {
     static const char *const names[] = {
-        "the offsets",       "the stored indices", "the stored distances",
-        "the stored shifts", "the stored vectors", "the counts",
-        "the totals"};
+        "the offsets",        "the stored indices", "the stored distances", "the stored shifts",
+        "the stored vectors", "the stored edges",   "the counts",           "the totals"};
     char *image = space_fetch(a->where, a->block, a->start[ARRAYS]);
     const sheaf_totals *on_device = (void *)(image + a->start[TOTALS]);
     sheaf_rows answer = {.count = p->queries.count,
                          .offsets = (void *)(image + a->start[OFFSETS]),
                          .indices = (void *)(image + a->start[INDICES]),
-                         .distances = (void *)(image + a->start[DISTANCES]),
+                         .distances = is_narrow(ask) ? NULL : (void *)(image + a->start[DISTANCES]),
+                         .distances_f32 = (void *)(image + a->start[DISTANCES]),
                          .shifts = (void *)(image + a->start[SHIFTS]),
-                         .vectors = (void *)(image + a->start[VECTORS]),
+                         .vectors = is_narrow(ask) ? NULL : (void *)(image + a->start[VECTORS]),
+                         .vectors_f32 = (void *)(image + a->start[VECTORS]),
                          .counts = (void *)(image + a->start[LENGTHS]),
+                         .edges = (void *)(image + a->start[EDGES]),
                          .totals = totals ? *totals : *on_device};
     if (answer_judge(p, ask, &answer, a->buffers.capacity)) {
         size_t rows = (size_t)answer.count, stored = (size_t)answer.totals.stored;
         size_t numbers = stored * (size_t)p->points.dims;
+        size_t line = (size_t)a->buffers.capacity * sizeof(int64_t);
+        size_t of_line = ask.edges ? stored * sizeof(int64_t) : 0;
         const size_t written[ARRAYS] = {ask.count_only ? 0 : (rows + 1) * sizeof(int64_t),
                                         stored * sizeof(int32_t),
-                                        ask.distances ? stored * sizeof(double) : 0,
+                                        ask.distances ? stored * real_size(ask) : 0,
                                         ask.shifts ? numbers * sizeof(int32_t) : 0,
-                                        ask.vectors ? numbers * sizeof(double) : 0,
+                                        ask.vectors ? numbers * real_size(ask) : 0,
+                                        line + of_line,
                                         has_counts(ask) ? rows * sizeof(int64_t) : 0,
                                         a->buffers.device_totals ? sizeof(sheaf_totals) : 0};
         expect_untouched(image, 0, a->start[0], "the start of the block");
+        expect_untouched(image, a->start[EDGES] + of_line, a->start[EDGES] + line,
+                         "the first line");
         for (int i = 0; i < ARRAYS; i++)
             expect_untouched(image, a->start[i] + written[i], a->start[i + 1], names[i]);
     }
@@ -88,8 +104,9 @@ static void arena_judge(const arena *a, problem *p, request ask, const sheaf_tot
 
 typedef enum form { TO_HOST, TO_DEVICE, WITH_BOTH_TOTALS, WITHOUT_WAITING } form;
 
-static arena arena_for(const target *on, const problem *p, form how, int64_t capacity) {
-    arena a = arena_create(target_space(on, how != TO_HOST), &p->queries, capacity);
+static arena arena_for(const target *on, const problem *p, request ask, form how,
+                       int64_t capacity) {
+    arena a = arena_create(target_space(on, how != TO_HOST), &p->queries, ask, capacity);
     if (how >= WITH_BOTH_TOTALS)
         a.buffers.device_totals = (void *)(a.block + a.start[TOTALS]);
     return a;
@@ -97,7 +114,7 @@ static arena arena_for(const target *on, const problem *p, form how, int64_t cap
 
 static void check_capacity(const trial *t, request ask, form how, int64_t capacity) {
     sheaf_context *ctx = t->target->ctx;
-    arena a = arena_for(t->target, t->problem, how, capacity);
+    arena a = arena_for(t->target, t->problem, ask, how, capacity);
     sheaf_totals kept, *totals = how == WITHOUT_WAITING ? NULL : &kept;
     memset(&kept, UNTOUCHED, sizeof kept);
     sheaf_status status = trial_search_into(t, ask, &a.buffers, totals);
@@ -136,7 +153,7 @@ static void into_buffers(form how) {
     for (problem *p = problems; p < problems + COUNT_OF(problems); p++) {
         const request asks[] = {LIST,
                                 COUNTS,
-                                {.sort = SHEAF_SORT_DISTANCE},
+                                {.sort = SHEAF_SORT_DISTANCE, .edges = SHEAF_EDGES_POINT_FIRST},
                                 {.distances = true,
                                  .sort = p->separate ? SHEAF_SORT_DISTANCE : SHEAF_SORT_INDEX,
                                  .exclude_self = !p->separate}};
@@ -165,7 +182,8 @@ static void queue_behind_gate(const target *builder, const target *searcher, pro
     cloud zeros = cloud_of_zeros(p->points.count, p->points.dims, p->points.type);
     placed source = cloud_place(&p->points, PACKED, target_space(builder, true));
     placed points = cloud_place(&zeros, PACKED, source.where);
-    arena a = arena_for(searcher, p, WITHOUT_WAITING, problem_total(p, LIST, p->points.count));
+    arena a =
+        arena_for(searcher, p, LIST, WITHOUT_WAITING, problem_total(p, LIST, p->points.count));
     sheaf_radius_options options = SHEAF_RADIUS(.radius = p->radius);
     sheaf_tree *tree;
     gate until = {!held, false};
@@ -201,10 +219,9 @@ static void replay(const trial *t, request ask) {
     problem *p = t->problem;
     int64_t capacity = problem_total(p, ask, p->queries.count);
     check_capacity(t, ask, WITHOUT_WAITING, capacity); /* Grows the pool, which a graph may not. */
-    arena a = arena_for(t->target, p, WITHOUT_WAITING, capacity);
-    sheaf_radius_options options = trial_options(t, ask);
+    arena a = arena_for(t->target, p, ask, WITHOUT_WAITING, capacity);
     graph_start(stream);
-    expect_ok(ctx, sheaf_search_radius_into(ctx, t->tree, &options, &a.buffers, NULL));
+    expect_ok(ctx, trial_search_into(t, ask, &a.buffers, NULL));
     void *graph = graph_end(stream);
     for (int round = 0; round < 2; round++) {
         arena_wipe(&a);
@@ -215,7 +232,23 @@ static void replay(const trial *t, request ask) {
     space_free(a.where, a.block);
 }
 
+/* Every search that does not wait: radii, types and periodic separate queries do. */
+static void drawn_replays(const target *gpu) {
+    static const search_kind kinds[] = {BY_RADIUS, BY_STRICT_RADIUS, BY_BOX};
+    for (int round = 0; round < 60; round++) {
+        problem p = problem_drawn(kinds[round % COUNT_OF(kinds)], 1 + draw(600));
+        if (!p.separate || (!p.clouds && !p.cell.periodic)) {
+            trial t;
+            if (trial_open(&t, gpu, &p, NATIVE_INPUT))
+                replay(&t, request_drawn(&p));
+            trial_close(&t);
+        }
+        problem_free(&p);
+    }
+}
+
 static void replays(const target *gpu, problem *p) {
+    drawn_replays(gpu);
     trial t;
     if (trial_open(&t, gpu, p, NATIVE_INPUT)) {
         replay(&t, LIST);

@@ -16,7 +16,9 @@ static void expect_same_rows(const trial *first, const trial *again) {
                same_bytes(a.indices, b.indices, stored, sizeof(int32_t)) &&
                same_bytes(a.distances, b.distances, stored, sizeof(double)) &&
                same_bytes(a.shifts, b.shifts, numbers, sizeof(int32_t)) &&
-               same_bytes(a.vectors, b.vectors, numbers, sizeof(double)),
+               same_bytes(a.vectors, b.vectors, numbers, sizeof(double)) &&
+               same_bytes(a.distances_f32, b.distances_f32, stored, sizeof(float)) &&
+               same_bytes(a.vectors_f32, b.vectors_f32, numbers, sizeof(float)),
            "the rows are not those of the run before");
     answer_free(&a);
     answer_free(&b);
@@ -55,7 +57,7 @@ static void check_on(const target *on, problem *p, int requests, bool repeat) {
 }
 
 static void small_problems(search_kind kind) {
-    static const int problems[] = {8, 100, 1500};
+    static const int problems[] = {6, 80, 1000};
     static const int64_t sizes[] = {4, 12, 70, 70, 200, 200, 600};
     for (int i = 0; i < problems[run.scale]; i++) {
         int64_t most = sizes[draw(COUNT_OF(sizes) - (run.scale == SMALL))];

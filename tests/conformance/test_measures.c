@@ -1,4 +1,5 @@
 /* Any number of dimensions, any norm and a periodic box, on the CPU. */
+#include "search.h"
 #include "spaces.h"
 
 #include <stdlib.h>
@@ -18,15 +19,30 @@ static int by_index(const void *first, const void *second) {
     return ((const match *)first)->index - ((const match *)second)->index;
 }
 
+static double pair_radius(const sheaf_radius_options *ask, int64_t i, int64_t j) {
+    const double *radii = ask->radii.data;
+    const int32_t *types = ask->types.data;
+    return types            ? ask->table[types[i] * ask->type_count + types[j]]
+           : !radii         ? ask->radius
+           : ask->sum_radii ? radii[i] + radii[j]
+           : ask->symmetric ? fmax(radii[i], radii[j])
+                            : radii[i];
+}
+
+static bool is_within(double size, double limit, bool strict) {
+    return strict ? size < limit : size <= limit;
+}
+
 /* Row i in the order of its sort, or of its indices. Returns its length before the cap. */
-static int64_t true_row(const space_problem *p, const sheaf_radius_options *ask, int64_t i,
-                        match *row) {
-    const double *radii = ask->radii.data, *sizes = p->sizes + i * p->points.view.count;
-    double own = size_of_length(radii ? radii[i] : ask->radius, p->norm);
+static int64_t solve_row(const space_problem *p, const sheaf_radius_options *ask, int64_t i,
+                         match *row) {
+    const double *sizes = p->sizes + i * p->points.view.count;
+    double radius = NAN, limit = NAN;
     int64_t count = 0;
     for (int32_t j = ask->half ? (int32_t)i : 0; j < p->points.view.count; j++) {
-        bool theirs = radii && ask->symmetric && sizes[j] <= size_of_length(radii[j], p->norm);
-        if ((sizes[j] <= own || theirs) && !(ask->exclude_self && j == i))
+        if (pair_radius(ask, i, j) != radius) /* A power is slow. */
+            limit = size_of_length(radius = pair_radius(ask, i, j), p->norm);
+        if (is_within(sizes[j], limit, ask->strict) && !(ask->exclude_self && j == i))
             row[count++] = (match){p->norm == 2 ? sqrt(sizes[j]) : sizes[j], sizes[j], j};
     }
     int64_t kept = ask->cap && ask->cap < count ? ask->cap : count;
@@ -35,7 +51,7 @@ static int64_t true_row(const space_problem *p, const sheaf_radius_options *ask,
     if (ask->cap && ask->sort == SHEAF_SORT_INDEX)
         qsort(row, (size_t)kept, sizeof *row, by_index);
     for (int64_t n = 0; ask->distances && n < kept; n++)
-        row[n].distance = distance_of_size(row[n].distance, p->norm);
+        row[n].distance = round_to(ask->dtype, distance_of_size(row[n].distance, p->norm));
     return count;
 }
 
@@ -48,9 +64,11 @@ static bool judge_row(const sheaf_radius_options *ask, const sheaf_rows *rows, i
     int64_t first = rows->offsets[i], kept = ask->cap && ask->cap < count ? ask->cap : count;
     if (!EXPECT_EQUAL(rows->offsets[i + 1] - first, kept))
         return false;
-    for (int64_t n = 0; n < kept; n++)
-        found[n] =
-            (match){0, ask->distances ? rows->distances[first + n] : 0, rows->indices[first + n]};
+    for (int64_t n = 0, at = first; n < kept; n++, at++) {
+        found[n] = (match){.index = rows->indices[at]};
+        if (ask->distances)
+            found[n].distance = is_narrow(*ask) ? rows->distances_f32[at] : rows->distances[at];
+    }
     if (!ask->sort && !ask->cap)
         qsort(found, (size_t)kept, sizeof *found, by_index);
     for (int64_t n = 0; n < kept; n++)
@@ -90,13 +108,13 @@ static bool compare_chunk(void *data, const sheaf_row_chunk *chunk) {
 static sheaf_status search(const target *on, const sheaf_tree *tree,
                            const sheaf_radius_options *ask, bool nearest, sheaf_rows *rows) {
     if (nearest)
-        return sheaf_search_nearest(on->ctx, tree,
-                                    &SHEAF_NEAREST(.k = ask->cap, .max_distance = ask->radius,
-                                                   .norm = ask->norm, .queries = ask->queries,
-                                                   .query_offsets = ask->query_offsets,
-                                                   .exclude_self = ask->exclude_self,
-                                                   .distances = ask->distances, .sort = ask->sort),
-                                    rows);
+        return sheaf_search_nearest(
+            on->ctx, tree,
+            &SHEAF_NEAREST(.k = ask->cap, .max_distance = ask->radius, .norm = ask->norm,
+                           .queries = ask->queries, .query_offsets = ask->query_offsets,
+                           .exclude_self = ask->exclude_self, .distances = ask->distances,
+                           .sort = ask->sort, .dtype = ask->dtype, .edges = ask->edges),
+            rows);
     sheaf_status status = sheaf_search_radius(on->ctx, tree, ask, rows);
     if (status || ask->count_only || !on->primary)
         return status;
@@ -115,11 +133,13 @@ static void check_rows(const forest *f, sheaf_radius_options ask, bool nearest) 
     bool sound = true;
     FOR_EACH_TREE (f, on, tree) {
         situation("%s: %s", on->name, p->name);
-        sound &= expect_ok(on->ctx, search(on, tree, &ask, nearest, &rows[on - targets]));
+        sheaf_rows *own = &rows[on - targets];
+        sound &= expect_ok(on->ctx, search(on, tree, &ask, nearest, own)) &&
+                 (!ask.edges || edges_judge(own, ask.edges, own->edges, own->totals.stored));
     }
     match *truth = allocate(2 * points, sizeof *truth);
     for (int64_t i = 0; sound && i < p->queries.view.count; i++) {
-        int64_t count = true_row(p, &ask, i, truth);
+        int64_t count = solve_row(p, &ask, i, truth);
         FOR_EACH_TREE (f, on, tree)
             if (sound && !judge_row(&ask, &rows[on - targets], i, truth, count, truth + points)) {
                 situation("%s: %s", on->name, p->name);
@@ -142,24 +162,39 @@ static void check_radius(const forest *f) {
     const space_problem *p = f->problem;
     int64_t queries = p->queries.view.count;
     sheaf_radius_options ask = options_for(p, radius_drawn(p));
-    double *radii = allocate(queries, sizeof *radii);
-    if (draw(3) == 0) {
+    double *radii = allocate(queries, sizeof *radii), by_types[4] = {ask.radius};
+    int32_t *types = allocate(queries, sizeof *types);
+    if (draw(2)) {
         for (int64_t i = 0; i < queries; i++)
             radii[i] = draw(2) ? ask.radius : radius_drawn(p);
         ask.radius = 0;
         ask.radii = sheaf_host_array(radii, queries, SHEAF_FLOAT64);
-        ask.symmetric = !p->separate && draw(2);
+        ask.symmetric = !p->separate && !draw(3);
+        ask.sum_radii = !p->separate && !ask.symmetric && draw(2);
+    } else if (!p->separate && draw(2)) {
+        for (int64_t i = 0; i < queries; i++)
+            types[i] = (int32_t)draw(2);
+        by_types[1] = by_types[2] = radius_drawn(p);
+        by_types[3] = radius_drawn(p);
+        ask.radius = 0;
+        ask.table = by_types;
+        ask.type_count = 2;
+        ask.types = sheaf_host_array(types, queries, SHEAF_INT32);
     }
-    ask.half = !p->separate && (ask.symmetric || !ask.radii.data) && draw(3) == 0;
+    ask.strict = draw(3) == 0;
+    ask.half = !p->separate && (ask.symmetric || ask.sum_radii || !ask.radii.data) && draw(3) == 0;
     ask.strategy = (sheaf_strategy)draw(SHEAF_STRATEGY_SINGLE_PASS + 1);
     ask.count_only = draw(5) == 0;
     if (!ask.count_only) {
         ask.distances = draw(2);
         ask.sort = (sheaf_sort)draw(3);
         ask.cap = draw(4) ? 0 : 1 + draw(20);
+        ask.dtype = (sheaf_type)draw(SHEAF_FLOAT64 + 1);
+        ask.edges = (sheaf_edges)draw(SHEAF_EDGES_POINT_FIRST + 1);
     }
     check_rows(f, ask, false);
     free(radii);
+    free(types);
 }
 
 static void check_nearest(const forest *f, int64_t k) {
@@ -168,6 +203,8 @@ static void check_nearest(const forest *f, int64_t k) {
     sheaf_radius_options ask = options_for(p, radius > 0 ? radius : INFINITY);
     ask.cap = k;
     ask.distances = true;
+    ask.dtype = (sheaf_type)draw(SHEAF_FLOAT64 + 1);
+    ask.edges = (sheaf_edges)draw(SHEAF_EDGES_POINT_FIRST + 1);
     ask.sort = (sheaf_sort)draw(3);
     check_rows(f, ask, true);
 }
@@ -188,11 +225,11 @@ static void check_pairs(const forest *f) {
     for (int64_t j = 0; j < points; j++)
         weights[j] = (double)draw(5);
     sheaf_radius_options ask = options_for(p, 0);
-    bool half = !p->separate && draw(2);
+    bool half = !p->separate && draw(2), strict = draw(2);
     for (int64_t i = 0; i < p->queries.view.count; i++)
         for (int64_t j = half ? i : 0; j < points; j++) {
             int b = 0;
-            while (b < bins && !(p->sizes[i * points + j] <= limits[b]))
+            while (b < bins && !is_within(p->sizes[i * points + j], limits[b], strict))
                 b++;
             if (b == bins || (ask.exclude_self && i == j))
                 continue;
@@ -202,7 +239,8 @@ static void check_pairs(const forest *f) {
     sheaf_pair_options options =
         SHEAF_PAIR(.edges = edges, .bins = bins, .norm = p->norm, .queries = ask.queries,
                    .query_offsets = ask.query_offsets, .exclude_self = ask.exclude_self,
-                   .half = half, .weights = sheaf_host_array(weights, points, SHEAF_FLOAT64));
+                   .half = half, .strict = strict,
+                   .weights = sheaf_host_array(weights, points, SHEAF_FLOAT64));
     FOR_EACH_TREE (f, on, tree) {
         int64_t counts[BINS];
         double sums[BINS];

@@ -84,7 +84,8 @@ static void solve_census(census *c) {
         for (const entry *e = row.by_index; e < row.by_index + row.length; e++) {
             double square = square_distance(e->vector, (double[3]){0});
             int64_t bin = 0;
-            while (square > c->edges[bin] * c->edges[bin])
+            while (p->strict ? square >= c->edges[bin] * c->edges[bin]
+                             : square > c->edges[bin] * c->edges[bin])
                 bin++;
             add_to_bin(c, bin, 1, own * weight_of(&c->weights, e->index));
         }
@@ -114,7 +115,7 @@ static result ask_for(const trial *t, const census *c, bool with_counts, bool wi
         SHEAF_PAIR(.edges = c->edges, .bins = c->bins, .queries = like.queries,
                    .query_offsets = like.query_offsets, .weights = array_of(&weights[0]),
                    .query_weights = array_of(&weights[1]), .exclude_self = like.exclude_self,
-                   .half = like.half, .nearest_image = like.nearest_image,
+                   .half = like.half, .strict = like.strict, .nearest_image = like.nearest_image,
                    .memory = where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_DEFAULT);
     result got;
     expect_ok(on->ctx,
@@ -208,9 +209,11 @@ static void most_bins(int64_t count) {
 }
 
 /* Several edges have the same square, of zero or of infinity. The first of them takes the pairs. */
-static void extreme_edges(double size) {
+static void extreme_edges(double size, bool strict) {
     static const double edges[] = {0, 1e-250, 1e-200, 1e-160, 1, 1e150, 1e160, 1e200, INFINITY};
-    census *c = census_of(problem_of(cloud_of_size(size, 40, SHEAF_FLOAT64), INFINITY));
+    census *c = census_of((problem){
+        .points = cloud_of_size(size, 40, SHEAF_FLOAT64), .radius = INFINITY, .strict = strict});
+    problem_solve(&c->problem);
     c->bins = COUNT_OF(edges);
     memcpy(c->edges, edges, sizeof edges);
     solve_census(c);
@@ -218,9 +221,10 @@ static void extreme_edges(double size) {
 }
 
 /* Points of weight 2 at x = 0, and as many of weight 3 at x = 1. */
-static void two_heaps(int64_t each, bool half) {
+static void two_heaps(int64_t each, bool half, bool strict) {
     enum { TESTS_A_POINT = 150 };
     census *c = census_of(problem_unsolved(cloud_of_zeros(2 * each, 3, SHEAF_FLOAT32), 2));
+    c->problem.strict = strict;
     c->ask.half = c->ask.exclude_self = half;
     c->bins = 4;
     memcpy(c->edges, (double[]){0, 0.5, 1, 2}, 4 * sizeof(double));
@@ -231,8 +235,8 @@ static void two_heaps(int64_t each, bool half) {
     }
     int64_t within = half ? each * (each - 1) / 2 : each * each;
     int64_t across = half ? each * each : 2 * each * each;
-    add_to_bin(c, 0, 2 * within, (4.0L + 9) * within);
-    add_to_bin(c, 2, across, 6.0L * across);
+    add_to_bin(c, 0 + strict, 2 * within, (4.0L + 9) * within);
+    add_to_bin(c, 2 + strict, across, 6.0L * across);
     EXPECT_AT_MOST(check_census(c), TESTS_A_POINT * 2 * each);
 }
 
@@ -276,7 +280,8 @@ void test_pairs(void) {
     const bool small = run.scale == SMALL;
     if (test_begin(SMALL, "pairs: drawn problems, with edges at the pairs' own distances"))
         for (int n = 0; n < (run.scale == FULL ? 1000 : small ? 8 : 100); n++)
-            check_drawn(problem_drawn(BY_RADIUS, draw(draw(4) ? (small ? 200 : 500) : 40)),
+            check_drawn(problem_drawn(n % 2 ? BY_STRICT_RADIUS : BY_RADIUS,
+                                      draw(draw(4) ? (small ? 200 : 500) : 40)),
                         1 + draw(draw(4) ? 8 : 200));
     if (test_begin(SMALL, "pairs: bins wide enough to hold whole boxes"))
         for (int n = 0; n < (small ? 1 : 4); n++)
@@ -288,11 +293,11 @@ void test_pairs(void) {
     if (test_begin(SMALL, "pairs: the most bins, in little memory"))
         most_bins(small ? 60 : 600);
     if (test_begin(SMALL, "pairs: edges whose squares overflow or underflow"))
-        for (int n = 0; n < 3; n++)
-            extreme_edges((double[]){1e-200, 1e-160, 1e154}[n]);
+        for (int n = 0; n < 6; n++)
+            extreme_edges((double[]){1e-200, 1e-160, 1e154}[n / 2], n % 2);
     if (test_begin(SMALL, "pairs: heaps count past 32 bits with few tests"))
-        for (int half = 0; half < 2; half++)
-            two_heaps(run.scale == FULL ? 2500000 : small ? 300 : 46341, half);
+        for (int form = 0; form < 4; form++)
+            two_heaps(run.scale == FULL ? 2500000 : small ? 300 : 46341, form % 2, form / 2);
     if (test_begin(SMALL, "pairs: one point in a periodic cube has 6, 12 and 8 images"))
         for (int half = 0; half < 2; half++)
             images_of_one_point(half);

@@ -34,7 +34,8 @@ static sheaf_status trial_stream(const trial *t, request ask, const sheaf_row_st
 
 static size_t chunk_bytes(const sheaf_rows *whole, int dims, int64_t rows, int64_t entries) {
     int width = 4 + (whole->distances ? 8 : 0) + (whole->shifts ? 4 * dims : 0) +
-                (whole->vectors ? 8 * dims : 0);
+                (whole->vectors ? 8 * dims : 0) + (whole->distances_f32 ? 4 : 0) +
+                (whole->vectors_f32 ? 4 * dims : 0) + (whole->edges ? 16 : 0);
     return (size_t)(8 + rows * (whole->counts ? 16 : 8) + entries * width);
 }
 
@@ -49,12 +50,17 @@ static bool same_part(const char *name, const void *part, const void *whole, int
 static bool same_entries(const follower *f, const sheaf_row_chunk *c) {
     const sheaf_rows *whole = f->whole;
     size_t dims = (size_t)f->dims;
+    const int64_t *second_line = whole->edges ? whole->edges + whole->totals.stored : NULL;
     return EXPECT_EQUAL(c->first, f->entry) &&
            EXPECT_AT_MOST(c->first + c->count, whole->totals.needed) &&
            same_part("indices", c->indices, whole->indices, c->first, c->count, 4) &&
            same_part("distances", c->distances, whole->distances, c->first, c->count, 8) &&
            same_part("shifts", c->shifts, whole->shifts, c->first, c->count, 4 * dims) &&
-           same_part("vectors", c->vectors, whole->vectors, c->first, c->count, 8 * dims);
+           same_part("vectors", c->vectors, whole->vectors, c->first, c->count, 8 * dims) &&
+           same_part("distances", c->distances_f32, whole->distances_f32, c->first, c->count, 4) &&
+           same_part("vectors", c->vectors_f32, whole->vectors_f32, c->first, c->count, 4 * dims) &&
+           same_part("first line", c->edges[0], whole->edges, c->first, c->count, 8) &&
+           same_part("second line", c->edges[1], second_line, c->first, c->count, 8);
 }
 
 static bool same_rows(const follower *f, const sheaf_row_chunk *c) {
@@ -138,6 +144,12 @@ static follower follower_drawn(const trial *t) {
     return f;
 }
 
+void check_streamed(trial *t, request ask) {
+    if (search_whole(t, ask))
+        for (int round = 0; round < 2; round++)
+            check_stream(t, ask, follower_drawn(t));
+}
+
 static void check_drawn(search_kind kind, int64_t count) {
     problem p = problem_drawn(kind, count);
     const target *on = &targets[draw(target_count)];
@@ -145,15 +157,14 @@ static void check_drawn(search_kind kind, int64_t count) {
     if (trial_open(&t, on, &p, input_drawn())) {
         request ask = request_drawn(&p);
         ask.count_only = false;
-        for (int round = 0; round < 2 && (round || search_whole(&t, ask)); round++)
-            check_stream(&t, ask, follower_drawn(&t));
+        check_streamed(&t, ask);
     }
     trial_close(&t);
     problem_free(&p);
 }
 
 static void drawn_streams(search_kind kind) {
-    static const int rounds[] = {[SMALL] = 6, [NORMAL] = 100, [FULL] = 600};
+    static const int rounds[] = {[SMALL] = 4, [NORMAL] = 70, [FULL] = 600};
     for (int round = 0; round < rounds[run.scale]; round++)
         check_drawn(kind, round ? draw(run.scale == SMALL ? 100 : 300) : 0);
     if (run.scale > SMALL)

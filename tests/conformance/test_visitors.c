@@ -127,9 +127,11 @@ static void check_digests(trial *t, request ask, const sheaf_producer *digester)
 }
 
 static void check_drawn(const target *on, const sheaf_producer *digester, int64_t count) {
-    problem p = problem_drawn(draw(3) ? BY_RADIUS : BY_RADII, count);
+    problem p = problem_drawn((search_kind)draw(BY_TABLE + 1), count);
     request ask = request_drawn(&p);
     ask.count_only = false;
+    ask.dtype = SHEAF_FLOAT64;
+    ask.edges = SHEAF_EDGES_NONE;
     trial t;
     if (trial_open(&t, on, &p, input_drawn()))
         check_digests(&t, ask, digester);
