@@ -44,13 +44,16 @@ typedef struct sheaf_moment_options {
     const double *viewpoint;
     bool exclude_self;
     bool nearest_image;
+    /* Only the k nearest count, with ties by index. A radius of zero then means infinity, as
+     * `max_distance` does. Default: all within the radius. */
+    int64_t k;
 } sheaf_moment_options;
 
 #define SHEAF_MOMENT(...)                                                                          \
     ((sheaf_moment_options){.size = sizeof(sheaf_moment_options), __VA_ARGS__})
 
 /* Arrays with an item for each query, of d = the tree's dimensions. Any may be NULL. Items are NaN
- * for a query with no neighbour, and so is a normal from fewer than d. */
+ * for a query with no neighbour, and so is a normal from fewer than d, or from one place. */
 typedef struct sheaf_moments {
     size_t size;
     sheaf_memory memory;

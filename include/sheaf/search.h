@@ -137,6 +137,18 @@ SHEAF_API sheaf_status sheaf_search_nearest_chunks(sheaf_context *ctx, const she
                                                    const sheaf_row_stream *stream,
                                                    sheaf_totals *totals);
 
+/* The same as a matrix with k entries for each query. A short row ends in indices of -1, distances
+ * and vectors of infinity, and shifts of zero. The buffers need a capacity of k times the queries,
+ * or else the status is SHEAF_ERROR_CAPACITY and nothing is written. Their `offsets` is not used,
+ * and `edges` and `device_totals` are errors.
+ *
+ * `totals` may be NULL, and with device buffers the call then blocks only where
+ * sheaf_search_nearest_into would. Its `stored` and `needed` are the size of the matrix. */
+SHEAF_API sheaf_status sheaf_search_nearest_dense(sheaf_context *ctx, const sheaf_tree *tree,
+                                                  const sheaf_nearest_options *options,
+                                                  const sheaf_buffers *buffers,
+                                                  sheaf_totals *totals);
+
 typedef struct sheaf_box_options {
     size_t size;
     /* The corners of each box, of either type. Sides may be infinite. A box with lower > upper on

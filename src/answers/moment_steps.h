@@ -26,6 +26,10 @@ typedef struct describing {
     double scale, unscale;
     int32_t *exponent;  /* The greatest of any coordinate, with its bias. */
     moment_sums *boxes; /* Summary: about each box's first point. */
+    /* With no summary, a run is summed point by point, until its query has this many neighbours.
+     * Past that the query sets `needs_boxes`, and all are described again. */
+    int64_t most_unboxed;
+    int32_t *needs_boxes;
 } describing;
 
 typedef struct neighbourhood {
@@ -52,14 +56,14 @@ SHEAF_INLINE neighbourhood no_neighbours(void) {
 }
 
 /* The scaled vector to an image of a point. The first sets the origin. */
-SHEAF_INLINE sheaf_vector offset_of(const describing *job, neighbourhood *n, const double p[3],
+SHEAF_INLINE sheaf_vector offset_of(double scale, neighbourhood *n, const double p[3],
                                     const double move[3]) {
     if (!n->count)
         for (int a = 0; a < 3; a++)
             n->origin[a] = p[a] + move[a];
-    return vector_of(((p[0] - n->origin[0]) + move[0]) * job->scale,
-                     ((p[1] - n->origin[1]) + move[1]) * job->scale,
-                     ((p[2] - n->origin[2]) + move[2]) * job->scale);
+    return vector_of(((p[0] - n->origin[0]) + move[0]) * scale,
+                     ((p[1] - n->origin[1]) + move[1]) * scale,
+                     ((p[2] - n->origin[2]) + move[2]) * scale);
 }
 
 SHEAF_INLINE void add_products(sheaf_symmetric *to, sheaf_vector a, sheaf_vector b) {
@@ -71,9 +75,9 @@ SHEAF_INLINE void add_products(sheaf_symmetric *to, sheaf_vector a, sheaf_vector
     to->yz += a.y * b.z;
 }
 
-SHEAF_INLINE void add_point(const describing *job, neighbourhood *n, const double point[3],
+SHEAF_INLINE void add_point(double scale, neighbourhood *n, const double point[3],
                             const double move[3]) {
-    sheaf_vector v = offset_of(job, n, point, move);
+    sheaf_vector v = offset_of(scale, n, point, move);
     n->sums.vectors = vector_plus(n->sums.vectors, v);
     add_products(&n->sums.products, v, v);
     n->count++;
@@ -82,7 +86,7 @@ SHEAF_INLINE void add_point(const describing *job, neighbourhood *n, const doubl
 /* With t the offset of the box's first point, each of its vectors v becomes v + t. */
 SHEAF_INLINE void add_box(const describing *job, neighbourhood *n, sheaf_portion box,
                           const double first[3], const double move[3]) {
-    sheaf_vector t = offset_of(job, n, first, move);
+    sheaf_vector t = offset_of(job->scale, n, first, move);
     moment_sums own = job->boxes[box.place];
     sheaf_vector moved = vector_plus(own.vectors, vector_times(t, box.count));
     add_products(&own.products, own.vectors, t);
@@ -105,7 +109,7 @@ SHEAF_INLINE void add_run(const describing *job, neighbourhood *n, sheaf_run run
         double first[3];
         sheaf_view_point(&job->tree, portion.first, first);
         if (portion.level < 0)
-            add_point(job, n, first, move);
+            add_point(job->scale, n, first, move);
         else
             add_box(job, n, portion, first, move);
     }
@@ -189,15 +193,18 @@ SHEAF_INLINE void expect_row(const void *array, int64_t row, int width) {
 #endif
 }
 
-SHEAF_INLINE bool describe_begin(const sheaf_scope *scope, const describing *job,
-                                 sheaf_query *query, neighbourhood *n) {
-    (void)scope;
-    int64_t id = query->id;
+SHEAF_INLINE void expect_moments(const describing *job, int64_t id) {
     expect_row(job->out.counts, id, 1);
     expect_row(job->out.centroids, id, job->dims);
     expect_row(job->out.covariances, id, job->dims * job->dims);
     expect_row(job->out.eigenvalues, id, job->dims);
     expect_row(job->out.normals, id, job->dims);
+}
+
+SHEAF_INLINE bool describe_begin(const sheaf_scope *scope, const describing *job,
+                                 sheaf_query *query, neighbourhood *n) {
+    (void)scope;
+    expect_moments(job, query->id);
     *n = no_neighbours();
     return true;
 }
@@ -205,27 +212,32 @@ SHEAF_INLINE bool describe_begin(const sheaf_scope *scope, const describing *job
 SHEAF_INLINE void describe_hit(const sheaf_scope *scope, const describing *job, sheaf_query *query,
                                neighbourhood *n, const double point[3], const sheaf_image *image) {
     (void)scope, (void)query;
-    add_point(job, n, point, image->move);
+    add_point(job->scale, n, point, image->move);
 }
 
 SHEAF_INLINE void describe_run(const sheaf_scope *scope, const describing *job, sheaf_query *query,
                                neighbourhood *n, sheaf_run run, const sheaf_image *image) {
     (void)scope, (void)query;
-    add_run(job, n, run, job->tree.levels.count, image->move);
+    if (job->boxes || (int64_t)n->count + run.count <= job->most_unboxed)
+        add_run(job, n, run, job->boxes ? job->tree.levels.count : 0, image->move);
+    else
+        sheaf_atomic_store(job->needs_boxes, 1);
 }
 
-SHEAF_INLINE void describe_end(const sheaf_scope *scope, const describing *job, sheaf_query *query,
-                               const neighbourhood *n) {
+/* `at` is where the query is, in the coordinates of the points that were added. */
+SHEAF_INLINE void put_moments(const sheaf_scope *scope, const describing *job,
+                              const sheaf_query *query, const neighbourhood *n, const double at[3],
+                              double unscale) {
     if (!n->count) {
         put_nothing(job, query->id);
         return;
     }
     if (job->out.counts)
         job->out.counts[query->id] = n->count;
-    double share = 1.0 / n->count, unscale = job->unscale;
+    double share = 1.0 / n->count;
     sheaf_vector mean = vector_times(n->sums.vectors, share);
-    sheaf_vector origin = vector_of(n->origin[0] - query->at[0], n->origin[1] - query->at[1],
-                                    n->origin[2] - query->at[2]);
+    sheaf_vector origin =
+        vector_of(n->origin[0] - at[0], n->origin[1] - at[1], n->origin[2] - at[2]);
     put_row(job->out.centroids, query->id, job->dims,
             vector_plus(origin, vector_times(mean, unscale)));
     sheaf_symmetric covariance = matrix_times(n->sums.products, share);
@@ -238,8 +250,15 @@ SHEAF_INLINE void describe_end(const sheaf_scope *scope, const describing *job, 
     sheaf_vector values = vector_of(e.values[0], e.values[1], e.values[2]);
     put_row(job->out.eigenvalues, query->id, job->dims,
             vector_times(vector_times(values, unscale), unscale));
+    const sheaf_symmetric *sums = &n->sums.products;
+    bool has_normal = n->count >= job->dims && sums->xx + sums->yy + sums->zz > 0;
     put_row(job->out.normals, query->id, job->dims,
-            n->count < job->dims ? vector_of(NAN, NAN, NAN) : orient(scope, job, query, e.least));
+            has_normal ? orient(scope, job, query, e.least) : vector_of(NAN, NAN, NAN));
+}
+
+SHEAF_INLINE void describe_end(const sheaf_scope *scope, const describing *job, sheaf_query *query,
+                               const neighbourhood *n) {
+    put_moments(scope, job, query, n, query->at, job->unscale);
 }
 SHEAF_USE_WITH_POINTS(describe, describing, neighbourhood)
 

@@ -1,12 +1,10 @@
 /* Counts, centroids, covariances and normals of neighbourhoods, in one search. */
 #include "answers/call.h"
-#include "answers/moment_steps.h"
+#include "answers/nearest_moment_steps.h"
 #include "core/options.h"
+#include "rows/result/matrix.h"
 
-typedef struct moment_request {
-    const double *viewpoint;
-    sheaf_moments moments;
-} moment_request;
+#include <inttypes.h>
 
 enum { COUNTS, CENTROIDS, COVARIANCES, EIGENVALUES, NORMALS, ARRAYS };
 
@@ -54,15 +52,73 @@ static sheaf_status summarise_boxes(sheaf_context *ctx, describing *job) {
     return SHEAF_OK;
 }
 
-static sheaf_status answer(sheaf_context *ctx, sheaf_search *search, const void *request,
-                           sheaf_totals *totals) {
-    const moment_request *asked = request;
-    const sheaf_moments *wanted = &asked->moments;
+/* Summarising the boxes takes a pass over the whole tree. A few queries are tried without it, and
+ * may spend on their runs what that pass would. */
+static sheaf_status describe_balls(sheaf_context *ctx, const sheaf_search *search, describing *job,
+                                   sheaf_totals *totals) {
+    enum { FEW = 256 }; /* Points of the tree for each query. */
+    SHEAF_TRY(choose_scale(ctx, &search->scope, job));
+    job->most_unboxed = job->tree.count / sheaf_greatest(job->queries.count, 1);
+    int32_t needs_boxes = job->most_unboxed < FEW;
+    sheaf_use_plan plan = {0};
+    if (!needs_boxes) {
+        SHEAF_TRY(sheaf_answer_zeros(ctx, 1, sizeof needs_boxes, "moments", &job->needs_boxes));
+        SHEAF_TRY(sheaf_answer_zeros(ctx, 1, sizeof *totals, "the totals", &plan.totals));
+        SHEAF_TRY(describe(ctx, search, job, plan));
+        SHEAF_TRY(sheaf_answer_read(ctx, &needs_boxes, job->needs_boxes, sizeof needs_boxes));
+    }
+    if (needs_boxes) {
+        SHEAF_TRY(summarise_boxes(ctx, job));
+        SHEAF_TRY(sheaf_answer_zeros(ctx, 1, sizeof *totals, "the totals", &plan.totals));
+        SHEAF_TRY(describe(ctx, search, job, plan));
+    }
+    return sheaf_answer_totals(ctx, plan.totals, totals);
+}
+
+static sheaf_status describe_by_matrix(sheaf_context *ctx, const sheaf_list *list,
+                                       const describing *job, sheaf_totals *totals) {
+    /* The matrix takes this much for each point or query, but always a little and one row. */
+    enum { BYTES_A_POINT = 112, LEAST_BYTES = 1 << 16 };
+    const sheaf_row_source *source = &list->source;
+    describing_rows rows = {.job = *job,
+                            .scope = list->search.scope,
+                            .fill = {.rows = source->rows, .columns = source->columns}};
+    sheaf_fill *fill = &rows.fill;
+    SHEAF_TRY(sheaf_matrix_count(ctx, list, &fill->matrix, &rows.totals));
+    int64_t k = source->cap, queries = sheaf_view_end(&job->queries);
+    if (!list->search.tree->lattice.periodic || list->search.question.options.nearest_image)
+        k = fill->matrix.width = sheaf_least(k, sheaf_greatest(job->tree.count, 1));
+    int64_t bytes = BYTES_A_POINT * sheaf_greatest(queries, job->tree.count) + LEAST_BYTES;
+    int64_t row_bytes =
+        k * (int64_t)(sheaf_columns_entry_bytes(&source->columns) + source->fill_bytes);
+    int64_t lines = sheaf_greatest(sheaf_least(bytes / row_bytes, queries), 1);
+    SHEAF_TRY(sheaf_columns_take(ctx, &fill->columns, lines * k, "the nearest"));
+    fill->matrix.lines = rows.lines =
+        sheaf_answer_room(ctx, source->rows + 1, sizeof *rows.lines, "the nearest");
+    if (!rows.lines)
+        return SHEAF_ERROR_MEMORY;
+    SHEAF_TRY(number_lines(ctx, &rows, queries));
+    for (int64_t first = 0; first < queries; first += lines) {
+        int64_t end = sheaf_least(first + lines, queries);
+        int mark = ctx->scratch_count;
+        fill->first = first * k;
+        fill->end = end * k;
+        SHEAF_TRY(source->fill(ctx, source->data, fill));
+        sheaf_scratch_release(ctx, mark);
+        SHEAF_TRY(describe_rows(ctx, &rows, end - first));
+    }
+    SHEAF_TRY(sheaf_answer_totals(ctx, rows.totals, totals));
+    totals->needed += queries * k;
+    return SHEAF_OK;
+}
+
+static sheaf_status answer(sheaf_context *ctx, const sheaf_list *list, const double *viewpoint,
+                           const sheaf_moments *wanted, sheaf_totals *totals) {
+    const sheaf_search *search = &list->search;
     sheaf_memory memory = search->question.options.memory;
-    SHEAF_TRY(sheaf_space_check(ctx, search->tree, "moments"));
     describing job = {
         .tree = search->scope.tree, .queries = search->scope.queries, .dims = search->tree->dims};
-    SHEAF_TRY(read_viewpoint(ctx, asked->viewpoint, &job));
+    SHEAF_TRY(read_viewpoint(ctx, viewpoint, &job));
     size_t count = (size_t)job.queries.count, vectors = count * (size_t)job.dims * sizeof(double);
     sheaf_answer arrays[ARRAYS] = {
         [COUNTS] = {"counts", wanted->counts, count * sizeof(int64_t), NULL},
@@ -76,14 +132,9 @@ static sheaf_status answer(sheaf_context *ctx, sheaf_search *search, const void 
                               .covariances = arrays[COVARIANCES].data,
                               .eigenvalues = arrays[EIGENVALUES].data,
                               .normals = arrays[NORMALS].data};
-    sheaf_use_plan plan = {0};
-    SHEAF_TRY(sheaf_answer_zeros(ctx, 1, sizeof *totals, "the totals", &plan.totals));
-    SHEAF_TRY(choose_scale(ctx, &search->scope, &job));
-    SHEAF_TRY(summarise_boxes(ctx, &job));
-
     SHEAF_TRY(blank_moments(ctx, &job, job.queries.count));
-    SHEAF_TRY(describe(ctx, search, &job, plan));
-    SHEAF_TRY(sheaf_answer_totals(ctx, plan.totals, totals));
+    SHEAF_TRY(search->question.nearest ? describe_by_matrix(ctx, list, &job, totals)
+                                       : describe_balls(ctx, search, &job, totals));
     return sheaf_answers_deliver(ctx, memory, arrays, ARRAYS);
 }
 
@@ -95,14 +146,31 @@ static sheaf_status search_moments(sheaf_context *ctx, const sheaf_tree *tree,
     SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, name, &ctx->error));
     if (!moments)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "moments is NULL");
-    moment_request asked = {.viewpoint = given.viewpoint};
-    sheaf_moments *wanted = &asked.moments;
-    SHEAF_TRY(sheaf_options_read(wanted, sizeof *wanted, moments, "sheaf_moments", &ctx->error));
-    sheaf_radius_options radius =
-        SHEAF_RADIUS(.radius = given.radius, .queries = given.queries,
-                     .query_offsets = given.query_offsets, .exclude_self = given.exclude_self,
-                     .nearest_image = given.nearest_image, .memory = wanted->memory);
-    return sheaf_answer_question(ctx, tree, radius, answer, &asked, totals);
+    sheaf_moments wanted;
+    SHEAF_TRY(sheaf_options_read(&wanted, sizeof wanted, moments, "sheaf_moments", &ctx->error));
+    SHEAF_TRY(sheaf_memory_check(ctx, &wanted.memory, NULL, "the result"));
+    if (given.k < 0)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "k is negative (%" PRId64 ")",
+                          given.k);
+    SHEAF_TRY(sheaf_tree_open(ctx, tree));
+    SHEAF_TRY(sheaf_space_check(ctx, tree, "moments"));
+    sheaf_question question = {
+        .options = SHEAF_RADIUS(.radius = given.k && given.radius == 0 ? INFINITY : given.radius,
+                                .queries = given.queries, .query_offsets = given.query_offsets,
+                                .exclude_self = given.exclude_self, .cap = given.k,
+                                .nearest_image = given.nearest_image, .vectors = given.k,
+                                .memory = wanted.memory),
+        .nearest = given.k};
+    sheaf_list list = {0};
+    sheaf_totals found = {0};
+    sheaf_status status = given.k ? sheaf_list_open(ctx, tree, &question, &list)
+                                  : sheaf_search_open(ctx, tree, &question, &list.search);
+    if (status == SHEAF_OK)
+        status = answer(ctx, &list, given.viewpoint, &wanted, &found);
+    sheaf_search_close(&list.search);
+    if (status == SHEAF_OK && totals)
+        *totals = found;
+    return status;
 }
 
 sheaf_status sheaf_search_moments(sheaf_context *ctx, const sheaf_tree *tree,

@@ -1,1 +1,1 @@
-#include "answers/moment_steps.h"
+#include "answers/nearest_moment_steps.h"

@@ -1,6 +1,6 @@
 /* The public searches: each kind of question, into each kind of result. */
 #include "core/options.h"
-#include "rows/list.h"
+#include "rows/result/matrix.h"
 
 #include <inttypes.h>
 
@@ -137,6 +137,28 @@ sheaf_status sheaf_search_nearest_chunks(sheaf_context *ctx, const sheaf_tree *t
                                          const sheaf_nearest_options *options,
                                          const sheaf_row_stream *stream, sheaf_totals *totals) {
     return to_stream(ctx, tree, read_nearest, options, stream, totals);
+}
+
+static sheaf_status read_dense(sheaf_context *ctx, const void *options, sheaf_question *question) {
+    SHEAF_TRY(read_nearest(ctx, options, question));
+    if (question->options.cap > SHEAF_MAX_POINTS)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
+                          "k is %" PRId64 ", past the limit of %d for a dense result",
+                          question->options.cap, SHEAF_MAX_POINTS);
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_search_nearest_dense(sheaf_context *ctx, const sheaf_tree *tree,
+                                        const sheaf_nearest_options *options,
+                                        const sheaf_buffers *buffers, sheaf_totals *totals) {
+    if (totals)
+        *totals = (sheaf_totals){0};
+    SHEAF_TRY(sheaf_context_enter(ctx));
+    sheaf_list list = {0};
+    sheaf_status status = open_list(ctx, tree, read_dense, options, !totals, &list);
+    if (status == SHEAF_OK)
+        status = sheaf_matrix_collect(ctx, &list, buffers, totals);
+    return close_list(ctx, &list, status);
 }
 
 sheaf_status sheaf_search_box(sheaf_context *ctx, const sheaf_tree *tree,

@@ -122,6 +122,7 @@ void test_work(void);
 void test_tree(void);
 void test_tree_order(void);
 void test_search_work(void);
+void test_nearest(void);
 void test_arguments(void);
 void test_search_arguments(void);
 void test_clusters(void);

@@ -83,6 +83,7 @@ int main(int argc, char **argv) {
         test_tree();
         test_tree_order();
         test_search_work();
+        test_nearest();
         test_clusters();
         test_moments();
         test_pairs();

@@ -15,6 +15,7 @@ static const char *const array_names[] = {"counts", "centroids", "covariances", 
 
 typedef struct description {
     int64_t count;
+    bool coincident;
     wide centroid[3], covariance[3][3], eigenvalues[3];
     wide length_slack, square_slack;
 } description;
@@ -104,6 +105,7 @@ static description describe_row(const problem *p, int64_t query, true_row row) {
         for (int k = 0; k < 9; k++)
             d.covariance[k / 3][k % 3] += v[k / 3] * v[k % 3] / row.length;
     }
+    d.coincident = width == 0;
     solve_eigenvalues(&d, p->points.dims);
     set_slack(p, query, row, width, &d);
     return d;
@@ -133,7 +135,7 @@ static result ask_for(const trial *t, const survey *s, int wanted) {
             out[k] = fenced_create(where, t->problem->queries.count * widths[k], 8, 8 * draw(2));
     sheaf_radius_options like = trial_options(t, s->ask);
     sheaf_moment_options options =
-        SHEAF_MOMENT(.radius = like.radius, .queries = like.queries,
+        SHEAF_MOMENT(.radius = t->problem->radius, .k = t->problem->k, .queries = like.queries,
                      .query_offsets = like.query_offsets, .viewpoint = s->viewpoint,
                      .exclude_self = like.exclude_self, .nearest_image = like.nearest_image);
     sheaf_moments moments =
@@ -187,7 +189,10 @@ static bool normal_is_right(const survey *s, int64_t query, const double *normal
         facing += to_viewpoint * normal[a];
         apart += fabsl(to_viewpoint) + fabs(s->problem.queries.at[query][a]);
     }
-    bool right = d->count < dims
+    /* Rounding in a periodic cell may part points that coincide, or join some that nearly do. */
+    if (s->problem.cell.periodic && d->eigenvalues[dims - 1] <= d->square_slack && nans == dims)
+        return true;
+    bool right = d->count < dims || d->coincident
                      ? nans == dims
                      : fabsl(length2 - 1) < 16 * DBL_EPSILON && residual <= d->square_slack &&
                            (s->viewpoint ? facing >= -1e-14 * apart : last > 0);
@@ -243,8 +248,8 @@ static void check_survey(survey s, further_check *also) {
     survey_free(&s);
 }
 
-static void drawn_problem(int64_t count) {
-    problem p = problem_drawn(BY_RADIUS, count);
+static void drawn_problem(search_kind kind, int64_t count) {
+    problem p = problem_drawn(kind, count);
     double viewpoint[3] = {rng_signed(&test_random), 3 * rng_signed(&test_random), 0.5};
     request ask = {.exclude_self = !p.separate && draw(2)};
     check_survey(survey_of(p, ask, draw(2) ? viewpoint : NULL), NULL);
@@ -304,7 +309,20 @@ static void at_scale(double size, double radius, sheaf_type type) {
     check_survey(s, NULL);
 }
 
+static void nearest_at_scale(double size, sheaf_type type) {
+    problem p = {.points = cloud_of_size(size, 40, type), .radius = INFINITY, .k = 7};
+    problem_solve(&p);
+    survey s = survey_of(p, LIST, NULL);
+    for (int64_t i = 0; i < p.queries.count; i++)
+        s.truth[i].square_slack = fminl(s.truth[i].square_slack, 1e-12L * size * size);
+    check_survey(s, NULL);
+}
+
 static void extreme_scales(void) {
+    nearest_at_scale(1e200, SHEAF_FLOAT64);
+    nearest_at_scale(1e-200, SHEAF_FLOAT64);
+    nearest_at_scale(1e25, SHEAF_FLOAT32);
+    nearest_at_scale(1e-25, SHEAF_FLOAT32);
     at_scale(1e200, 1e200, SHEAF_FLOAT64);
     at_scale(1e153, 1e153, SHEAF_FLOAT64);
     at_scale(1e-200, 1e-200, SHEAF_FLOAT64);
@@ -326,6 +344,36 @@ static void whole_cloud(cloud points, double radius) {
     problem p = {.points = points, .radius = radius, .least_step = points.count / 3};
     problem_solve(&p);
     check_survey(survey_of(p, LIST, NULL), tests_are_few);
+}
+
+/* Ten heaps of six points. */
+static problem heaps(int64_t k) {
+    problem p = {.points = cloud_of_zeros(60, 3, SHEAF_FLOAT64), .radius = 0.5, .k = k};
+    for (int i = 0; i < 60; i++)
+        cloud_set(&p.points, i, (double[3]){i % 10 + 0.1, 0.3, 1e6 / 3});
+    problem_solve(&p);
+    return p;
+}
+
+static void no_normals(const survey *s, const result *got) {
+    const double *normals = got->array[NORMAL_VECTOR];
+    for (int64_t i = 0; i < 3 * s->problem.queries.count; i++)
+        if (!EXPECT(isnan(normals[i]), "normals[%" PRId64 "] is %g", i, normals[i]))
+            return;
+}
+
+/* A summary of the boxes would take 72 bytes for each leaf. */
+static void has_no_summary(const survey *s, const result *got) {
+    EXPECT_AT_MOST(got->totals.working_bytes, s->problem.points.count + 4096);
+}
+
+static void few_queries(int64_t count) {
+    for (int far = 0; far < 2; far++) {
+        problem p =
+            problem_with_queries(cloud_of_shape(UNIFORM, count, 3, SHEAF_FLOAT32),
+                                 cloud_of_shape(UNIFORM, 3, 3, SHEAF_FLOAT32), far ? 1.5 : 0.15);
+        check_survey(survey_of(p, LIST, NULL), far ? NULL : has_no_summary);
+    }
 }
 
 static void same_bits(const target *model) {
@@ -354,7 +402,16 @@ void test_moments(void) {
     const bool small = run.scale == SMALL;
     if (test_begin(SMALL, "moments: drawn problems agree with two passes in long double"))
         for (int n = 0; n < (run.scale == FULL ? 1000 : small ? 8 : 100); n++)
-            drawn_problem(draw(draw(4) ? (small ? 200 : 500) : 40));
+            drawn_problem(BY_RADIUS, draw(draw(4) ? (small ? 200 : 500) : 40));
+    if (test_begin(SMALL, "moments: of the nearest, in drawn problems"))
+        for (int n = 0; n < (run.scale == FULL ? 1000 : small ? 12 : 100); n++)
+            drawn_problem(BY_NEAREST, draw(draw(4) ? (small ? 300 : 500) : 40));
+    if (test_begin(SMALL, "moments: points at one place have no normal"))
+        for (int64_t k = 0; k <= 5; k += 5)
+            check_survey(survey_of(heaps(k), LIST, NULL), no_normals);
+    if (test_begin(SMALL,
+                   "moments: a few queries take no memory for the tree, however far they reach"))
+        few_queries(small ? 6000 : 200000);
     if (test_begin(SMALL, "moments: flat, collinear and isotropic neighbourhoods"))
         degenerate_shapes(small ? 1 : 10);
     if (test_begin(SMALL, "moments: a plane across an axis, in UTM, has exactly that normal"))

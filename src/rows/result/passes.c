@@ -147,8 +147,8 @@ sheaf_status sheaf_passes_fill(const sheaf_passes *passes, int64_t first, int64_
     const sheaf_row_source *source = passes->source;
     if (first == end)
         return SHEAF_OK;
-    sheaf_fill fill = {passes->heads.offsets, source->rows,   first, end, *to,
-                       passes->arena,         passes->fetched};
+    sheaf_fill fill = {passes->heads.offsets, source->rows,    first, end, *to,
+                       passes->arena,         passes->fetched, {0}};
     int mark = ctx->scratch_count;
     sheaf_status status = source->fill(ctx, source->data, &fill);
     sheaf_scratch_release(ctx, mark);

@@ -24,8 +24,16 @@ typedef struct sheaf_count_pass {
     int64_t hopeless;
 } sheaf_count_pass;
 
+/* Rows that start `width` entries apart. */
+typedef struct sheaf_matrix {
+    int64_t width;
+    const uint32_t
+        *lengths;         /* Of each row. On a CPU it may be NULL: a row is then up to `width`. */
+    const int32_t *lines; /* Where each row is in the matrix, or NULL if they are in order. */
+} sheaf_matrix;
+
 typedef struct sheaf_fill {
-    const int64_t *offsets;
+    const int64_t *offsets; /* NULL for a matrix, which only a search for the nearest fills. */
     int64_t rows;
     /* The rows that lie within entries `first` to `end` - 1 are written, with entry `first` at the
      * start of the columns. */
@@ -33,6 +41,7 @@ typedef struct sheaf_fill {
     sheaf_columns columns;
     sheaf_arena arena;          /* Where the count pass parked rows. */
     const sheaf_totals *totals; /* On the host, or NULL if the fill goes ahead of them. */
+    sheaf_matrix matrix;
 } sheaf_fill;
 
 /* A row's entries in the columns. */
@@ -43,7 +52,15 @@ typedef struct sheaf_extent {
 
 /* Empty for a row that this fill does not write. */
 SHEAF_SHARED sheaf_extent sheaf_row_extent(const sheaf_fill *fill, int64_t row) {
-    int64_t begin = fill->offsets[row], end = fill->offsets[row + 1];
+    const sheaf_matrix *matrix = &fill->matrix;
+    int64_t begin, end;
+    if (fill->offsets) {
+        begin = fill->offsets[row];
+        end = fill->offsets[row + 1];
+    } else {
+        begin = (matrix->lines ? matrix->lines[row] : row) * matrix->width;
+        end = begin + (matrix->lengths ? matrix->lengths[row] : matrix->width);
+    }
     bool written = (begin >= fill->first) & (begin <= end) & (end <= fill->end);
     sheaf_extent extent = {written ? begin - fill->first : 0,
                            written ? (uint32_t)(end - begin) : 0};

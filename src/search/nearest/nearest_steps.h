@@ -63,7 +63,7 @@ SHEAF_INLINE uint32_t full_length(const sheaf_scope *scope, const choosing *job,
 /* Rows lie at random places, so the next leaf's offsets are fetched during this leaf's walk. */
 static inline __attribute__((always_inline)) void
 look_ahead(const sheaf_scope *scope, const choosing *job, int32_t position) {
-    if (position >= sheaf_view_finite(&scope->queries) - SHEAF_LEAF)
+    if (!job->fill.offsets || position >= sheaf_view_finite(&scope->queries) - SHEAF_LEAF)
         return;
     int32_t row = sheaf_view_id(&scope->queries, position + SHEAF_LEAF);
     __builtin_prefetch(job->fill.offsets + row);

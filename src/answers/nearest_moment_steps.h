@@ -1,0 +1,91 @@
+/* The moments of a query's k nearest, from a list of them.
+ *
+ * A CPU lists one query's at a time. A GPU fills a matrix with the vectors to the nearest of some
+ * consecutive positions, sums its rows, and goes on to the next positions. */
+#ifndef SHEAF_ANSWERS_NEAREST_MOMENT_STEPS_H
+#define SHEAF_ANSWERS_NEAREST_MOMENT_STEPS_H
+
+#include "answers/moment_steps.h"
+#include "rows/result/rows.h"
+#include "search/walk/images.h"
+
+/* Either vectors from the query, or positions, with their images in a periodic cell. */
+typedef struct neighbour_list {
+    int32_t count;
+    const double *vectors;
+    const int32_t *positions, *images;
+} neighbour_list;
+
+SHEAF_INLINE sheaf_image read_neighbour(const sheaf_scope *scope, const describing *job,
+                                        const neighbour_list *list, int32_t i, double point[3]) {
+    const sheaf_image unmoved = {0, {-0.0, -0.0, -0.0}};
+    if (list->vectors)
+        for (int a = 0; a < 3; a++)
+            point[a] = a < job->dims ? list->vectors[(int64_t)i * job->dims + a] : 0;
+    else
+        sheaf_view_point(&job->tree, list->positions[i], point);
+    return list->images ? sheaf_image_from(&scope->cell.lattice, list->images[i]) : unmoved;
+}
+
+/* The power of two that brings the longest offset from the first neighbour near 1. */
+SHEAF_INLINE double scale_of_list(const sheaf_scope *scope, const describing *job,
+                                  const neighbour_list *list) {
+    enum { MOST = 1000 };
+    if (!job->tree.wide && !list->vectors && !list->images)
+        return 1; /* Differences of float32 square within range. */
+    neighbourhood n = no_neighbours();
+    double longest = DBL_MIN;
+    for (; n.count < list->count; n.count++) {
+        double point[3];
+        sheaf_image image = read_neighbour(scope, job, list, n.count, point);
+        sheaf_vector v = offset_of(1, &n, point, image.move);
+        longest =
+            sheaf_greater(sheaf_greater(longest, fabs(v.x)), sheaf_greater(fabs(v.y), fabs(v.z)));
+    }
+    return ldexp(1.0, (int)sheaf_greatest(sheaf_least(-ilogb(longest), MOST), -MOST));
+}
+
+SHEAF_INLINE void describe_list(const sheaf_scope *scope, const describing *job,
+                                const sheaf_query *query, const neighbour_list *list) {
+    const double zeros[3] = {0, 0, 0}, scale = scale_of_list(scope, job, list);
+    neighbourhood n = no_neighbours();
+    for (int32_t i = 0; i < list->count; i++) {
+        double point[3];
+        sheaf_image image = read_neighbour(scope, job, list, i, point);
+        add_point(scale, &n, point, image.move);
+    }
+    put_moments(scope, job, query, &n, list->vectors ? zeros : query->at, 1 / scale);
+}
+
+typedef struct describing_rows {
+    describing job;
+    sheaf_scope scope;
+    sheaf_fill fill;
+    int32_t *lines;
+    sheaf_totals *totals; /* Its `needed` starts as k for each query. */
+} describing_rows;
+
+SHEAF_INLINE void number_lines_step(const describing_rows *rows, int64_t position) {
+    if (position < sheaf_view_end(&rows->job.queries))
+        rows->lines[sheaf_view_id(&rows->job.queries, (int32_t)position)] = (int32_t)position;
+}
+SHEAF_EACH(number_lines, describing_rows)
+
+SHEAF_INLINE void describe_rows_step(const describing_rows *rows, int64_t line) {
+    const sheaf_fill *fill = &rows->fill;
+    int64_t width = fill->matrix.width;
+    sheaf_query query;
+    sheaf_query_load(&rows->scope, (int32_t)(fill->first / width + line), &query);
+    sheaf_extent extent = sheaf_row_extent(fill, query.id);
+    const double *vectors = (const double *)fill->columns.data[SHEAF_VECTORS];
+    neighbour_list list = {(int32_t)extent.length, vectors + extent.start * rows->job.dims, NULL,
+                           NULL};
+    describe_list(&rows->scope, &rows->job, &query, &list);
+    if (list.count < width)
+        sheaf_atomic_add(&rows->totals->needed, list.count - width);
+    if (list.count > sheaf_atomic_load(&rows->totals->max_row))
+        sheaf_atomic_max(&rows->totals->max_row, (int64_t)list.count);
+}
+SHEAF_EACH(describe_rows, describing_rows)
+
+#endif

@@ -1,0 +1,1 @@
+#include "rows/result/matrix_steps.h"
