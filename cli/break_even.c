@@ -18,7 +18,9 @@ typedef struct reach {
 static reach reach_of(const request *r, const inputs *in, int64_t row) {
     reach of = {.radius = r->bins ? r->edges[r->bins - 1] : r->radius};
     if (given(RADII))
-        of.radius = sheaf_table_values(in->tables[RADII])[row];
+        of.radius = sheaf_table_values(in->tables[RADII])[row] * (given(SUM_RADII) ? 2 : 1);
+    if (given(TABLE)) /* That between two points of the row's type. */
+        of.radius = in->pair_radii[in->types[row] * (in->type_count + 1)];
     sheaf_points queries = input_points(in, query_input());
     const double *box =
         given(BOXES) ? sheaf_table_values(in->tables[BOXES]) + row * 2 * in->dims : NULL;

@@ -11,11 +11,12 @@ static outcome unreadable(flag_id id, const sheaf_error *error) {
         return FAIL("%s; convert it, or name it in a list for --tiles", error->message);
     if (id == CLOUD)
         return FAIL("%s", error->message);
+    const char *layout = id == TABLE ? "; each row must be two types and their radius" : "";
     for (int i = 0; i < READING_FLAGS; i++)
         if (strstr(error->message, reading_flags[CLOUD][i].name))
-            return FAIL("%s %s (for this file, %s is %s)", flags[id].name, error->message,
-                        reading_flags[CLOUD][i].name, reading_flags[id][i].name);
-    return FAIL("%s %s", flags[id].name, error->message);
+            return FAIL("%s %s (for this file, %s is %s)%s", flags[id].name, error->message,
+                        reading_flags[CLOUD][i].name, reading_flags[id][i].name, layout);
+    return FAIL("%s %s%s", flags[id].name, error->message, layout);
 }
 
 static outcome read_cloud(const request *r, flag_id id, inputs *in) {
@@ -47,7 +48,7 @@ static outcome bad_number(flag_id id, int64_t index, double value, const char *r
                 flags[id].given, index + 1, value, isnan(value) ? " or empty" : "", rule);
 }
 
-/* One radius or weight for each of the `count` points of the input `owner`. */
+/* One radius, type or weight for each of the `count` points of the input `owner`. */
 static outcome read_numbers(const request *r, flag_id id, flag_id owner, int64_t count,
                             inputs *in) {
     if (!given(id))
@@ -61,7 +62,7 @@ static outcome read_numbers(const request *r, flag_id id, flag_id owner, int64_t
     for (int64_t i = 0, read = sheaf_table_rows(in->tables[id]); i < read; i++) {
         if (id == RADII && !(values[i] >= 0))
             return bad_number(id, part.first + i, values[i], "a radius is from 0 to inf");
-        if (id != RADII && !isfinite(values[i]))
+        if (id != RADII && id != TYPES && !isfinite(values[i]))
             return bad_number(id, part.first + i, values[i], "a weight must be finite");
     }
     return DONE;
@@ -101,6 +102,11 @@ outcome inputs_read(const request *r, inputs *in) {
         in->rows = sheaf_table_rows(in->tables[BOXES]);
     }
     TRY(read_numbers(r, RADII, query_input(), in->rows, in));
+    TRY(read_numbers(r, TYPES, CLOUD, in->points, in));
+    if (given(TABLE)) {
+        TRY(read_table(r, TABLE, 3, in));
+        TRY(make_pair_radii(in));
+    }
     TRY(read_numbers(r, WEIGHTS, CLOUD, in->points, in));
     TRY(read_numbers(r, QUERY_WEIGHTS, QUERIES, in->rows, in));
 
@@ -119,6 +125,8 @@ void inputs_free(inputs *in) {
         sheaf_table_destroy(in->tables[id]);
         free(in->offsets[id]);
     }
+    free(in->types);
+    free(in->pair_radii);
     free((void *)in->tiles.data);
 }
 
@@ -133,6 +141,10 @@ sheaf_array input_numbers(const inputs *in, flag_id id) {
     if (!table)
         return (sheaf_array){0};
     return sheaf_host_array(sheaf_table_values(table), sheaf_table_rows(table), SHEAF_FLOAT64);
+}
+
+sheaf_array input_types(const inputs *in) {
+    return in->types ? sheaf_host_array(in->types, in->points, SHEAF_INT32) : (sheaf_array){0};
 }
 
 sheaf_box_options box_options(const inputs *in, const double *corners) {

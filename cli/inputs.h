@@ -9,6 +9,8 @@ typedef struct inputs {
     sheaf_cloud *clouds[INPUT_END];
     sheaf_table *tables[INPUT_END];
     int64_t *offsets[INPUT_END];
+    int32_t *types, type_count;
+    double *pair_radii; /* --table, as a square with a row for each type. */
     sheaf_points tiles; /* With --tiles, in place of CLOUD's cloud. The inputs own its data. */
     /* Of whole files, also where a part was read. `rows` counts queries or boxes, else points. */
     int64_t points, rows, batches;
@@ -21,6 +23,9 @@ typedef struct inputs {
 outcome inputs_read(const request *r, inputs *in);
 void inputs_free(inputs *in);
 
+/* Turns the numbers of --types and --table, which have been read, into `types` and `pair_radii`. */
+outcome make_pair_radii(inputs *in);
+
 /* The input that has a point for each row of the result, unless those are boxes. */
 static inline flag_id query_input(void) {
     return given(QUERIES) ? QUERIES : CLOUD;
@@ -29,6 +34,7 @@ static inline flag_id query_input(void) {
 /* These are all zeros, the library's default, for a flag that was not given. */
 sheaf_points input_points(const inputs *in, flag_id id);
 sheaf_array input_numbers(const inputs *in, flag_id id);
+sheaf_array input_types(const inputs *in);
 
 /* The options that give --boxes, whose numbers, or a copy of them, are at `corners`. */
 sheaf_box_options box_options(const inputs *in, const double *corners);

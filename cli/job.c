@@ -14,8 +14,8 @@ static outcome check_required(const command *c) {
     if (!given(CLOUD) || !*flags[CLOUD].given)
         return MISUSE("CLOUD is missing: %s %s %s", PROGRAM.name, c->name, c->usage);
     for (size_t i = 0; i < sizeof c->required / sizeof *c->required; i++) {
-        flag_id id = c->required[i].flag, unless = c->required[i].unless;
-        if (id && !given(id) && !given(unless))
+        flag_id id = c->required[i].flag;
+        if (id && !given(id) && !is_excluded(id))
             return MISUSE("%s: %s is missing: %s %s %s", flags[id].name, c->required[i].what,
                           PROGRAM.name, c->name, c->usage);
     }
@@ -40,7 +40,10 @@ static bool rows_are_points(array_set arrays) {
 
 outcome begin_job(const command *c, char **arguments, request *r, job *j) {
     TRY(parse(c, arguments, r));
-    *j = (job){.request = r, .result.arrays = c->chosen ? c->chosen() : 0};
+    *j =
+        (job){.request = r, .result.arrays = c->chosen ? c->chosen() : 0, .result.width = r->width};
+    if (r->dtype == SHEAF_FLOAT32)
+        narrow_reals();
     return given(OUTPUT)
                ? choose_format(flags[OUTPUT].given, rows_are_points(j->result.arrays), &j->format)
                : DONE;

@@ -26,7 +26,8 @@ add_custom_target(scoreboard DEPENDS scoreboard_c sheaf_cli $<TARGET_NAME_IF_EXI
 if(TARGET sheaf_python)
     add_test(NAME python_scoreboard WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
              COMMAND ${Python_EXECUTABLE} -B -m bench.scoreboard --build ${PROJECT_BINARY_DIR}
-                     --data ${SHEAF_DATA} --device cpu --most 2000 --seconds 0 --seed 1)
+                     --data ${SHEAF_DATA} --device cpu --most 2000 --seconds 0 --seed 1
+                     --complete)
     add_test(NAME python_scoreboard_checks WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
              COMMAND ${Python_EXECUTABLE} -B -m pytest -q tests/scoreboard)
 else()

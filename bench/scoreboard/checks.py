@@ -104,7 +104,7 @@ class BruteForce:
             near = self.near(i, given["table"].max())
             limit = given["table"][given["types"][i], given["types"][near.indices]]
         elif "radii" in given:
-            rule = "max" if given.get("symmetric") else given.get("pair")
+            rule = "max" if given.get("symmetric") else "sum" if given.get("sum_radii") else None
             rules: dict[Any, Any] = {"max": np.maximum, "sum": np.add, None: lambda own, _: own}
             own = np.float64(given["radii"][i])
             near = self.near(i, rules[rule](own, given["radii"].max()))

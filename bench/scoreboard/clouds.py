@@ -66,10 +66,20 @@ def radii(mean: float = 1) -> Maker:
     return lambda c: (mean * c.r * c.random.uniform(0.75, 1.25, len(c.points))).astype("f4")
 
 
+def radii_over_100(r: float, shares: Array) -> Array:
+    """They span a factor of 100. With shares spread evenly from 0 to 1, their balls have the mean
+    volume of one of radius r."""
+    greatest = r * (3 * math.log(100)) ** (1 / 3)
+    return (greatest * 100.0**-shares).astype("f4")
+
+
 def wide_radii(c: Cloud) -> Array:
-    """They span a factor of 100, and their balls have the mean volume of the cloud's radius."""
-    greatest = c.r * (3 * math.log(100)) ** (1 / 3)
-    return (greatest * 100 ** -c.random.random(len(c.points))).astype("f4")
+    return radii_over_100(c.r, c.random.random(len(c.points)))
+
+
+def smooth_wide_radii(c: Cloud) -> Array:
+    """Greatest in the middle of the unit cube's x axis, and least at its ends."""
+    return radii_over_100(c.r, abs(2 * c.points[:, 0] - 1))
 
 
 def corner(sign: int) -> Maker:

@@ -18,6 +18,8 @@ from .job import Declined, Edges, Job, Run
 COMMANDS = {
     "radius": ("radius", ()),
     "radius_counts": ("radius --count", ("counts",)),
+    "edge_index": ("radius", ()),
+    "padded": ("radius", ("padded",)),
     "knn": ("knn", ()),
     "box": ("box", ()),
     "cluster": ("cluster", ("labels",)),
@@ -31,6 +33,7 @@ FLAGS = {
     "exclude_self": "--no-self",
     "builder": "--tree",
     "offsets": "--batches",
+    "width": "--padded",
 }
 MISUSE = 2
 
@@ -49,7 +52,11 @@ def flags_for(job: Job, folder: Path) -> Iterator[str]:
         given["boxes"] = np.hstack([given.pop("lower"), given.pop("upper")])
     if "cell" in given:
         given["cell"] = ",".join([str(given["cell"])] * 3)
-    if "edges" in given:
+    if "table" in given:
+        given["table"] = np.array([(*pair, r) for pair, r in np.ndenumerate(given["table"])])
+    if job.call == "edge_index":
+        given["edges"] = True
+    if job.call == "pair_counts":
         given["edges"] = ",".join(map(str, given["edges"].tolist()))
     for name, argument in given.items():
         yield FLAGS.get(name, "--" + name.replace("_", "-"))
@@ -88,6 +95,9 @@ def sheaf(job: Job) -> Iterator[Callable[[], Run]]:
             with tempfile.TemporaryDirectory(dir=folder) as out:
                 ms = timed([*words, "--device", job.device, "-o", out], folder)
                 files = {path.stem: np.load(path, "r") for path in Path(out).glob("*.npy")}
+            if "edge_index" in files:
+                queries, indices = files["edge_index"]
+                return Run(ms, Edges(queries, indices, files.get("shifts")))
             found = (files[name] for name in answers if name in files)
             return Run(ms, next(found, SimpleNamespace(**files)))
 

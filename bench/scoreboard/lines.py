@@ -19,6 +19,7 @@ from .clouds import (
     radii,
     saved_as,
     scattered,
+    smooth_wide_radii,
     times_r,
     whole_numbers,
     wide_radii,
@@ -39,6 +40,8 @@ class Line:
     """The devices and interfaces that do not have it."""
     from_host: bool = False
     """On a GPU, it also runs through the interfaces that copy from and to the host."""
+    by_entry_of: "Line | None" = None
+    """Its goal is then a multiple of that line's time for as many entries."""
 
     def on(self, cloud: str, *sizes: float, **changes: Any) -> "Line":
         return replace(self, cloud=cloud, sizes=sizes or self.sizes, **changes)
@@ -65,6 +68,7 @@ HARD_CLOUDS = "outlier", "plane", "line", "duplicates", "graded"
 STRATEGIES = "append", "reserve", "two-pass", "speculative", "single-pass"
 
 PLAIN = rows("rows")
+EVEN_RADII = rows("radii", (1.4, 1.48), r=None, radii=radii())
 SHAPES = [
     PLAIN.on("uniform", *EVERY_SIZE, from_host=True),
     *(PLAIN.on(cloud, 1e5, 1e7) for cloud in ("skewed", "clustered", "scan")),
@@ -77,13 +81,15 @@ SHAPES = [
     rows("queries", queries=moved).on("uniform", 1e6),
     rows("100-queries", queries=scattered(100)).on("uniform", 1e6),
     rows("100-points", points=scattered(100), queries=moved, r=0.14).on("uniform", 1e6),
-    rows("radii", (1.4, 1.48), r=None, radii=radii()),
-    rows("wide-radii", (2.8, 2.95), r=None, radii=wide_radii),
+    EVEN_RADII,
+    *(
+        replace(rows(name, (2, 2), r=None, radii=given), by_entry_of=EVEN_RADII)
+        for name, given in (("wide-radii", wide_radii), ("smooth-wide-radii", smooth_wide_radii))
+    ),
     rows("symmetric", (1.8, 1.93), r=None, radii=radii(), symmetric=True),
-    rows("pair-max", (1.8, 1.93), r=None, radii=radii(), pair="max"),
-    rows("pair-sum", (1.8, 1.93), r=None, radii=radii(0.5), pair="sum"),
+    rows("sum-radii", (1.8, 1.93), r=None, radii=radii(0.5), sum_radii=True),
     rows(
-        "pair-table",
+        "table",
         (1.8, 1.93),
         r=None,
         table=times_r(np.array([[0.8, 0.9, 1.0], [0.9, 1.0, 1.1], [1.0, 1.1, 1.2]])),

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .job import Array, Declined, Job, Run
+from .job import Array, Declined, Edges, Job, Run
 
 TYPES = {"float32": 1, "float64": 2, "uint8": 4, "int32": 7, "int64": 9}  # Of sheaf/type.h.
 ERROR_BYTES = 1024
@@ -109,9 +109,14 @@ def in_c(job: Job, prefix: str = "") -> Iterator[Callable[[], Run]]:
         outputs: dict[str, Output] = {}
         while found := lib.scoreboard_output(handle, len(outputs)):
             outputs[found[0].name.decode()] = Output(copy, found[0])
-        answer = (
+        answer: Any = (
             SimpleNamespace(**outputs) if "offsets" in outputs else next(iter(outputs.values()))
         )
+        if "edges" in outputs:
+            queries, indices = outputs["edges"][:].reshape(2, -1)
+            answer = Edges(queries, indices, outputs["shifts"][:] if "shifts" in outputs else None)
+        elif "padded" in outputs:
+            answer = outputs["padded"][:]
         if prefix or job.call in ("graph", "radius_chunks", "read"):  # Not all in the context.
             return Run(ms.value, answer)
         given = sum(a.nbytes for a in arrays.values())

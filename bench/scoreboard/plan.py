@@ -83,6 +83,9 @@ def plan(flags: Namespace) -> list[Step]:
     for task, line, interface, _ in own:
         if plain := baseline_of(task, line):
             steps.setdefault((plain, interface.name), Step(plain, PLAIN, interface, listed=False))
+        if other := line.by_entry_of:
+            beside = task._replace(name=other.name)
+            steps.setdefault((beside, interface.name), Step(beside, other, interface, listed=False))
         for peer in () if flags.no_peers else PEERS:
             if task.device in peer.devices and peer.rivals(interface.name, task.points):
                 steps[task, peer.name] = Step(task, line, peer, listed=False)

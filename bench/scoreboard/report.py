@@ -97,8 +97,14 @@ class Board:
         plain = self.right[baseline].get(interface) if baseline else None
         rivals = [p.name for p in PEERS if p.name in right and p.rivals(interface, task.points)]
         marks = [(right[name].ms, name) for name in rivals]
-        if plain and line.goal and interface in HAVE_GOALS:
-            goal = line.goal[task.device == "gpu"]
+        goal = line.goal[task.device == "gpu"] if line.goal and interface in HAVE_GOALS else 0
+        if goal and line.by_entry_of:
+            name = line.by_entry_of.name
+            other = self.right[task._replace(name=name)].get(interface)
+            if other and other.total and result.total:
+                allowed = goal * other.ms * result.total / other.total
+                marks.append((allowed, f"{goal:g} × {name}, by entry"))
+        elif goal and plain:
             marks.append((goal * plain.ms, f"{goal:g} × plain"))
         elif plain and baseline and not marks:
             marks.append((plain.ms, "plain" if baseline.cloud == task.cloud else "plain, uniform"))

@@ -12,6 +12,9 @@ flag flags[FLAG_END] = {
     [BOXES] =
         FLAG("--boxes", "FILE", "A box a row: least x, y and z, then greatest.", .known_as = "box"),
     [RADII] = FLAG("--radii", "FILE", "A radius for each query, in place of -r."),
+    [TABLE] = FLAG("--table", "FILE", "Rows of two types and their radius, in place of -r."),
+    [TYPES] = FLAG("--types", "FILE", "For --table: each point's type, from 0 to 1023.",
+                   .known_as = "species"),
     [WEIGHTS] = FLAG("--weights", "FILE", "A weight for each point. Adds each bin's sum."),
     [QUERY_WEIGHTS] = FLAG("--query-weights", "FILE", "A weight for each of --queries."),
     [BATCHES] = FLAG("--batches", "FILE", "Offsets that cut CLOUD into separate clouds.",
@@ -32,6 +35,8 @@ flag flags[FLAG_END] = {
     [BINS] = FLAG("--bins", "N", "N even bins from 0 to R."),
     [LOG_FROM] = FLAG("--log-from", "R0", "One bin up to R0, then N logarithmic ones to R."),
     [SYMMETRIC] = FLAG("--symmetric", NULL, "A pair takes the greater of its two radii."),
+    [SUM_RADII] = FLAG("--sum-radii", NULL, "A pair takes the sum of its two radii."),
+    [STRICT] = FLAG("--strict", NULL, "Test distance < radius, in place of <=."),
     [CAP] = FLAG("--cap", "N", "Keep the N nearest of a row, and its true count.",
                  .known_as = "max-neighbours"),
     [HALF] = FLAG("--half", NULL, "Give each pair once."),
@@ -40,6 +45,10 @@ flag flags[FLAG_END] = {
     [COUNT] = FLAG("--count", NULL, "Count each row without listing it."),
     [WITH_DISTANCES] = FLAG("--distances", NULL, "Also give each neighbour's distance."),
     [WITH_VECTORS] = FLAG("--vectors", NULL, "Also give the vector to each neighbour."),
+    [DTYPE] = FLAG("--dtype", "float32|float64", "Of distances and vectors. Default: float64."),
+    [WITH_EDGES] = FLAG("--edges", NULL, "Also give the rows as an int64 edge list.",
+                        .known_as = "edge-index"),
+    [PADDED] = FLAG("--padded", "WIDTH", "Also give the rows as a matrix, filled out with -1."),
     [SORT] = FLAG("--sort", "index|distance", "The order inside each row."),
     [CELL] = FLAG("--cell", "LIST", "A periodic cell: 3 lengths, or 3 vectors in turn.",
                   .known_as = "boxsize"),
@@ -80,6 +89,7 @@ flag flags[FLAG_END] = {
 flag reading_flags[INPUT_END][READING_FLAGS] = {
     [CLOUD] = READING("--"),           [QUERIES] = READING("--queries-"),
     [BOXES] = READING("--boxes-"),     [RADII] = READING("--radii-"),
+    [TABLE] = READING("--table-"),     [TYPES] = READING("--types-"),
     [WEIGHTS] = READING("--weights-"), [QUERY_WEIGHTS] = READING("--query-weights-"),
     [BATCHES] = READING("--batches-"), [QUERY_BATCHES] = READING("--query-batches-")};
 
@@ -90,9 +100,16 @@ static const struct {
                  {COUNT, WITH_VECTORS, "counts have no vectors"},
                  {COUNT, SORT, "counts have no rows to sort"},
                  {COUNT, CAP, "counts have no rows to cut"},
+                 {COUNT, WITH_EDGES, "counts have no edges"},
+                 {COUNT, PADDED, "counts have no rows to pad"},
                  {NO_SELF, QUERIES, "a separate query is not one of the points"},
                  {HALF, QUERIES, "a separate query is not one of the points"},
                  {SYMMETRIC, QUERIES, "the radii would be only those of the queries"},
+                 {SUM_RADII, QUERIES, "the radii would be only those of the queries"},
+                 {SUM_RADII, SYMMETRIC, "each is a rule for a pair's radius"},
+                 {TABLE, QUERIES, "a separate query has no type"},
+                 {TABLE, RADIUS, "each gives the radius"},
+                 {TABLE, RADII, "each gives the radius"},
                  {RADII, RADIUS, "each gives the radius"},
                  {BOXES, RADIUS, "a search is for balls or for boxes"},
                  {BOXES, CELL, "boxes do not wrap around"},
@@ -104,10 +121,13 @@ static const struct {
 /* A flag, alone or given `with` another, needs one flag or its alternative. */
 static const struct {
     flag_id one, with, needs, alternative;
-} NEEDS[] = {{SYMMETRIC, NO_FLAG, RADII, NO_FLAG},       {HALF, RADII, SYMMETRIC, NO_FLAG},
-             {QUERY_WEIGHTS, NO_FLAG, QUERIES, NO_FLAG}, {QUERY_BATCHES, NO_FLAG, QUERIES, BOXES},
-             {QUERY_BATCHES, NO_FLAG, BATCHES, NO_FLAG}, {BATCHES, QUERIES, QUERY_BATCHES, NO_FLAG},
-             {BATCHES, BOXES, QUERY_BATCHES, NO_FLAG}};
+} NEEDS[] = {
+    {SYMMETRIC, NO_FLAG, RADII, NO_FLAG},       {HALF, RADII, SYMMETRIC, SUM_RADII},
+    {SUM_RADII, NO_FLAG, RADII, NO_FLAG},       {TABLE, NO_FLAG, TYPES, NO_FLAG},
+    {TYPES, NO_FLAG, TABLE, NO_FLAG},           {DTYPE, NO_FLAG, WITH_DISTANCES, WITH_VECTORS},
+    {PADDED, NO_FLAG, OUTPUT, NO_FLAG},         {QUERY_WEIGHTS, NO_FLAG, QUERIES, NO_FLAG},
+    {QUERY_BATCHES, NO_FLAG, QUERIES, BOXES},   {QUERY_BATCHES, NO_FLAG, BATCHES, NO_FLAG},
+    {BATCHES, QUERIES, QUERY_BATCHES, NO_FLAG}, {BATCHES, BOXES, QUERY_BATCHES, NO_FLAG}};
 
 static flag **add_flag(flag **end, flag_id id) {
     if (id != CLOUD)
@@ -146,6 +166,13 @@ static outcome check_inputs(void) {
                           flags[piped_input()].name);
     }
     return DONE;
+}
+
+bool is_excluded(flag_id id) {
+    for (size_t i = 0; i < sizeof CONFLICTS / sizeof *CONFLICTS; i++)
+        if (CONFLICTS[i].other == id && given(CONFLICTS[i].one))
+            return true;
+    return false;
 }
 
 outcome check_combination(void) {

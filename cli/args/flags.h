@@ -11,6 +11,8 @@ typedef enum flag_id {
     QUERIES,
     BOXES,
     RADII,
+    TABLE,
+    TYPES,
     WEIGHTS,
     QUERY_WEIGHTS,
     BATCHES,
@@ -28,12 +30,17 @@ typedef enum flag_id {
     BINS,
     LOG_FROM,
     SYMMETRIC,
+    SUM_RADII,
+    STRICT,
     CAP,
     HALF,
     NO_SELF,
     COUNT,
     WITH_DISTANCES,
     WITH_VECTORS,
+    DTYPE,
+    WITH_EDGES,
+    PADDED,
     SORT,
     CELL,
     PERIODIC,
@@ -74,6 +81,9 @@ flag_list list_flags(const flag_id *own);
 
 /* The first input that is standard input, or NO_FLAG. */
 flag_id piped_input(void);
+
+/* Whether a flag was given that cannot go with this one, as --radii cannot with -r. */
+bool is_excluded(flag_id id);
 
 /* Refuses flags that were given with one that they exclude, or without one that they need. */
 outcome check_combination(void);

@@ -14,6 +14,7 @@ const choice TREES[] = {{"kd", SHEAF_BUILDER_KD}, {"curve", SHEAF_BUILDER_CURVE}
 
 static const choice SORTS[] = {
     {"index", SHEAF_SORT_INDEX}, {"distance", SHEAF_SORT_DISTANCE}, {NULL, 0}};
+static const choice DTYPES[] = {{"float32", SHEAF_FLOAT32}, {"float64", SHEAF_FLOAT64}, {NULL, 0}};
 static const choice SEPARATORS[] = {
     {"comma", ','}, {",", ','},     {"semicolon", ';'}, {";", ';'},   {"tab", '\t'}, {"\t", '\t'},
     {"\\t", '\t'},  {"space", ' '}, {" ", ' '},         {"bar", '|'}, {"|", '|'},    {NULL, 0}};
@@ -109,6 +110,7 @@ outcome parse_request(request *r) {
     TRY(parse_length(&flags[MAX_DISTANCE], &r->max_distance));
     TRY(parse_whole(&flags[K], 1, INT64_MAX, &r->k));
     TRY(parse_whole(&flags[CAP], 1, INT64_MAX, &r->cap));
+    TRY(parse_whole(&flags[PADDED], 1, INT32_MAX, &r->width));
     TRY(parse_whole(&flags[MIN_POINTS], 1, INT64_MAX, &r->min_points));
     TRY(parse_whole(&flags[THREADS], 1, SHEAF_MAX_THREADS, &r->threads));
     TRY(parse_bytes(&flags[MEMORY], &r->memory));
@@ -116,6 +118,7 @@ outcome parse_request(request *r) {
     TRY(parse_choice(&flags[TREE], TREES, &r->builder));
     TRY(parse_strategy(&r->strategy));
     TRY(parse_choice(&flags[SORT], SORTS, &r->sort));
+    TRY(parse_choice(&flags[DTYPE], DTYPES, &r->dtype));
     TRY(parse_finite_list(&flags[CELL], MAX_DIMS * MAX_DIMS, r->cell, &r->cell_numbers));
     TRY(parse_axes(&r->periodic));
     TRY(parse_finite_list(&flags[VIEWPOINT], MAX_DIMS, r->viewpoint, &r->viewpoint_numbers));

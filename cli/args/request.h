@@ -11,9 +11,9 @@
 /* Zero stands for a flag that was not given, as it does in the library's options. */
 typedef struct request {
     double radius, max_distance;
-    int64_t k, cap, min_points, threads;
+    int64_t k, cap, width, min_points, threads;
     size_t memory;
-    int device, builder, strategy, sort;
+    int device, builder, strategy, sort, dtype;
     uint32_t periodic;
     double cell[MAX_DIMS * MAX_DIMS], viewpoint[MAX_DIMS], edges[SHEAF_MAX_PAIR_BINS];
     int cell_numbers, viewpoint_numbers, bins;

@@ -7,6 +7,7 @@ static sheaf_status search(job *j, const sheaf_row_stream *stream) {
     options.count_only = given(COUNT);
     options.sort = j->request->sort;
     options.strategy = j->request->strategy;
+    options.edges = chosen_edges();
     return stream ? sheaf_search_box_chunks(j->ctx, j->tree, &options, stream, &j->totals)
                   : sheaf_search_box(j->ctx, j->tree, &options, &j->rows);
 }
@@ -25,9 +26,10 @@ const command BOX_COMMAND = {
                "also end in .npz or .csv. --plot draws the points in the boxes as a .png.",
     .examples = "  sheaf box city.laz --boxes plots.csv --count -o totals.csv\n"
                 "  echo 0,0,-inf,50,50,inf | sheaf box scan.las --boxes - --sort index -o inside",
-    .flags = SEARCH_FLAGS(BOXES, COUNT, SORT, BATCHES, QUERY_BATCHES, MEMORY, STRATEGY),
-    .required = {{BOXES, NO_FLAG, "the file of boxes"}},
-    .arrays = ONLY(OFFSETS) | ONLY(INDICES) | ONLY(COUNTS),
+    .flags = SEARCH_FLAGS(BOXES, COUNT, WITH_EDGES, PADDED, SORT, BATCHES, QUERY_BATCHES, MEMORY,
+                          STRATEGY),
+    .required = {{BOXES, "the file of boxes"}},
+    .arrays = ONLY(OFFSETS) | ONLY(INDICES) | ONLY(COUNTS) | OTHER_FORMS,
     .chosen = chosen_row_arrays,
     .search = run,
     .describe = describe_rows,

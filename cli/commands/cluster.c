@@ -64,7 +64,7 @@ const command CLUSTER_COMMAND = {
     .examples = "  sheaf cluster street.las -r 0.3 --min-points 10 -o objects.las\n"
                 "  sheaf cluster particles.npy -r 0.2 --cell 100,100,100 --plot groups.png",
     .flags = SEARCH_FLAGS(RADIUS, MIN_POINTS, CELL, PERIODIC, BATCHES),
-    .required = {{RADIUS, NO_FLAG, "the radius"}},
+    .required = {{RADIUS, "the radius"}},
     .arrays = ONLY(LABELS),
     .chosen = chosen,
     .search = search,

@@ -40,9 +40,9 @@ typedef struct command {
     const char *usage, *purpose, *details, *examples; /* For the help. */
     const flag_id *flags;                             /* CLOUD, if it takes one, is first. */
     const absent_flag *absent;                        /* Optional. */
-    /* Each flag is required, unless the one after it is given. */
+    /* Each flag is required, unless one that excludes it is given. */
     struct {
-        flag_id flag, unless;
+        flag_id flag;
         const char *what;
     } required[2];
     array_set arrays;          /* All that it may write. */

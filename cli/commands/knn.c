@@ -14,7 +14,8 @@ static sheaf_status search(job *j, const sheaf_row_stream *stream) {
                       .query_offsets = j->in.offsets[QUERY_BATCHES], .sort = r->sort,
                       .exclude_self = given(NO_SELF), .nearest_image = given(NEAREST_IMAGE),
                       .distances = given(WITH_DISTANCES) || given(PLOT),
-                      .shifts = has(&j->result, SHIFTS), .vectors = given(WITH_VECTORS));
+                      .shifts = has(&j->result, SHIFTS), .vectors = given(WITH_VECTORS),
+                      .dtype = r->dtype, .edges = chosen_edges());
     return stream ? sheaf_search_nearest_chunks(j->ctx, j->tree, &options, stream, &j->totals)
                   : sheaf_search_nearest(j->ctx, j->tree, &options, &j->rows);
 }
@@ -35,9 +36,10 @@ const command KNN_COMMAND = {
         "distance to the farthest neighbour.",
     .examples = "  sheaf knn scan.laz -k 16 --no-self --distances -o graph.npz\n"
                 "  sheaf knn model.ply -k 1 --queries scan.ply --max-distance 0.1 -o matches.csv",
-    .flags = SEARCH_FLAGS(K, MAX_DISTANCE, QUERIES, NO_SELF, WITH_DISTANCES, WITH_VECTORS, SORT,
-                          CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES, MEMORY),
-    .required = {{K, NO_FLAG, "the number of neighbours"}},
+    .flags = SEARCH_FLAGS(K, MAX_DISTANCE, QUERIES, NO_SELF, WITH_DISTANCES, WITH_VECTORS, DTYPE,
+                          WITH_EDGES, PADDED, SORT, CELL, PERIODIC, NEAREST_IMAGE, BATCHES,
+                          QUERY_BATCHES, MEMORY),
+    .required = {{K, "the number of neighbours"}},
     .arrays = ROW_ARRAYS & ~ONLY(COUNTS),
     .chosen = chosen_row_arrays,
     .search = run,

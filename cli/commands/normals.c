@@ -61,7 +61,7 @@ const command NORMALS_COMMAND = {
                 "  sheaf normals forest.laz -r 0.5 --centroids --covariances -o features",
     .flags = SEARCH_FLAGS(RADIUS, VIEWPOINT, WITH_CENTROIDS, WITH_COVARIANCES, QUERIES, NO_SELF,
                           CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
-    .required = {{RADIUS, NO_FLAG, "the radius"}},
+    .required = {{RADIUS, "the radius"}},
     .arrays = MOMENT_ARRAYS,
     .chosen = chosen,
     .search = search,

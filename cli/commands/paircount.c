@@ -27,7 +27,7 @@ sheaf_pair_options pair_options(const job *j) {
                       .weights = input_numbers(&j->in, WEIGHTS),
                       .query_weights = input_numbers(&j->in, QUERY_WEIGHTS),
                       .exclude_self = given(NO_SELF), .half = given(HALF),
-                      .nearest_image = given(NEAREST_IMAGE));
+                      .nearest_image = given(NEAREST_IMAGE), .strict = given(STRICT));
 }
 
 static outcome search(job *j) {
@@ -114,14 +114,16 @@ const command PAIRCOUNT_COMMAND = {
     .purpose = "Counts the pairs of points in bins of distance.",
     .details =
         "A bin includes its upper edge, and the first starts at zero and includes that too.\n"
+        "With --strict, each includes its lower edge instead.\n"
         "A folder gets edges.npy, counts.npy and, with weights, sums.npy. PATH may also end\n"
         "in .npz or .csv. --plot draws the bins as an .svg chart.",
     .examples = "  sheaf paircount atoms.npy -r 10 --bins 100 --cell 40,40,40 --half --no-self\n"
                 "  sheaf paircount galaxies.csv -r 50 --bins 20 --log-from 0.1 -o dd.csv\n"
                 "  sheaf paircount galaxies.csv --edges 1,2,5,10 --queries randoms.csv",
-    .flags = SEARCH_FLAGS(RADIUS, BINS, LOG_FROM, BIN_EDGES, WEIGHTS, QUERIES, QUERY_WEIGHTS,
-                          NO_SELF, HALF, CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
-    .required = {{RADIUS, BIN_EDGES, "the radius"}, {BINS, BIN_EDGES, "the number of bins"}},
+    .flags =
+        SEARCH_FLAGS(RADIUS, BINS, LOG_FROM, BIN_EDGES, STRICT, WEIGHTS, QUERIES, QUERY_WEIGHTS,
+                     NO_SELF, HALF, CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
+    .required = {{RADIUS, "the radius"}, {BINS, "the number of bins"}},
     .arrays = BIN_ARRAYS,
     .chosen = chosen,
     .search = search,

@@ -11,7 +11,10 @@ sheaf_radius_options radius_options(const job *j) {
                         .count_only = given(COUNT), .symmetric = given(SYMMETRIC),
                         .half = given(HALF), .nearest_image = given(NEAREST_IMAGE),
                         .distances = given(WITH_DISTANCES), .shifts = has(&j->result, SHIFTS),
-                        .vectors = given(WITH_VECTORS));
+                        .vectors = given(WITH_VECTORS), .sum_radii = given(SUM_RADII),
+                        .table = j->in.pair_radii, .type_count = j->in.type_count,
+                        .types = input_types(&j->in), .strict = given(STRICT), .dtype = r->dtype,
+                        .edges = chosen_edges());
 }
 
 static sheaf_status search(job *j, const sheaf_row_stream *stream) {
@@ -21,7 +24,10 @@ static sheaf_status search(job *j, const sheaf_row_stream *stream) {
 }
 
 static outcome run(job *j) {
-    return search_rows(j, search, given(RADII) ? RADII : RADIUS,
+    return search_rows(j, search,
+                       given(TABLE)   ? TABLE
+                       : given(RADII) ? RADII
+                                      : RADIUS,
                        "check the radius's unit, or use --count");
 }
 
@@ -36,11 +42,13 @@ const command RADIUS_COMMAND = {
                "coloured by the number of neighbours.",
     .examples = "  sheaf radius scan.las -r 0.5 --sort distance --distances -o neighbours\n"
                 "  sheaf radius scan.ply -r 2 --queries probes.npy --count --json\n"
-                "  sheaf radius atoms.npy -r 6 --cell 30,30,45 --half --no-self -o pairs.npz",
-    .flags = SEARCH_FLAGS(RADIUS, RADII, SYMMETRIC, QUERIES, NO_SELF, HALF, CAP, COUNT,
-                          WITH_DISTANCES, WITH_VECTORS, SORT, CELL, PERIODIC, NEAREST_IMAGE,
-                          BATCHES, QUERY_BATCHES, MEMORY, STRATEGY),
-    .required = {{RADIUS, RADII, "the radius"}},
+                "  sheaf radius atoms.npy -r 6 --cell 30,30,45 --half --no-self -o pairs.npz\n"
+                "  sheaf radius atoms.xyz --table cutoffs.csv --types types.txt --edges -o bonds",
+    .flags =
+        SEARCH_FLAGS(RADIUS, RADII, SYMMETRIC, SUM_RADII, TABLE, TYPES, STRICT, QUERIES, NO_SELF,
+                     HALF, CAP, COUNT, WITH_DISTANCES, WITH_VECTORS, DTYPE, WITH_EDGES, PADDED,
+                     SORT, CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES, MEMORY, STRATEGY),
+    .required = {{RADIUS, "the radius"}},
     .arrays = ROW_ARRAYS,
     .chosen = chosen_row_arrays,
     .search = run,

@@ -25,7 +25,8 @@ array_set chosen_row_arrays(void) {
         return ONLY(COUNTS);
     return ONLY(OFFSETS) | ONLY(INDICES) | (given(CAP) ? ONLY(COUNTS) : 0) |
            (given(WITH_DISTANCES) ? ONLY(DISTANCES) : 0) |
-           (given(WITH_VECTORS) ? ONLY(VECTORS) : 0);
+           (given(WITH_VECTORS) ? ONLY(VECTORS) : 0) | (given(WITH_EDGES) ? ONLY(EDGE_INDEX) : 0) |
+           (given(PADDED) ? ONLY(PADDED_ROWS) : 0);
 }
 
 /* A matrix has one entry for a query and a point, and SciPy would add up two. */
@@ -48,8 +49,17 @@ static outcome check_one_image(sink *s, const sheaf_row_chunk *chunk) {
     return DONE;
 }
 
+static outcome check_width(const request *r, const sheaf_totals *totals) {
+    int64_t longest = r->cap && r->cap < totals->max_row ? r->cap : totals->max_row;
+    if (r->width && longest > r->width)
+        return FAIL("--padded %s: the longest row has %" PRId64 " entries; give a greater width%s",
+                    flags[PADDED].given, longest, given(K) || given(BOXES) ? "" : ", or a --cap");
+    return DONE;
+}
+
 static outcome write_chunk(sink *s, const sheaf_row_chunk *chunk) {
     const job *j = s->job;
+    TRY(check_width(j->request, chunk->totals));
     if (j->format == &NPZ_FORMAT && j->tree_options.periodic && !given(NEAREST_IMAGE))
         TRY(check_one_image(s, chunk));
     if (!s->begun)
@@ -79,6 +89,10 @@ static outcome stream_rows(job *j, row_search *search, flag_id cause, const char
     sheaf_row_stream stream = SHEAF_ROW_STREAM(.consume = consume, .data = &s, .budget = budget);
     double room = j->format ? output_room() : INFINITY;
     disk_use use = j->format ? j->format->disk_use(&j->result) : (disk_use){0, 1};
+    if (given(PADDED) && use.fixed > room)
+        return FAIL("--padded %s: the matrix needs %s, but the disk of %s has %s free",
+                    flags[PADDED].given, in_bytes(use.fixed).text, flags[OUTPUT].given,
+                    in_bytes(room).text);
     double most = (room - use.fixed) / use.entry;
     if (most < 0x1p62)
         stream.most_entries = most < 1 ? 1 : (int64_t)most; /* Zero would be no limit. */
@@ -119,7 +133,7 @@ void describe_pairs(const job *j) {
     json_whole("max_row", totals->max_row);
     summary("pairs    %" PRId64, totals->needed);
     if (given(RADIUS))
-        summary(" within %s", exact(j->request->radius).text);
+        summary(given(STRICT) ? " nearer than %s" : " within %s", exact(j->request->radius).text);
     summary(" (%.1f a row, at most %" PRId64 ")\n",
             j->in.rows ? (double)totals->needed / (double)j->in.rows : 0, totals->max_row);
 }

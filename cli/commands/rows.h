@@ -12,6 +12,11 @@ typedef sheaf_status row_search(job *j, const sheaf_row_stream *stream);
 outcome search_rows(job *j, row_search *search, flag_id cause, const char *advice);
 
 array_set chosen_row_arrays(void);
+
+static inline sheaf_edges chosen_edges(void) {
+    return given(WITH_EDGES) ? SHEAF_EDGES_QUERY_FIRST : SHEAF_EDGES_NONE;
+}
+
 void describe_pairs(const job *j);
 void describe_rows(const job *j);
 

@@ -127,7 +127,7 @@ const command COMPARE_COMMAND = {
                 "  sheaf compare city.las --boxes plots.csv --json",
     .flags = (const flag_id[]){CLOUD, RADIUS, BOXES, CELL, PERIODIC, SWEEP, PLOT, JSON, DEVICE,
                                THREADS, NO_FLAG},
-    .required = {{RADIUS, BOXES, "the radius"}},
+    .required = {{RADIUS, "the radius"}},
     .own_trees = true,
     .search = search,
     .describe = describe,

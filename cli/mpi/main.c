@@ -60,12 +60,20 @@ static void describe(const job *j) {
 }
 
 static const char NO_BATCHES[] = "the clouds of a batch can be searched apart, by sheaf";
+static const char NOT_SHARED[] = "a distributed search cannot go with it";
 
 /* A chart of bins needs no points, so paircount passes over the first. */
 static const absent_flag ABSENT[] = {{PLOT, "no rank holds the whole cloud"},
                                      {MEMORY, "ranks hold their rows in memory"},
                                      {BATCHES, NO_BATCHES},
                                      {QUERY_BATCHES, NO_BATCHES},
+                                     {SUM_RADII, NOT_SHARED},
+                                     {TABLE, NOT_SHARED},
+                                     {TYPES, NOT_SHARED},
+                                     {STRICT, NOT_SHARED},
+                                     {DTYPE, NOT_SHARED},
+                                     {WITH_EDGES, NOT_SHARED},
+                                     {PADDED, NOT_SHARED},
                                      {NO_FLAG, NULL}};
 
 enum { COMMANDS = 3 };

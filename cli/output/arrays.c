@@ -12,6 +12,8 @@ static array_kind kinds[OUTPUT_FILES] = {
     [DISTANCES] = {NAMES("distances"), "distance", 'f', 8, 0},
     [SHIFTS] = {NAMES("shifts"), "shift_", 'i', 4, 1},
     [VECTORS] = {NAMES("vectors"), "vector_", 'f', 8, 1},
+    [EDGE_INDEX] = {NAMES("edge_index"), NULL, 'i', 8, 0},
+    [PADDED_ROWS] = {NAMES("padded"), NULL, 'i', 4, 0},
     [NORMALS] = {NAMES("normals"), "n", 'f', 8, 1},
     [EIGENVALUES] = {NAMES("eigenvalues"), "eigenvalue_", 'f', 8, 1},
     [CENTROIDS] = {NAMES("centroids"), "centroid_", 'f', 8, 1},
@@ -24,6 +26,10 @@ const array_kind *const ARRAY_KINDS = kinds;
 
 void widen_indices(void) {
     kinds[INDICES].size = kinds[LABELS].size = sizeof(int64_t);
+}
+
+void narrow_reals(void) {
+    kinds[DISTANCES].size = kinds[VECTORS].size = sizeof(float);
 }
 
 void narrow_offsets(int64_t entries) {

@@ -17,6 +17,8 @@ typedef enum array_id {
     DISTANCES,
     SHIFTS,
     VECTORS,
+    EDGE_INDEX,
+    PADDED_ROWS,
     NORMALS,
     EIGENVALUES,
     CENTROIDS,
@@ -34,8 +36,11 @@ typedef uint32_t array_set;
 /* Those with an item for each entry of the rows. The others have one for each row. */
 #define ENTRY_ARRAYS (ONLY(INDICES) | ONLY(DISTANCES) | ONLY(SHIFTS) | ONLY(VECTORS))
 
+/* The rows again, as an edge list and as a matrix. */
+#define OTHER_FORMS (ONLY(EDGE_INDEX) | ONLY(PADDED_ROWS))
+
 /* All that each kind of result may have. */
-#define ROW_ARRAYS (ONLY(OFFSETS) | ONLY(COUNTS) | ENTRY_ARRAYS)
+#define ROW_ARRAYS (ONLY(OFFSETS) | ONLY(COUNTS) | ENTRY_ARRAYS | OTHER_FORMS)
 #define MOMENT_ARRAYS                                                                              \
     (ONLY(COUNTS) | ONLY(NORMALS) | ONLY(EIGENVALUES) | ONLY(CENTROIDS) | ONLY(COVARIANCES))
 #define BIN_ARRAYS (ONLY(COUNTS) | ONLY(EDGES) | ONLY(SUMS))
@@ -54,6 +59,9 @@ extern const array_kind *const ARRAY_KINDS;
 /* Makes indices and labels int64, before anything is written. */
 void widen_indices(void);
 
+/* Makes distances and vectors float32, before anything is written. */
+void narrow_reals(void);
+
 /* Makes offsets int32, if they can count so many entries, before any is written. */
 void narrow_offsets(int64_t entries);
 
@@ -61,6 +69,7 @@ typedef struct result {
     array_set arrays;
     int32_t dims;
     int64_t rows, points;
+    int64_t width;        /* Of PADDED_ROWS. */
     void *values[ARRAYS]; /* NULL where the result has OFFSETS: its rows arrive in chunks. */
     /* If each row belongs to a point: those points, their file and its format. Otherwise zeros. */
     sheaf_points coordinates;

@@ -1,7 +1,9 @@
-/* CSV with a header: a line for each entry of the rows, or for each point, box or bin. It holds
- * only numbers and fixed names, so nothing needs quotes, and every number reads back exactly. */
+/* CSV with a header: a line for each entry of the rows, or for each point, box, bin or
+ * padded row. It holds only numbers and fixed names, so nothing needs quotes, and every number
+ * reads back exactly. */
 #include "output/formats.h"
 #include "output/output.h"
+#include "output/padding.h"
 #include "report.h"
 
 #include <math.h>
@@ -28,6 +30,8 @@ static void put_field(line *l, const field *f, const void *values, int64_t item)
     const void *value = field_value(f, values, item);
     if (array->kind == 'i')
         put_whole(l, array->size == 4 ? *(const int32_t *)value : *(const int64_t *)value);
+    else if (array->size == sizeof(float))
+        l->length += (size_t)sprintf(l->text + l->length, "%.9g,", (double)*(const float *)value);
     else if (f->array == EDGES || isnan(*(const double *)value))
         put_text(l, exact(*(const double *)value).text);
     else /* A computed number seldom has a short form, and looking for one takes most of the time.
@@ -74,8 +78,50 @@ static int digits(int64_t value) {
     return snprintf(NULL, 0, "%lld", (long long)value);
 }
 
+/* A line of the matrix is of any length, so it is written a cell at a time. */
+static outcome write_cell(const char *before, int64_t value) {
+    char text[sizeof ",point_" + sizeof(number_text)];
+    return output_write(WHOLE_FILE, text,
+                        (size_t)sprintf(text, "%s%lld", before, (long long)value));
+}
+
+static outcome write_matrix_header(const result *r) {
+    const char *start = has(r, COUNTS) ? "query,count" : "query";
+    TRY(output_write(WHOLE_FILE, start, strlen(start)));
+    for (int64_t k = 0; k < r->width; k++)
+        TRY(write_cell(",point_", k));
+    return DONE;
+}
+
+static outcome begin_matrix_row(const sheaf_row_chunk *chunk, int64_t k) {
+    TRY(write_cell("\n", chunk->first_row + k));
+    return chunk->counts ? write_cell(",", chunk->counts[k]) : DONE;
+}
+
+static outcome write_indices(const int32_t *indices, int64_t count) {
+    for (int64_t k = 0; k < count; k++)
+        TRY(write_cell(",", indices[k]));
+    return DONE;
+}
+
+static const matrix_writer MATRIX = {begin_matrix_row, write_indices};
+
+static outcome check(const result *r) {
+    array_set of_entries = (ENTRY_ARRAYS | ONLY(EDGE_INDEX)) & ~ONLY(INDICES);
+    if (has(r, PADDED_ROWS) && r->arrays & of_entries)
+        return FAIL("--padded: a .csv file then has a line for each row, with no place for "
+                    "distances, vectors, a cell's shifts or edges; name a folder or an .npz file");
+    return DONE;
+}
+
 /* Shifts are taken to be as short as they are for points near their cell. */
 static disk_use use(const result *r) {
+    if (has(r, PADDED_ROWS)) {
+        double start = digits(r->rows) + digits(r->points) + 2, width = (double)r->width;
+        double header = start + width * (double)(sizeof ",point_" + (size_t)digits(r->width));
+        return (disk_use){header + (double)r->rows * (start + width * (double)strlen(",-1")),
+                          digits(r->points)};
+    }
     field fields[MAX_FIELDS];
     int count = list_fields(r, fields), length = digits(r->rows) + 1;
     for (int i = 0; i < count; i++) {
@@ -89,11 +135,12 @@ static disk_use use(const result *r) {
 
 static outcome begin_rows(const result *r, int64_t entries) {
     (void)entries;
-    return write_header(r);
+    return has(r, PADDED_ROWS) ? write_matrix_header(r) : write_header(r);
 }
 
 static outcome write_rows(const result *r, const sheaf_row_chunk *chunk, bool continued) {
-    (void)continued;
+    if (has(r, PADDED_ROWS))
+        return write_padded(&MATRIX, r->width, chunk, continued);
     field fields[MAX_FIELDS];
     int count = list_fields(r, fields);
     line l = {.length = 0};
@@ -111,10 +158,20 @@ static outcome write_rows(const result *r, const sheaf_row_chunk *chunk, bool co
     return DONE;
 }
 
+static outcome end_rows(const result *r, int64_t entries) {
+    (void)entries;
+    if (!has(r, PADDED_ROWS))
+        return DONE;
+    TRY(end_padded(&MATRIX));
+    return output_write(WHOLE_FILE, "\n", 1);
+}
+
 const output_format CSV_FORMAT = {.extension = ".csv",
                                   .has_coordinates = true,
+                                  .check = check,
                                   .begin_table = write_header,
                                   .write_table = write_table,
                                   .disk_use = use,
                                   .begin_rows = begin_rows,
-                                  .write_rows = write_rows};
+                                  .write_rows = write_rows,
+                                  .end_rows = end_rows};

@@ -57,10 +57,11 @@ outcome write_whole_table(const output_format *format, const result *r) {
 }
 
 const void *chunk_values(const sheaf_row_chunk *chunk, array_id id) {
-    const void *const values[ARRAYS] = {[COUNTS] = chunk->counts,
-                                        [INDICES] = chunk->indices,
-                                        [DISTANCES] = chunk->distances,
-                                        [SHIFTS] = chunk->shifts,
-                                        [VECTORS] = chunk->vectors};
+    const void *const values[ARRAYS] = {
+        [COUNTS] = chunk->counts,
+        [INDICES] = chunk->indices,
+        [DISTANCES] = chunk->distances ? (const void *)chunk->distances : chunk->distances_f32,
+        [SHIFTS] = chunk->shifts,
+        [VECTORS] = chunk->vectors ? (const void *)chunk->vectors : chunk->vectors_f32};
     return values[id];
 }

@@ -16,7 +16,7 @@ typedef struct output_format {
     const char *extension;             /* NULL for a folder. */
     const char *missing;               /* If this build cannot write it, what to do about that. */
     bool has_coordinates;              /* It gives a point's coordinates beside its values. */
-    outcome (*check)(const result *r); /* Optional: refuses coordinates before the search. */
+    outcome (*check)(const result *r); /* Optional: refuses a result before the search. */
     /* What comes before the rows. A format that has this can be written in slices: what the other
      * functions write of each run of rows, one after another, makes the file. */
     outcome (*begin_table)(const result *r);

@@ -1,6 +1,7 @@
 #include "output/npy.h"
 
 #include "output/output.h"
+#include "output/padding.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -19,11 +20,17 @@ void npy_header(char header[NPY_HEADER], char kind, size_t size, const int64_t *
     end[-1] = '\n';
 }
 
-static outcome begin_array(const result *r, array_id id, int64_t items) {
+static outcome begin_array(const result *r, array_id id, int64_t entries) {
     const array_kind *array = &ARRAY_KINDS[id];
     char header[NPY_HEADER];
-    int rank = array->rank < 2 ? array->rank + 1 : 3;
-    npy_header(header, array->kind, array->size, (int64_t[]){items, r->dims, r->dims}, rank);
+    int64_t items = ENTRY_ARRAYS & ONLY(id) ? entries : r->rows + (id == OFFSETS);
+    if (id == EDGE_INDEX)
+        npy_header(header, array->kind, array->size, (int64_t[]){2, entries}, 2);
+    else if (id == PADDED_ROWS)
+        npy_header(header, array->kind, array->size, (int64_t[]){items, r->width}, 2);
+    else
+        npy_header(header, array->kind, array->size, (int64_t[]){items, r->dims, r->dims},
+                   array->rank < 2 ? array->rank + 1 : 3);
     return output_write(id, header, sizeof header);
 }
 
@@ -48,8 +55,10 @@ disk_use npy_disk_use(const result *r) {
         if (!has(r, i))
             continue;
         double size = (double)item_size(i, r->dims);
-        use.fixed += NPY_HEADER + (ENTRY_ARRAYS & ONLY(i) ? 0 : size * (double)(r->rows + 1));
-        use.entry += ENTRY_ARRAYS & ONLY(i) ? size : 0;
+        size *= i == EDGE_INDEX ? 2 : i == PADDED_ROWS ? (double)r->width : 1;
+        bool of_entries = ENTRY_ARRAYS & ONLY(i) || i == EDGE_INDEX;
+        use.fixed += NPY_HEADER + (of_entries ? 0 : size * (double)(r->rows + 1));
+        use.entry += of_entries ? size : 0;
     }
     return use;
 }
@@ -57,7 +66,7 @@ disk_use npy_disk_use(const result *r) {
 outcome npy_begin_rows(const result *r, int64_t entries) {
     for (int i = 0; i < ARRAYS; i++)
         if (has(r, i))
-            TRY(begin_array(r, i, ENTRY_ARRAYS & ONLY(i) ? entries : r->rows + (i == OFFSETS)));
+            TRY(begin_array(r, i, entries));
     return DONE;
 }
 
@@ -66,6 +75,22 @@ static outcome write_offset(const result *r, int64_t offset) {
     bool is_narrow = ARRAY_KINDS[OFFSETS].size == sizeof narrow;
     return write_items(r, OFFSETS, is_narrow ? (const void *)&narrow : &offset, 1);
 }
+
+/* The second line starts after all of the first. */
+static outcome write_edges(const result *r, const sheaf_row_chunk *chunk) {
+    for (int line = 0; line < 2; line++) {
+        int64_t at = line * chunk->totals->needed + chunk->first;
+        TRY(output_seek(EDGE_INDEX, NPY_HEADER + at * (int64_t)sizeof(int64_t)));
+        TRY(write_items(r, EDGE_INDEX, chunk->edges[line], chunk->count));
+    }
+    return DONE;
+}
+
+static outcome write_indices(const int32_t *indices, int64_t count) {
+    return output_write(PADDED_ROWS, indices, (size_t)count * sizeof *indices);
+}
+
+static const matrix_writer MATRIX = {.write = write_indices};
 
 outcome npy_write_rows(const result *r, const sheaf_row_chunk *chunk, bool continued) {
     for (int64_t k = continued; k < chunk->rows; k++) {
@@ -76,10 +101,14 @@ outcome npy_write_rows(const result *r, const sheaf_row_chunk *chunk, bool conti
     for (int i = 0; i < ARRAYS; i++)
         if (has(r, i) && ENTRY_ARRAYS & ONLY(i))
             TRY(write_items(r, i, chunk_values(chunk, i), chunk->count));
-    return DONE;
+    if (has(r, EDGE_INDEX))
+        TRY(write_edges(r, chunk));
+    return has(r, PADDED_ROWS) ? write_padded(&MATRIX, r->width, chunk, continued) : DONE;
 }
 
 outcome npy_end_rows(const result *r, int64_t entries) {
+    if (has(r, PADDED_ROWS))
+        TRY(end_padded(&MATRIX));
     return write_offset(r, entries);
 }
 

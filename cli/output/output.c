@@ -186,13 +186,34 @@ static array_set owner_of_counts(void) {
                                        : ROW_ARRAYS;
 }
 
+typedef struct command_name {
+    char text[32];
+} command_name;
+
+/* Empty if the array does not say. */
+static command_name maker_of(array_id id) {
+    char path[2 * PATH_MAX];
+    command_name maker = {""};
+    snprintf(path, sizeof path, "%s/%s", output.path, ARRAY_KINDS[id].name);
+    (void)getxattr(path, MADE_BY, maker.text, sizeof maker.text - 1);
+    return maker;
+}
+
 /* radius, knn and box write arrays of the same names. One that does not say who made it is taken
  * for this command's. */
 static bool is_from_other_command(array_id id) {
-    char path[2 * PATH_MAX], maker[32] = "";
-    snprintf(path, sizeof path, "%s/%s", output.path, ARRAY_KINDS[id].name);
-    return getxattr(path, MADE_BY, maker, sizeof maker - 1) > 0 &&
-           strcmp(maker, output.command) != 0;
+    command_name maker = maker_of(id);
+    return *maker.text && strcmp(maker.text, output.command) != 0;
+}
+
+/* People make edge lists and matrices from rows themselves, and save them under the same names. So
+ * one of those is removed only if it says that a command made it. */
+static array_set users_arrays(array_set written) {
+    array_set found = 0;
+    for (int i = 0; i < ARRAYS; i++)
+        if (OTHER_FORMS & ~written & ONLY(i) && !*maker_of(i).text)
+            found |= ONLY(i);
+    return found;
 }
 
 static outcome refuse_other(array_id id) {
@@ -202,7 +223,7 @@ static outcome refuse_other(array_id id) {
 }
 
 /* Leaves the results of other commands whole, or refuses if that cannot be. */
-static outcome spare_other_results(array_set written) {
+static outcome spare_other_results(array_set written, array_set users) {
     array_set kind = output.replaced & ONLY(OFFSETS) ? ROW_ARRAYS : output.replaced;
     if (array_bytes(COUNTS) >= 0 && owner_of_counts() != kind) {
         if (written & ONLY(COUNTS))
@@ -211,7 +232,7 @@ static outcome spare_other_results(array_set written) {
         output.replaced &= kind;
     }
     for (int i = 0; i < ARRAYS; i++)
-        if (kind & ONLY(i) && array_bytes(i) >= 0 &&
+        if (kind & ~users & ONLY(i) && array_bytes(i) >= 0 &&
             (!(output.replaced & ONLY(i)) || is_from_other_command(i)))
             return refuse_other(i);
     return DONE;
@@ -226,10 +247,12 @@ static outcome take_folder(array_set written, const char *const *inputs) {
     if (!output.folders.file)
         TRY(lock(output.folders.target));
     TRY(open_work_folder());
+    array_set users = users_arrays(written);
+    output.replaced &= ~users;
     for (int i = 0; i < OUTPUT_FILES; i++)
         if (output.replaced & ONLY(i))
             TRY(check_file(swap_name(output.folders, i), inputs));
-    return output.folders.file ? DONE : spare_other_results(written);
+    return output.folders.file ? DONE : spare_other_results(written, users);
 }
 
 static void name_output(const char *path, array_set replaced) {

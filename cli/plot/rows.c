@@ -26,7 +26,9 @@ void amounts_add_rows(const job *j, const sheaf_row_chunk *chunk) {
                 j->amounts[chunk->indices[k]]++;
         else if (given(K))
             for (int64_t k = first; k < end; k++)
-                j->amounts[query] = fmax(j->amounts[query], chunk->distances[k]);
+                j->amounts[query] =
+                    fmax(j->amounts[query],
+                         chunk->distances ? chunk->distances[k] : chunk->distances_f32[k]);
         else
             j->amounts[query] += (double)(end - first);
     }
@@ -40,7 +42,7 @@ outcome plot_rows(const job *j, FILE *png) {
         snprintf(title, sizeof title, "distance to the farthest of the %s nearest", flags[K].given);
     else if (given(RADIUS))
         snprintf(title, sizeof title, "%s within %g", counted, j->request->radius);
-    else if (given(RADII))
+    else if (given(RADII) || given(TABLE))
         snprintf(title, sizeof title, "%s", counted);
     return picture_amounts(png, input_points(&j->in, query_input()), title, j->amounts);
 }

@@ -10,6 +10,7 @@ namespace {
 PyObject *exception_for(sheaf_status status) {
     switch (status) {
     case SHEAF_ERROR_ARGUMENT:
+    case SHEAF_ERROR_CAPACITY:
     case SHEAF_ERROR_LIMIT:
     case SHEAF_ERROR_FORMAT:
         return PyExc_ValueError;

@@ -70,6 +70,8 @@ sheaf_radius_options radius_options(Fields &fields) {
     READ(radius), READ(radii), READ(queries), READ(query_offsets), READ(memory), READ(strategy);
     READ(exclude_self), READ(symmetric), READ(half), READ(nearest_image), READ(cap);
     READ(count_only), READ(distances), READ(shifts), READ(vectors), READ(sort), READ(norm);
+    READ(sum_radii), READ(table), READ(type_count), READ(types), READ(strict);
+    READ(dtype), READ(edges);
     return options;
 }
 
@@ -77,15 +79,27 @@ sheaf_nearest_options nearest_options(Fields &fields) {
     auto options = with_defaults<sheaf_nearest_options>();
     READ(k), READ(max_distance), READ(queries), READ(query_offsets), READ(memory);
     READ(exclude_self), READ(nearest_image), READ(distances), READ(shifts), READ(vectors);
-    READ(sort), READ(norm);
+    READ(sort), READ(norm), READ(dtype), READ(edges);
     return options;
 }
 
 sheaf_box_options box_options(Fields &fields) {
     auto options = with_defaults<sheaf_box_options>();
     READ(lower), READ(upper), READ(query_offsets), READ(memory), READ(strategy);
-    READ(count_only), READ(sort);
+    READ(count_only), READ(sort), READ(edges);
     return options;
+}
+
+nb::object edges_of(const sheaf_rows &rows, const Exporter &array) {
+    return array(rows.edges, {2, rows.totals.stored});
+}
+
+/* A chunk's two lines lie apart. */
+nb::object edges_of(const sheaf_row_chunk &chunk, const Exporter &array) {
+    if (!chunk.edges[0])
+        return nb::none();
+    return nb::make_tuple(array(chunk.edges[0], {chunk.count}),
+                          array(chunk.edges[1], {chunk.count}));
 }
 
 /* Of a sheaf_rows or a sheaf_row_chunk. */
@@ -95,10 +109,13 @@ nb::dict columns_of(const Rows &from, const Exporter &array, int64_t rows, int64
     nb::dict columns;
     columns["offsets"] = array(from.offsets, {rows + 1});
     columns["indices"] = array(from.indices, {entries});
-    columns["distances"] = array(from.distances, {entries});
+    columns["distances"] =
+        from.distances ? array(from.distances, {entries}) : array(from.distances_f32, {entries});
     columns["shifts"] = array(from.shifts, {entries, dims});
-    columns["vectors"] = array(from.vectors, {entries, dims});
+    columns["vectors"] = from.vectors ? array(from.vectors, {entries, dims})
+                                      : array(from.vectors_f32, {entries, dims});
     columns["counts"] = array(from.counts, {rows});
+    columns["edges"] = edges_of(from, array);
     return columns;
 }
 
@@ -139,6 +156,40 @@ void in_chunks(Context &context, Tree &tree, const nb::callable &to, const nb::k
     search(context, tree, fields, function, &options, &stream, nullptr);
 }
 
+/* The arrays are packed, and of the types that a search gives them. */
+sheaf_rows borrow_rows(const Borrowed &offsets, const Borrowed &indices) {
+    if (memory_of(offsets) != memory_of(indices))
+        throw nb::value_error("the offsets and the indices must be on one device");
+    sheaf_rows rows{};
+    rows.count = static_cast<int64_t>(offsets.size()) - 1;
+    rows.offsets = static_cast<int64_t *>(const_cast<void *>(offsets.data()));
+    rows.indices = static_cast<int32_t *>(const_cast<void *>(indices.data()));
+    rows.totals.stored = static_cast<int64_t>(indices.size());
+    rows.memory = memory_of(offsets);
+    return rows;
+}
+
+void rows_edges(Context &context, const Borrowed &offsets, const Borrowed &indices,
+                const nb::kwargs &given) {
+    Fields fields(given);
+    int64_t *edges = nullptr;
+    fields.read("out", edges);
+    fields.finish();
+    const sheaf_rows rows = borrow_rows(offsets, indices);
+    context.call(sheaf_rows_edges, &rows, SHEAF_EDGES_QUERY_FIRST, edges);
+}
+
+void rows_pad(Context &context, const Borrowed &offsets, const Borrowed &indices,
+              const nb::kwargs &given) {
+    Fields fields(given);
+    int64_t width = 0;
+    int32_t fill = 0, *matrix = nullptr;
+    fields.read("width", width), fields.read("fill", fill), fields.read("out", matrix);
+    fields.finish();
+    const sheaf_rows rows = borrow_rows(offsets, indices);
+    context.call(sheaf_rows_pad, &rows, width, fill, matrix);
+}
+
 void clusters(Context &context, Tree &tree, const nb::kwargs &given) {
     Fields fields(given);
     auto options = with_defaults<sheaf_cluster_options>();
@@ -170,7 +221,7 @@ void pairs(Context &context, Tree &tree, const nb::kwargs &given) {
     int64_t *counts = nullptr;
     double *sums = nullptr;
     READ(edges), READ(bins), READ(queries), READ(query_offsets), READ(weights), READ(query_weights);
-    READ(exclude_self), READ(half), READ(nearest_image), READ(memory), READ(norm);
+    READ(exclude_self), READ(half), READ(nearest_image), READ(memory), READ(norm), READ(strict);
     fields.read("counts", counts), fields.read("sums", sums);
     search(context, tree, fields, sheaf_search_pairs, &options, counts, sums, nullptr);
 }
@@ -198,6 +249,7 @@ void bind_search(nb::module_ &module) {
     module.def("radius_chunks", in_chunks<radius_options, sheaf_search_radius_chunks>);
     module.def("nearest_chunks", in_chunks<nearest_options, sheaf_search_nearest_chunks>);
     module.def("box_chunks", in_chunks<box_options, sheaf_search_box_chunks>);
+    module.def("rows_edges", rows_edges).def("rows_pad", rows_pad);
     module.def("clusters", clusters).def("moments", moments).def("pairs", pairs);
     module.def("visit", visit);
 }

@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._backends import NUMPY, Array, Backend, backend_of
+from ._backends import NUMPY, Array, Backend, backend_of, name_of
 
 FLOATS = ("float32", "float64")
 # Two or three points in more dimensions than this are far rarer than a transposed cloud.
@@ -16,6 +17,14 @@ MOST_UNCONFIRMED_DIMS = 16
 BUILDERS = ("auto", "kd", "curve")
 SORTS = (None, "index", "distance")
 STRATEGIES = ("auto", "append", "reserve", "two-pass", "speculative", "single-pass")
+
+
+class EdgeOrder(IntEnum):
+    """sheaf_edges. The option `edges` is a boolean, except from sheaf.torch."""
+
+    NONE = 0
+    QUERY_FIRST = 1
+    POINT_FIRST = 2
 
 
 class Input(NamedTuple):
@@ -53,6 +62,15 @@ def check_norm(p: float) -> float:
     if not p >= 1:
         raise ValueError(f"p is {p}, but only p-norms with 1<=p<=infinity are permitted")
     return float(p)
+
+
+def real_type(dtype: Any) -> int:
+    """The sheaf_type of a name, or of a type of NumPy's or PyTorch's."""
+    try:
+        name = name_of(np.dtype(dtype))
+    except TypeError:
+        name = name_of(dtype)
+    return 1 + choose("dtype", name, FLOATS)
 
 
 def check_dims(shape: tuple[int, int], dims: int | None) -> None:
@@ -134,6 +152,28 @@ def on_host(x: Any, name: str, dtype: str, length: int | None = None) -> Array:
     if x.dtype.kind == "f" and dtype == "int64":
         raise TypeError(f"{name} must be integers, not {x.dtype}")
     return x.astype(dtype, copy=False)
+
+
+def table_fields(table: Any, types: Any, beside: Backend) -> dict[str, object]:
+    if types is None:
+        raise ValueError("r must have one axis, unless it is a table, which needs types")
+    backend, table = as_numbers(table)
+    shape = tuple(table.shape)
+    if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
+        raise ValueError(
+            "a table of radii must be square, with a row and a column for each of the types, "
+            f"but r has the shape {shape}"
+        )
+    given = as_numbers(types)
+    if given.array.ndim != 1:
+        raise ValueError(f"types must have one axis, not {given.array.ndim}")
+    if given.dtype in FLOATS:
+        raise TypeError(f"types must be integers, not {given.dtype}")
+    return {
+        "table": backend.to_numpy(table).astype("float64", copy=False),
+        "type_count": shape[0],
+        "types": given.export(beside),
+    }
 
 
 def cell_fields(cell: Any, periodic: Any, dims: int) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """The keyword arguments of trees and searches. docs/python.md says what each means."""
 
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from ._backends import Array
 
@@ -28,11 +28,14 @@ class NeighbourOptions(QueryOptions, total=False):
 
 class PairOptions(NeighbourOptions, total=False):
     half: bool
+    strict: bool
     p: float
 
 
 class CountOptions(PairOptions, total=False):
     symmetric: bool
+    sum_radii: bool
+    types: Array | None
 
 
 class EntryOptions(TypedDict, total=False):
@@ -42,18 +45,28 @@ class EntryOptions(TypedDict, total=False):
     sort: Literal["index", "distance"] | None
 
 
-class RadiusOptions(CountOptions, EntryOptions, total=False):
+class StorageOptions(TypedDict, total=False):
+    dtype: Any
+    edges: bool
+
+
+class HitOptions(CountOptions, EntryOptions, total=False):
     cap: int | None
     strategy: str
 
 
-class NearestOptions(NeighbourOptions, EntryOptions, total=False):
+class RadiusOptions(HitOptions, StorageOptions, total=False):
+    pass
+
+
+class NearestOptions(NeighbourOptions, EntryOptions, StorageOptions, total=False):
     max_distance: float | None
     p: float
 
 
 class BoxOptions(QueryOptions, total=False):
     sort: Literal["index"] | None
+    edges: bool
     strategy: str
 
 

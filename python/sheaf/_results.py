@@ -1,14 +1,16 @@
 """What searches return."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ._arrays import expand
+from . import _core
 from ._backends import Array, backend_of
+from ._contexts import Lease, choose_device
 from ._records import Totals
 
 
@@ -34,6 +36,8 @@ class Rows:
     """How many points were searched."""
     totals: Totals
     first_row: int = 0
+    edges: Array | None = None
+    """What `edge_index` gives, if the search wrote it."""
     _threads: int | None = field(default=None, repr=False)
     _may_repeat: bool = field(default=True, repr=False)
     """Whether a row may hold two images of one point."""
@@ -51,13 +55,36 @@ class Rows:
         return (self.indices[begin:end] for begin, end in pairwise(ends))
 
     def edge_index(self) -> Array:
-        """An int64 array of two lines: the query of each entry, and its point."""
-        edges = backend_of(self.indices).empty((2, len(self.indices)), "int64")
-        edges[0] = expand(self.offsets[1:] - self.offsets[:-1], threads=self._threads)
-        edges[1] = self.indices
+        """An int64 array of two lines: the query of each entry, and its point.
+
+        After a search with `edges=True` it is `edges` itself, and not a copy.
+        """
+        if self.edges is not None:
+            return self.edges
+        edges = self._convert(_core.rows_edges, (2, len(self.indices)), "int64")
         if self.first_row:
-            edges[0] += self.first_row
+            backend = backend_of(edges)
+            # On the host PyTorch would add with its own threads, whatever the search's limit.
+            (backend.to_numpy(edges) if backend.gpu is None else edges)[0] += self.first_row
         return edges
+
+    def padded(self, width: int, fill: int = -1) -> Array:
+        """An int32 matrix with each row's indices and then `fill`. A longer row is a ValueError."""
+        width, fill = operator.index(width), operator.index(fill)
+        if width < 0:
+            raise ValueError(f"width is negative ({width})")
+        return self._convert(_core.rows_pad, (len(self), width), "int32", width=width, fill=fill)
+
+    def _convert(
+        self, write: Callable[..., None], shape: tuple[int, int], dtype: str, **fields: int
+    ) -> Array:
+        backend = backend_of(self.indices)
+        offsets = backend.export(backend.packed(self.offsets, "int64"))
+        indices = backend.export(backend.packed(self.indices, "int32"))
+        out = backend.empty(shape, dtype)
+        with Lease(choose_device(None, self._threads, backend), backend) as context:
+            write(context, offsets, indices, out=backend.export(out), **fields)
+        return out
 
     def to_scipy(self) -> Any:
         """A copy as a `scipy.sparse.csr_array`, of the distances if there are any, or of True.

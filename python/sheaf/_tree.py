@@ -16,6 +16,7 @@ from ._inputs import (
     BUILDERS,
     SORTS,
     STRATEGIES,
+    EdgeOrder,
     as_points,
     as_vector,
     cell_fields,
@@ -24,11 +25,14 @@ from ._inputs import (
     choose,
     on_host,
     positive,
+    real_type,
+    table_fields,
 )
 from ._options import (
     SEARCH_OPTIONS,
     BoxOptions,
     CountOptions,
+    HitOptions,
     NearestOptions,
     NeighbourOptions,
     PairOptions,
@@ -125,9 +129,9 @@ class Tree:
     def radius(
         self, r: Array, queries: Array | None = None, **options: Unpack[RadiusOptions]
     ) -> Rows:
-        """Every point within `r` of each query, the boundary included.
+        """Every point within `r` of each query, the boundary included unless `strict`.
 
-        `r` is a number, or an array with one for each query.
+        `r` is a number, an array with one for each query, or a square table by the points' `types`.
         """
         return self._rows(_core.radius, self._radius_request(r, queries, options))
 
@@ -254,7 +258,7 @@ class Tree:
         *,
         start: Any = 0,
         budget: int | None = None,
-        **options: Unpack[RadiusOptions],
+        **options: Unpack[HitOptions],
     ) -> Array:
         """Folds the hits of each query into a record that begins as `start`, and makes no list.
 
@@ -310,6 +314,10 @@ class Tree:
                 fields[field] = choose(field, fields[field], words)
         if "p" in fields:
             fields["norm"] = check_norm(fields.pop("p"))
+        if "dtype" in options:
+            fields["dtype"] = real_type(options["dtype"])
+        if "edges" in options and not isinstance(options["edges"], EdgeOrder):
+            fields["edges"] = EdgeOrder(bool(options["edges"]))
         positive("cap", fields.get("cap"))
         return Request(backend, rows, fields)
 
@@ -317,7 +325,10 @@ class Tree:
         self, r: Array, queries: Array | None, options: Mapping[str, Any]
     ) -> Request:
         request = self._request(queries, options)
-        if isinstance(r, float | int) or not np.ndim(r):
+        axes, types = 0 if isinstance(r, float | int) else np.ndim(r), options.get("types")
+        if axes == 2 or types is not None:
+            request.fields.update(table_fields(r, types, request.backend))
+        elif not axes:
             request.fields["radius"] = float(r)
         else:
             request.fields["radii"] = as_vector(r, "r").export(request.backend)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from . import _search
-from ._inputs import choose
+from ._inputs import EdgeOrder, choose
 
 __all__ = ["knn", "knn_graph", "radius", "radius_graph"]
 
@@ -27,7 +27,9 @@ def radius(
 ) -> Tensor:
     """The points of `x` within `r` of each of `y`: a line of indices into `y`, then into `x`."""
     options = _options(x, batch_x, y, batch_y, num_workers, batch_size)
-    return _search.radius(x, r, _columns(y), cap=max_num_neighbors, **options).edge_index()
+    return _search.radius(
+        x, r, _columns(y), cap=max_num_neighbors, edges=True, **options
+    ).edge_index()
 
 
 def radius_graph(
@@ -42,8 +44,10 @@ def radius_graph(
 ) -> Tensor:
     """The edges to each point from those within `r` of it, or the other way round by `flow`."""
     options = _options(x, batch, None, None, num_workers, batch_size)
-    rows = _search.radius(x, r, exclude_self=not loop, cap=max_num_neighbors, **options)
-    return _directed(rows.edge_index(), flow)
+    options["edges"] = _edge_order(flow)
+    return _search.radius(
+        x, r, exclude_self=not loop, cap=max_num_neighbors, **options
+    ).edge_index()
 
 
 def knn(
@@ -58,7 +62,9 @@ def knn(
 ) -> Tensor:
     """The `k` points of `x` nearest each of `y`: a line of indices into `y`, then into `x`."""
     options = _options(x, batch_x, y, batch_y, num_workers, batch_size)
-    return _search.knn(_columns(x, cosine), k, _columns(y, cosine), **options).edge_index()
+    return _search.knn(
+        _columns(x, cosine), k, _columns(y, cosine), edges=True, **options
+    ).edge_index()
 
 
 def knn_graph(
@@ -73,8 +79,8 @@ def knn_graph(
 ) -> Tensor:
     """The edges to each point from its `k` nearest, or the other way round by `flow`."""
     options = _options(x, batch, None, None, num_workers, batch_size)
-    rows = _search.knn(_columns(x, cosine), k, exclude_self=not loop, **options)
-    return _directed(rows.edge_index(), flow)
+    options["edges"] = _edge_order(flow)
+    return _search.knn(_columns(x, cosine), k, exclude_self=not loop, **options).edge_index()
 
 
 def _columns(x: Tensor, unit: bool = False) -> Tensor:
@@ -83,10 +89,9 @@ def _columns(x: Tensor, unit: bool = False) -> Tensor:
     return x / torch.linalg.vector_norm(x.double(), dim=1, keepdim=True) if unit else x
 
 
-def _directed(edges: Tensor, flow: str) -> Tensor:
-    return (
-        edges.flip(0) if choose("flow", flow, ("target_to_source", "source_to_target")) else edges
-    )
+def _edge_order(flow: str) -> EdgeOrder:
+    from_source = choose("flow", flow, ("target_to_source", "source_to_target"))
+    return EdgeOrder.POINT_FIRST if from_source else EdgeOrder.QUERY_FIRST
 
 
 def _options(

@@ -23,7 +23,8 @@ endif()
 set_tests_properties(io_locale PROPERTIES ENVIRONMENT LOCPATH=${locales})
 
 set(sheaf $<TARGET_FILE:sheaf_cli>)
-foreach(topic radius reading queries answers output faults formats npz las help info plots progress)
+foreach(topic radius reading queries answers output faults formats npz las help info plots progress
+              row_options)
     add_python_test(cli_${topic} test_cli_${topic}.py ${sheaf})
 endforeach()
 foreach(device cpu gpu)

@@ -14,7 +14,7 @@ import unittest
 from pathlib import Path
 
 SKIPPED = 77
-TYPECODES = {"<i4": "i", "<i8": "q", "<f8": "d", "|b1": "b"}
+TYPECODES = {"<i4": "i", "<i8": "q", "<f4": "f", "<f8": "d", "|b1": "b"}
 
 
 def program(position):

@@ -144,6 +144,14 @@ class SpreadTest(CliTest):
             with self.subTest(arguments):
                 self.assert_fails(self.spread(2, *arguments.split()), status, words)
 
+    def test_options_of_rows_that_ranks_lack_are_refused(self):
+        flags = "--sum-radii --table=t --types=t --strict --dtype=float32 --edges --padded=9"
+        for command, flag in [*(("radius", f) for f in flags.split()), ("paircount", "--strict")]:
+            with self.subTest(command=command, flag=flag):
+                run = self.spread(2, command, "cloud.npy", "-r", "1", flag, "-o", "out")
+                self.assert_fails(run, 2, flag, "a distributed search cannot go with it")
+        self.assertFalse((self.dir / "out").exists())
+
     def test_help_is_printed_once(self):
         run = self.spread(2, "radius", "--help")
         self.assertEqual((run.returncode, run.stdout.count("Usage: sheaf-mpi radius")), (0, 1))

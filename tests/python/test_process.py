@@ -83,6 +83,7 @@ def test_a_forked_child_cannot_go_on_with_its_parents_iterator():
 ONE_THREAD = {
     "threads": "sheaf.radius(x, 0.03, threads=1).edge_index()",
     "chunks": "next(sheaf.radius_chunks(x, 0.03, threads=1)).edge_index()",
+    "padded": "sheaf.radius(x, 0.03, threads=1, edges=True).padded(99)",
     "environment": "os.environ['OMP_NUM_THREADS'] = '1'; sheaf.radius(x, 0.03).edge_index()",
     "workers": "os.environ['OMP_NUM_THREADS'] = '1'; sheaf.KDTree(x).query(x, workers=-1)",
 }

@@ -45,6 +45,7 @@ def test_rows(stored):
     assert rows.distances.tolist() == [0, 0.5, 0.5, 0.5, 0.5, 0]
     assert rows.shifts.ravel().tolist() == [0, -1, 0, 0, 1, 0]
     assert rows.edge_index()[0].tolist() == [0, 0, 0, 1, 1, 1]
+    assert rows.edges is None and rows.padded(4).tolist() == [[0, 1, 1, -1], [0, 0, 1, -1]]
     pytest.importorskip("scipy")
     with pytest.raises(ValueError, match="nearest_image"):
         rows.to_scipy()

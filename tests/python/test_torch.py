@@ -52,6 +52,18 @@ def test_the_layout_of_edges(tensor):
     assert sheaf.torch.radius(x[:0], y, 1).shape == sheaf.torch.knn(x, y[:0], 1).shape == (2, 0)
 
 
+@pytest.mark.parametrize("most", [None, 3])
+def test_messages_flow_from_the_neighbour_unless_asked(tensor, rng, most):
+    x = rng.random((80, 3))
+    d2 = squares(x)
+    rows = [[j for j in np.argsort(row)[1:] if row[j] <= 0.09][:most] for row in d2]
+    wanted = [(i, j) for i, row in enumerate(rows) for j in row]
+    found = sheaf.torch.radius_graph(tensor(x), 0.3, max_num_neighbors=most)
+    assert edges(found) == sorted((j, i) for i, j in wanted)
+    found = sheaf.torch.radius_graph(tensor(x), 0.3, None, False, most, "target_to_source")
+    assert edges(found) == sorted(wanted)
+
+
 def test_the_boundary_counts_and_a_cap_keeps_the_nearest(tensor):
     assert len(edges(sheaf.torch.radius_graph(tensor(SQUARE), 2))) == 8
     line = tensor(np.arange(50.0))

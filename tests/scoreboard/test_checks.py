@@ -23,8 +23,8 @@ SHAPES = {
     "half": ({"r": R, "half": True}, np.where(LATER, R, -1)),
     "no self": ({"r": R, "exclude_self": True}, np.where(OTHER, R, -1)),
     "radii": ({"radii": RADII}, RADII[:, None]),
-    "greater": ({"radii": RADII, "pair": "max"}, np.maximum.outer(RADII, RADII)),
-    "sum": ({"radii": RADII, "pair": "sum"}, np.add.outer(RADII, RADII)),
+    "greater": ({"radii": RADII, "symmetric": True}, np.maximum.outer(RADII, RADII)),
+    "sum": ({"radii": RADII, "sum_radii": True}, np.add.outer(RADII, RADII)),
     "table": ({"table": TABLE, "types": TYPES}, TABLE[np.ix_(TYPES, TYPES)]),
     "periodic": ({"r": 0.8, "cell": 1.0, "shifts": True}, 0.8),
     "batch": (

@@ -17,6 +17,7 @@ static const char *const BUILDERS[] = {"auto", "kd", "curve"};
 static const char *const SORTS[] = {"none", "index", "distance"};
 static const char *const STRATEGIES[] = {"auto",     "append",      "reserve",
                                          "two-pass", "speculative", "single-pass"};
+static const char *const DTYPES[] = {"default", "float32", "float64"};
 #define CHOICE(r, name, words) choice(r, name, words, COUNT_OF(words))
 
 static sheaf_status build_over(run *r, const char *name) {
@@ -51,13 +52,22 @@ static sheaf_status give_rows(run *r) {
     give(r, "distances", rows->distances, entries, 1, SHEAF_FLOAT64);
     give(r, "shifts", rows->shifts, entries, 3, SHEAF_INT32);
     give(r, "vectors", rows->vectors, entries, 3, SHEAF_FLOAT64);
+    give(r, "distances", rows->distances_f32, entries, 1, SHEAF_FLOAT32);
+    give(r, "vectors", rows->vectors_f32, entries, 3, SHEAF_FLOAT32);
+    give(r, "edges", rows->edges, 2 * entries, 1, SHEAF_INT64);
     return SHEAF_OK;
 }
 
 static sheaf_radius_options radius_options(run *r) {
-    return SHEAF_RADIUS(.radius = number(r, "r"), .radii = array(r, "radii"),
-                        .queries = points(r, "queries"), .symmetric = flag(r, "symmetric"),
-                        .half = flag(r, "half"), .exclude_self = flag(r, "exclude_self"),
+    value table = on_host(r, "table");
+    return SHEAF_RADIUS(.radius = number(r, "r"), .table = table.data,
+                        .type_count = (int32_t)table.count, .types = array(r, "types"),
+                        .sum_radii = flag(r, "sum_radii"), .strict = flag(r, "strict"),
+                        .dtype = CHOICE(r, "dtype", DTYPES),
+                        .edges = flag(r, "edges") ? SHEAF_EDGES_QUERY_FIRST : SHEAF_EDGES_NONE,
+                        .radii = array(r, "radii"), .queries = points(r, "queries"),
+                        .symmetric = flag(r, "symmetric"), .half = flag(r, "half"),
+                        .exclude_self = flag(r, "exclude_self"),
                         .nearest_image = flag(r, "nearest_image"), .cap = (int64_t)number(r, "cap"),
                         .norm = number(r, "p"), .distances = flag(r, "distances"),
                         .shifts = flag(r, "shifts"), .vectors = flag(r, "vectors"),
@@ -79,6 +89,22 @@ static sheaf_status radius(run *r) {
 
 static sheaf_status radius_counts(run *r) {
     return search_radius(r, true);
+}
+
+/* Without `edges`, the list is made afterwards from plain rows. */
+static sheaf_status edge_index(run *r) {
+    TRY(radius(r));
+    if (r->rows.edges)
+        return SHEAF_OK;
+    return sheaf_rows_edges(r->ctx, &r->rows, SHEAF_EDGES_QUERY_FIRST,
+                            output(r, "edges", 2 * r->rows.totals.stored, 1, SHEAF_INT64));
+}
+
+static sheaf_status padded(run *r) {
+    int width = (int)number(r, "width");
+    TRY(radius(r));
+    return sheaf_rows_pad(r->ctx, &r->rows, width, -1,
+                          output(r, "padded", r->rows.count, width, SHEAF_INT32));
 }
 
 static bool add_lengths(void *data, const sheaf_row_chunk *chunk) {
@@ -190,6 +216,8 @@ call *find_call(const char *name) {
         {"radius", radius},
         {"radius_counts", radius_counts},
         {"radius_chunks", radius_chunks},
+        {"edge_index", edge_index},
+        {"padded", padded},
         {"graph", graph_radius},
         {"knn", knn},
         {"box", box},
