@@ -257,6 +257,28 @@ problem problem_drawn(search_kind kind, int64_t count) {
     return p;
 }
 
+problem with_radius(search_kind kind, cloud points, double radius) {
+    problem p = {.points = points,
+                 .symmetric = kind == BY_GREATER,
+                 .sum_radii = kind == BY_SUM,
+                 .strict = kind == BY_STRICT_RADIUS};
+    if (kind == BY_TABLE) {
+        p.type_count = 2;
+        p.table = allocate(4, sizeof *p.table);
+        p.table[0] = p.table[1] = p.table[2] = p.table[3] = radius;
+        p.types = allocate(points.count, sizeof *p.types);
+        for (int64_t i = 0; i < points.count; i++)
+            p.types[i] = (int32_t)(i % 2);
+    } else if (kind >= BY_RADII) {
+        p.radii = cloud_of_zeros(points.count, 1, SHEAF_FLOAT64);
+        for (int64_t i = 0; i < points.count; i++)
+            p.radii.at[i][0] = p.sum_radii ? radius / 2 : radius;
+    } else {
+        p.radius = radius;
+    }
+    return p;
+}
+
 request request_drawn(const problem *p) {
     const bool box = p->upper.at, by_radius = !box && !p->k;
     request ask = {0};

@@ -22,6 +22,9 @@ extern const char *const search_kind_names[SEARCH_KINDS];
  * batch and a refit. Its radii are distances between its points, so that pairs lie on the edge. */
 problem problem_drawn(search_kind kind, int64_t count);
 
+/* An unsolved problem of a kind up to BY_TABLE, in which every pair has this radius. */
+problem with_radius(search_kind kind, cloud points, double radius);
+
 /* A request that is valid for the problem, with its result in the default memory. */
 request request_drawn(const problem *p);
 

@@ -70,6 +70,9 @@ int main(int argc, char **argv) {
         test_random_clouds();
         test_combinations();
         test_boundary();
+        test_shapes();
+        test_row_lengths();
+        test_row_forms();
         test_ties();
         test_extremes();
         test_measures();

@@ -2,6 +2,7 @@
 #include "search.h"
 
 #include <math.h>
+#include <string.h>
 
 static const double corners[][3] = {{-1, -1}, {-1, 1}, {1, -1}, {1, 1}};
 
@@ -135,6 +136,43 @@ static void own_images(sheaf_type type) {
     }
 }
 
+static void strict_images(sheaf_type type) {
+    for (int strict = 0; strict < 2; strict++) {
+        problem p = {.points = cloud_from((const double[][3]){{0.3, 0.6, 0.9}}, 1, 3, type),
+                     .cell = cell_of_cube(SHEAF_PERIODIC_XYZ, 3),
+                     .radius = 6,
+                     .strict = strict};
+        expect_totals(solved(p), (request){.exclude_self = true, .shifts = true}, 32 - 6 * strict,
+                      32 - 6 * strict);
+    }
+}
+
+/* The lattice is that of a cube of 4. The radius is 97 of this cell's least height. */
+static void much_sheared_cell(const target *on) {
+    static const double vectors[3][3] = {{4, 0, 0}, {200, 4, 0}, {0, 4, 4}};
+    static const double atoms[][3] = {{0.5, 1, 3.25}, {2.5, 3, 0.25}};
+    problem cube = in_cube(cloud_from(atoms, 2, 3, SHEAF_FLOAT64), 4, 5.5);
+    problem p = solved((problem){.points = cloud_from(atoms, 2, 3, SHEAF_FLOAT64),
+                                 .cell = cell_of(SHEAF_PERIODIC_XYZ, vectors),
+                                 .radius = cube.radius});
+    for (int row = 0; row < 2 && EXPECT_EQUAL(p.truth[row].length, cube.truth[row].length); row++)
+        for (int64_t n = 0; n < p.truth[row].length; n++) {
+            const entry *e = &p.truth[row].by_index[n], *in = cube.truth[row].by_index;
+            const int32_t *s = e->shift, reduced[3] = {s[0] + 50 * s[1], s[1] + s[2], s[2]};
+            int found = 0;
+            for (int64_t k = 0; k < cube.truth[row].length; k++)
+                found += in[k].index == e->index && in[k].distance == e->distance &&
+                         !compare_shifts(in[k].shift, reduced);
+            EXPECT_EQUAL(found, 1);
+        }
+    trial t;
+    if (trial_open(&t, on, &p, NATIVE_INPUT))
+        trial_check(&t, EVERYTHING);
+    trial_close(&t);
+    problem_free(&cube);
+    problem_free(&p);
+}
+
 /* Point 1 moves by the first vector less the third. */
 static void moving_changes_only_shifts(sheaf_type type) {
     static const double vectors[3][3] = {{1, 0, 0}, {0.375, 1.125, 0}, {-0.25, 0.5, 0.875}};
@@ -222,6 +260,28 @@ static void one_point_with_a_radius(sheaf_type type) {
     }
 }
 
+/* The points are 0, 1, 2, 3 and 4. The pairs of 1 and 2, and of 2 and 4, are exactly at their
+ * radius. */
+static void pair_rules(sheaf_type type) {
+    static const double radii[][3] = {{0}, {0.25}, {0.75}, {0}, {1.25}};
+    static const double table[] = {0, 0, 0, 0, 0, 0, 1, 0, 0, 1, 0, 2, 0, 0, 2, 0};
+    static const int32_t types[] = {0, 1, 2, 0, 3};
+    for (int form = 0; form < 4; form++) {
+        problem p = {
+            .points = evenly_spaced(5, 1, type), .sum_radii = form < 2, .strict = form % 2};
+        if (p.sum_radii) {
+            p.radii = cloud_from(radii, 5, 1, type);
+        } else {
+            p.type_count = 4;
+            p.table = memcpy(allocate(1, sizeof table), table, sizeof table);
+            p.types = memcpy(allocate(1, sizeof types), types, sizeof types);
+        }
+        /* The sphere of 4 also holds 3. */
+        expect_totals(solved(p), (request){.exclude_self = true, .half = true},
+                      (p.strict ? 0 : 2) + p.sum_radii, !p.strict || p.sum_radii);
+    }
+}
+
 static void boxes_include_their_faces(sheaf_type type) {
     static const double lower[][3] = {{-1, -1}, {-INFINITY, 0}, {1, 1}, {1, -1}, {NAN, -1}};
     static const double upper[][3] = {{1, 1}, {INFINITY, INFINITY}, {1, 1}, {-1, 1}, {1, 1}};
@@ -244,6 +304,12 @@ static void other_kinds_of_search(void) {
     test_types("known: points on a cell's faces are wrapped", faces_are_wrapped);
     test_types("known: the clouds of a batch overlap and do not meet", clouds_do_not_meet);
     test_types("known: a radius goes one way unless it is symmetric", one_point_with_a_radius);
+    test_types("known: a sum of radii and a table join a pair that touches, unless strict",
+               pair_rules);
+    test_types("known: a point in a cube of 3 has 32 images within 6, and 26 if strict",
+               strict_images);
+    test_devices(SMALL, "known: a much sheared cell has the list of its reduced basis",
+                 much_sheared_cell);
     test_types("known: boxes include their faces", boxes_include_their_faces);
     test_devices(SMALL, "known: a cell 1,300 radii wide takes little memory",
                  wide_cell_takes_little_memory);

@@ -1,5 +1,5 @@
 /* How much memory a search takes, and what happens when there is not enough. */
-#include "search.h"
+#include "draws.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -91,9 +91,9 @@ static void check_working_memory(const target *model, problem *p, request ask) {
     target on = limited(model, SHEAF_MEMORY_HOST, 0);
     trial t;
     if (trial_open(&t, &on, p, NATIVE_INPUT) && trial_check(&t, ask)) {
-        int64_t entry_bytes = sizeof(int32_t) + (ask.distances ? sizeof(double) : 0);
-        int64_t result =
-            t.rows.totals.stored * entry_bytes + t.rows.count * (int64_t)sizeof(int64_t);
+        int64_t entry_bytes =
+            4 + ask.distances * (is_narrow(ask) ? 4 : 8) + ask.shifts * 12 + (ask.edges ? 16 : 0);
+        int64_t result = t.rows.totals.stored * entry_bytes + t.rows.count * (ask.cap ? 16 : 8);
         int64_t working = (int64_t)sheaf_context_usage(on.ctx, native_memory(&on)).peak - result;
         EXPECT(working > 0, "the result was not counted");
         EXPECT_AT_MOST(working, bytes_a_point * p->points.count);
@@ -108,6 +108,45 @@ static void working_memory(int64_t count, sheaf_type type, double mean_row, requ
         if (on->gpu || on->options.simd == targets[0].options.simd)
             check_working_memory(on, &p, ask);
     problem_free(&p);
+}
+
+/* Frees the problem. */
+static void check_lean(const target *model, problem p, request ask) {
+    target on = *model;
+    on.builder = SHEAF_BUILDER_CURVE;
+    p.least_step = p.points.count / 20;
+    problem_solve(&p);
+    check_working_memory(&on, &p, ask);
+    problem_free(&p);
+}
+
+static void every_request_is_lean(const target *on) {
+    const int64_t count = run.scale == FULL ? 1000000 : 100000;
+    const double radius = cbrt(30 / (4.2 * (double)count));
+    const request asks[] = {{.half = true},
+                            {.distances = true, .dtype = SHEAF_FLOAT32},
+                            {.edges = SHEAF_EDGES_QUERY_FIRST},
+                            {.cap = 32},
+                            {.cap = 128},
+                            {.cap = 32, .exclude_self = true, .edges = SHEAF_EDGES_POINT_FIRST}};
+#define CLOUD cloud_of_shape(UNIFORM, count, 3, SHEAF_FLOAT32)
+    for (search_kind kind = BY_RADIUS; kind <= BY_TABLE; kind++)
+        check_lean(on, with_radius(kind, CLOUD, radius), LIST);
+    for (int i = 0; i < COUNT_OF(asks); i++)
+        check_lean(on, with_radius(BY_RADIUS, CLOUD, radius), asks[i]);
+    for (int form = 0; form < 3; form++) { /* Plain, with shifts, and from unwrapped points. */
+        problem p = with_radius(BY_RADIUS, CLOUD, radius);
+        p.cell = cell_of_cube(SHEAF_PERIODIC_XYZ, 1);
+        p.points.at[0][0] = form == 2 ? -0.5 : 0.5;
+        check_lean(on, p, (request){.shifts = form > 0});
+    }
+    problem boxes = {.points = CLOUD, .queries = CLOUD, .upper = CLOUD};
+#undef CLOUD
+    for (int64_t i = 0; i < count; i++) {
+        const double *lower = boxes.queries.at[i], side = 1.6 * radius;
+        cloud_set(&boxes.upper, i, (double[3]){lower[0] + side, lower[1] + side, lower[2] + side});
+    }
+    check_lean(on, boxes, LIST);
 }
 
 /* Returns the next limit to try, or zero if the job fitted. Limits rise slowly enough that each
@@ -220,6 +259,8 @@ void test_memory(void) {
         working_memory(100000, SHEAF_FLOAT64, 30, (request){.sort = SHEAF_SORT_DISTANCE});
         working_memory(50000, SHEAF_FLOAT32, 200, LIST);
     }
+    test_devices(NORMAL, "memory: at most 200 bytes a point for every shape and output",
+                 every_request_is_lean);
     if (test_begin(FULL, "memory: at most 200 bytes a point for a million"))
         working_memory(1000000, SHEAF_FLOAT64, 30, (request){.sort = SHEAF_SORT_DISTANCE});
     if (test_begin(SMALL, "memory: whichever allocation fails names its size and leaks nothing"))

@@ -89,6 +89,12 @@ static void bad_radius_options(const target *on) {
     refused(plain, RADIUS(.half = true, .radii = RADII), "symmetric");
     refused(plain, RADIUS(.symmetric = true), "radii");
     refused(plain, RADIUS(.symmetric = true, .radii = RADII, .queries = OWN), "symmetric");
+    refused(plain, RADIUS(.sum_radii = true), "radii");
+    refused(plain, RADIUS(.sum_radii = true, .radii = RADII, .queries = OWN), "sum_radii");
+    refused(plain, RADIUS(.sum_radii = true, .symmetric = true, .radii = RADII), "choose one");
+    refused(plain, RADIUS(.count_only = true, .edges = SHEAF_EDGES_QUERY_FIRST), "edges");
+    refused(plain, RADIUS(.edges = (sheaf_edges)3), "edges");
+    refused(plain, RADIUS(.distances = true, .dtype = SHEAF_INT32), "dtype");
     refused(plain, RADIUS(.radius = NAN), "radius");
     refused(NULL, RADIUS(.radius = 1), "tree");
 }
@@ -118,6 +124,37 @@ static void bad_radii(const target *on) {
     }
 }
 
+static void bad_tables(const target *on) {
+    static const double good[] = {1, 2, 2, 0};
+    static const double wrong[][4] = {{1, 2, 2, -1}, {NAN, 2, 2, 0}, {1, 2, 2.5, 0}};
+    static const int64_t numbers[][POINTS] = {{0, 1, 0}, {0, 2, 0}, {0, 1, -1}, {(int64_t)1 << 32}};
+    const sheaf_array types = sheaf_host_array(numbers[0], POINTS, SHEAF_INT64);
+#define TABLE .table = good, .type_count = 2
+    refused(plain, RADIUS(TABLE), "types");
+    refused(plain, RADIUS(.types = types, .type_count = 2), "table");
+    refused(plain, RADIUS(.table = good, .types = types), "type_count");
+    refused(plain, RADIUS(TABLE, .types = types, .radius = 1), "radius");
+    refused(plain, RADIUS(TABLE, .types = types, .radii = RADII), "radii");
+    refused(plain, RADIUS(TABLE, .types = types, .symmetric = true), "symmetric");
+    refused(plain, RADIUS(TABLE, .types = types, .queries = OWN), "queries");
+    refused(plain, RADIUS(TABLE, .types = RADII), "integer");
+    refused(plain, RADIUS(TABLE, .types = sheaf_host_array(numbers, 2, SHEAF_INT64)), "count");
+    refused_as(SHEAF_ERROR_LIMIT, plain,
+               RADIUS(.table = good, .type_count = SHEAF_MAX_TYPES + 1, .types = types), "1024");
+    for (int i = 0; i < COUNT_OF(wrong); i++)
+        refused(plain, RADIUS(.table = wrong[i], .type_count = 2, .types = types), "table[");
+    space native = target_space(on, true);
+    for (int i = 1; i < COUNT_OF(numbers); i++) {
+        sheaf_array array = types;
+        array.data = space_clone(native, numbers[i], sizeof numbers[i]);
+        array.memory = native.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST;
+        refused(plain, RADIUS(TABLE, .types = array),
+                (const char *[]){"types[0]", "types[1]", "types[2]"}[i % 3]);
+        space_free(native, (void *)array.data);
+    }
+#undef TABLE
+}
+
 static void bad_nearest_options(const target *on) {
     refused(plain, NEAREST(.k = 0), "k is");
     refused(plain, NEAREST(.k = -1), "k is");
@@ -126,6 +163,8 @@ static void bad_nearest_options(const target *on) {
     refused(plain, NEAREST(.k = 1, .queries = OWN, .exclude_self = true), "self");
     refused(plain, NEAREST(.k = 1, .queries = sheaf_points_f32(xyz, 2, 2)), "dimensions");
     refused(plain, NEAREST(.k = 1, .sort = (sheaf_sort)3), "sort");
+    refused(plain, NEAREST(.k = 1, .dtype = SHEAF_INT8), "dtype");
+    refused(plain, NEAREST(.k = 1, .edges = (sheaf_edges)3), "edges");
     refused(plain, (question){.nearest = &(sheaf_nearest_options){.k = 1}}, "size");
     refused(NULL, NEAREST(.k = 1), "tree");
 
@@ -203,6 +242,21 @@ static void past_periodic_limits(const target *on) {
     sheaf_tree_destroy(made);
 }
 
+/* In this cell the nearest image of a point is one of 451,673. */
+static void too_many_images(const target *on) {
+    enum { COUNT = 5000 };
+    static const float heap[3 * COUNT];
+    sheaf_tree_options sheared =
+        SHEAF_TREE(.periodic = SHEAF_PERIODIC_XYZ, .cell = {{1, 0, 0}, {0, 1, 0}, {10, 10, 1}});
+    sheaf_tree *made;
+    if (!expect_ok(on->ctx,
+                   sheaf_tree_build(ctx, sheaf_points_f32(heap, COUNT, 3), &sheared, &made)))
+        return;
+    refused_as(SHEAF_ERROR_LIMIT, made,
+               RADIUS(.radius = INFINITY, .nearest_image = true, .shifts = true), "nearest images");
+    sheaf_tree_destroy(made);
+}
+
 static void missing_buffers(const target *on) {
     int64_t starts[POINTS + 1];
     int32_t indices[ROOM];
@@ -211,6 +265,13 @@ static void missing_buffers(const target *on) {
     expect_refused(on, ask_into(plain, RADIUS(.shifts = true), few), "shifts");
     expect_refused(on, ask_into(plain, RADIUS(.vectors = true), few), "vectors");
     expect_refused(on, ask_into(plain, RADIUS(.cap = 1), few), "counts");
+    expect_refused(on, ask_into(plain, RADIUS(.edges = SHEAF_EDGES_POINT_FIRST), few), "edges");
+    sheaf_buffers wide = *few;
+    wide.distances = wide.vectors = (double[3 * ROOM]){0};
+    expect_refused(on, ask_into(plain, RADIUS(.distances = true, .dtype = SHEAF_FLOAT32), &wide),
+                   "distances_f32");
+    expect_refused(on, ask_into(plain, RADIUS(.vectors = true, .dtype = SHEAF_FLOAT32), &wide),
+                   "vectors_f32");
     expect_refused(on, ask_into(plain, NEAREST(.k = 1, .distances = true), few), "distances");
     expect_refused(on, ask_into(plain, NEAREST(.k = 1), NULL), "buffers");
     expect_refused(on, ask_into(plain, BOX(.lower = OWN, .upper = OWN, .count_only = true), few),
@@ -241,6 +302,8 @@ static void test_with_trees(const char *name, void (*test)(const target *)) {
 void test_search_arguments(void) {
     test_with_trees("radius options that cannot go together are named", bad_radius_options);
     test_with_trees("bad radii are named", bad_radii);
+    test_with_trees("bad tables and types are named", bad_tables);
+    test_with_trees("nearest images among more than 2^31 are refused", too_many_images);
     test_with_trees("bad options for the nearest are named", bad_nearest_options);
     test_with_trees("bad boxes are named", bad_box_options);
     test_with_trees("bad query offsets are named", bad_query_offsets);

@@ -1,6 +1,6 @@
 /* Inputs that make a careless search for boxes, radii or the nearest quadratic. As in test_work.c,
  * work is measured by totals.tests. */
-#include "search.h"
+#include "draws.h"
 
 #include <stdio.h>
 
@@ -77,23 +77,15 @@ static void nearest_of_awkward(const target *on) {
 
 static void cap_on_whole_cloud(const target *on) {
     const request ask = {.cap = NEAREST};
-    expect_cheap(on, (problem){.points = uniform(many()), .radius = 2}, ask, TESTS_A_QUERY);
+    for (search_kind kind = BY_RADIUS; kind <= BY_TABLE; kind++)
+        expect_cheap(on, with_radius(kind, uniform(many()), 2), ask, TESTS_A_QUERY);
     expect_cheap(on, (problem){.points = coincident(many())}, ask, TESTS_A_QUERY);
 }
 
-static problem with_radii(cloud points, double radius, bool symmetric) {
-    problem p = {.points = points,
-                 .radii = cloud_of_zeros(points.count, 1, SHEAF_FLOAT64),
-                 .symmetric = symmetric};
-    for (int64_t i = 0; i < points.count; i++)
-        p.radii.at[i][0] = radius;
-    return p;
-}
-
 static void giant_radius(const target *on) {
-    for (int symmetric = 0; symmetric < 2; symmetric++) {
-        problem small = with_radii(uniform(many()), usual_radius(many()), symmetric);
-        problem giant = with_radii(uniform(many()), usual_radius(many()), symmetric);
+    for (search_kind kind = BY_RADII; kind <= BY_SUM; kind++) {
+        problem small = with_radius(kind, uniform(many()), usual_radius(many()));
+        problem giant = with_radius(kind, uniform(many()), usual_radius(many()));
         giant.radii.at[0][0] = 0.9;
         expect_like(on, small, giant, LIST, 2);
     }
@@ -102,8 +94,13 @@ static void giant_radius(const target *on) {
 static void counts_of_whole_cloud(const target *on) {
     const int64_t count = many();
     const unit_cell cube = cell_of_cube(SHEAF_PERIODIC_XYZ, 1);
-    expect_cheap(on, with_radii(uniform(count), 2, false), COUNTS, TESTS_A_QUERY);
-    expect_cheap(on, with_radii(coincident(count), 0, true), COUNTS, TESTS_A_QUERY);
+    for (search_kind kind = BY_RADIUS; kind <= BY_TABLE; kind++) {
+        expect_cheap(on, with_radius(kind, uniform(count), 2), COUNTS, TESTS_A_QUERY);
+        expect_cheap(on, with_radius(kind, coincident(count), 0), COUNTS, TESTS_A_QUERY);
+        problem strict = with_radius(kind, coincident(count), 0); /* Its rows are empty. */
+        strict.strict = true;
+        expect_cheap(on, strict, COUNTS, TESTS_A_QUERY);
+    }
     expect_cheap(on, (problem){.points = coincident(count), .cell = cube, .radius = 0.1}, COUNTS,
                  TESTS_A_QUERY);
 }
@@ -174,7 +171,7 @@ void test_search_work(void) {
                  nearest_of_awkward);
     test_devices(NORMAL, "work: a cap on rows that hold the whole cloud", cap_on_whole_cloud);
     test_devices(NORMAL, "work: one giant radius does not slow the small ones", giant_radius);
-    test_devices(NORMAL, "work: whole clouds are counted with radii, and in a cell",
+    test_devices(NORMAL, "work: whole clouds are counted for each shape, and in a cell",
                  counts_of_whole_cloud);
     test_devices(SMALL, "work: a box round the whole cloud needs almost no tests",
                  box_round_whole_cloud);

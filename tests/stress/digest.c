@@ -38,6 +38,10 @@ static void hash_rows(void *data, int64_t begin, int64_t end) {
                 hash = mix_bits(hash + (uint64_t)(c->first + at));
             hash = hash_more(hash, c->distances, at, sizeof(double));
             hash = hash_more(hash, c->shifts, at, dims * sizeof(int32_t));
+            hash = hash_more(hash, c->distances_f32, at, sizeof(float));
+            hash = hash_more(hash, c->vectors_f32, at, dims * sizeof(float));
+            hash = hash_more(hash, c->edges[0], at, sizeof(int64_t));
+            hash = hash_more(hash, c->edges[1], at, sizeof(int64_t));
             sum += hash_more(hash, c->vectors, at, dims * sizeof(double));
         }
     }
@@ -64,14 +68,15 @@ static sheaf_status search_whole(const scene *s, sheaf_context *ctx, const sheaf
             &SHEAF_NEAREST(.k = s->k, .max_distance = s->seed % 2 ? 4 * ask->radius : 0,
                            .queries = ask->queries, .query_offsets = ask->query_offsets,
                            .exclude_self = ask->exclude_self, .nearest_image = ask->nearest_image,
-                           .distances = ask->distances, .shifts = ask->shifts, .sort = ask->sort),
+                           .distances = ask->distances, .shifts = ask->shifts, .sort = ask->sort,
+                           .dtype = ask->dtype, .edges = ask->edges),
             rows);
     if (s->job == BOXES)
         return sheaf_search_box(ctx, tree,
                                 &SHEAF_BOX(.lower = s->queries, .upper = s->upper,
                                            .query_offsets = ask->query_offsets,
                                            .sort = ask->sort ? SHEAF_SORT_INDEX : SHEAF_SORT_NONE,
-                                           .strategy = ask->strategy),
+                                           .strategy = ask->strategy, .edges = ask->edges),
                                 rows);
     return sheaf_search_radius(ctx, tree, ask, rows);
 }
@@ -90,14 +95,19 @@ static sheaf_status list(const scene *s, sheaf_context *ctx, const sheaf_tree *t
     sheaf_rows rows = {0};
     sheaf_status status = search_whole(s, ctx, tree, &ask, &rows);
     if (status == SHEAF_OK)
-        hash_chunk(&h, &(sheaf_row_chunk){.count = rows.totals.stored,
-                                          .rows = rows.count,
-                                          .offsets = rows.offsets,
-                                          .counts = rows.counts,
-                                          .indices = rows.indices,
-                                          .distances = rows.distances,
-                                          .shifts = rows.shifts,
-                                          .vectors = rows.vectors});
+        hash_chunk(&h,
+                   &(sheaf_row_chunk){
+                       .count = rows.totals.stored,
+                       .rows = rows.count,
+                       .offsets = rows.offsets,
+                       .counts = rows.counts,
+                       .indices = rows.indices,
+                       .distances = rows.distances,
+                       .shifts = rows.shifts,
+                       .vectors = rows.vectors,
+                       .distances_f32 = rows.distances_f32,
+                       .vectors_f32 = rows.vectors_f32,
+                       .edges = {rows.edges, rows.edges ? rows.edges + rows.totals.stored : NULL}});
     else if (rows.offsets || rows.indices || rows.count)
         die("a search that failed left rows");
     sheaf_rows_free(&rows);
@@ -118,11 +128,11 @@ static sheaf_status answer(const scene *s, sheaf_context *ctx, const sheaf_tree 
                                                   .query_offsets = ask->query_offsets),
                                     &SHEAF_MOMENTS(.counts = numbers), NULL);
     const double edges[] = {0, ask->radius / 2, ask->radius};
-    return sheaf_search_pairs(ctx, tree,
-                              &SHEAF_PAIR(.edges = edges, .bins = COUNT_OF(edges),
-                                          .queries = ask->queries,
-                                          .query_offsets = ask->query_offsets, .half = ask->half),
-                              numbers, NULL, NULL);
+    return sheaf_search_pairs(
+        ctx, tree,
+        &SHEAF_PAIR(.edges = edges, .bins = COUNT_OF(edges), .queries = ask->queries,
+                    .query_offsets = ask->query_offsets, .half = ask->half, .strict = ask->strict),
+        numbers, NULL, NULL);
 }
 
 static sheaf_status digest_answer(const scene *s, sheaf_context *ctx, const sheaf_tree *tree,

@@ -49,6 +49,35 @@ static void draw_entries(scene *s, rng *random) {
     ask->shifts = s->tree.periodic && one_in(random, 4);
     ask->vectors = one_in(random, 12);
     ask->cap = one_in(random, 12) ? 1 + rng_below(random, 80) : 0;
+    ask->dtype = one_in(random, 2) ? SHEAF_FLOAT32 : SHEAF_FLOAT64;
+    ask->edges = one_in(random, 8) ? (sheaf_edges)(1 + rng_below(random, 2)) : SHEAF_EDGES_NONE;
+    ask->strict = one_in(random, 4);
+}
+
+/* A radius for each query, or any of the pair rules. */
+static void draw_radii(scene *s, rng *random, int64_t rows, bool own) {
+    sheaf_radius_options *ask = &s->search;
+    const double r = ask->radius;
+    const int64_t rule = own ? rng_below(random, ask->half ? 3 : 4) : 3;
+    ask->radius = 0;
+    if (rule == 0) {
+        s->types = allocate(rows, sizeof *s->types);
+        for (int64_t i = 0; i < rows; i++)
+            s->types[i] = one_in(random, 2);
+        s->table[0] = 0.6 * r;
+        s->table[1] = s->table[2] = r;
+        s->table[3] = 1.2 * r;
+        ask->table = s->table;
+        ask->type_count = 2;
+        ask->types = sheaf_host_array(s->types, rows, SHEAF_UINT8);
+        return;
+    }
+    ask->sum_radii = rule == 1;
+    ask->symmetric = rule == 2;
+    s->radii = allocate(rows, sizeof *s->radii);
+    for (int64_t i = 0; i < rows; i++)
+        s->radii[i] = r * (0.5 + rng_unit(random)) / (ask->sum_radii ? 2 : 1);
+    ask->radii = sheaf_host_array(s->radii, rows, SHEAF_FLOAT64);
 }
 
 static void draw_tree(scene *s, rng *random, int dims, int64_t count, int64_t queries) {
@@ -79,7 +108,8 @@ scene *scene_draw(job kind, uint64_t seed, int64_t count, double mean_row) {
     draw_entries(s, &random);
 
     sheaf_radius_options *ask = &s->search;
-    double r = radius_for(&form, count, ask->vectors || ask->shifts ? mean_row / 8 : mean_row);
+    double r = radius_for(&form, count,
+                          ask->vectors || ask->shifts || ask->edges ? mean_row / 8 : mean_row);
     form.grid = one_in(&random, 4) ? r / 5 : 0;
     s->points = points_draw(&form, rng_stream(seed, JOBS), count, 0, one_in(&random, 3));
     if (queries)
@@ -92,15 +122,8 @@ scene *scene_draw(job kind, uint64_t seed, int64_t count, double mean_row) {
     ask->exclude_self = own && one_in(&random, 3);
     ask->half = own && one_in(&random, 5);
     ask->nearest_image = s->tree.periodic && one_in(&random, 4);
-    if (kind == RADII) {
-        int64_t rows = own ? count : queries;
-        s->radii = allocate(rows, sizeof *s->radii);
-        for (int64_t i = 0; i < rows; i++)
-            s->radii[i] = r * (0.5 + rng_unit(&random));
-        ask->radius = 0;
-        ask->radii = sheaf_host_array(s->radii, rows, SHEAF_FLOAT64);
-        ask->symmetric = ask->half || (own && one_in(&random, 2));
-    }
+    if (kind == RADII)
+        draw_radii(s, &random, own ? count : queries, own);
     return s;
 }
 
@@ -109,5 +132,6 @@ void scene_free(scene *s) {
     free((void *)s->queries.data);
     free((void *)s->upper.data);
     free(s->radii);
+    free(s->types);
     free(s);
 }

@@ -31,7 +31,8 @@ typedef struct scene {
     sheaf_tree_options tree;
     sheaf_radius_options search;
     int64_t k, offsets[3], query_offsets[3];
-    double *radii;
+    double *radii, table[4];
+    uint8_t *types;
 } scene;
 
 /* About `mean_row` entries for each of `count` points, or fewer where entries are large. */
