@@ -194,7 +194,7 @@ void sheaf_engine_tiles_cpu(const sheaf_engine *engine, int kernel) {
     sheaf_task *task = kernel == SHEAF_ONE_PASS_                      ? one_pass_task
                        : kernel == SHEAF_COUNT_ || engine->job.saving ? count_task
                                                                       : fill_task;
-    sheaf_team_run(engine->ctx->team, engine->tiles, task, (void *)engine);
+    sheaf_run_stoppable(engine->ctx, engine->tiles, task, (void *)engine);
 }
 
 void sheaf_engine_sum_cpu(const sheaf_engine *engine) {

@@ -192,6 +192,14 @@ sheaf_progress sheaf_context_progress(const sheaf_context *ctx) {
     return sheaf_team_progress(ctx->team);
 }
 
+static bool is_stopping(void *ctx, int thread) {
+    return sheaf_is_stopping(ctx, thread);
+}
+
+void sheaf_run_stoppable(sheaf_context *ctx, int64_t count, sheaf_task *task, void *data) {
+    sheaf_team_run_stoppable(ctx->team, count, task, data, is_stopping, ctx);
+}
+
 sheaf_status sheaf_context_enter(sheaf_context *ctx) {
     if (!ctx)
         return SHEAF_ERROR_ARGUMENT;

@@ -46,8 +46,11 @@ struct sheaf_context {
 sheaf_status sheaf_context_enter(sheaf_context *ctx);
 sheaf_status sheaf_context_leave(sheaf_context *ctx, sheaf_status status);
 
-/* For the tasks of a long pass, which skip their work once this is true. Thread 0 is the caller's.
- * The pass then ends with sheaf_stop_status, since it has left its arrays unwritten. */
+/* Runs the tasks of a long pass, which `should_stop` can end. It has then left its arrays
+ * unwritten, and sheaf_stop_status says so. */
+void sheaf_run_stoppable(sheaf_context *ctx, int64_t count, sheaf_task *task, void *data);
+
+/* For those tasks, which skip their work once this is true. Thread 0 is the caller's. */
 static inline bool sheaf_is_stopping(sheaf_context *ctx, int thread) {
     if (!thread && ctx->should_stop && !ctx->stopped && ctx->should_stop(ctx->stop_data))
         __atomic_store_n(&ctx->stopped, true, __ATOMIC_RELAXED);

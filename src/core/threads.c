@@ -14,11 +14,13 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     /* About 100 microseconds: longer than the gap between the jobs of one call. */
     SPINS = 4096,
+    NANOSECONDS_BETWEEN_TESTS = 5000000,
     CACHE_LINE = 64,
     MOST_PROCESSORS = 1 << 20
 };
@@ -36,6 +38,8 @@ struct sheaf_team {
     uint64_t jobs;
     sheaf_task *task;
     void *data;
+    sheaf_stop_test *test;
+    void *test_data;
     _Atomic int64_t count; /* Zero between runs. */
 
     char gap[CACHE_LINE]; /* Keeps idle workers' reads of `open` off the busy counters. */
@@ -49,6 +53,18 @@ struct sheaf_team {
     int size, started;
     worker workers[];
 };
+
+/* The run that this thread takes part in. */
+typedef struct role {
+    const sheaf_team *team;
+    int thread;
+} role;
+static _Thread_local role own_role;
+
+bool sheaf_task_is_stopping(void) {
+    const sheaf_team *team = own_role.team;
+    return team && team->test && team->test(team->test_data, own_role.thread);
+}
 
 static int processors_in_mask(void) {
     /* The kernel refuses a mask shorter than its own. */
@@ -87,10 +103,12 @@ uint64_t sheaf_await_word(const uint64_t *word) {
         if (value)
             return value;
         /* The other task may be waiting for this processor. */
-        if (spins < SHORT_WAIT)
+        if (spins < SHORT_WAIT) {
             relax();
-        else
+        } else {
+            (void)sheaf_task_is_stopping();
             sched_yield();
+        }
     }
 }
 
@@ -133,6 +151,7 @@ static void wake(sheaf_team *team, pthread_cond_t *condition) {
 static void *work(void *argument) {
     const worker *self = argument;
     sheaf_team *team = self->team;
+    own_role = (role){team, self->number};
     for (uint64_t last_job = CLOSED; last_job != STOPPING;) {
         await_job(team, last_job);
         atomic_fetch_add(&team->inside, 1);
@@ -145,18 +164,30 @@ static void *work(void *argument) {
     return NULL;
 }
 
+static struct timespec next_test_time(void) {
+    enum { SECOND = 1000000000 };
+    struct timespec at;
+    clock_gettime(CLOCK_REALTIME, &at);
+    at.tv_nsec += NANOSECONDS_BETWEEN_TESTS;
+    return (struct timespec){at.tv_sec + at.tv_nsec / SECOND, at.tv_nsec % SECOND};
+}
+
 static void await_workers(sheaf_team *team) {
     for (int spin = 0; spin < SPINS; spin++) {
         if (!atomic_load(&team->inside))
             return;
         relax();
     }
-    pthread_mutex_lock(&team->lock);
     atomic_store(&team->waiting, true);
-    while (atomic_load(&team->inside))
-        pthread_cond_wait(&team->emptied, &team->lock);
+    while (atomic_load(&team->inside)) {
+        (void)sheaf_task_is_stopping();
+        const struct timespec until = next_test_time();
+        pthread_mutex_lock(&team->lock);
+        if (atomic_load(&team->inside))
+            pthread_cond_timedwait(&team->emptied, &team->lock, &until);
+        pthread_mutex_unlock(&team->lock);
+    }
     atomic_store(&team->waiting, false);
-    pthread_mutex_unlock(&team->lock);
 }
 
 /* Also after a fork, which copies the state of workers that the child does not have. */
@@ -228,9 +259,14 @@ static void share_tasks(sheaf_team *team, int helpers) {
     await_workers(team);
 }
 
-void sheaf_team_run(sheaf_team *team, int64_t count, sheaf_task *task, void *data) {
+void sheaf_team_run_stoppable(sheaf_team *team, int64_t count, sheaf_task *task, void *data,
+                              sheaf_stop_test *test, void *test_data) {
+    const role outer = own_role; /* A user's function may call into another context. */
+    own_role = (role){team, 0};
     team->task = task;
     team->data = data;
+    team->test = test;
+    team->test_data = test_data;
     atomic_store_explicit(&team->next_task, 0, memory_order_relaxed);
     atomic_store_explicit(&team->count, count, memory_order_relaxed);
     int helpers = (int)sheaf_least(team->size, count) - 1;
@@ -239,6 +275,11 @@ void sheaf_team_run(sheaf_team *team, int64_t count, sheaf_task *task, void *dat
     else
         take_tasks(team, 0);
     atomic_store_explicit(&team->count, 0, memory_order_relaxed);
+    own_role = outer;
+}
+
+void sheaf_team_run(sheaf_team *team, int64_t count, sheaf_task *task, void *data) {
+    sheaf_team_run_stoppable(team, count, task, data, NULL, NULL);
 }
 
 sheaf_progress sheaf_team_progress(const sheaf_team *team) {

@@ -28,6 +28,18 @@ void sheaf_team_destroy(sheaf_team *team);
  * writes visible. A task must not wait for a later one, nor call this. */
 void sheaf_team_run(sheaf_team *team, int64_t count, sheaf_task *task, void *data);
 
+/* Whether a run's tasks should skip their work. `thread` is as for a task. */
+typedef bool sheaf_stop_test(void *data, int thread);
+
+/* The same for tasks that can be stopped. The caller's thread goes on making the test while it
+ * waits for the others, since it may be the only one that can learn of a stop. */
+void sheaf_team_run_stoppable(sheaf_team *team, int64_t count, sheaf_task *task, void *data,
+                              sheaf_stop_test *test, void *test_data);
+
+/* Makes the test of the run that this thread is in, if it has one. It is for a long loop that is
+ * too deep in a task to know its context. */
+bool sheaf_task_is_stopping(void);
+
 /* Of the run in progress. Any thread may ask. */
 sheaf_progress sheaf_team_progress(const sheaf_team *team);
 

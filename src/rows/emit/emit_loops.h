@@ -288,8 +288,12 @@ SHEAF_LOOP void emit_row(const sheaf_emitter *e, const sheaf_row *row) {
     }
     if (e->sort)
         finish_sorted(&asked, 0, length);
-    for (int64_t first = 0; !e->sort && first < length; first += BLOCK)
+    for (int64_t first = 0; !e->sort && first < length; first += BLOCK) {
+        enum { BETWEEN_QUESTIONS = 64 * BLOCK };
+        if (first && first % BETWEEN_QUESTIONS == 0 && sheaf_is_stopping(e->walk->ctx, e->thread))
+            return;
         finish_block(&asked, first, (int)sheaf_least(length - first, BLOCK));
+    }
 }
 
 #endif

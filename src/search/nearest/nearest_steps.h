@@ -156,6 +156,11 @@ SHEAF_INLINE void choose_end(const sheaf_scope *scope, const choosing *job, shea
     if (!sorted)
         sheaf_heap_arrange(&heap);
     while (heap.length) {
+#ifndef __CUDACC__
+        enum { BETWEEN_QUESTIONS = 1 << 12 };
+        if (heap.length % BETWEEN_QUESTIONS == 0 && sheaf_task_is_stopping())
+            return;
+#endif
         sheaf_slot last = sorted ? sheaf_heap_at(&heap, --heap.length) : sheaf_heap_pop(&heap);
         emit_hit(scope, &job->fill, query->at, query->id, state->extent.start + heap.length, last);
     }

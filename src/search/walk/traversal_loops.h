@@ -14,6 +14,7 @@ typedef struct traversal {
     sheaf_hits_use *use;
     void *data;
     int64_t tests;
+    uint32_t deliveries;
 } traversal;
 
 /* Moves the pass on to the next image of a shell. A radius may span millions of them, so this also
@@ -72,9 +73,21 @@ SHEAF_LOOP void unmatch_farther_images(const traversal *t, const sheaf_hits *hit
     }
 }
 
+/* A group may have millions of hits, and a use may be slow with each. Once the search is stopping,
+ * the count stands still, so that all the later hits are dropped. */
+SHEAF_STEP bool drops_hits(traversal *t) {
+    enum { BETWEEN_QUESTIONS = 32 };
+    bool stopping = t->deliveries % BETWEEN_QUESTIONS == BETWEEN_QUESTIONS - 1 &&
+                    sheaf_is_stopping(t->walk->ctx, t->walker->thread);
+    t->deliveries += !stopping;
+    return stopping;
+}
+
 /* `chunks` are those of the hits. */
-SHEAF_STEP void deliver(const traversal *t, const sheaf_hits *hits, sheaf_matches *chunks) {
+SHEAF_STEP void deliver(traversal *t, const sheaf_hits *hits, sheaf_matches *chunks) {
     const sheaf_scope *scope = t->walk->scope;
+    if (drops_hits(t))
+        return;
     if (scope->exclude_self && !hits->has.image)
         unmatch_selves(t, hits, chunks);
     if (scope->half)
