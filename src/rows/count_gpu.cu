@@ -92,8 +92,11 @@ SHEAF_INLINE void count_group(const gpu_search &search, const count_job &job, in
     /* A row that passes the cap can be cut only in the arena. */
     if (job.overlong && __any_sync(ALL_LANES, sink.length > job.cap))
         short_of_room = false;
+    /* The emitter writes over positions, which would spoil a head. */
+    uint32_t tiny = search.tags.positions ? 0 : SHEAF_TINY_ROW;
     if (pass.arena.entries)
-        head = park_rows(pass.arena, &sink.cursor, &stage->park, sink.length, short_of_room, place);
+        head = park_rows(pass.arena, &sink.cursor, &stage->park, sink.length, short_of_room, tiny,
+                         place);
     if (!exists)
         return;
     log_finish(job.log, &sink.cursor, group);

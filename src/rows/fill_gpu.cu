@@ -9,13 +9,14 @@ struct fill_grid {
     uint32_t blocks, writers;
 };
 
-/* Where most groups are parked, a block looks at several. Where there are few, and a row may
- * be as long as `longest`, more writers fill the device. */
+/* Where most groups are parked, a block looks at several. A long row gets several writers: as many
+ * as fill the device, or if it is known to be there, as many as it can keep busy. */
 static fill_grid fill_grid_for(const sheaf_context *ctx, const row_log &log, int64_t groups,
-                               int64_t longest) {
-    enum { GROUPS_A_BLOCK = 16, BLOCKS_A_PROCESSOR = 64 };
+                               int64_t longest, bool known) {
+    enum { GROUPS_A_BLOCK = 16, BLOCKS_A_PROCESSOR = 64, FOR_A_KNOWN_ROW = 16 };
     int64_t enough = (int64_t)ctx->gpu->processors * BLOCKS_A_PROCESSOR, writers = 1;
-    while (2 * writers * groups < enough && 2 * writers * ENTRIES_A_WRITER <= longest)
+    while ((2 * writers * groups < enough || (known && writers < FOR_A_KNOWN_ROW)) &&
+           2 * writers * ENTRIES_A_WRITER <= longest)
         writers *= 2;
     if (log.parks)
         groups = sheaf_least(groups, sheaf_greatest(groups / GROUPS_A_BLOCK, enough));
@@ -95,7 +96,8 @@ sheaf_status sheaf_list_fill_gpu(sheaf_context *ctx, const sheaf_list *list, she
     search.whole_after = LOG_MOST_CALLS;
     int64_t longest =
         fill->totals ? fill->totals->max_row : sheaf_least(fill->end, search.tree.count);
-    fill_job job = {*fill, list->overlong, log, fill_grid_for(ctx, log, search.groups, longest)};
+    fill_job job = {*fill, list->overlong, log,
+                    fill_grid_for(ctx, log, search.groups, longest, fill->totals)};
     SHEAF_TRY(with_shape(search, [&](auto shape) {
         return sheaf_launch_early(ctx, fill_rows<decltype(shape)>,
                                   (int64_t)job.grid.blocks * job.grid.writers * WARP, WARP, search,

@@ -39,7 +39,7 @@ static sheaf_strategy usual_strategy(sheaf_context *ctx, const sheaf_list *list)
     if (!ctx->gpu)
         return !capped && sheaf_list_rows_are_short(ctx, list) ? SHEAF_STRATEGY_RESERVE
                                                                : SHEAF_STRATEGY_SPECULATIVE;
-    int64_t bytes = list->search.queries->count * SHEAF_GPU_ARENA * (int64_t)sizeof(int32_t);
+    int64_t bytes = list->search.queries->count * SHEAF_GPU_LOG * (int64_t)sizeof(int32_t);
     return capped || bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND
                                                        : SHEAF_STRATEGY_SPECULATIVE;
 }
@@ -57,6 +57,17 @@ static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list
         return question->options.cap ? SHEAF_STRATEGY_SPECULATIVE : asked;
     /* Only the kernel of a plain search takes places by the block. */
     return sheaf_scope_is_plain(&list->search.scope) ? asked : SHEAF_STRATEGY_APPEND;
+}
+
+/* A GPU's arena takes what the rest leaves of the 200 bytes a point that a search may work in. */
+static int64_t gpu_arena_entries(const sheaf_search *search) {
+    /* The rest is a tree in float32, the heads of the rows, and what these lines add. */
+    enum { BUDGET = 200, REST = 31, MOST = 40 };
+    const sheaf_scope *scope = &search->scope;
+    size_t more = (scope->queries.wide ? 4 * sizeof(float) : 0) +
+                  (scope->queries.wraps ? sizeof(int32_t[3]) : 0) +
+                  (scope->values ? sizeof(double) : 0);
+    return sheaf_least((BUDGET - REST - (int64_t)more) / (int64_t)sizeof(int32_t), MOST);
 }
 
 /* Sets the periods, and returns whether every tag then fits. See tags.h. */
@@ -114,6 +125,7 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
         .true_counts = capped,
         .strategy = strategy,
         .most_tiles = (int64_t)search->grouping.groups + 1,
+        .arena_entries = ctx->gpu ? gpu_arena_entries(search) : SHEAF_USUAL_ARENA,
         .fixed_arena = !options->strategy,
         .fill_bytes = sheaf_nearest_fill_bytes(ctx, search),
         .fills_once = capped || (list->tags.positions && sheaf_strategy_is_one_pass(strategy)),

@@ -19,14 +19,14 @@ SHEAF_INLINE row_deal deal_rows(uint32_t length, uint32_t least) {
     return deal;
 }
 
-/* Calls fetch(rank, number) for AT_ONCE of this lane's entries, so that their loads overlap, and
- * then use(rank, number, what was fetched, whether there is such an entry). The whole warp calls
- * `use`. */
+/* Calls fetch(rank, number, live) for AT_ONCE of this lane's entries, so that their loads overlap,
+ * and then use(rank, number, live, what was fetched). The whole warp calls both. `live` says
+ * whether there is such an entry. Past the last one, the rank is the last row's. */
 template <int AT_ONCE, class Fetch, class Use>
 SHEAF_INLINE void deal_entries(row_deal deal, Fetch fetch, Use use) {
     __syncwarp(); /* Lanes have put their rows where others will look for them. */
     for (uint32_t first = 0; first < deal.least + deal.total; first += AT_ONCE * WARP) {
-        int32_t fetched[AT_ONCE];
+        decltype(fetch(0, 0u, true)) fetched[AT_ONCE];
         int ranks[AT_ONCE];
 #pragma unroll
         for (int k = 0; k < AT_ONCE; k++) {
@@ -35,13 +35,12 @@ SHEAF_INLINE void deal_entries(row_deal deal, Fetch fetch, Use use) {
             uint32_t starts = sheaf_warp_sum(deal.rank >= 0 && at < WARP ? 1u << at : 0);
             ranks[k] = deal.begun + __popc(starts << (WARP - 1 - sheaf_lane())) - 1;
             deal.begun += __popc(starts);
-            fetched[k] = entry - deal.least < deal.total ? fetch(ranks[k], entry) : 0;
+            fetched[k] = fetch(ranks[k], entry, entry - deal.least < deal.total);
         }
 #pragma unroll
         for (int k = 0; k < AT_ONCE; k++) {
             uint32_t entry = first + k * WARP + sheaf_lane();
-            if (first + k * WARP < deal.least + deal.total)
-                use(max(ranks[k], 0), entry, fetched[k], entry - deal.least < deal.total);
+            use(ranks[k], entry, entry - deal.least < deal.total, fetched[k]);
         }
     }
 }

@@ -6,47 +6,64 @@
 #include "rows/emit/deal_gpu.cuh"
 #include "rows/emit/short_rows_gpu.cuh"
 
-#include <stdlib.h>
 #include <type_traits>
 
 enum { LONG_TILE = 2048, LONG_BLOCK = 512, LONG_BLOCKS_PER_PROCESSOR = 4 };
 
-/* Short rows that are not sorted. It needs little shared memory, which leaves the points to L1. */
-template <tag_kind KIND>
+/* A row whose entries are dealt to the lanes. An entry's number is added to `tags` and `start`. */
+struct alignas(16) dealt_row {
+    int32_t *tags;
+    int64_t start;
+    double query[3];
+    int32_t id;
+};
+
+struct fetched_tag {
+    gpu_point<double> point;
+    int32_t tag;
+};
+
+/* Short rows that are not sorted. It needs little shared memory, which leaves the points to L1.
+ *
+ * It waits on memory, which must read and rewrite each sector that a row shares with another. So an
+ * index only takes its tag's place, and those of parked rows reach the result by regrouping. */
+template <emit_kind KIND>
 static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
     measure_short_rows(const __grid_constant__ emit_job job) {
-    enum { TAGS_AT_ONCE = 4 };
-    __shared__ struct {
-        row rows[WARP];
-        uint32_t firsts[WARP];
-        vector_stage vectors;
-    } stages[SHORT_WARPS];
+    enum { AT_ONCE = KIND >= ANY_COLUMNS ? 2 : 4 };
+    __shared__ dealt_row all_rows[SHORT_WARPS][WARP];
+    __shared__ vector_stage stages[SHORT_WARPS];
     int warp = block_warp<SHORT_WARPS>();
     if ((int32_t)blockIdx.x * SHORT_WARPS + warp >= job.queries.leaves)
         return;
-    auto *stage = &stages[warp];
+    dealt_row *rows = all_rows[warp];
     row mine = take_short_row<KIND>(job);
     row_deal deal = deal_rows(mine.held, 0);
-    if (mine.held) {
-        stage->rows[deal.rank] = mine;
-        stage->firsts[deal.rank] = deal.first;
-    }
-    deal_entries<TAGS_AT_ONCE>(
+    if (mine.held)
+        rows[deal.rank] = {mine.tags - deal.first,
+                           mine.start - deal.first,
+                           {mine.query[0], mine.query[1], mine.query[2]},
+                           mine.id};
+    deal_entries<AT_ONCE>(
         deal,
-        [&](int rank, uint32_t entry) {
-            return stage->rows[rank].tags[entry - stage->firsts[rank]];
+        [&](int rank, uint32_t entry, bool live) {
+            int32_t tag = live ? __ldcs(rows[rank].tags + entry) : 0;
+            return fetched_tag{point_of<KIND>(job, tag), tag};
         },
-        [&](int rank, uint32_t entry, int32_t tag, bool live) {
-            emit<KIND>(job, &stage->vectors, stage->rows[rank], entry - stage->firsts[rank],
-                       tag & INT32_MAX, live);
+        [&](int rank, uint32_t number, bool live, const fetched_tag &fetched) {
+            const dealt_row &r = rows[rank];
+            sheaf_entry entry = entry_of<KIND>(job, r.query, fetched.tag, fetched.point);
+            if (live)
+                __stcs(r.tags + number, entry.id);
+            put_columns<KIND>(job, &stages[warp], r.id, r.start + number, entry, live);
         });
 }
 
 /* What a long row's sort holds for an entry. */
-template <tag_kind KIND>
+template <emit_kind KIND>
 using long_key = std::conditional_t<KIND == INDICES, int32_t, sort_key>;
 
-template <tag_kind KIND>
+template <emit_kind KIND>
 SHEAF_INLINE long_key<KIND> load_key(const emit_job &job, const row &r, uint32_t k) {
     if constexpr (KIND == INDICES)
         return r.tags[k];
@@ -62,7 +79,7 @@ SHEAF_INLINE int32_t tag_in(sort_key key) {
     return key.tag;
 }
 
-template <tag_kind>
+template <emit_kind>
 SHEAF_INLINE bool precedes(const emit_job &, const row &, int32_t a, int32_t b) {
     return a < b;
 }
@@ -84,7 +101,7 @@ SHEAF_INLINE void network_step(uint32_t length, uint32_t span, uint32_t gap, Exc
 
 /* The steps of a merge of `span` that stay inside a tile; in a first pass, all smaller merges too.
  */
-template <tag_kind KIND>
+template <emit_kind KIND>
 SHEAF_INLINE void sort_tile(const emit_job &job, const row &r, long_key<KIND> *tile,
                             uint32_t length, uint32_t span) {
     auto exchange = [&](uint32_t low, uint32_t high) {
@@ -105,7 +122,7 @@ SHEAF_INLINE void sort_tile(const emit_job &job, const row &r, long_key<KIND> *t
 }
 
 /* The steps of a merge that cross tiles work on the tags in the result itself. */
-template <tag_kind KIND>
+template <emit_kind KIND>
 SHEAF_INLINE void merge_across_tiles(const emit_job &job, const row &r, uint32_t span) {
     for (uint32_t gap = span / 2; gap >= LONG_TILE; gap /= 2)
         network_step(r.length, span, gap, [&](uint32_t low, uint32_t high) {
@@ -117,7 +134,7 @@ SHEAF_INLINE void merge_across_tiles(const emit_job &job, const row &r, uint32_t
         });
 }
 
-template <tag_kind KIND>
+template <emit_kind KIND>
 SHEAF_INLINE void sort_long_row(const emit_job &job, const row &r, long_key<KIND> *tile) {
     for (uint32_t span = LONG_TILE;; span *= 2) {
         merge_across_tiles<KIND>(job, r, span);
@@ -136,7 +153,7 @@ SHEAF_INLINE void sort_long_row(const emit_job &job, const row &r, long_key<KIND
     }
 }
 
-template <tag_kind KIND>
+template <emit_kind KIND>
 static __global__ void __launch_bounds__(LONG_BLOCK)
     emit_long_rows(const __grid_constant__ emit_job job) {
     __shared__ long_key<KIND> tile[LONG_TILE];
@@ -169,10 +186,10 @@ static sheaf_status expect_long_rows(sheaf_context *ctx, emit_job *job) {
     return sheaf_gpu_zero(ctx->gpu, tally, sizeof *tally, &ctx->error);
 }
 
-template <tag_kind KIND>
+template <emit_kind KIND>
 static sheaf_status launch(sheaf_context *ctx, emit_job job) {
     auto short_rows = sort_short_rows<KIND>;
-    if constexpr (KIND != INDICES)
+    if constexpr (KIND > NO_COLUMN)
         short_rows = job.sort ? short_rows : measure_short_rows<KIND>;
     if (job.cuts && job.sort == SHEAF_SORT_INDEX) { /* The nearest are chosen first. */
         emit_job choosing = job;
@@ -185,7 +202,8 @@ static sheaf_status launch(sheaf_context *ctx, emit_job job) {
     SHEAF_TRY(sheaf_launch(ctx, short_rows, job.fill.rows, SHORT_WARPS * WARP, job));
     int64_t blocks = sheaf_least((int64_t)job.long_count.capacity,
                                  (int64_t)ctx->gpu->processors * LONG_BLOCKS_PER_PROCESSOR);
-    return sheaf_launch(ctx, emit_long_rows<KIND>, blocks * LONG_BLOCK, LONG_BLOCK, job);
+    constexpr emit_kind LONG_KIND = KIND == INDICES || KIND > ANY_COLUMNS ? KIND : ANY_COLUMNS;
+    return sheaf_launch(ctx, emit_long_rows<LONG_KIND>, blocks * LONG_BLOCK, LONG_BLOCK, job);
 }
 
 static int index_shift_for(int32_t points) {
@@ -207,14 +225,17 @@ sheaf_status sheaf_emit_gpu(sheaf_context *ctx, const sheaf_list *list, sheaf_fi
     job.overlong = list->overlong;
     job.sort = search->question.options.sort;
     job.cuts = list->overlong && fill->arena.entries;
-    job.measures = columns[SHEAF_DISTANCES] || columns[SHEAF_SHIFTS] || columns[SHEAF_VECTORS];
     job.index_shift = index_shift_for(job.tree.count);
-    job.xdirect = getenv("XDIRECT") ? atoi(getenv("XDIRECT")) : 0;
-    job.xedge = getenv("XEDGE") ? atoi(getenv("XEDGE")) : 0;
-    if (job.xdirect || !job.tags.positions)
+    if (job.sort) /* A sort has time to wait for memory, so it takes the rows out of the arena. */
         fill->arena = sheaf_arena();
     if (!job.tags.positions)
         return launch<INDICES>(ctx, job);
-    return job.scope.cell.lattice.periodic ? launch<POSITIONS_AND_IMAGES>(ctx, job)
-                                           : launch<POSITIONS>(ctx, job);
+    if (job.scope.cell.lattice.periodic)
+        return launch<ANY_COLUMNS_IN_CELL>(ctx, job);
+    if (columns[SHEAF_SHIFTS] || columns[SHEAF_VECTORS])
+        return launch<ANY_COLUMNS>(ctx, job);
+    if (!columns[SHEAF_DISTANCES])
+        return launch<NO_COLUMN>(ctx, job);
+    return fill->columns.wide ? launch<WIDE_DISTANCES>(ctx, job)
+                              : launch<NARROW_DISTANCES>(ctx, job);
 }

@@ -2,7 +2,6 @@
  * lines of every column. */
 #include "rows/emit/deal_gpu.cuh"
 #include "rows/emit/regroup.h"
-#include "rows/emit/vectors_gpu.cuh"
 
 enum { BLOCK = 128, WARPS = BLOCK / WARP, LOADS_IN_FLIGHT = 8 };
 
@@ -12,8 +11,8 @@ struct alignas(16) row_move {
     int64_t to;
 };
 
-/* This lane brings `length` tags, for the places from `start` on. Calls write(rank, place, tag,
- * live) as deal_entries does. */
+/* This lane brings `length` tags, for the places from `start` on. Calls write(rank, place, tag) for
+ * each. */
 template <class Write>
 SHEAF_INLINE void move_rows(const sheaf_fill &fill, row_move *moves, const int32_t *from,
                             int64_t start, uint32_t length, Write write) {
@@ -25,9 +24,13 @@ SHEAF_INLINE void move_rows(const sheaf_fill &fill, row_move *moves, const int32
     if (length)
         moves[deal.rank] = {from - deal.first, start - deal.first};
     deal_entries<LOADS_IN_FLIGHT>(
-        deal, [&](int rank, uint32_t entry) { return moves[rank].from[entry]; },
-        [&](int rank, uint32_t entry, int32_t tag, bool live) {
-            write(rank, live ? moves[rank].to + entry : 0, tag & INT32_MAX, live);
+        deal,
+        [&](int rank, uint32_t entry, bool live) {
+            return live ? __ldca(moves[rank].from + entry) : 0;
+        },
+        [&](int rank, uint32_t entry, bool live, int32_t tag) {
+            if (live)
+                write(rank, moves[rank].to + entry, tag & INT32_MAX);
         });
 }
 
@@ -44,10 +47,7 @@ static __global__ void __launch_bounds__(BLOCK)
     const int32_t *from = parked_tags(fill.arena, row);
     move_rows(fill, moves[threadIdx.x / WARP], from, extent.start,
               from && grid_thread() == row ? extent.length : 0,
-              [&](int, int64_t at, int32_t tag, bool live) {
-                  if (live)
-                      sheaf_fill_indices(&fill)[at] = tag;
-              });
+              [&](int, int64_t at, int32_t tag) { sheaf_fill_indices(&fill)[at] = tag; });
 }
 
 /* Rows of any length are shared out evenly by counting a step for each row and for each entry that
@@ -69,35 +69,60 @@ SHEAF_INLINE int64_t row_with_step(const sheaf_fill &fill, int64_t step) {
     return row;
 }
 
+/* The whole warp zeroes the numbers from `begin` up to `end`, most of them four at a time. */
+SHEAF_INLINE void zero_numbers(int32_t *begin, int32_t *end) {
+    enum { QUAD = sizeof(int4) / sizeof(int32_t) };
+    int32_t *at = begin - (uintptr_t)begin / sizeof *begin % (QUAD * WARP) + QUAD * sheaf_lane();
+    for (; at < end; at += QUAD * WARP) {
+        if (at >= begin && at + QUAD <= end) {
+            *(int4 *)at = make_int4(0, 0, 0, 0);
+            continue;
+        }
+        for (int k = 0; k < QUAD; k++)
+            if (at + k >= begin && at + k < end)
+                at[k] = 0;
+    }
+}
+
+/* Writes a shifted entry's shift, and returns its index. Few are, so it is not inlined. */
+static __device__ __noinline__ int32_t put_shift(const sheaf_regrouping *job, int64_t at,
+                                                 int32_t tag) {
+    const sheaf_columns &columns = job->fill.columns;
+    int32_t shift[3];
+    sheaf_tag_shift(&job->tags, tag, shift);
+#pragma unroll
+    for (int a = 0; a < 3; a++)
+        if (a < columns.dims)
+            ((int32_t *)columns.data[SHEAF_SHIFTS])[at * columns.dims + a] = shift[a];
+    return sheaf_tag_point(&job->tags, tag);
+}
+
 /* Every column, for all rows. Each warp takes so many `steps`. */
+template <bool SHIFTS, bool EDGES>
 static __global__ void __launch_bounds__(BLOCK)
     add_columns(const __grid_constant__ sheaf_regrouping job, int64_t steps) {
     __shared__ struct {
         row_move moves[WARP];
         int32_t rows[WARP];
-        vector_stage vectors;
     } stages[WARPS];
-    auto *stage = &stages[threadIdx.x / WARP];
+    auto *stage = &stages[block_warp<WARPS>()];
     const sheaf_fill &fill = job.fill;
-    int32_t *indices = sheaf_fill_indices(&fill);
+    int32_t *indices = sheaf_fill_indices(&fill),
+            *shifts = (int32_t *)fill.columns.data[SHEAF_SHIFTS];
     int64_t *queries = sheaf_edge_line(&fill.columns, false),
             *points = sheaf_edge_line(&fill.columns, true);
-    auto write = [&](int rank, int64_t at, int32_t tag, bool live) {
-        if (job.shifts) {
-            int32_t shift[3];
-            sheaf_tag_shift(&job.tags, tag, shift);
-            put_vectors(&stage->vectors, (int32_t *)fill.columns.data[SHEAF_SHIFTS],
-                        fill.columns.dims, at, shift, live);
-            tag = sheaf_tag_point(&job.tags, tag);
-        }
-        if (live && (job.shifts || fill.arena.entries))
-            indices[at] = tag;
-        if (live && points) {
-            queries[at] = stage->rows[rank];
-            points[at] = tag;
+    auto write = [&](int rank, int64_t at, int32_t tag) {
+        if (SHIFTS && tag >= job.tags.points)
+            tag = put_shift(&job, at, tag);
+        if (SHIFTS || fill.arena.entries)
+            __stcs(indices + at, tag);
+        if (EDGES) {
+            __stcs((long long *)queries + at, (long long)stage->rows[rank]);
+            __stcs((long long *)points + at, (long long)tag);
         }
     };
-    const int64_t begin = grid_thread() / WARP * steps, end = begin + steps;
+    const int64_t begin = ((int64_t)blockIdx.x * WARPS + block_warp<WARPS>()) * steps,
+                  end = begin + steps;
     for (int64_t first = row_with_step(fill, begin); first < fill.rows; first += WARP) {
         int64_t row = sheaf_least(first + sheaf_lane(), fill.rows - 1),
                 step = first_step(fill, row);
@@ -106,10 +131,15 @@ static __global__ void __launch_bounds__(BLOCK)
         int64_t skipped = sheaf_greatest(begin - step, 0),
                 taken = sheaf_least(end - step, extent.length) - skipped;
         uint32_t length = row == first + sheaf_lane() && taken > 0 ? (uint32_t)taken : 0;
+        uint32_t takers = __ballot_sync(ALL_LANES, length);
         __syncwarp(); /* The stage has been in use. */
-        int rank = rank_in(__ballot_sync(ALL_LANES, length));
         if (length)
-            stage->rows[rank] = (int32_t)row;
+            stage->rows[rank_in(takers)] = (int32_t)row;
+        if (SHIFTS && takers) { /* The barrier in move_rows puts these zeros before the shifts. */
+            int64_t start = __shfl_sync(ALL_LANES, extent.start + skipped, __ffs((int)takers) - 1);
+            zero_numbers(shifts + start * fill.columns.dims,
+                         shifts + (start + sheaf_warp_sum(length)) * fill.columns.dims);
+        }
         move_rows(fill, stage->moves, (from ? from : indices + extent.start) + skipped,
                   extent.start + skipped, length, write);
         if (__any_sync(ALL_LANES, step + extent.length + 1 >= end))
@@ -126,6 +156,9 @@ sheaf_status sheaf_regroup_gpu(sheaf_context *ctx, const sheaf_regrouping *job) 
     int64_t all = fill.end - fill.first + fill.rows;
     int64_t steps = sheaf_least(
         sheaf_greatest(all / (ctx->gpu->processors * WARPS_A_PROCESSOR), LEAST_STEPS), MOST_STEPS);
-    return sheaf_launch(ctx, add_columns, fill.rows ? sheaf_ceil_div(all, steps) * WARP : 0, BLOCK,
-                        *job, steps);
+    auto kernel = !job->shifts         ? add_columns<false, true>
+                  : fill.columns.edges ? add_columns<true, true>
+                                       : add_columns<true, false>;
+    return sheaf_launch(ctx, kernel, fill.rows ? sheaf_ceil_div(all, steps) * WARP : 0, BLOCK, *job,
+                        steps);
 }

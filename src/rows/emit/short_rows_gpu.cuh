@@ -11,6 +11,7 @@
 
 #include "rows/emit/emit_gpu.cuh"
 #include "rows/emit/lane_sort_gpu.cuh"
+#include "search/shape/gaps_gpu.cuh"
 
 enum {
     ROUGH_BITS = 23,
@@ -24,11 +25,11 @@ static_assert(SHORT_ROW <= SLOT_MASK + 1, "a key has room for a slot");
 #define NO_KEY UINT32_MAX
 
 /* One for each warp, in shared memory. */
-template <tag_kind KIND>
+template <emit_kind KIND>
 struct batch_stage {
-    row rows[WARP];
-    int32_t firsts[WARP];                          /* The first slot of each row. */
-    uint32_t keys[WARP * (LANE_SLOTS + 1)];        /* Tags at first. See key_at. */
+    row rows[WARP];       /* With `tags`, `start` and `length` as if each started in slot 0. */
+    int32_t firsts[WARP]; /* The first slot of each row. */
+    uint32_t keys[WARP * (LANE_SLOTS + 1)];        /* See key_at. */
     uint16_t turns[SHORT_ROW];                     /* For each entry, its row and then its slot. */
     uint8_t owners[WARP];                          /* The row of each lane's subwarp. */
     int32_t tags[KIND == INDICES ? 1 : SHORT_ROW]; /* By the slot that they started in. */
@@ -86,34 +87,54 @@ SHEAF_INLINE batch list_turns(Stage *stage, int lanes) {
     return b;
 }
 
-/* Calls step(row, slot, live) for this lane's turns, and past the last until every lane's are over.
- */
-template <class Stage, class Step>
-SHEAF_INLINE void take_turns(const Stage *stage, const batch &b, Step step) {
-    for (int turn = (int)sheaf_lane(); turn - (int)sheaf_lane() < b.entries; turn += WARP) {
-        int taken = stage->turns[min(turn, b.entries - 1)];
-        step(taken >> SLOT_BITS, taken & SLOT_MASK, turn < b.entries);
+/* Never falls by more than one as an entry comes later in the sort. It may fall by one, since two
+ * squares can share a root, and since float32 points are measured in float32 here. */
+template <emit_kind KIND>
+SHEAF_INLINE uint32_t rough_key(const emit_job &job, const batch_stage<KIND> *stage, int owner,
+                                int32_t tag) {
+    if (job.sort == SHEAF_SORT_INDEX)
+        return (uint32_t)point_of<KIND>(job, tag).index >> job.index_shift;
+    float square;
+    if (KIND == ANY_COLUMNS_IN_CELL || job.tree.float64 || job.queries.float64) {
+        square = (float)entry_of<KIND>(job, stage->rows[owner].query, tag).d2;
+    } else {
+        gpu_point<float> point = load_point<float>(job.tree, tag);
+        gpu_point<float> query =
+            load_point<float>(job.queries, (int32_t)grid_thread() / WARP * WARP + owner);
+        const float d[3] = {point.xyz[0] - query.xyz[0], point.xyz[1] - query.xyz[1],
+                            point.xyz[2] - query.xyz[2]};
+        square = square_sum(d);
     }
-    __syncwarp();
+    return __float_as_uint(square) >> (31 - ROUGH_BITS);
 }
 
-/* A lane asks for several tags before it waits for one. Past the last, it asks for that again. */
-template <class Stage>
-SHEAF_INLINE void fetch_tags(Stage *stage, const batch &b) {
-    enum { AT_ONCE = 6 };
+/* Puts a key in the slot of each of this lane's turns. It asks for several tags before it waits for
+ * one, and past the last it asks for that again. */
+template <emit_kind KIND>
+SHEAF_INLINE void fetch_keys(const emit_job &job, batch_stage<KIND> *stage, const batch &b) {
+    enum { AT_ONCE = KIND == ANY_COLUMNS_IN_CELL ? 3 : 6 };
     for (int first = (int)sheaf_lane(); first < b.entries; first += AT_ONCE * WARP) {
-        int32_t slots[AT_ONCE], tags[AT_ONCE];
+        int32_t turns[AT_ONCE], tags[AT_ONCE];
+        uint32_t keys[AT_ONCE];
 #pragma unroll
         for (int i = 0; i < AT_ONCE; i++) {
-            int turn = stage->turns[min(first + i * WARP, b.entries - 1)];
-            slots[i] = turn & SLOT_MASK;
-            tags[i] =
-                stage->rows[turn >> SLOT_BITS].tags[slots[i] - stage->firsts[turn >> SLOT_BITS]];
+            turns[i] = stage->turns[min(first + i * WARP, b.entries - 1)];
+            tags[i] = __ldcs(stage->rows[turns[i] >> SLOT_BITS].tags + (turns[i] & SLOT_MASK)) &
+                      INT32_MAX;
         }
 #pragma unroll
         for (int i = 0; i < AT_ONCE; i++)
-            if (first + i * WARP < b.entries)
-                *key_at(stage, slots[i]) = (uint32_t)tags[i] & INT32_MAX;
+            keys[i] = KIND == INDICES
+                          ? (uint32_t)tags[i]
+                          : rough_key(job, stage, turns[i] >> SLOT_BITS, tags[i]) << SLOT_BITS |
+                                (turns[i] & SLOT_MASK);
+#pragma unroll
+        for (int i = 0; i < AT_ONCE; i++)
+            if (first + i * WARP < b.entries) {
+                *key_at(stage, turns[i] & SLOT_MASK) = keys[i];
+                if (KIND != INDICES)
+                    stage->tags[turns[i] & SLOT_MASK] = tags[i];
+            }
     }
     __syncwarp();
 }
@@ -131,64 +152,62 @@ SHEAF_INLINE void sort_keys(Stage *stage, const batch &b) {
     __syncwarp();
 }
 
-/* Never falls by more than one as an entry comes later in the sort. It may fall by one, since two
- * squares can share a root. */
-template <tag_kind KIND>
-SHEAF_INLINE uint32_t rough_key(const emit_job &job, const row &r, int32_t tag) {
-    return job.sort == SHEAF_SORT_DISTANCE
-               ? __float_as_uint((float)entry_of<KIND>(job, r, tag).d2) >> (31 - ROUGH_BITS)
-               : (uint32_t)point_of<KIND>(job, tag).index >> job.index_shift;
+/* Whether a key's neighbours may be out of their exact order with it. They may be another row's. */
+template <class Stage>
+SHEAF_INLINE bool may_tie(Stage *stage, int slot, uint32_t key) {
+    uint32_t before = *key_at(stage, (slot - 1) & SLOT_MASK),
+             after = *key_at(stage, (slot + 1) & SLOT_MASK);
+    return min(key - before, after - key) < 2 << SLOT_BITS;
 }
 
-/* How far an entry belongs from the slot to which its key was sorted. */
-template <tag_kind KIND>
-SHEAF_INLINE int exact_move(const emit_job &job, batch_stage<KIND> *stage, int owner, int slot) {
+/* The slot that an entry belongs in, given the one to which its key was sorted. */
+template <emit_kind KIND>
+static __device__ __noinline__ int exact_slot(const emit_job *job, batch_stage<KIND> *stage,
+                                              int owner, int slot) {
     const row &r = stage->rows[owner];
     const int first = stage->firsts[owner], end = first + (int)r.held;
     const int rough = (int)(*key_at(stage, slot) >> SLOT_BITS),
-              slack = job.sort == SHEAF_SORT_DISTANCE;
+              slack = job->sort == SHEAF_SORT_DISTANCE;
     auto ties = [&](int other) {
         return other >= first && other < end &&
                abs((int)(*key_at(stage, other) >> SLOT_BITS) - rough) <= slack;
     };
-    if (!(ties(slot - 1) | ties(slot + 1)))
-        return 0;
+    if (!ties(slot - 1) && !ties(slot + 1))
+        return slot;
     auto key_in = [&](int at) {
-        return key_of<KIND>(job, r, stage->tags[*key_at(stage, at) & SLOT_MASK]);
+        return key_of<KIND>(*job, r, stage->tags[*key_at(stage, at) & SLOT_MASK]);
     };
     const sort_key own = key_in(slot);
-    int move = 0;
+    int exact = slot;
 #pragma unroll 1
     for (int step = -1; step <= 1; step += 2)
         for (int other = slot + step; ties(other); other += step)
-            move += precedes<KIND>(job, r, key_in(other), own) - (step < 0);
-    return move;
+            exact += precedes<KIND>(*job, r, key_in(other), own) - (step < 0);
+    return exact;
 }
 
-template <tag_kind KIND>
+template <emit_kind KIND>
 SHEAF_INLINE void emit_batch(const emit_job &job, batch_stage<KIND> *stage, const batch &b) {
-    if constexpr (KIND != INDICES)
-        take_turns(stage, b, [&](int owner, int slot, bool live) {
-            if (!live)
-                return;
-            uint32_t *key = key_at(stage, slot);
-            stage->tags[slot] = (int32_t)*key;
-            *key = rough_key<KIND>(job, stage->rows[owner], (int32_t)*key) << SLOT_BITS |
-                   (uint32_t)slot;
-        });
-    sort_keys(stage, b);
-    take_turns(stage, b, [&](int owner, int slot, bool live) {
-        int32_t tag = (int32_t)*key_at(stage, slot), k = slot - stage->firsts[owner];
+    for (int first = 0; first < b.entries; first += WARP) {
+        int turn = stage->turns[min(first + (int)sheaf_lane(), b.entries - 1)];
+        int owner = turn >> SLOT_BITS, slot = turn & SLOT_MASK;
+        int32_t tag = (int32_t)*key_at(stage, slot);
         if constexpr (KIND != INDICES) {
+            if (may_tie(stage, slot, (uint32_t)tag))
+                slot = exact_slot(&job, stage, owner, slot);
             tag = stage->tags[tag & SLOT_MASK];
-            k += exact_move(job, stage, owner, slot);
         }
         const row &r = stage->rows[owner];
-        emit<KIND>(job, &stage->vectors, r, (uint32_t)k, tag, live && (uint32_t)k < r.length);
-    });
+        bool live = (first + (int)sheaf_lane() < b.entries) & ((uint32_t)slot < r.length);
+        if (!job.only_cuts)
+            emit<KIND>(job, &stage->vectors, r, (uint32_t)slot, tag, live);
+        else if (live)
+            r.tags[slot] = tag;
+    }
+    __syncwarp();
 }
 
-template <tag_kind KIND>
+template <emit_kind KIND>
 static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
     sort_short_rows(const __grid_constant__ emit_job job) {
     __shared__ batch_stage<KIND> stages[SHORT_WARPS];
@@ -198,15 +217,21 @@ static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
     batch_stage<KIND> *stage = &stages[warp];
     row mine = take_short_row<KIND>(job);
     int size = subwarp_for((int)mine.held), lanes, before = line_up(size, &lanes);
-    stage->rows[sheaf_lane()] = mine;
-    stage->firsts[sheaf_lane()] = before % WARP * LANE_SLOTS;
+    int first = stage->firsts[sheaf_lane()] = before % WARP * LANE_SLOTS;
+    stage->rows[sheaf_lane()] = {{mine.query[0], mine.query[1], mine.query[2]},
+                                 mine.held ? mine.tags - first : NULL,
+                                 mine.start - first,
+                                 mine.held,
+                                 mine.length + first,
+                                 mine.id};
     for (; lanes > 0; lanes -= WARP, before -= WARP) {
         if (before >= 0 && before < WARP)
             for (int i = 0; i < size; i++)
                 stage->owners[before + i] = (uint8_t)sheaf_lane();
         __syncwarp();
         batch b = list_turns(stage, lanes);
-        fetch_tags(stage, b);
+        fetch_keys(job, stage, b);
+        sort_keys(stage, b);
         emit_batch(job, stage, b);
     }
 }

@@ -11,9 +11,9 @@ enum {
     SHEAF_PARKED_BITS = 24, /* A parked row is shorter than 2^24. */
     SHEAF_TINY_ROW = 2,
     SHEAF_ARENA_SLACK = 8, /* Entries that may be read past the end. */
-    /* Entries a row: in a CPU's arena of unknown size, and in any arena or log on a GPU. */
+    /* Entries a row: in a CPU's arena of unknown size, and in a GPU's log that has no arena. */
     SHEAF_USUAL_ARENA = 24,
-    SHEAF_GPU_ARENA = 36
+    SHEAF_GPU_LOG = 36
 };
 
 typedef struct sheaf_arena {

@@ -56,7 +56,7 @@ static inline sheaf_status log_create(sheaf_context *ctx, int32_t warps, int64_t
     enum { RECORD_ENTRIES = sizeof(log_record) / sizeof(int32_t) };
     bool shares = arena.entries && arena.places.scope == SHEAF_BY_WARP_;
     size_t entries = (size_t)sheaf_least(
-        sheaf_round_up(rows, WARP) * SHEAF_GPU_ARENA -
+        sheaf_round_up(rows, WARP) * SHEAF_GPU_LOG -
             sheaf_round_up((int64_t)warps * RECORD_ENTRIES, SHEAF_BLOCK_ALIGN / sizeof(int32_t)),
         (int64_t)(sheaf_pool_allowance(ctx->pool, SHEAF_MEMORY_DEVICE) / sizeof *log->supply));
     size_t bytes = 0;

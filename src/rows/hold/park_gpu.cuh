@@ -91,13 +91,14 @@ SHEAF_INLINE int2 write_held_rows(const log_cursor &cursor, park_stage *stage, i
 }
 
 /* Returns the head of this lane's row. Rows that are parked leave the log. Where the arena is
- * `short_of_room`, those stay whose log is the smaller. place(entries) gives the warp's start. */
+ * `short_of_room`, those stay whose log is the smaller. A row of up to `tiny` entries is held in
+ * its head. place(entries) gives the warp's start. */
 template <class Place>
 SHEAF_INLINE uint64_t park_rows(const sheaf_arena &arena, log_cursor *cursor, park_stage *stage,
-                                uint32_t length, bool short_of_room, Place place) {
+                                uint32_t length, bool short_of_room, uint32_t tiny, Place place) {
     bool parks = cursor->held && cursor->held == cursor->record.calls;
     /* Rows are padded to whole sectors, so that none is written in two parts. */
-    uint32_t padded = parks && length > SHEAF_TINY_ROW
+    uint32_t padded = parks && length > tiny
                           ? (length + SECTOR_ENTRIES - 1) / SECTOR_ENTRIES * SECTOR_ENTRIES
                           : 0;
     uint32_t total, end = sheaf_warp_scan(padded, &total) + padded;

@@ -79,6 +79,7 @@ typedef struct sheaf_row_source {
     bool true_counts;        /* Whether the lengths before the cap are returned too. */
     sheaf_strategy strategy; /* Not AUTO. */
     int64_t most_tiles;      /* That claim places in an arena. */
+    int64_t arena_entries;   /* For each row, in an arena of the usual size. */
     bool fixed_arena;        /* Whether an arena keeps its usual size when the result's is known. */
     size_t fill_bytes;       /* The scratch that `fill` takes for each entry. */
     bool fills_once;         /* Whether `fill` uses up what `count` has kept for a row. */

@@ -92,7 +92,7 @@ SHEAF_INLINE uint32_t visit(const gpu_search &search, bounded_walk *w, Sink *, i
     if (level + 1 < search.tree.levels.count &&
         !__any_sync(ALL_LANES, examine(search, w, level + 1, parent)))
         return 0;
-    return children_in(*w, level, parent);
+    return sheaf_children_in(&w->stage->pass, level, parent);
 }
 
 SHEAF_INLINE int next_child(const gpu_search &search, bounded_walk *w, int level, int32_t parent,
@@ -111,7 +111,7 @@ SHEAF_INLINE void test_leaf(const gpu_search &search, bounded_walk *w, Sink *sin
     const bounded_stage *stage = static_cast<const bounded_stage *>(w->stage);
     const sheaf_image image = stage->pass.image;
     int32_t position = leaf * WARP + (int)sheaf_lane();
-    bool present = is_in_pass(*w, position);
+    bool present = position >= stage->pass.first && position < stage->pass.end;
     gpu_point<double> point = load_point<double>(search.tree, position);
     double value = sheaf_point_value(scope, position);
     uint32_t mask = 0;

@@ -77,6 +77,10 @@ static __global__ void __launch_bounds__(WARP)
     chosen state = {};
     if (member && (!job.wanted || job.wanted[position]))
         state.extent = sheaf_row_extent(&job.fill, sheaf_view_id(&scope->queries, position));
+    if (member && !state.extent.length)
+        ties[position] = false;
+    if (!__any_sync(ALL_LANES, state.extent.length))
+        return;
     top_k_walk<Real, SIZE> w = {};
     w.stage = &stage.walk;
     fill_top_k(search, &w, position, (int)state.extent.length);
@@ -91,7 +95,7 @@ static __global__ void __launch_bounds__(WARP)
         if (!tied && job.sort == SHEAF_SORT_INDEX)
             choose_end(scope, &job, &query, &state);
     }
-    if (member)
+    if (state.extent.length)
         ties[position] = tied;
     __syncwarp(); /* Other lanes read these slots. */
     if (job.sort != SHEAF_SORT_INDEX)

@@ -74,7 +74,7 @@ SHEAF_INLINE bool load_group(const gpu_search &search, balls<Real, PASSES> *s,
 template <class Real, passes PASSES>
 SHEAF_INLINE void begin_pass(const gpu_search &search, balls<Real, PASSES> *s) {
     float growth;
-    float3 q = fit_frame(search, *s, search.ball, &s->local, &growth);
+    float3 q = fit_frame(search, *s, search.ball, own_box(*s), &s->local, &growth);
     set_rows(&s->local, q, search.ball.r2 * growth * growth, s->live, &s->stage->factors);
 }
 
@@ -86,7 +86,7 @@ SHEAF_INLINE double images_radius(const gpu_search &search, const balls<Real, PA
 template <class Real, passes PASSES>
 SHEAF_INLINE bool group_reaches(const gpu_search &search, const balls<Real, PASSES> &s, int,
                                 int32_t, const gpu_box<Real> &box) {
-    return is_shifted(s) ? exact_square<false>(s, own_box(s), box) <= search.ball.ball.r2
+    return is_shifted(s) ? exactly_reaches(s, own_box(s), box, search.ball.ball.r2)
                          : box_reaches(search.ball.ball, own_box(s), box);
 }
 

@@ -46,7 +46,8 @@ SHEAF_INLINE void begin_pass(const gpu_search &, boxes<Real, PASSES> *) {}
 template <class Real, passes PASSES>
 SHEAF_INLINE bool group_reaches(const gpu_search &, const boxes<Real, PASSES> &s, int, int32_t,
                                 const gpu_box<Real> &box) {
-    return boxes_meet(own_box(s), box.lo, box.hi);
+    /* An infinite box meets even the padding, which is inside out. */
+    return boxes_meet(own_box(s), box.lo, box.hi) & (box.lo[0] <= box.hi[0]);
 }
 
 template <class Real, passes PASSES>

@@ -97,13 +97,22 @@ SHEAF_INLINE double exact_square(const group<Real, PASSES> &g, const gpu_box<Rea
                     : sheaf_nearest_square(a.lo, a.hi, b.lo, b.hi, move);
 }
 
-/* Fits a frame for a ball to the group and the pass, and returns this lane's query in it. */
+/* Whether a box of queries reaches the pass's image of another, within a limit. Padding is inside
+ * out or NaN, and is never reached. */
+template <class Real, passes PASSES>
+SHEAF_INLINE bool exactly_reaches(const group<Real, PASSES> &g, const gpu_box<Real> &from,
+                                  const gpu_box<Real> &to, double limit) {
+    return (from.lo[0] <= from.hi[0]) & (to.lo[0] <= to.hi[0]) &
+           (exact_square<false>(g, from, to) <= limit);
+}
+
+/* Fits a frame for a ball about a box to the pass, and returns this lane's query in it. */
 template <class Real, passes PASSES>
 SHEAF_INLINE float3 fit_frame(const gpu_search &search, const group<Real, PASSES> &g,
-                              const gpu_ball &ball, local_queries<Real> *local, float *growth) {
+                              const gpu_ball &ball, const gpu_box<Real> &box,
+                              local_queries<Real> *local, float *growth) {
     const double *move = g.stage->pass.image.move;
-    frame_site<Real> site =
-        is_shifted(g) ? site_of(ball, own_box(g), move) : site_of(ball, own_box(g));
+    frame_site<Real> site = is_shifted(g) ? site_of(ball, box, move) : site_of(ball, box);
     *local = frame_at(ball, site, growth);
     gpu_point<Real> query = own_query(search, g);
     if (!is_shifted(g))

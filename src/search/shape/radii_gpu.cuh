@@ -51,6 +51,25 @@ SHEAF_INLINE double diagonal_square(const gpu_box<Real> &box) {
     return square_sum(size);
 }
 
+/* A box about which the greatest radius still covers every query's ball. A smaller ball may stick
+ * out of it by the radius that it has to spare, which on each axis is a little under 1 / sqrt(3) of
+ * that. It admits fewer candidates than the box around the queries would. */
+template <class Real, passes PASSES>
+SHEAF_INLINE gpu_box<Real> core_box(const gpu_search &search, const radii<Real, PASSES> &s) {
+    if (search.scope.shape != SHEAF_SHAPE_RADII && search.scope.shape != SHEAF_SHAPE_SUM)
+        return own_box(s);
+    gpu_point<Real> query = own_query(search, s);
+    Real spare = (Real)(0.57 * (s.stage->radius - own_value(search, s)));
+    gpu_box<Real> box = empty_box<Real>();
+#pragma unroll
+    for (int a = 0; s.live && a < 3; a++) { /* Rounding may carry a side too far. */
+        Real x = query.xyz[a], lo = x + spare, hi = x - spare;
+        box.lo[a] = lo - x <= spare * (Real)1.01 ? lo : x;
+        box.hi[a] = x - hi <= spare * (Real)1.01 ? hi : x;
+    }
+    return warp_box(box);
+}
+
 template <class Real, passes PASSES>
 SHEAF_INLINE void begin_pass(const gpu_search &search, radii<Real, PASSES> *s) {
     const sheaf_scope *scope = &search.scope;
@@ -64,7 +83,7 @@ SHEAF_INLINE void begin_pass(const gpu_search &search, radii<Real, PASSES> *s) {
     if (sizeof(Real) == sizeof(float) && !ball.ball.narrow)
         ball.scale = 0;
     float growth;
-    float3 q = fit_frame(search, *s, ball, &s->local, &growth);
+    float3 q = fit_frame(search, *s, ball, core_box(search, *s), &s->local, &growth);
     s->own = value_in_frame(search, *s, own_value(search, *s));
     s->greatest = (float)(s->stage->radius * s->local.scale);
     /* The margin covers the roundings of a pair that has exactly this radius. */
@@ -82,7 +101,7 @@ template <class Real, passes PASSES>
 SHEAF_INLINE bool group_reaches(const gpu_search &search, const radii<Real, PASSES> &s, int level,
                                 int32_t node, const gpu_box<Real> &box) {
     double radius = sheaf_reach_to_box(&search.scope, s.stage->radius, level, node);
-    return exact_square<false>(s, own_box(s), box) <= sheaf_limit_of(&search.scope, radius);
+    return exactly_reaches(s, own_box(s), box, sheaf_limit_of(&search.scope, radius));
 }
 
 template <class Real, passes PASSES>
@@ -101,8 +120,8 @@ template <class Real, passes PASSES>
 SHEAF_INLINE bool query_reaches(const gpu_search &search, const radii<Real, PASSES> &s, int level,
                                 int32_t node, const gpu_box<Real> &box) {
     double radius = sheaf_reach_to_box(&search.scope, own_radius(search, s), level, node);
-    return s.live && exact_square<false>(s, box_of(own_query(search, s)), box) <=
-                         sheaf_limit_of(&search.scope, radius);
+    return exactly_reaches(s, box_of(own_query(search, s)), box,
+                           sheaf_limit_of(&search.scope, radius));
 }
 
 template <class Real, passes PASSES>
@@ -128,7 +147,8 @@ SHEAF_INLINE bool admit(const gpu_search &search, const radii<Real, PASSES> &s,
                         gpu_point<Real> point, int32_t position, float3 *local) {
     float reach = reach_to(search, s, position);
     *local = to_local(s.local, point.xyz);
-    return may_reach(s.local, *local, 2 * reach * s.local.per_diameter) | (reach > s.most);
+    return may_reach(s.local, *local, 2 * reach * s.local.per_diameter) |
+           ((reach > s.most) & (point.xyz[0] == point.xyz[0]));
 }
 
 template <class Real, passes PASSES>
@@ -136,8 +156,8 @@ SHEAF_INLINE bool admit_unframed(const gpu_search &search, const radii<Real, PAS
                                  int32_t position) {
     const sheaf_scope *scope = &search.scope;
     double radius = sheaf_reach_radius(scope, s.stage->radius, sheaf_point_value(scope, position));
-    return exact_square<false>(s, own_box(s), box_of(load_point<Real>(search.tree, position))) <=
-           sheaf_limit_of(scope, radius);
+    return exactly_reaches(s, own_box(s), box_of(load_point<Real>(search.tree, position)),
+                           sheaf_limit_of(scope, radius));
 }
 
 template <class Real, passes PASSES>

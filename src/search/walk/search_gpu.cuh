@@ -21,6 +21,7 @@ struct gpu_search {
      * this many leaves, it tests further boxes against the queries themselves. */
     int32_t careful_after;
     int32_t whole_after; /* Until it has met this many leaves, it takes none whole. */
+    bool partial;        /* Whether a pass may have only a part of the tree. */
     sheaf_scope scope;
 };
 
@@ -39,6 +40,7 @@ static inline gpu_search gpu_search_of(const sheaf_search *search, sheaf_tags ta
     enum { SOON = 40, LATE = 64 };
     made.careful_after = by.few ? SOON : LATE;
     made.scope = search->scope;
+    made.partial = made.scope.tree.clouds || made.scope.earlier_only;
     return made;
 }
 

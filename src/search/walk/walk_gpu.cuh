@@ -42,14 +42,22 @@ SHEAF_INLINE candidate *candidates_of(const walk<Shape> *w) {
     return static_cast<walk_stage *>(w->shape.stage)->candidates;
 }
 
+/* Whether a pass may have only a part of the tree. In the whole, padding fails every test by
+ * itself. */
 template <class Shape>
-SHEAF_INLINE uint32_t children_in(const Shape &s, int level, int32_t parent) {
-    return Shape::PASSES == ONE_PASS ? ALL_LANES : sheaf_children_in(&s.stage->pass, level, parent);
+SHEAF_INLINE bool is_partial(const gpu_search &search) {
+    return Shape::PASSES != ONE_PASS && search.partial;
 }
 
 template <class Shape>
-SHEAF_INLINE bool is_in_pass(const Shape &s, int32_t position) {
-    return Shape::PASSES == ONE_PASS ||
+SHEAF_INLINE uint32_t children_in(const gpu_search &search, const Shape &s, int level,
+                                  int32_t parent) {
+    return is_partial<Shape>(search) ? sheaf_children_in(&s.stage->pass, level, parent) : ALL_LANES;
+}
+
+template <class Shape>
+SHEAF_INLINE bool is_in_pass(const gpu_search &search, const Shape &s, int32_t position) {
+    return !is_partial<Shape>(search) ||
            (position >= s.stage->pass.first) & (position < s.stage->pass.end);
 }
 
@@ -99,8 +107,7 @@ SHEAF_INLINE uint32_t sift(const gpu_search &search, walk<Shape> *w, Sink *sink,
                            int32_t node, uint32_t wanted) {
     const Shape &s = w->shape;
     auto box = load_box<typename Shape::Real>(search.tree, level, node);
-    uint32_t enter = __ballot_sync(ALL_LANES, group_reaches(search, s, level, node, box) &
-                                                  (wanted >> sheaf_lane() & 1));
+    uint32_t enter = __ballot_sync(ALL_LANES, group_reaches(search, s, level, node, box)) & wanted;
     if (!level)
         w->leaves_met += __popc(enter);
     bool careful = w->leaves_met > search.careful_after;
@@ -137,9 +144,10 @@ SHEAF_INLINE uint32_t visit(const gpu_search &search, walk<Shape> *w, Sink *sink
     if (search.tree.levels.count == TWIG_LEVEL)
         return 1; /* The only twig has no box. */
     bool listed = has_list(w);
-    return sift(
-        search, w, sink, level, listed ? max(w->twig, 0) : parent * WARP + (int)sheaf_lane(),
-        listed ? __ballot_sync(ALL_LANES, w->twig >= 0) : children_in(w->shape, level, parent));
+    return sift(search, w, sink, level,
+                listed ? max(w->twig, 0) : parent * WARP + (int)sheaf_lane(),
+                listed ? __ballot_sync(ALL_LANES, w->twig >= 0)
+                       : children_in(search, w->shape, level, parent));
 }
 
 template <class Shape>
@@ -183,8 +191,9 @@ SHEAF_INLINE void test_held(const gpu_search &search, walk<Shape> *w, Sink *sink
 }
 
 template <class Shape>
-SHEAF_INLINE void gather_candidate(walk<Shape> *w, candidate point, bool near) {
-    near &= is_in_pass(w->shape, point.position);
+SHEAF_INLINE void gather_candidate(const gpu_search &search, walk<Shape> *w, candidate point,
+                                   bool near) {
+    near &= is_in_pass(search, w->shape, point.position);
     uint32_t kept = __ballot_sync(ALL_LANES, near);
     if (near)
         candidates_of(w)[w->held + rank_in(kept)] = point;
@@ -195,8 +204,8 @@ SHEAF_INLINE void gather_candidate(walk<Shape> *w, candidate point, bool near) {
 template <class Shape, class Sink>
 SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Shape> *w, Sink *sink, int32_t twig) {
     typedef typename Shape::Real Real;
-    uint32_t leaves =
-        sift(search, w, sink, 0, twig * WARP + (int)sheaf_lane(), children_in(w->shape, 0, twig));
+    uint32_t leaves = sift(search, w, sink, 0, twig * WARP + (int)sheaf_lane(),
+                           children_in(search, w->shape, 0, twig));
     int32_t base = twig * TWIG + (int)sheaf_lane();
     while (leaves) {
         int32_t one = base + take_highest(&leaves) * WARP;
@@ -213,8 +222,8 @@ SHEAF_INLINE void scan_twig(const gpu_search &search, walk<Shape> *w, Sink *sink
             if (__builtin_expect(!serves(w->shape.local), 0))
                 for (int k = 0; k < 2; k++)
                     near[k] = admit_unframed(search, w->shape, k ? other : one);
-        gather_candidate(w, {local[0], one}, near[0]);
-        gather_candidate(w, {local[1], other}, near[1] & both);
+        gather_candidate(search, w, {local[0], one}, near[0]);
+        gather_candidate(search, w, {local[1], other}, near[1] & both);
         if (w->held >= WARP)
             test_whole_chunks(search, w, sink);
     }

@@ -90,6 +90,11 @@ T __ldg(const T *place) {
 }
 
 template <class T>
+T __ldca(const T *from) {
+    return *from;
+}
+
+template <class T>
 T __ldcs(const T *place) {
     return *place;
 }
