@@ -12,7 +12,7 @@ extern "C" {
 /* Indices are 32-bit, so a tree or a set of queries holds at most this many points. */
 #define SHEAF_MAX_POINTS INT32_MAX
 
-/* The most dimensions on the CPU. A GPU takes 3. */
+/* The most dimensions that points can have. */
 #define SHEAF_MAX_DIMS 16384
 
 /* Coordinate a of point i is at byte i * stride + a * axis_stride from data. Strides may be

@@ -1,5 +1,7 @@
 #include "rows/list.h"
 
+#include "search/direct/direct.h"
+
 static sheaf_status fill_listed(sheaf_context *ctx, const sheaf_list *list, sheaf_fill *fill) {
     if (SHEAF_ON_GPU(ctx->gpu))
         return sheaf_list_fill_gpu(ctx, list, fill);
@@ -109,6 +111,10 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
     const sheaf_search *search = &list->search;
     const sheaf_radius_options *options = &search->question.options;
     SHEAF_TRY(sheaf_search_open(ctx, tree, question, &list->search));
+    if (SHEAF_ON_GPU(sheaf_tree_is_flat(tree))) {
+        list->source = sheaf_direct_source_gpu(&list->search);
+        return SHEAF_OK;
+    }
     SHEAF_TRY(choose_tags(ctx, search, &list->tags));
     bool capped = options->cap && !question->nearest;
     if (capped &&

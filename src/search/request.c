@@ -151,7 +151,8 @@ static sheaf_status order_queries(sheaf_context *ctx, sheaf_search *s) {
                             q->options.query_offsets,
                             s->tree->clouds,
                             s->tree->boxsize.data,
-                            order_is_wasted(ctx, s)};
+                            order_is_wasted(ctx, s),
+                            s->tree};
     s->queries = &s->ordered;
     SHEAF_TRY(sheaf_tree_init(ctx, queries, &plan, &s->ordered));
     sheaf_scratch_release(ctx, mark);

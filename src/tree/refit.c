@@ -27,6 +27,7 @@ static sheaf_status write_order(sheaf_context *ctx, const sheaf_tree *tree, int3
 static sheaf_status give_order(sheaf_context *ctx, const sheaf_tree *tree, int32_t *order,
                                sheaf_memory memory) {
     SHEAF_TRY(sheaf_tree_open(ctx, tree));
+    SHEAF_TRY(sheaf_flat_check(ctx, tree, "a tree's order"));
     SHEAF_TRY(sheaf_memory_check(ctx, &memory, NULL, "order"));
     if (!tree->count)
         return SHEAF_OK;
@@ -88,10 +89,12 @@ static sheaf_status fill_on_cpu(sheaf_context *ctx, const sheaf_tree *old,
 /* Only a wait could tell that the order needs no mending. */
 static sheaf_status fill_on_gpu(sheaf_context *ctx, const sheaf_tree *old,
                                 const sheaf_points *points, sheaf_tree *tree) {
-    const int32_t *order;
-    SHEAF_TRY(mend_order(ctx, old, points, &order));
+    const int32_t *order = NULL;
+    if (!sheaf_tree_is_flat(old))
+        SHEAF_TRY(mend_order(ctx, old, points, &order));
     if (SHEAF_ON_GPU(ctx->gpu)) {
-        SHEAF_TRY(sheaf_tree_fill_gpu(ctx, points, order, tree));
+        SHEAF_TRY(sheaf_tree_is_flat(old) ? sheaf_tree_build_flat_gpu(ctx, points, NULL, tree)
+                                          : sheaf_tree_fill_gpu(ctx, points, order, tree));
         SHEAF_TRY(sheaf_gpu_mark(ctx->gpu, &tree->built, &ctx->error));
         /* Another context would reuse the old blocks while this stream still reads them. */
         if (old->storage.pool != ctx->pool)

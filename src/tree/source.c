@@ -15,10 +15,6 @@ sheaf_status sheaf_source_check(sheaf_context *ctx, sheaf_points *points, const 
     if (points->dims > SHEAF_MAX_DIMS)
         return SHEAF_FAIL(error, SHEAF_ERROR_LIMIT, "%s: dims is %d, past the limit of %d", name,
                           points->dims, SHEAF_MAX_DIMS);
-    if (points->dims > 3 && ctx->gpu)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                          "%s: dims is %d, but a GPU takes 1, 2 or 3: use the CPU", name,
-                          points->dims);
     if (points->count < 0)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "%s: count is negative (%" PRId64 ")", name,
                           points->count);

@@ -34,7 +34,7 @@ SHEAF_SHARED double sheaf_source_at(const sheaf_points *points, int64_t i, int a
 #endif
 }
 
-/* Whether point i is finite on the axes past the third, which only the CPU takes. */
+/* Whether point i is finite on the axes past the third, which only a CPU reads here. */
 static inline bool sheaf_source_rest_is_finite(const sheaf_points *points, int64_t i) {
     bool finite = true;
     for (int axis = 3; axis < points->dims; axis++)

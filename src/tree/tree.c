@@ -29,7 +29,9 @@ sheaf_status sheaf_tree_init(sheaf_context *ctx, sheaf_points points, const shea
     SHEAF_TRY(sheaf_tree_begin(ctx, &points, plan, tree));
     if (plan->clouds)
         SHEAF_TRY(sheaf_clouds_store(ctx, plan->offsets, tree));
-    if (SHEAF_ON_GPU(ctx->gpu))
+    if (SHEAF_ON_GPU(sheaf_tree_is_flat(tree)))
+        SHEAF_TRY(sheaf_tree_build_flat_gpu(ctx, &points, plan->searched, tree));
+    else if (SHEAF_ON_GPU(ctx->gpu))
         SHEAF_TRY(sheaf_tree_build_gpu(ctx, &points, tree));
     else
         SHEAF_TRY(sheaf_tree_build_cpu(ctx, &points, tree));
@@ -64,6 +66,14 @@ sheaf_status sheaf_tree_open(sheaf_context *ctx, const sheaf_tree *tree) {
     if (SHEAF_ON_GPU(ctx->gpu) && tree->storage.pool != ctx->pool)
         return sheaf_gpu_follow(ctx->gpu, tree->built, error);
     return SHEAF_OK;
+}
+
+sheaf_status sheaf_flat_check(sheaf_context *ctx, const sheaf_tree *tree, const char *what) {
+    if (!sheaf_tree_is_flat(tree))
+        return SHEAF_OK;
+    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
+                      "the tree has %d dimensions, but a GPU takes 1, 2 or 3 for %s: use the CPU",
+                      tree->dims, what);
 }
 
 static sheaf_status make_plan(sheaf_context *ctx, const sheaf_points *points,

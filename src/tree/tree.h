@@ -45,7 +45,16 @@ typedef struct sheaf_tree_plan {
     int64_t clouds;
     const double *boxsize; /* In host memory, or NULL if no axis wraps. */
     bool as_given;
+    const sheaf_tree *searched; /* For queries: the tree that they are put to. */
 } sheaf_tree_plan;
+
+/* In more than three dimensions a GPU's tree has no order and no boxes. See flat_gpu.cuh. */
+static inline bool sheaf_tree_is_flat(const sheaf_tree *tree) {
+    return tree->gpu >= 0 && tree->dims > 3;
+}
+
+/* Refuses a flat tree on behalf of `what`. */
+sheaf_status sheaf_flat_check(sheaf_context *ctx, const sheaf_tree *tree, const char *what);
 
 /* A batch's `count` + 1 offsets, in the device's memory. NULL and zero if it is not one. */
 typedef struct sheaf_clouds {
@@ -109,6 +118,8 @@ sheaf_status sheaf_clouds_find_starts(sheaf_context *ctx, const sheaf_tree *tree
 /* `points` is in the device's own memory. `storage` is taken from the pool as SHEAF_USE_TREE. */
 sheaf_status sheaf_tree_build_cpu(sheaf_context *ctx, const sheaf_points *points, sheaf_tree *tree);
 sheaf_status sheaf_tree_build_gpu(sheaf_context *ctx, const sheaf_points *points, sheaf_tree *tree);
+sheaf_status sheaf_tree_build_flat_gpu(sheaf_context *ctx, const sheaf_points *points,
+                                       const sheaf_tree *searched, sheaf_tree *tree);
 
 /* The same with the order given, non-finite points last. On the CPU `finite` is set beforehand. */
 int64_t sheaf_count_finite_cpu(sheaf_context *ctx, const sheaf_points *points);

@@ -116,6 +116,7 @@ void test_ties(void);
 void test_extremes(void);
 void test_measures(void);
 void test_measure_limits(void);
+void test_dimensions(void);
 void test_buffers(void);
 void test_sharing(void);
 void test_stopping(void);

@@ -77,6 +77,7 @@ int main(int argc, char **argv) {
         test_extremes();
         test_measures();
         test_measure_limits();
+        test_dimensions();
         test_buffers();
         test_sharing();
         test_stopping();

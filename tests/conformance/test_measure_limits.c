@@ -145,7 +145,7 @@ static void refusals(const target *on) {
     norm_refused(on, open, NAN, "norm");
     if (on->gpu) {
         norm_refused(on, open, 1, "GPU");
-        build_refused(on, 4, open, "GPU");
+        geometry_refused(on, 4, NULL, "dimensions");
         build_refused(on, 3, SHEAF_TREE(.boxsize = four), "GPU");
         return;
     }
