@@ -59,7 +59,7 @@ sheaf_status sheaf_answer_question(sheaf_context *ctx, const sheaf_tree *tree,
     sheaf_status status =
         sheaf_search_open(ctx, tree, &(sheaf_question){.options = options}, &search);
     if (status == SHEAF_OK)
-        status = sheaf_flat_check(ctx, tree, "clusters, moments and pair counts");
+        status = sheaf_flat_check(ctx, tree, "clusters and pair counts");
     if (status == SHEAF_OK)
         status = answer(ctx, &search, request, &found);
     sheaf_search_close(&search);

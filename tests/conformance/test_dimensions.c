@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum spread { EVEN, WHOLE, HEAPED, FLAWED, FAR, SCALED, MIXED, LINE, SPREADS } spread;
+typedef enum spread { EVEN, WHOLE, HEAPED, FLAWED, FAR, SCALED, MIXED, IN_ORDER, SPREADS } spread;
 static const char *const spread_names[] = {"even", "whole",  "heaped", "flawed",
-                                           "far",  "scaled", "mixed",  "line"};
+                                           "far",  "scaled", "mixed",  "ordered"};
 
 typedef struct cloud_form {
     spread kind;
@@ -31,7 +31,7 @@ static table points_drawn(cloud_form form, int64_t count) {
         double origin = form.kind != FAR ? 0 : draw(8) ? 1e6 : -3e5;
         for (int a = 0; a < dims; a++) {
             double x = form.kind == WHOLE ? (double)draw(3) : 4 * rng_signed(&test_random);
-            if (form.kind == LINE)
+            if (form.kind == IN_ORDER)
                 x = (double)(i * (a % 3));
             if (form.kind == FLAWED && draw(6 * dims) == 0)
                 x = draw(2) ? NAN : draw(2) ? INFINITY : -INFINITY;
@@ -165,6 +165,21 @@ static double check_rows(const twins *t, sheaf_radius_options ask, bool nearest)
     return distance;
 }
 
+static void check_dense(const twins *t, const sheaf_radius_options *ask, int64_t rows, int64_t k) {
+    sheaf_nearest_options options =
+        SHEAF_NEAREST(.k = k, .max_distance = ask->radius, .queries = ask->queries,
+                      .query_offsets = ask->query_offsets, .exclude_self = ask->exclude_self);
+    int32_t *found = allocate(2 * rows * k, sizeof *found), *truth = found + rows * k;
+    sheaf_buffers to = SHEAF_BUFFERS(.capacity = rows * k, .indices = truth);
+    expect_ok(t->cpu.ctx, sheaf_search_nearest_dense(t->cpu.ctx, t->on_cpu, &options, &to, NULL));
+    to.indices = found;
+    if (expect_ok(t->gpu->ctx,
+                  sheaf_search_nearest_dense(t->gpu->ctx, t->on_gpu, &options, &to, NULL)))
+        EXPECT(memcmp(found, truth, (size_t)(rows * k) * sizeof *found) == 0,
+               "the matrices differ");
+    free(found);
+}
+
 static sheaf_radius_options with_columns(sheaf_radius_options ask) {
     ask.distances = draw(2);
     ask.dtype = draw(2) ? SHEAF_FLOAT32 : SHEAF_FLOAT64;
@@ -243,6 +258,7 @@ static void check_cloud(const target *on, cloud_form form, int64_t count, int64_
         double radius = check_rows(&t, nearest, true);
         nearest.radius = draw(2) ? radius : 0;
         check_rows(&t, with_columns(nearest), true);
+        check_dense(&t, &nearest, queries < 0 ? count : queries, k < 500 ? k : 500);
         for (int round = 0; round < 3; round++)
             check_radius(&t, ask, queries < 0 ? count : queries,
                          draw(8)   ? radius

@@ -355,21 +355,23 @@ static size_t list_bytes(const direct_job &job) {
 
 static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill *fill) {
     const direct_job job = job_of((const sheaf_search *)data);
-    /* A stream fills only some of the rows at a time. */
-    int64_t needed = sheaf_greatest(fill->totals ? fill->totals->needed : 0, 1);
-    auto rows_with = [&](int64_t entries) {
-        return (int64_t)((double)fill->rows * fmin((double)entries / (double)needed, 1));
+    const int64_t longest = sheaf_least(job.tree.count, job.cap ? job.cap : UINT32_MAX);
+    int64_t entries = fill->end - fill->first;
+    if (fill->offsets) /* The caller's capacity may be far more than the rows can take. */
+        entries = sheaf_least(entries, longest * fill->rows);
+    /* A window, or a stream's chunk, has only some of the rows. */
+    auto rows_in = [&](int64_t some) {
+        double all = (double)(fill->totals ? fill->totals->needed : entries);
+        return (int64_t)((double)fill->rows * fmin((double)some / all, 1));
     };
     if (!list_bytes(job))
-        return launch(ctx, fill_by_index, rows_with(fill->end - fill->first), job, *fill);
-    int64_t longest = sheaf_least(job.tree.count, job.cap ? job.cap : UINT32_MAX);
-    int64_t entries = sheaf_least(fill->end - fill->first, longest * fill->rows);
+        return launch(ctx, fill_by_index, rows_in(entries), job, *fill);
     size_t bytes = (size_t)sheaf_least(entries, WINDOW + longest) * list_bytes(job);
     auto *lists = (direct_hit *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "sorting rows");
     if (!lists)
         return SHEAF_ERROR_MEMORY;
     for (int64_t first = 0; first < entries; first += WINDOW)
-        SHEAF_TRY(launch(ctx, fill_by_distance, rows_with(sheaf_least(entries, WINDOW)), job, *fill,
+        SHEAF_TRY(launch(ctx, fill_by_distance, rows_in(sheaf_least(entries, WINDOW)), job, *fill,
                          first, lists));
     return SHEAF_OK;
 }
