@@ -42,6 +42,9 @@ def make_cloud(flags: Namespace, name: str, count: int, scratch: Path) -> Cloud:
             offsets = np.append(np.arange(0, count, int(size)), count)
             row = min(32, int(size) // 3)
             return cloud(generate("uniform")[0], radius_for(row, int(size), 3), offsets)
+        case ["features", size]:
+            offsets = np.append(np.arange(0, count, int(size)), count)
+            return cloud(random.standard_normal((count, 64), "f4"), 9.2, offsets)
         case ["dims", dims]:
             return cloud(random.random((count, int(dims))), radius_for(32, count, int(dims)))
         case _:

@@ -112,7 +112,7 @@ SHAPES = [
     rows("boxsize", without="gpu command", boxsize=np.ones(3)).on("uniform", 1e5),
     rows("1-norm", without="gpu command", p=1).on("uniform", 1e5),
     PLAIN.on("dims-2", 1e6),
-    PLAIN.on("dims-5", 1e5, without="gpu command"),
+    PLAIN.on("dims-5", 1e5, without="command"),
 ]
 
 OUTPUTS = [
@@ -144,7 +144,8 @@ OUTPUTS = [
 NEAREST = [
     line("16-nearest", "knn", k=16).on("uniform", 1e3, 1e6, from_host=True),
     line("16-nearest", "knn", k=16).on("scan", LONE_STAR_POINTS),
-    line("16-nearest", "knn", k=16).on("dims-5", 1e5, without="gpu command"),
+    line("16-nearest", "knn", k=16).on("dims-5", 1e5, without="command"),
+    line("knn_graph", "knn_graph", k=20, exclude_self=True).on("features-1024", 32768),
     line("32-nearest", "knn", k=32),
     line("64-nearest", "knn", k=64).on("uniform", 1e6),
     line("nearest-distances", "knn", k=16, distances=True).on("uniform", 1e6),

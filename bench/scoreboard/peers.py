@@ -136,7 +136,7 @@ def all_pairs(points: Array, offsets: Array) -> tuple[Work, int]:
     torch, size = load("torch"), int(offsets[1])
 
     def distances() -> Array:
-        clouds = points.view(-1, size, 3)
+        clouds = points.view(-1, size, points.shape[1])
         matrix = torch.cdist(clouds, clouds)
         matrix.diagonal(dim1=1, dim2=2).fill_(np.inf)
         return matrix

@@ -49,12 +49,17 @@ def is_gpu_full(error: BaseException) -> bool:
     return isinstance(error, MemoryError) and str(error).startswith("out of device memory")
 
 
+def needs_cpu(error: BaseException) -> bool:
+    """Whether a GPU is too full for the work, or cannot do that kind."""
+    return is_gpu_full(error) or (isinstance(error, ValueError) and ": use the CPU" in str(error))
+
+
 def or_cpu(work: Callable[[Device], T], device: Device) -> T:
-    """Does the work on the device, and again on the CPU if "auto" took a GPU that is too full."""
+    """Does the work on the device, and again on the CPU if "auto" took a GPU that cannot."""
     try:
         return work(device)
-    except MemoryError as error:
-        if device.kind != AUTO or not is_gpu_full(error):
+    except (MemoryError, ValueError) as error:
+        if device.kind != AUTO or not needs_cpu(error):
             raise
     return work(device._replace(kind=CPU))
 

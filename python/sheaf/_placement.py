@@ -1,4 +1,4 @@
-"""Where a tree is, and its move to the CPU when "auto" has put it on a GPU that runs out."""
+"""Where a tree is, and its move to the CPU when "auto" took a GPU that cannot do a call."""
 
 import copy
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _core
 from ._backends import NUMPY, Backend
-from ._contexts import AUTO, CPU, GPU, Device, Lease, check_reach, is_gpu_full, or_cpu
+from ._contexts import AUTO, CPU, GPU, Device, Lease, check_reach, needs_cpu, or_cpu
 from ._inputs import Input
 
 T = TypeVar("T")
@@ -41,6 +41,12 @@ def copy_of(points: Input) -> Input:
     return Input(NUMPY, np.array(points.backend.to_numpy(points.array)))
 
 
+def suits_cpu(points: Input, clouds: int) -> bool:
+    """Past three dimensions a GPU tests every pair, which a CPU's tree beats on a large cloud."""
+    count, dims = points.array.shape
+    return bool(dims > 3 and count > clouds << (dims + 11))
+
+
 class Placement:
     """The C tree behind a Tree, which those from `on_threads` share.
 
@@ -49,6 +55,8 @@ class Placement:
 
     def __init__(self, points: Input, device: Device, fields: dict[str, Any], steady: bool) -> None:
         self.fields = fields
+        if device.kind == AUTO and suits_cpu(points, fields.get("clouds", 1)):
+            device = device._replace(kind=CPU)
         self.built = or_cpu(lambda on: self.build(points, on, points.backend), device)
         if device.kind == AUTO and self.built.device.kind == GPU:
             self.fields = fields if steady else copy.deepcopy(fields)
@@ -72,8 +80,8 @@ class Placement:
         built = self.built
         try:
             return work(built)
-        except MemoryError as error:
-            if not (built.may_move(backend) and is_gpu_full(error)):
+        except (MemoryError, ValueError) as error:
+            if not (built.may_move(backend) and needs_cpu(error)):
                 raise
         return work(self.move_to_cpu(threads))
 
