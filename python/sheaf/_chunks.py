@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _core
 from ._backends import Backend
-from ._contexts import Lease, is_gpu_full
+from ._contexts import Lease, needs_cpu
 
 T = TypeVar("T")
 
@@ -107,12 +107,12 @@ def iterate(
 def chunks_or_cpu(
     chunks: Generator[T, None, None], on_cpu: Callable[[], Generator[T, None, None]]
 ) -> Generator[T, None, None]:
-    """`chunks`, or if the GPU has no memory for the first of them, the CPU's."""
+    """`chunks`, or if the GPU cannot make the first of them, the CPU's."""
     with closing(chunks):
         try:
             first = list(islice(chunks, 1))
-        except MemoryError as error:
-            if not is_gpu_full(error):
+        except (MemoryError, ValueError) as error:
+            if not needs_cpu(error):
                 raise
             first, chunks = [], on_cpu()
         if first:

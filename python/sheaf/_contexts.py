@@ -45,13 +45,11 @@ def check_reach(device: Device, backend: Backend) -> None:
         raise ValueError(f"the array is on GPU {backend.gpu}, but the work is on {where}")
 
 
-def is_gpu_full(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) and str(error).startswith("out of device memory")
-
-
 def needs_cpu(error: BaseException) -> bool:
     """Whether a GPU is too full for the work, or cannot do that kind."""
-    return is_gpu_full(error) or (isinstance(error, ValueError) and ": use the CPU" in str(error))
+    if isinstance(error, MemoryError):
+        return str(error).startswith("out of device memory")
+    return ": use the CPU" in str(error)
 
 
 def or_cpu(work: Callable[[Device], T], device: Device) -> T:
