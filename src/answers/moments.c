@@ -3,6 +3,7 @@
 #include "answers/nearest_moment_steps.h"
 #include "core/options.h"
 #include "rows/result/matrix.h"
+#include "search/nearest/nearest_cpu.h"
 
 #include <inttypes.h>
 
@@ -112,6 +113,39 @@ static sheaf_status describe_by_matrix(sheaf_context *ctx, const sheaf_list *lis
     return SHEAF_OK;
 }
 
+typedef struct describing_nearest {
+    const describing *job;
+    sheaf_matrix counted; /* It may have no lengths. */
+} describing_nearest;
+
+static int64_t begin_nearest(const void *data, const sheaf_scope *scope, int32_t position) {
+    const describing_nearest *d = data;
+    int32_t id = sheaf_view_id(&scope->queries, position);
+    expect_moments(d->job, id);
+    return d->counted.lengths ? sheaf_greatest(d->counted.lengths[id], 1) : d->counted.width;
+}
+
+static void end_nearest(const void *data, const sheaf_seeker *s) {
+    const describing *job = ((const describing_nearest *)data)->job;
+    neighbour_list list = {(int32_t)s->held, NULL, s->list.positions, s->list.images};
+    describe_list(s->walk->scope, job, &s->query, &list);
+}
+
+static sheaf_status describe_nearest(sheaf_context *ctx, const sheaf_list *list,
+                                     const describing *job, sheaf_totals *totals) {
+    if (ctx->gpu)
+        return describe_by_matrix(ctx, list, job, totals);
+    const sheaf_search *search = &list->search;
+    describing_nearest d = {job, {.width = list->source.cap}};
+    /* Only a count refuses rows that the limit on images leaves short. It also keeps a k that is
+     * far above any row from taking memory. */
+    if (search->radius_was_cut ||
+        (search->tree->lattice.periodic && list->source.cap > job->tree.finite))
+        SHEAF_TRY(sheaf_matrix_count(ctx, list, &d.counted, &(sheaf_totals *){NULL}));
+    const sheaf_nearest_use use = {begin_nearest, end_nearest, &d, SHEAF_SORT_DISTANCE};
+    return sheaf_seek_nearest_cpu(ctx, search, &use, totals);
+}
+
 static sheaf_status answer(sheaf_context *ctx, const sheaf_list *list, const double *viewpoint,
                            const sheaf_moments *wanted, sheaf_totals *totals) {
     const sheaf_search *search = &list->search;
@@ -133,7 +167,7 @@ static sheaf_status answer(sheaf_context *ctx, const sheaf_list *list, const dou
                               .eigenvalues = arrays[EIGENVALUES].data,
                               .normals = arrays[NORMALS].data};
     SHEAF_TRY(blank_moments(ctx, &job, job.queries.count));
-    SHEAF_TRY(search->question.nearest ? describe_by_matrix(ctx, list, &job, totals)
+    SHEAF_TRY(search->question.nearest ? describe_nearest(ctx, list, &job, totals)
                                        : describe_balls(ctx, search, &job, totals));
     return sheaf_answers_deliver(ctx, memory, arrays, ARRAYS);
 }

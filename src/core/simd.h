@@ -13,6 +13,7 @@
  *   sheaf_swap_lanes     gives lane i the word of lane i ^ apart
  *   sheaf_shift_in       gives lane i the word of lane i - 1, and lane 0 the last of `before`
  *   sheaf_pack           stores the masked lanes in a row, and may overwrite a whole vector
+ *   sheaf_pack_doubles   the same for float64
  *   sheaf_pack_exactly   the same, but writes nothing after them */
 #ifndef SHEAF_CORE_SIMD_H
 #define SHEAF_CORE_SIMD_H

@@ -82,6 +82,12 @@ SHEAF_STEP void sheaf_pack(void *to, sheaf_words vector, uint32_t mask) {
     _mm256_storeu_si256(to, sheaf_compress(vector, mask));
 }
 
+SHEAF_STEP void sheaf_pack_doubles(double *to, sheaf_doubles vector, uint32_t mask) {
+    /* Each bit becomes two, for the two words of its lane. */
+    uint32_t spread = (mask | mask << 2) & 0x33;
+    sheaf_pack(to, (sheaf_words)vector, ((spread | spread << 1) & 0x55) * 3);
+}
+
 SHEAF_STEP void sheaf_pack_exactly(void *to, sheaf_words vector, uint32_t mask) {
     sheaf_words written = sheaf_words_from(0) < __builtin_popcount(mask);
     _mm256_maskstore_epi32(to, (__m256i)written, sheaf_compress(vector, mask));

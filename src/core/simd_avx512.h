@@ -71,6 +71,10 @@ SHEAF_STEP void sheaf_pack(void *to, sheaf_words vector, uint32_t mask) {
     _mm512_storeu_si512(to, sheaf_compress(vector, mask));
 }
 
+SHEAF_STEP void sheaf_pack_doubles(double *to, sheaf_doubles vector, uint32_t mask) {
+    _mm512_storeu_pd(to, _mm512_mask_compress_pd(vector, (__mmask8)mask, vector));
+}
+
 SHEAF_STEP void sheaf_pack_exactly(void *to, sheaf_words vector, uint32_t mask) {
     _mm512_mask_storeu_epi32(to, (__mmask16)_pext_u32(mask, mask), sheaf_compress(vector, mask));
 }

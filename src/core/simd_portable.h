@@ -72,6 +72,11 @@ SHEAF_STEP void sheaf_pack(void *to, sheaf_words vector, uint32_t mask) {
     }
 }
 
+SHEAF_STEP void sheaf_pack_doubles(double *to, sheaf_doubles vector, uint32_t mask) {
+    to[0] = vector[0];
+    to[mask & 1] = vector[1];
+}
+
 SHEAF_STEP void sheaf_pack_exactly(void *to, sheaf_words vector, uint32_t mask) {
     for (char *at = to; mask; mask &= mask - 1, at += sizeof(int32_t)) {
         int32_t word = vector[__builtin_ctz(mask)];

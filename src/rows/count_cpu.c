@@ -86,7 +86,7 @@ static void report_progress(counting *c, progress *p) {
 static int64_t count_group(counting *c, sheaf_group group, group_count *count, progress *p) {
     const sheaf_plan *s = &c->search;
     if (!sheaf_atomic_load(&c->cut_short) && !sheaf_is_stopping(c->ctx, p->walker.thread))
-        p->tests += s->loops->walk(&s->walk, group, &p->walker, NULL, count_hits, count);
+        p->tests += s->loops->walk(&s->walk, group, &p->walker, count_hits, count);
     int64_t total = 0;
     for (int lane = 0; lane < SHEAF_WIDTH; lane++)
         total += count->lengths[lane];

@@ -88,7 +88,7 @@ static void fill_group(const filling *f, int64_t number, opened *rows, sheaf_wal
     sheaf_group group = sheaf_group_at(s, number);
     const sheaf_record *record = sheaf_saved_first(s->saved, number);
     if (!record && !is_parked(f, number))
-        s->loops->walk(&s->walk, group, walker, NULL, s->loops->write, &rows->writer);
+        s->loops->walk(&s->walk, group, walker, s->loops->write, &rows->writer);
     sheaf_write_saved(s, record, &rows->writer);
     /* A walk that was stopped has left tags unwritten. */
     if (s->tags->positions && !sheaf_is_stopping(s->walk.ctx, walker->thread))

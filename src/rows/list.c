@@ -24,7 +24,8 @@ static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill *
         SHEAF_TRY(fill_listed(ctx, list, &measured));
     /* Overlong rows are among those that are run again. */
     if (nearest || (list->overlong && (!whole->totals || whole->totals->rerun)))
-        SHEAF_TRY(sheaf_nearest_fill(ctx, list, &measured));
+        SHEAF_TRY(ctx->gpu ? sheaf_nearest_fill(ctx, list, &measured)
+                           : sheaf_nearest_fill_cpu(ctx, list, &measured));
     rest.fill.arena = measured.arena;
     if (SHEAF_ON_GPU(ctx->gpu))
         return sheaf_regroup_gpu(ctx, &rest);
@@ -133,13 +134,13 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
         .most_tiles = (int64_t)search->grouping.groups + 1,
         .arena_entries = ctx->gpu ? gpu_arena_entries(search) : SHEAF_USUAL_ARENA,
         .fixed_arena = !options->strategy,
-        .fill_bytes = sheaf_nearest_fill_bytes(ctx, search),
+        .fill_bytes = ctx->gpu ? sheaf_nearest_fill_bytes(ctx, search) : 0,
         .fills_once = capped || (list->tags.positions && sheaf_strategy_is_one_pass(strategy)),
         .count = sheaf_list_count_cpu,
         .fill = fill_rows,
         .data = list};
     if (question->nearest)
-        list->source.count = sheaf_nearest_count;
+        list->source.count = ctx->gpu ? sheaf_nearest_count : sheaf_nearest_count_cpu;
     else if (SHEAF_ON_GPU(ctx->gpu))
         list->source.count = sheaf_list_count_gpu;
     return SHEAF_OK;

@@ -44,6 +44,7 @@ bool sheaf_list_rows_are_short(sheaf_context *ctx, const sheaf_list *list);
 sheaf_status sheaf_list_count_cpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
 sheaf_status sheaf_list_count_gpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
 sheaf_status sheaf_nearest_count(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
+sheaf_status sheaf_nearest_count_cpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
 
 /* These write the indices and the measured columns of all but the overlong rows. A GPU leaves the
  * indices of parked rows in the arena, unless it empties `fill->arena`. */
@@ -53,8 +54,10 @@ sheaf_status sheaf_list_fill_gpu(sheaf_context *ctx, const sheaf_list *list, she
 
 /* The same for the overlong rows, or for every row of a search for the nearest. */
 sheaf_status sheaf_nearest_fill(sheaf_context *ctx, sheaf_list *list, const sheaf_fill *fill);
+sheaf_status sheaf_nearest_fill_cpu(sheaf_context *ctx, const sheaf_list *list,
+                                    const sheaf_fill *fill);
 
-/* The scratch that it takes for each entry. */
+/* The scratch that a GPU takes for each entry. */
 size_t sheaf_nearest_fill_bytes(const sheaf_context *ctx, const sheaf_search *search);
 
 SHEAF_C_END

@@ -80,40 +80,37 @@ SHEAF_STEP void gaps_to_boxes(const sheaf_sides *sides, bool farthest, double qu
     }
 }
 
-/* The queries of some lanes of a leaf, and the leaf or node that they are measured to. */
+/* A query, and the leaf or node that it is measured to. */
 typedef struct measuring {
     const sheaf_walk *walk;
-    int32_t leaf;
-    uint32_t lanes;
+    int32_t position;
     const void *stored;
-    double (*sizes)[SHEAF_WIDTH]; /* For each lane. */
+    double *sizes;
 } measuring;
 
 SHEAF_STEP void measure_as(measuring m, target to, sheaf_norm norm) {
     const sheaf_measure measure = m.walk->scope->measure;
     const bool wide = m.walk->tree.wide, wide_queries = m.walk->queries.wide;
-    const void *queries = sheaf_leaf_at(&m.walk->queries, m.leaf, wide_queries);
-    for (; m.lanes; m.lanes &= m.lanes - 1) {
-        int lane = __builtin_ctz(m.lanes);
-        sheaf_doubles sizes[VECTORS] = {{0}}, gaps[VECTORS];
-        for (int axis = 0; axis < measure.dims; axis++) {
-            double query = sheaf_real_at(queries, axis * SHEAF_WIDTH + lane, wide_queries);
-            double length = measure.boxsize ? measure.boxsize[axis] : 0;
-            if (to == TO_POINTS)
-                gaps_to_points(m.stored, axis, wide, query, length, gaps);
-            else
-                gaps_to_boxes((const sheaf_sides *)m.stored + axis, to == TO_FARTHEST, query,
-                              length, gaps);
-            for (int v = 0; v < VECTORS; v++)
-                sizes[v] = fold_gaps(sizes[v], gaps[v], norm, measure.p);
-        }
+    const uint32_t position = (uint32_t)m.position;
+    const void *queries = sheaf_leaf_at(&m.walk->queries, position / SHEAF_WIDTH, wide_queries);
+    sheaf_doubles sizes[VECTORS] = {{0}}, gaps[VECTORS];
+    for (int axis = 0; axis < measure.dims; axis++) {
+        double query =
+            sheaf_real_at(queries, axis * SHEAF_WIDTH + position % SHEAF_WIDTH, wide_queries);
+        double length = measure.boxsize ? measure.boxsize[axis] : 0;
+        if (to == TO_POINTS)
+            gaps_to_points(m.stored, axis, wide, query, length, gaps);
+        else
+            gaps_to_boxes((const sheaf_sides *)m.stored + axis, to == TO_FARTHEST, query, length,
+                          gaps);
         for (int v = 0; v < VECTORS; v++)
-            sheaf_words_store(m.sizes[lane] + v * SHEAF_DOUBLES, (sheaf_words)sizes[v]);
+            sizes[v] = fold_gaps(sizes[v], gaps[v], norm, measure.p);
     }
+    for (int v = 0; v < VECTORS; v++)
+        sheaf_words_store(m.sizes + v * SHEAF_DOUBLES, (sheaf_words)sizes[v]);
 }
 
-/* Each target is measured in one place, so this is compiled once for each. */
-SHEAF_STEP void measure_lanes(measuring m, target to) {
+SHEAF_STEP void measure_sizes(measuring m, target to) {
     sheaf_norm norm = m.walk->scope->measure.norm;
     if (norm == SHEAF_NORM_SQUARES)
         measure_as(m, to, SHEAF_NORM_SQUARES);

@@ -3,7 +3,6 @@
 #define SHEAF_SEARCH_WALK_HITS_CPU_H
 
 #include "rows/emit/entry.h"
-#include "search/nearest/sieve_cpu.h"
 #include "tree/layout_cpu.h"
 
 /* These keep a set of hits, and the walk's buffers, within the first-level cache. */
@@ -49,16 +48,7 @@ typedef struct sheaf_walk {
     sheaf_context *ctx; /* To ask whether to stop. */
     sheaf_layout tree, queries;
     const sheaf_scope *scope;
-    bool singly; /* Whether each query that probes the tree measures every node for itself. */
 } sheaf_walk;
-
-/* The sheaf_bound of each lane, which the use of the hits may tighten as the walk goes on. */
-typedef struct sheaf_lane_bounds {
-    double d2[SHEAF_WIDTH], id[SHEAF_WIDTH];
-    /* Such a walk hands over one whole leaf at a time, with each lane's squared distances. */
-    double squares[SHEAF_WIDTH][SHEAF_WIDTH];
-    int32_t wanted; /* Zero, or how many of its nearest hits are all that a lane needs. */
-} sheaf_lane_bounds;
 
 /* The sixteen leaves of queries in one node would each find much the same in the upper levels, so
  * the first to walk leaves this for the rest. */
@@ -107,20 +97,18 @@ typedef struct sheaf_row {
     sheaf_extent extent;
 } sheaf_row;
 
+struct sheaf_seeker;
+
 /* The vector loops of search_loops.h. */
 typedef struct sheaf_search_loops {
     /* Hands each hit to `use` once, in an order that only the walk and the group decide. Returns
-     * the number of tests. `bounds` is read if the scope has box_ids. */
+     * the number of tests. */
     int64_t (*walk)(const sheaf_walk *walk, sheaf_group group, sheaf_walker *walker,
-                    sheaf_lane_bounds *bounds, sheaf_hits_use *use, void *data);
+                    sheaf_hits_use *use, void *data);
     /* Lists the positions that each lane matches among the candidates, and hands them to `use`. */
     void (*spread)(const sheaf_hits *hits, sheaf_lane_use *use, void *data);
-    /* Adds a leaf's hits to the lanes' sieves, and tightens their bounds. Returns the lanes whose
-     * sieves are full of ties, and must be drained. */
-    uint32_t (*sift)(sheaf_sieve *sieves, const sheaf_hits *hits, sheaf_lane_bounds *bounds);
-    /* Takes out the hits that may be among the nearest, and returns how many they are. `to` has
-     * room for k more than the sieve. */
-    int (*drain)(sheaf_sieve *sieve, sheaf_slot *to);
+    /* Finds the nearest to a seeker's query. */
+    void (*seek)(struct sheaf_seeker *seeker);
     /* Appends hits to the rows of a sheaf_row_writer. */
     sheaf_hits_use *write;
     /* Sorts a row, cuts it to its extent, and writes its indices and measured columns. */

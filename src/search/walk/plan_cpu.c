@@ -19,18 +19,9 @@ static const sheaf_search_loops *loops_for(sheaf_simd simd) {
     return &sheaf_search_portable;
 }
 
-/* Among many more points than queries, the box around a group does not tell which way each should
- * look first for its nearest. A query's own guess is better where boxes do not overlap. */
-static bool probes_go_singly(const sheaf_search *search) {
-    const sheaf_scope *scope = &search->scope;
-    int many = search->tree->builder == SHEAF_BUILDER_KD ? 4 : 32;
-    return scope->measure.general || (scope->box_ids && !scope->cell.lattice.periodic &&
-                                      search->queries->finite * many < search->tree->finite);
-}
-
 sheaf_plan sheaf_plan_search(sheaf_context *ctx, const sheaf_search *search) {
     sheaf_plan s = {.walk = {ctx, sheaf_layout_of(search->tree), sheaf_layout_of(search->queries),
-                             &search->scope, probes_go_singly(search)},
+                             &search->scope},
                     .loops = loops_for(ctx->simd),
                     .group_size = SHEAF_WIDTH};
     int64_t queries = s.walk.queries.points;

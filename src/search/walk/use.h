@@ -11,9 +11,9 @@
  * SHEAF_USE_WITH_POINTS is the same, but its NAME_hit has the point's three coordinates in place of
  * its position. A GPU then reads each point once for a whole leaf of queries.
  *
- * SHEAF_USE_WITH_BOUNDS is for a scope that has box_ids. It has no runs, and its NAME_hit ends in
- * one sheaf_slot. It also has NAME_settle, like NAME_end, which may tighten the bound between
- * leaves.
+ * SHEAF_USE_WITH_BOUNDS is for a GPU alone, and a scope that has box_ids. It has no runs, and its
+ * NAME_hit ends in one sheaf_slot. It also has NAME_settle, like NAME_end, which may tighten the
+ * bound between leaves.
  *
  * These are SHEAF_INLINE, in a header that one C file and one CUDA file include. The C file gets
  *

@@ -12,8 +12,7 @@ typedef struct usage {
     const void *job;
     const sheaf_steps *steps;
     sheaf_use_plan plan;
-    char *rooms; /* For each thread's slots and sieves. */
-    size_t room_bytes;
+    sheaf_slot *slots; /* For each lane of each thread. */
 } usage;
 
 /* One task's. */
@@ -21,53 +20,15 @@ typedef struct worker {
     const usage *use;
     sheaf_walker walker;
     sheaf_image image;
-    sheaf_lane_bounds bounds;
     sheaf_totals totals;
     int64_t found[SHEAF_WIDTH];
     sheaf_turn turns[SHEAF_WIDTH];
-    sheaf_sieve sieves[SHEAF_WIDTH];
-    sheaf_slot *drained;
 } worker;
-
-static void publish_bound(worker *t, int lane) {
-    t->bounds.d2[lane] = t->turns[lane].query.bound.d2;
-    t->bounds.id[lane] = t->turns[lane].query.bound.id;
-}
 
 static void use_lane(void *data, int lane, const int32_t *positions, int count) {
     worker *t = data;
     t->use->steps->hits(&t->turns[lane], positions, count, &t->image);
     t->found[lane] += count;
-}
-
-static void use_leaf(void *data, const sheaf_hits *hits) {
-    worker *t = data;
-    for (uint32_t lanes = hits->has.lanes; lanes; lanes &= lanes - 1) {
-        int lane = __builtin_ctz(lanes), count = 0;
-        sheaf_slot slots[SHEAF_WIDTH];
-        for (uint32_t left = hits->chunks->matches[lane]; left; left &= left - 1) {
-            int point = __builtin_ctz(left);
-            slots[count++] =
-                (sheaf_slot){t->bounds.squares[lane][point],
-                             hits->pieces->leaf * SHEAF_WIDTH + point, hits->has.image};
-        }
-        t->use->steps->slots(&t->turns[lane], slots, count);
-        publish_bound(t, lane);
-    }
-}
-
-static void drain(worker *t, uint32_t lanes) {
-    for (; lanes; lanes &= lanes - 1) {
-        int lane = __builtin_ctz(lanes);
-        int count = t->use->walk.loops->drain(&t->sieves[lane], t->drained);
-        t->use->steps->slots(&t->turns[lane], t->drained, count);
-        publish_bound(t, lane);
-    }
-}
-
-static void sift_leaf(void *data, const sheaf_hits *hits) {
-    worker *t = data;
-    drain(t, t->use->walk.loops->sift(t->sieves, hits, &t->bounds));
 }
 
 static void use_hits(void *data, const sheaf_hits *hits) {
@@ -86,20 +47,14 @@ static void use_hits(void *data, const sheaf_hits *hits) {
 
 static void use_group(worker *t, sheaf_group group) {
     const sheaf_plan *s = &t->use->walk;
-    bool bounded = t->use->steps->slots, sifted = bounded && t->use->plan.slots;
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         sheaf_query_load(s->walk.scope, group.leaf * SHEAF_WIDTH + lane, &t->turns[lane].query);
         if (!t->use->steps->begin(&t->turns[lane]))
             group.lanes ^= 1u << lane;
         t->found[lane] = 0;
-        publish_bound(t, lane);
-        if (sifted)
-            sheaf_sieve_reset(&t->sieves[lane]);
     }
-    sheaf_hits_use *use = sifted ? sift_leaf : bounded ? use_leaf : use_hits;
-    t->totals.tests += s->loops->walk(&s->walk, group, &t->walker, &t->bounds, use, t);
-    drain(t, sifted ? group.lanes : 0);
+    t->totals.tests += s->loops->walk(&s->walk, group, &t->walker, use_hits, t);
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         t->use->steps->end(&t->turns[lane]);
@@ -108,40 +63,20 @@ static void use_group(worker *t, sheaf_group group) {
     }
 }
 
-/* Shares a thread's room out to a worker, if there is one, and returns the bytes that it takes. */
-static size_t share_out_room(worker *t, char *room, int k) {
-    size_t end = 0, slots = (size_t)k * sizeof(sheaf_slot);
-    size_t waiting = (size_t)sheaf_sieve_room(k) * sizeof(sheaf_slot);
-    size_t keys = (size_t)sheaf_sieve_keys(k) * sizeof(float);
-    size_t drained = sheaf_carve(&end, waiting + slots);
-    for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
-        size_t at = sheaf_carve(&end, keys + waiting + slots);
-        if (!t)
-            continue;
-        t->sieves[lane] =
-            (sheaf_sieve){k, 0, (float *)(room + at), (sheaf_slot *)(room + at + keys),
-                          (sheaf_slot *)(room + drained)};
-        t->turns[lane].query.slots = (sheaf_slot *)(room + at + keys + waiting);
-    }
-    if (t)
-        t->drained = (sheaf_slot *)(room + drained);
-    return end;
-}
-
 static void use_task(void *data, int64_t task, int thread) {
     const usage *use = data;
     const sheaf_plan *s = &use->walk;
     worker t;
     memset(&t, 0, sizeof t);
-    if (use->rooms)
-        share_out_room(&t, use->rooms + (size_t)thread * use->room_bytes, use->plan.slots);
     t.use = use;
     t.walker = SHEAF_WALKER(thread);
-    t.bounds.wanted = use->plan.slots;
     for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
         t.turns[lane].scope = s->walk.scope;
         t.turns[lane].job = use->job;
         t.turns[lane].query.lane_number = (int32_t)task * SHEAF_WIDTH + lane;
+        if (use->slots)
+            t.turns[lane].query.slots =
+                use->slots + ((size_t)thread * SHEAF_WIDTH + lane) * use->plan.slots;
     }
     int64_t tasks = sheaf_task_count(s), step = use->plan.workers ? use->plan.workers : tasks;
     for (int64_t next = task; next < tasks; next += step)
@@ -157,13 +92,13 @@ static void use_task(void *data, int64_t task, int thread) {
 
 sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const void *job,
                            const sheaf_steps *steps, sheaf_use_plan plan) {
-    usage use = {ctx, sheaf_plan_search(ctx, search), job, steps, plan, NULL, 0};
+    usage use = {ctx, sheaf_plan_search(ctx, search), job, steps, plan, NULL};
     int mark = ctx->scratch_count;
     if (plan.slots) {
-        use.room_bytes = share_out_room(NULL, NULL, plan.slots);
-        use.rooms = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, (size_t)ctx->threads * use.room_bytes,
-                                  "the queries' slots");
-        if (!use.rooms)
+        size_t slots = (size_t)ctx->threads * SHEAF_WIDTH * plan.slots;
+        use.slots =
+            sheaf_scratch(ctx, SHEAF_MEMORY_HOST, slots * sizeof *use.slots, "the queries' slots");
+        if (!use.slots)
             return SHEAF_ERROR_MEMORY;
     }
     /* Which queries share a lane number must not depend on the number of threads. */

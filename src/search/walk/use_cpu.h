@@ -16,8 +16,6 @@ typedef struct sheaf_steps {
     void (*hits)(sheaf_turn *turn, const int32_t *positions, int count, const sheaf_image *image);
     void (*run)(sheaf_turn *turn, sheaf_run run, const sheaf_image *image);
     void (*end)(sheaf_turn *turn);
-    /* With bounds, in place of `hits` and `run`. */
-    void (*slots)(sheaf_turn *turn, const sheaf_slot *hits, int count);
 } sheaf_steps;
 
 sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const void *job,
@@ -71,12 +69,13 @@ sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const
     SHEAF_USE_WITH_RUNS_(name, Job, State)
 
 #define SHEAF_USE_WITH_BOUNDS(name, Job, State)                                                    \
-    static void name##_slots_cpu(sheaf_turn *restrict turn, const sheaf_slot *hits, int count) {   \
-        for (int i = 0; i < count; i++)                                                            \
-            name##_hit(SHEAF_TURN_(turn), hits[i]);                                                \
-        name##_settle(SHEAF_TURN_(turn));                                                          \
-    }                                                                                              \
-    SHEAF_USE_OF_(name, Job, State, .slots = name##_slots_cpu)
+    sheaf_status sheaf_##name##_gpu(sheaf_context *, const sheaf_search *, const Job *,            \
+                                    sheaf_use_plan);                                               \
+    static sheaf_status name(sheaf_context *ctx, const sheaf_search *search, const Job *job,       \
+                             sheaf_use_plan plan) {                                                \
+        return SHEAF_ON_GPU(ctx->gpu) ? sheaf_##name##_gpu(ctx, search, job, plan)                 \
+                                      : SHEAF_ERROR_ARGUMENT;                                      \
+    }
 // NOLINTEND(bugprone-macro-parentheses)
 
 #endif

@@ -1,0 +1,340 @@
+/* One query's walk for its nearest. It measures the sixteen boxes of a node at once, and enters
+ * those that may come before its bound, nearest first. All is in float64.
+ *
+ * The query before it shortens the walk in two ways. The walk starts from a leaf that is known to
+ * be near, and climbs. And it starts with a guess for a bound, so that the candidates are seldom
+ * sorted more than once. If the guess leaves too few, the query walks again with none. */
+#ifndef SHEAF_SEARCH_NEAREST_DESCENT_LOOPS_H
+#define SHEAF_SEARCH_NEAREST_DESCENT_LOOPS_H
+
+#include "search/nearest/bound.h"
+#include "search/nearest/candidate_loops.h"
+#include "search/walk/traversal_loops.h"
+
+/* A constant `plain` specialises the steps for a scope with one cloud in open space, the usual
+ * measure, and no rule about pairs. */
+typedef struct descent {
+    sheaf_seeker *seeker;
+    sheaf_pass pass;
+    double own_limit;    /* The query's outer limit. */
+    double radius_limit; /* No match has a greater square. */
+    double limit;        /* Nor has any that is still wanted. */
+    int64_t full;        /* With this many candidates, the bound is tightened. */
+} descent;
+
+/* A node on the path from the top, with its boxes that are yet to be entered. */
+typedef struct open_node {
+    _Alignas(64) double nearest[SHEAF_WIDTH];
+    double base; /* No box is nearer. */
+    int32_t node;
+    uint32_t open;
+} open_node;
+
+SHEAF_STEP void set_bound(descent *d, double d2, int32_t id) {
+    d->seeker->query.bound = (sheaf_bound){d2, id};
+    d->limit = sheaf_lesser(d->radius_limit, d2 * SHEAF_SAME_ROOT);
+}
+
+SHEAF_LOOP void tighten(descent *d) {
+    sheaf_seeker *s = d->seeker;
+    int64_t last = s->wanted - 1;
+    sort_candidates(s, 0, s->held, last, last);
+    if (s->list.squares[last] <= s->query.bound.d2)
+        set_bound(d, s->list.squares[last], s->walk->tree.ids[s->list.positions[last]]);
+    s->held = s->wanted;
+    d->full = sheaf_most_candidates(s->wanted);
+}
+
+/* The least of some squares, or one that is nearly so. Taking `base` off keeps apart those of a
+ * distant query. */
+SHEAF_STEP int least_lane(const double squares[SHEAF_WIDTH], double base, uint32_t lanes) {
+    enum { NORMAL = 1 << 23, LEFT_OUT = 1 << 29 }; /* Keys are compared as normal floats. */
+    sheaf_floats least = sheaf_floats_all(INFINITY);
+    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_FLOATS) {
+        sheaf_words keys = keys_of(squares + i, base, 0, SHEAF_WIDTH);
+        keys = (keys >> 1 & -SHEAF_WIDTH) + sheaf_words_from(NORMAL + i) +
+               ((((int32_t)lanes & 1 << sheaf_words_from(i)) == 0) & LEFT_OUT);
+        least = i ? sheaf_floats_min(least, (sheaf_floats)keys) : (sheaf_floats)keys;
+    }
+#pragma GCC unroll 4
+    for (int apart = SHEAF_FLOATS / 2; apart; apart /= 2)
+        least = sheaf_floats_min(least, (sheaf_floats)sheaf_swap_lanes((sheaf_words)least, apart));
+    return ((sheaf_words)least)[0] % SHEAF_WIDTH;
+}
+
+SHEAF_STEP measuring measuring_from(const descent *d, const void *stored, double *sizes) {
+    return (measuring){d->seeker->walk, d->seeker->query.position, stored, sizes};
+}
+
+SHEAF_STEP void measure_leaf_points(const descent *d, int32_t leaf, double *squares, bool plain) {
+    const sheaf_walk *walk = d->seeker->walk;
+    const bool wide = walk->tree.wide;
+    const void *stored = sheaf_leaf_at(&walk->tree, leaf, wide);
+    if (!plain && walk->scope->measure.general) {
+        measure_sizes(measuring_from(d, stored, squares), TO_POINTS);
+        return;
+    }
+    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_DOUBLES) {
+        sheaf_doubles v[3];
+        for (int a = 0; a < 3; a++) {
+            v[a] = leaf_coordinates(stored, a * SHEAF_WIDTH + i, wide) - d->seeker->query.at[a];
+            if (!plain)
+                v[a] += d->pass.image.move[a];
+        }
+        sheaf_words_store(squares + i, (sheaf_words)((v[0] * v[0] + v[1] * v[1]) + v[2] * v[2]));
+    }
+}
+
+/* See sheaf_nearest_square. */
+SHEAF_STEP void open_boxes(const descent *d, int level, int32_t node, open_node *to, bool plain) {
+    const sheaf_walk *walk = d->seeker->walk;
+    const sheaf_sides *sides = sheaf_node_at(&walk->tree, level, node);
+    to->node = node;
+    to->open = plain ? sheaf_live_lanes(walk->tree.levels.size[level] - node * SHEAF_WIDTH)
+                     : sheaf_children_in(&d->pass, level, node);
+    if (!plain && walk->scope->measure.general) {
+        measure_sizes(measuring_from(d, sides, to->nearest), TO_NEAREST);
+        return;
+    }
+    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_DOUBLES) {
+        sheaf_doubles gap[3];
+        for (int a = 0; a < 3; a++) {
+            double at = d->seeker->query.at[a];
+            sheaf_doubles above = sheaf_doubles_load(sides[a].lo + i) - at;
+            sheaf_doubles below = at - sheaf_doubles_load(sides[a].hi + i);
+            if (!plain) {
+                above += d->pass.image.move[a];
+                below -= d->pass.image.move[a];
+            }
+            gap[a] = sheaf_doubles_max(sheaf_doubles_max(above, below), sheaf_doubles_all(0));
+        }
+        sheaf_words_store(to->nearest + i,
+                          (sheaf_words)((gap[0] * gap[0] + gap[1] * gap[1]) + gap[2] * gap[2]));
+    }
+}
+
+/* Of the points of a leaf that are within the limit, those that match. It puts sizes in the place
+ * of their estimates. */
+SHEAF_LOOP uint32_t keep_matches(const descent *d, int32_t leaf, double *squares, uint32_t near) {
+    const sheaf_scope *scope = d->seeker->walk->scope;
+    const sheaf_query *query = &d->seeker->query;
+    const bool estimated = scope->measure.norm == SHEAF_NORM_POWERS;
+    near &= sheaf_children_in(&d->pass, -1, leaf);
+    if (!estimated && !sheaf_has_pair_rule(scope) && !sheaf_scope_filters(scope))
+        return near;
+    for (uint32_t left = near; left; left &= left - 1) {
+        int lane = __builtin_ctz(left);
+        int32_t position = leaf * SHEAF_WIDTH + lane;
+        if (estimated)
+            squares[lane] = sheaf_size_to_point(scope, query->position, position);
+        bool matches = squares[lane] <= d->limit;
+        if (sheaf_has_pair_rule(scope))
+            matches &= squares[lane] <= sheaf_pair_limit(scope, scope->values[query->position],
+                                                         scope->values[position]);
+        if (scope->half)
+            matches &= sheaf_view_id(&scope->tree, position) >=
+                       sheaf_half_from(query->id, d->pass.image.code);
+        if (matches && scope->nearest_image)
+            matches = sheaf_image_is_nearest(scope, &d->pass, query->at, position);
+        near ^= (uint32_t)!matches << lane;
+    }
+    return near;
+}
+
+SHEAF_STEP void test_leaf(descent *d, int32_t leaf, double base, bool plain) {
+    sheaf_seeker *s = d->seeker;
+    _Alignas(64) double squares[SHEAF_WIDTH];
+    measure_leaf_points(d, leaf, squares, plain);
+    s->tests += SHEAF_WIDTH;
+    uint32_t matched = sizes_within(squares, d->limit, NULL);
+    if (s->walk->scope->exclude_self && leaf == s->query.position / SHEAF_WIDTH &&
+        !d->pass.image.code)
+        matched &= ~(1u << s->query.position % SHEAF_WIDTH);
+    if (!plain && matched)
+        matched = keep_matches(d, leaf, squares, matched);
+    if (!s->use->sort) {
+        s->held += __builtin_popcount(matched);
+        if (s->held >= s->wanted)
+            set_bound(d, -1, 0);
+        return;
+    }
+    if (s->wanted == 1) { /* Any match is a bound. */
+        if (!matched)
+            return;
+        double least = squares[least_lane(squares, base, matched)];
+        if (least < s->query.bound.d2) {
+            /* It may be surely nearer than the only one so far. */
+            s->held -= (s->held == 1) & (least * SHEAF_SAME_ROOT < s->list.squares[0]);
+            set_bound(d, least, INT32_MAX);
+        }
+        matched &= sizes_within(squares, d->limit, NULL);
+    }
+    pack_squares(s->list.squares + s->held, squares, matched);
+    for (int i = 0; !plain && s->list.images && i < SHEAF_WIDTH; i++)
+        s->list.images[s->held + i] = d->pass.image.code;
+    s->held += pack_numbers(s->list.positions + s->held, leaf, matched);
+    if (s->held >= d->full)
+        tighten(d);
+}
+
+/* Whether a box that is within the limit may hold a match that comes before the bound. */
+SHEAF_LOOP bool may_hold(const descent *d, int32_t index, double nearest) {
+    const sheaf_seeker *s = d->seeker;
+    const sheaf_scope *scope = s->walk->scope;
+    const sheaf_bound bound = s->query.bound;
+    const double least_id = s->walk->tree.least_ids[index];
+    if (s->last_ids && s->last_ids[index] < s->query.id)
+        return false;
+    if (scope->box_radii &&
+        nearest > sheaf_greater(d->own_limit, sheaf_outer_limit(scope, scope->box_radii[index])))
+        return false;
+    /* An estimate never ties, so it would not prune duplicates. */
+    if (scope->measure.norm == SHEAF_NORM_POWERS && least_id > bound.id && nearest < bound.d2 &&
+        !(nearest <= sure_estimate(&scope->measure, bound.d2)))
+        nearest = sheaf_size_to_box(scope, s->query.position, index, false);
+    return sheaf_may_precede(nearest, least_id, bound);
+}
+
+/* Among boxes that tie with the bound, as duplicates do, the one with the least index tightens it
+ * most. This closes those that cannot, and returns that one, or -1. */
+SHEAF_LOOP int least_index_lane(const descent *d, int level, open_node *n) {
+    const sheaf_walk *walk = d->seeker->walk;
+    int32_t first = sheaf_summary_index(&walk->scope->tree, level, n->node * SHEAF_WIDTH);
+    const double *ids = walk->tree.least_ids + first;
+    int best = -1;
+    for (uint32_t left = n->open; left; left &= left - 1) {
+        int lane = __builtin_ctz(left);
+        if (!may_hold(d, first + lane, n->nearest[lane]))
+            n->open ^= 1u << lane;
+        else if (best < 0 || ids[lane] < ids[best])
+            best = lane;
+    }
+    return best;
+}
+
+/* Takes the next box to enter off a node, or returns -1. */
+SHEAF_STEP int next_box(const descent *d, int level, open_node *n, bool plain) {
+    while ((n->open &= sizes_within(n->nearest, d->limit, NULL))) {
+        int lane = least_lane(n->nearest, n->base, n->open);
+        if (!(n->nearest[lane] < d->seeker->query.bound.d2) &&
+            (lane = least_index_lane(d, level, n)) < 0)
+            break;
+        n->open ^= 1u << lane;
+        int32_t box = n->node * SHEAF_WIDTH + lane;
+        if (plain || may_hold(d, sheaf_summary_index(&d->seeker->walk->scope->tree, level, box),
+                              n->nearest[lane]))
+            return lane;
+    }
+    return -1;
+}
+
+/* Walks a pass from the top, or from the leaf `start` if that is not negative. */
+SHEAF_STEP void descend_as(descent *d, int32_t start, bool plain) {
+    const int top = d->seeker->walk->tree.levels.count - 1;
+    open_node path[SHEAF_MAX_LEVELS];
+    int level = start < 0 ? top : 0;
+    for (int up = level; up <= top; up++) {
+        int32_t box = start < 0 ? 0 : start >> SHEAF_WIDTH_BITS * up;
+        open_boxes(d, up, box / SHEAF_WIDTH, &path[up], plain);
+        path[up].open &= ~((uint32_t)(start >= 0) << box % SHEAF_WIDTH);
+        path[up].base = 0;
+    }
+    if (start >= 0)
+        test_leaf(d, start, 0, plain);
+    while (level <= top) {
+        open_node *n = &path[level];
+        int lane = next_box(d, level, n, plain);
+        if (lane < 0) {
+            level++;
+        } else if (level) {
+            if (sheaf_seeker_stops(d->seeker))
+                return;
+            open_boxes(d, --level, n->node * SHEAF_WIDTH + lane, n - 1, plain);
+            n[-1].base = n->nearest[lane];
+        } else {
+            test_leaf(d, n->node * SHEAF_WIDTH + lane, n->nearest[lane], plain);
+        }
+    }
+}
+
+SHEAF_LOOP void descend(descent *d, int32_t start) {
+    descend_as(d, start, false);
+}
+
+/* Walks the query's cloud, and then its images by shells. */
+SHEAF_LOOP void descend_images(descent *d, int32_t start) {
+    const sheaf_seeker *s = d->seeker;
+    const sheaf_scope *scope = s->walk->scope;
+    d->pass.image = (sheaf_image){0, {0, 0, 0}};
+    descend(d, start);
+    if (!d->pass.cell->lattice.periodic)
+        return;
+    const double *at = s->query.at;
+    sheaf_reach reach = {{{at[0], at[1], at[2]}, {at[0], at[1], at[2]}}, d->own_limit, 0};
+    for (sheaf_images images = sheaf_images_start();;) {
+        reach.bound = s->query.bound.d2;
+        if (!sheaf_images_widen(d->pass.cell, &reach.box, sheaf_images_radius(scope, &reach),
+                                &images))
+            return;
+        while (sheaf_images_next(&d->pass.cell->lattice, &images, &d->pass.image)) {
+            if (sheaf_is_stopping(s->walk->ctx, s->thread))
+                return;
+            descend(d, -1);
+        }
+    }
+}
+
+SHEAF_STEP int32_t first_leaf(const descent *d) {
+    const sheaf_seeker *s = d->seeker;
+    /* Among duplicates, the least indices are the nearest to all. */
+    bool own =
+        s->walk->queries.leaves == s->walk->tree.leaves && (s->last_leaf < 0 || s->last_square > 0);
+    int32_t leaf = own ? s->query.position / SHEAF_WIDTH : s->last_leaf;
+    bool in_pass = leaf >= d->pass.first / SHEAF_WIDTH && leaf <= (d->pass.end - 1) / SHEAF_WIDTH;
+    return in_pass ? leaf : -1;
+}
+
+SHEAF_LOOP void seek_nearest(sheaf_seeker *s) {
+    const sheaf_scope *scope = s->walk->scope;
+    const int32_t position = s->query.position;
+    const bool plain = !scope->measure.general && !scope->cell.lattice.periodic &&
+                       !scope->tree.clouds && !sheaf_has_pair_rule(scope) && !scope->half;
+    descent d = {s,
+                 sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0),
+                 scope->values ? sheaf_outer_limit(scope, scope->values[position]) : scope->ball.r2,
+                 0,
+                 0,
+                 0};
+    d.radius_limit = scope->box_radii ? scope->ball.r2 : d.own_limit;
+    s->held = 0;
+    if (d.pass.first >= d.pass.end)
+        return;
+    const int32_t start = first_leaf(&d);
+    bool whole;
+    double guess = s->wanted > 1 && s->last_leaf >= 0 ? s->last_square * s->growth : INFINITY;
+    for (;; guess = INFINITY) {
+        s->held = 0;
+        set_bound(&d, guess, INT32_MAX);
+        d.full = guess < INFINITY || s->wanted == 1 ? sheaf_most_candidates(s->wanted) : s->wanted;
+        if (plain)
+            descend_as(&d, start, true);
+        else
+            descend_images(&d, start);
+        if (!s->use->sort || s->stopped) {
+            s->held = sheaf_least(s->held, s->wanted);
+            return;
+        }
+        if (s->held > 1)
+            sort_candidates(s, 0, s->held, 0, s->wanted - 1);
+        s->held = sheaf_least(s->held, s->wanted);
+        whole = s->held == s->wanted && s->list.squares[s->held - 1] <= guess;
+        if (whole || guess >= d.radius_limit)
+            break;
+    }
+    s->last_leaf = s->held && s->follows ? s->list.positions[0] / SHEAF_WIDTH : -1;
+    s->last_square = whole ? s->list.squares[s->held - 1] : INFINITY;
+    if (s->use->sort == SHEAF_SORT_INDEX)
+        sort_by_index(s);
+}
+
+#endif
