@@ -58,6 +58,8 @@ static void describe_inputs(const job *j) {
     }
     if (given(RADIUS))
         json_real("radius", j->request->radius);
+    if (given(K))
+        json_whole("k", j->request->k);
 }
 
 static void describe_run(const command *c, const job *j) {

@@ -15,7 +15,7 @@ static outcome check_required(const command *c) {
         return MISUSE("CLOUD is missing: %s %s %s", PROGRAM.name, c->name, c->usage);
     for (size_t i = 0; i < sizeof c->required / sizeof *c->required; i++) {
         flag_id id = c->required[i].flag;
-        if (id && !given(id) && !is_excluded(id))
+        if (id && !given(id) && !given(c->alternative) && !is_excluded(id))
             return MISUSE("%s: %s is missing: %s %s %s", flags[id].name, c->required[i].what,
                           PROGRAM.name, c->name, c->usage);
     }

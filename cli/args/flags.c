@@ -22,7 +22,7 @@ flag flags[FLAG_END] = {
     [QUERY_BATCHES] = FLAG("--query-batches", "FILE", "The same for the queries or boxes."),
     [RADIUS] = FLAG("-r", "R", "The radius, in the cloud's unit, from 0 to inf.",
                     .known_as = "radius cutoff eps"),
-    [K] = FLAG("-k", "K", "How many to find.", .known_as = "neighbours"),
+    [K] = FLAG("-k", "K", "The number of nearest points.", .known_as = "neighbours"),
     [MAX_DISTANCE] =
         FLAG("--max-distance", "R", "Leave out those farther than R.", .known_as = "r radius"),
     [MIN_POINTS] = FLAG("--min-points", "M", "DBSCAN: a core point has M within R, itself too.",

@@ -132,6 +132,11 @@ outcome parse_request(request *r) {
     return DONE;
 }
 
+double limit_of(flag_id id, double distance) {
+    /* To the library zero is no limit. The least number above it has the same square. */
+    return given(id) ? fmax(distance, DBL_TRUE_MIN) : INFINITY;
+}
+
 static outcome fit_cell(const request *r, int dims, sheaf_tree_options *tree) {
     uint32_t all = (1U << dims) - 1;
     bool lengths = r->cell_numbers == dims;

@@ -45,6 +45,7 @@ typedef struct command {
         flag_id flag;
         const char *what;
     } required[2];
+    flag_id alternative;       /* Optional: a flag that will do in place of the required ones. */
     array_set arrays;          /* All that it may write. */
     array_set (*chosen)(void); /* Those that the flags ask for. NULL if it writes none. */
     bool keeps_cloud;          /* Its search reads the points, and not only their tree. */

@@ -2,15 +2,11 @@
 #include "commands/rows.h"
 #include "plot/rows.h"
 
-#include <float.h>
-#include <math.h>
-
 static sheaf_status search(job *j, const sheaf_row_stream *stream) {
     const request *r = j->request;
-    /* To the library zero is no limit. The least number above it has the same square. */
-    double reach = given(MAX_DISTANCE) ? fmax(r->max_distance, DBL_TRUE_MIN) : INFINITY;
     sheaf_nearest_options options =
-        SHEAF_NEAREST(.k = r->k, .max_distance = reach, .queries = input_points(&j->in, QUERIES),
+        SHEAF_NEAREST(.k = r->k, .max_distance = limit_of(MAX_DISTANCE, r->max_distance),
+                      .queries = input_points(&j->in, QUERIES),
                       .query_offsets = j->in.offsets[QUERY_BATCHES], .sort = r->sort,
                       .exclude_self = given(NO_SELF), .nearest_image = given(NEAREST_IMAGE),
                       .distances = given(WITH_DISTANCES) || given(PLOT),

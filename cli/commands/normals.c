@@ -19,10 +19,12 @@ static outcome search(job *j) {
         SHEAF_MOMENTS(.counts = values[COUNTS], .centroids = values[CENTROIDS],
                       .covariances = values[COVARIANCES], .eigenvalues = values[EIGENVALUES],
                       .normals = values[NORMALS]);
+    const request *r = j->request;
     sheaf_moment_options options =
-        SHEAF_MOMENT(.radius = j->request->radius, .queries = input_points(&j->in, QUERIES),
+        SHEAF_MOMENT(.radius = given(K) ? limit_of(RADIUS, r->radius) : r->radius, .k = r->k,
+                     .queries = input_points(&j->in, QUERIES),
                      .query_offsets = j->in.offsets[QUERY_BATCHES],
-                     .viewpoint = given(VIEWPOINT) ? j->request->viewpoint : NULL,
+                     .viewpoint = given(VIEWPOINT) ? r->viewpoint : NULL,
                      .exclude_self = given(NO_SELF), .nearest_image = given(NEAREST_IMAGE));
     return check_search(j, sheaf_search_moments(j->ctx, j->tree, &options, &moments, &j->totals));
 }
@@ -35,9 +37,10 @@ static void describe(const job *j) {
         found += !isnan(normals[i * r->dims]);
     json_whole("pairs", j->totals.needed);
     json_whole("normals", found);
-    summary("normals  %" PRId64 ", from %.1f neighbours within %s", found,
-            r->rows ? (double)j->totals.needed / (double)r->rows : 0,
-            exact(j->request->radius).text);
+    summary("normals  %" PRId64 ", from %.1f%s neighbours", found,
+            r->rows ? (double)j->totals.needed / (double)r->rows : 0, given(K) ? " nearest" : "");
+    if (given(RADIUS))
+        summary(" within %s", exact(j->request->radius).text);
     if (found < r->rows)
         summary(" (%" PRId64 " points have too few, and get NaN)", r->rows - found);
     summary("\n");
@@ -45,7 +48,11 @@ static void describe(const job *j) {
 
 static outcome plot(const job *j, FILE *png) {
     char title[TITLE_BYTES];
-    snprintf(title, sizeof title, "normals from the points within %g", j->request->radius);
+    int end = given(K) ? snprintf(title, sizeof title, "normals from the %" PRId64 " nearest",
+                                  j->request->k)
+                       : snprintf(title, sizeof title, "normals from the points");
+    if (given(RADIUS))
+        snprintf(title + end, sizeof title - (size_t)end, " within %g", j->request->radius);
     return picture_normals(png, input_points(&j->in, query_input()), title,
                            j->result.values[NORMALS]);
 }
@@ -53,15 +60,18 @@ static outcome plot(const job *j, FILE *png) {
 const command NORMALS_COMMAND = {
     .name = "normals",
     .known_as = "moments",
-    .usage = "CLOUD -r R",
-    .purpose = "Fits a plane to the points within R of each point.",
-    .details = "A folder gets normals.npy, eigenvalues.npy (least first) and counts.npy. PATH may\n"
+    .usage = "CLOUD (-r R | -k K)",
+    .purpose = "Fits a plane to the points within R of each point, or its K nearest.",
+    .details = "With both -r and -k, it takes the K nearest of those within R.\n"
+               "A folder gets normals.npy, eigenvalues.npy (least first) and counts.npy. PATH may\n"
                "also end in .npz, .csv, .ply or .las. --plot draws the normals as a .png.",
     .examples = "  sheaf normals scan.ply -r 0.05 --viewpoint 0,0,1.7 -o oriented.ply\n"
+                "  sheaf normals sweep.bin -k 20 -o normals.csv\n"
                 "  sheaf normals forest.laz -r 0.5 --centroids --covariances -o features",
-    .flags = SEARCH_FLAGS(RADIUS, VIEWPOINT, WITH_CENTROIDS, WITH_COVARIANCES, QUERIES, NO_SELF,
+    .flags = SEARCH_FLAGS(RADIUS, K, VIEWPOINT, WITH_CENTROIDS, WITH_COVARIANCES, QUERIES, NO_SELF,
                           CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
     .required = {{RADIUS, "the radius"}},
+    .alternative = K,
     .arrays = MOMENT_ARRAYS,
     .chosen = chosen,
     .search = search,

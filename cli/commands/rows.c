@@ -141,10 +141,8 @@ void describe_pairs(const job *j) {
 void describe_rows(const job *j) {
     const sheaf_totals *totals = &j->totals;
     describe_pairs(j);
-    if (given(K)) {
-        json_whole("k", j->request->k);
+    if (given(K))
         return;
-    }
     json_text("strategy", sheaf_strategy_name((sheaf_strategy)totals->strategy));
     summary("strategy %s\n", sheaf_strategy_name((sheaf_strategy)totals->strategy));
 }

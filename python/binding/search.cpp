@@ -130,6 +130,21 @@ nb::tuple whole(Context &context, Tree &tree, const nb::kwargs &given) {
         dict_of(rows.totals));
 }
 
+void nearest_dense(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    auto buffers = with_defaults<sheaf_buffers>();
+    void *distances = nullptr;
+    fields.read("capacity", buffers.capacity), fields.read("indices", buffers.indices);
+    fields.read("distances", distances);
+    buffers.distances = static_cast<double *>(distances); /* The dtype says which is used. */
+    buffers.distances_f32 = static_cast<float *>(distances);
+    auto options = nearest_options(fields);
+    options.distances = true;
+    buffers.memory = options.memory;
+    sheaf_totals totals; /* With none, a GPU would order the queries by the slower builder. */
+    search(context, tree, fields, sheaf_search_nearest_dense, &options, &buffers, &totals);
+}
+
 struct Consumer {
     const nb::callable &function;
     int64_t dims;
@@ -210,7 +225,7 @@ void moments(Context &context, Tree &tree, const nb::kwargs &given) {
     Fields fields(given);
     auto options = with_defaults<sheaf_moment_options>();
     READ(radius), READ(queries), READ(query_offsets), READ(viewpoint), READ(exclude_self);
-    READ(nearest_image);
+    READ(nearest_image), READ(k);
     const sheaf_moments arrays = moment_arrays(fields);
     search(context, tree, fields, sheaf_search_moments, &options, &arrays, nullptr);
 }
@@ -245,6 +260,7 @@ void bind_search(nb::module_ &module) {
     module.def("refit", refit).def("order", order);
     module.def("radius", whole<radius_options, sheaf_search_radius>);
     module.def("nearest", whole<nearest_options, sheaf_search_nearest>);
+    module.def("nearest_dense", nearest_dense);
     module.def("box", whole<box_options, sheaf_search_box>);
     module.def("radius_chunks", in_chunks<radius_options, sheaf_search_radius_chunks>);
     module.def("nearest_chunks", in_chunks<nearest_options, sheaf_search_nearest_chunks>);

@@ -64,6 +64,11 @@ class NearestOptions(NeighbourOptions, EntryOptions, StorageOptions, total=False
     p: float
 
 
+class DenseOptions(NeighbourOptions, total=False):
+    p: float
+    dtype: Any
+
+
 class BoxOptions(QueryOptions, total=False):
     sort: Literal["index"] | None
     edges: bool

@@ -7,6 +7,7 @@ from ._backends import Array
 from ._options import (
     BoxOptions,
     CountOptions,
+    DenseOptions,
     NearestOptions,
     NeighbourOptions,
     PairOptions,
@@ -34,6 +35,10 @@ class Nearest(TreeOptions, NearestOptions, total=False):
     pass
 
 
+class Dense(TreeOptions, DenseOptions, total=False):
+    pass
+
+
 class Box(TreeOptions, BoxOptions, total=False):
     pass
 
@@ -43,6 +48,7 @@ class BoxCounts(TreeOptions, QueryOptions, total=False):
 
 
 class Normals(TreeOptions, NeighbourOptions, total=False):
+    k: int | None
     viewpoint: Array | None
 
 
@@ -95,6 +101,18 @@ def knn(points: Array, k: int, queries: Array | None = None, **options: Unpack[N
     return tree.knn(k, queries, **rest)
 
 
+def nearest(
+    points: Array,
+    k: int,
+    queries: Array | None = None,
+    max_distance: float | None = None,
+    **options: Unpack[Dense],
+) -> tuple[Array, Array]:
+    """The distances and indices of the `k` nearest, as two matrices. See `Tree.nearest`."""
+    tree, rest = build(points, options)
+    return tree.nearest(k, queries, max_distance, **rest)
+
+
 def box(points: Array, lower: Array, upper: Array, **options: Unpack[Box]) -> Rows:
     """The points in each box, its bounds included."""
     tree, rest = build(points, options)
@@ -113,7 +131,7 @@ def cluster(points: Array, r: float, min_points: int = 1, **options: Unpack[Tree
 
 
 def moments(
-    points: Array, r: float, queries: Array | None = None, **options: Unpack[Normals]
+    points: Array, r: float | None = None, queries: Array | None = None, **options: Unpack[Normals]
 ) -> Moments:
     """The count, centroid, covariance, eigenvalues and normal of each neighbourhood."""
     tree, rest = build(points, options)
@@ -121,7 +139,7 @@ def moments(
 
 
 def normals(
-    points: Array, r: float, queries: Array | None = None, **options: Unpack[Normals]
+    points: Array, r: float | None = None, queries: Array | None = None, **options: Unpack[Normals]
 ) -> Array:
     """The unit normal of each neighbourhood. See `Tree.normals`."""
     tree, rest = build(points, options)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import operator
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar, Unpack
 
@@ -14,6 +15,7 @@ from ._chunks import chunks_or_cpu, copied, in_chunks
 from ._contexts import CPU, choose_device
 from ._inputs import (
     BUILDERS,
+    FLOATS,
     SORTS,
     STRATEGIES,
     EdgeOrder,
@@ -32,6 +34,7 @@ from ._options import (
     SEARCH_OPTIONS,
     BoxOptions,
     CountOptions,
+    DenseOptions,
     HitOptions,
     NearestOptions,
     NeighbourOptions,
@@ -51,6 +54,11 @@ class Request(NamedTuple):
     backend: Backend  # Of the answer.
     rows: int
     fields: dict[str, Any]
+
+
+def as_limit(distance: float | None) -> float | None:
+    """Zero is the C API's word for no limit. The square of the least float is zero too."""
+    return math.ulp(0) if distance == 0 else distance
 
 
 class Tree:
@@ -172,6 +180,27 @@ class Tree:
             _core.nearest_chunks, self._nearest_request(k, queries, options), budget
         )
 
+    def nearest(
+        self,
+        k: int,
+        queries: Array | None = None,
+        max_distance: float | None = None,
+        **options: Unpack[DenseOptions],
+    ) -> tuple[Array, Array]:
+        """The distances and indices of `knn` as two matrices, with `k` columns and a row a query.
+
+        A row with fewer ends in distances of infinity and indices of -1.
+        """
+        if unknown := options.keys() - DenseOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        request = self._nearest_request(k, queries, {**options, "max_distance": max_distance})
+        real, width = FLOATS[request.fields.get("dtype", 2) - 1], max(operator.index(k), 0)
+        request.fields["capacity"] = request.rows * width
+        made = self._fill(
+            _core.nearest_dense, request, distances=(real, width), indices=("int32", width)
+        )
+        return made["distances"], made["indices"]
+
     def box(self, lower: Array, upper: Array, **options: Unpack[BoxOptions]) -> Rows:
         """The points in each box, its bounds included."""
         return self._rows(_core.box, self._box_request(lower, upper, options))
@@ -193,15 +222,19 @@ class Tree:
 
     def moments(
         self,
-        r: float,
+        r: float | None = None,
         queries: Array | None = None,
         *,
+        k: int | None = None,
         viewpoint: Array | None = None,
         **options: Unpack[NeighbourOptions],
     ) -> Moments:
-        """The count, centroid, covariance, eigenvalues and normal of each query's neighbours."""
+        """The count, centroid, covariance, eigenvalues and normal of each query's neighbours.
+
+        They are those within `r`, or the `k` nearest, or with both the `k` nearest within `r`.
+        """
         vector, matrix = ("float64", self.dims), ("float64", self.dims, self.dims)
-        request = self._moments_request(r, queries, viewpoint, options)
+        request = self._moments_request(r, k, queries, viewpoint, options)
         return Moments(
             **self._fill(
                 _core.moments,
@@ -216,14 +249,15 @@ class Tree:
 
     def normals(
         self,
-        r: float,
+        r: float | None = None,
         queries: Array | None = None,
         *,
+        k: int | None = None,
         viewpoint: Array | None = None,
         **options: Unpack[NeighbourOptions],
     ) -> Array:
-        """The unit normal of each query's neighbours, facing `viewpoint`. NaN if they are too few."""
-        request = self._moments_request(r, queries, viewpoint, options)
+        """The unit normals of `moments` alone, facing `viewpoint`. NaN with too few neighbours."""
+        request = self._moments_request(r, k, queries, viewpoint, options)
         return self._fill(_core.moments, request, normals=("float64", self.dims))["normals"]
 
     def pair_counts(
@@ -337,11 +371,8 @@ class Tree:
     def _nearest_request(
         self, k: int, queries: Array | None, options: Mapping[str, Any]
     ) -> Request:
-        request = self._request(queries, options, k=k)
-        # Zero is the C API's word for no limit. The square of the least float is zero too.
-        if options.get("max_distance") == 0:
-            request.fields["max_distance"] = math.ulp(0)
-        return request
+        limit = as_limit(options.get("max_distance"))
+        return self._request(queries, options, k=k, max_distance=limit)
 
     def _box_request(self, lower: Array, upper: Array, options: Mapping[str, Any]) -> Request:
         request = self._request(lower, options, "lower")
@@ -349,11 +380,21 @@ class Tree:
         return request
 
     def _moments_request(
-        self, r: float, queries: Array | None, viewpoint: Array | None, options: Mapping[str, Any]
+        self,
+        r: float | None,
+        k: int | None,
+        queries: Array | None,
+        viewpoint: Array | None,
+        options: Mapping[str, Any],
     ) -> Request:
+        if r is None and k is None:
+            raise TypeError("the neighbours need a radius r, a number k, or both")
         if viewpoint is not None:
             viewpoint = on_host(viewpoint, "viewpoint", "float64", self.dims)
-        return self._request(queries, options, radius=float(r), viewpoint=viewpoint)
+        radius = None if r is None else float(r)
+        if positive("k", k):
+            radius = as_limit(radius)
+        return self._request(queries, options, radius=radius, k=k, viewpoint=viewpoint)
 
     def _call(self, search: Callable[..., T], request: Request, **fields: object) -> T:
         backend = request.backend

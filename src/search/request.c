@@ -146,7 +146,7 @@ static sheaf_status order_queries(sheaf_context *ctx, sheaf_search *s) {
     if (q->boxes)
         SHEAF_TRY(sheaf_box_middles(ctx, &s->scope.lower, &s->scope.upper, &queries));
     /* On a GPU the curve builder waits to check its keys. */
-    sheaf_tree_plan plan = {q->must_not_wait ? SHEAF_BUILDER_KD : SHEAF_BUILDER_AUTO,
+    sheaf_tree_plan plan = {ctx->gpu && q->must_not_wait ? SHEAF_BUILDER_KD : SHEAF_BUILDER_AUTO,
                             s->tree->lattice,
                             q->options.query_offsets,
                             s->tree->clouds,
@@ -201,7 +201,8 @@ static sheaf_status cut_radius(sheaf_context *ctx, sheaf_search *s, double radiu
     double longest_row = (double)s->tree->count;
     scope->ball = sheaf_ball_of(radius, radius * radius);
     for (int a = 0; a < 3; a++) {
-        scope->cell.span[a] = fmin(scope->cell.span[a], radius * scope->cell.lattice.dual_length[a]);
+        scope->cell.span[a] =
+            fmin(scope->cell.span[a], radius * scope->cell.lattice.dual_length[a]);
         longest_row *= sheaf_images_within(scope->cell.span[a]);
     }
     if (s->tree->count && !options->nearest_image && longest_row < (double)options->cap)
@@ -219,7 +220,8 @@ static sheaf_status limit_images(sheaf_context *ctx, sheaf_search *s) {
         if (!(scope->cell.lattice.periodic >> a & 1))
             continue;
         double span = scope->ball.r * scope->cell.lattice.dual_length[a];
-        scope->cell.span[a] = wanted ? fmin(span, span_of_nearest(&scope->cell.lattice, a, wanted)) : span;
+        scope->cell.span[a] =
+            wanted ? fmin(span, span_of_nearest(&scope->cell.lattice, a, wanted)) : span;
         bool too_far = scope->cell.span[a] > SHEAF_MOST_SPAN + SHEAF_WRAP_SLACK;
         s->radius_was_cut |= too_far;
         if (too_far && !q->nearest)

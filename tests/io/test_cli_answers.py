@@ -61,6 +61,18 @@ class Answers(CliTest):
         self.answer("normals p.npy -r inf --queries cloud.npy")
         self.assertEqual(self.saved("counts"), [5] * 200)
 
+    def test_normals_of_the_nearest(self):
+        wall = [[7, y, z] for y in (-1, 1) for z in (-2, 2)]
+        save_cloud(self.dir / "p.npy", [*wall, [99, 0, 0]])
+        report = self.answer("normals p.npy -k 3 --viewpoint 8,0,0")
+        self.assert_near(self.saved("normals", (3,))[:12], [1, 0, 0] * 4)
+        self.assertEqual((report["k"], report["normals"], report["pairs"]), (3, 5, 15))
+        self.assertNotIn("radius", report)
+        for radius, counts in (5, [3, 3, 3, 3, 1]), (2, [2, 2, 2, 2, 1]), (0, [1] * 5):
+            self.answer(f"normals p.npy -k 3 -r {radius}")
+            self.assertEqual(self.saved("counts"), counts)
+        self.assertIn("-k K", self.sheaf("normals", "p.npy").stderr)
+
     def test_duplicates_across_a_cells_face_have_no_spread(self):
         cell = f"--cell=10,0,0,{10 * math.cos(math.pi / 2)},10,0,0,0,10"
         save_cloud(self.dir / "query.npy", [[5, 9.99, 5]])

@@ -57,6 +57,33 @@ def test_nearest(library, rng):
     assert listed(tree.knn(200, max_distance=0), library.get) == within(points, 0)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_nearest_as_matrices(library, rng, dtype):
+    points, queries = rng.integers(0, 5, (60, 3)).astype("float32"), rng.random((30, 3)) * 4
+    points[3] = queries[5] = np.nan
+    tree = sheaf.Tree(library.put(points), **library.options)
+    for k, asked, limit in (1, queries, None), (7, None, 0), (9, queries, 1.1), (70, None, np.inf):
+        given = None if asked is None else library.put(asked)
+        distances, indices = map(library.get, tree.nearest(k, given, limit, dtype=dtype))
+        all_distances = np.pad(
+            np.sqrt(squares(points, asked)), [(0, 0), (0, k)], constant_values=np.inf
+        )
+        all_distances[~(all_distances <= (np.inf if limit is None else limit))] = np.inf
+        order = np.argsort(all_distances, kind="stable")[:, :k]
+        expected = np.take_along_axis(all_distances, order, 1)
+        assert (distances.dtype, indices.dtype) == (dtype, np.int32)
+        assert np.array_equal(distances, expected.astype(dtype))
+        assert np.array_equal(indices, np.where(expected < np.inf, order, -1))
+
+
+def test_nearest_in_one_call(library):
+    line = library.put([0.5, 2, 9.5])
+    found = sheaf.nearest(line, 1, cell=10.0, exclude_self=True, **library.options)
+    assert [library.get(x).tolist() for x in found] == [[[1], [1.5], [1]], [[2], [0], [0]]]
+    _, indices = sheaf.nearest(line, 2, line[:0], **library.options)
+    assert library.get(indices).shape == (0, 2)
+
+
 def test_boxes(library, rng):
     points, lower = rng.random((300, 2)), rng.random((20, 2))
     upper = lower + 0.3
@@ -136,6 +163,21 @@ def test_moments_and_normals(library, rng):
         library.put(points), 0.3, points[:5], viewpoint=[0, 0, -1], **library.options
     )
     assert np.allclose(library.get(below), [[0, 0, -1]] * 5)
+
+
+def test_moments_of_the_nearest(library, rng):
+    points = rng.random((200, 3))
+    tree = sheaf.Tree(library.put(points), **library.options)
+    for r in None, 0.2:
+        near = squares(points) <= (r or np.inf) ** 2
+        rows = [[j for j in row if near[i, j]] for i, row in enumerate(nearest(points, 8))]
+        found = tree.moments(r, k=8)
+        assert library.get(found.counts).tolist() == [len(row) for row in rows]
+        covariances = [np.cov(points[row].T, bias=True) for row in rows]
+        assert np.allclose(library.get(found.covariances), covariances)
+        alone = sheaf.normals(library.put(points), r, k=8, **library.options)
+        assert np.array_equal(library.get(alone), library.get(found.normals), equal_nan=True)
+    assert (library.get(tree.moments(0, k=8).counts) == 1).all()
 
 
 def test_pair_counts(library, rng):
