@@ -27,6 +27,10 @@ flag flags[FLAG_END] = {
         FLAG("--max-distance", "R", "Leave out those farther than R.", .known_as = "r radius"),
     [MIN_POINTS] = FLAG("--min-points", "M", "DBSCAN: a core point has M within R, itself too.",
                         .known_as = "min-samples min-pts"),
+    [MIN_SIZE] = FLAG("--min-size", "N", "Clusters of fewer points become noise.",
+                      .known_as = "min-cluster-size"),
+    [MAX_SIZE] = FLAG("--max-size", "N", "Clusters of more points become noise.",
+                      .known_as = "max-cluster-size"),
     [VIEWPOINT] = FLAG("--viewpoint", "X,Y,Z", "Normals face this place. Default: up."),
     [WITH_CENTROIDS] =
         FLAG("--centroids", NULL, "Also give the neighbours' mean, minus the query."),

@@ -23,6 +23,8 @@ typedef enum flag_id {
     K,
     MAX_DISTANCE,
     MIN_POINTS,
+    MIN_SIZE,
+    MAX_SIZE,
     VIEWPOINT,
     WITH_CENTROIDS,
     WITH_COVARIANCES,

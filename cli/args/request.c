@@ -112,6 +112,8 @@ outcome parse_request(request *r) {
     TRY(parse_whole(&flags[CAP], 1, INT64_MAX, &r->cap));
     TRY(parse_whole(&flags[PADDED], 1, INT32_MAX, &r->width));
     TRY(parse_whole(&flags[MIN_POINTS], 1, INT64_MAX, &r->min_points));
+    TRY(parse_whole(&flags[MIN_SIZE], 1, INT64_MAX, &r->min_size));
+    TRY(parse_whole(&flags[MAX_SIZE], given(MIN_SIZE) ? r->min_size : 1, INT64_MAX, &r->max_size));
     TRY(parse_whole(&flags[THREADS], 1, SHEAF_MAX_THREADS, &r->threads));
     TRY(parse_bytes(&flags[MEMORY], &r->memory));
     TRY(parse_choice(&flags[DEVICE], DEVICES, &r->device));

@@ -11,7 +11,7 @@
 /* Zero stands for a flag that was not given, as it does in the library's options. */
 typedef struct request {
     double radius, max_distance;
-    int64_t k, cap, width, min_points, threads;
+    int64_t k, cap, width, min_points, min_size, max_size, threads;
     size_t memory;
     int device, builder, strategy, sort, dtype;
     uint32_t periodic;

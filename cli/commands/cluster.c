@@ -25,10 +25,15 @@ static outcome count_members(job *j) {
     return DONE;
 }
 
+sheaf_cluster_options cluster_options(const job *j) {
+    const request *r = j->request;
+    return SHEAF_CLUSTER(.radius = r->radius, .min_points = r->min_points, .min_size = r->min_size,
+                         .max_size = r->max_size);
+}
+
 static outcome search(job *j) {
     TRY(allocate_result(j));
-    sheaf_cluster_options options =
-        SHEAF_CLUSTER(.radius = j->request->radius, .min_points = j->request->min_points);
+    sheaf_cluster_options options = cluster_options(j);
     TRY(check_search(
         j, sheaf_search_clusters(j->ctx, j->tree, &options, j->result.values[LABELS], &j->totals)));
     return count_members(j);
@@ -63,7 +68,7 @@ const command CLUSTER_COMMAND = {
                "also end in .npz, .csv, .ply or .las. --plot draws the clusters as a .png.",
     .examples = "  sheaf cluster street.las -r 0.3 --min-points 10 -o objects.las\n"
                 "  sheaf cluster particles.npy -r 0.2 --cell 100,100,100 --plot groups.png",
-    .flags = SEARCH_FLAGS(RADIUS, MIN_POINTS, CELL, PERIODIC, BATCHES),
+    .flags = SEARCH_FLAGS(RADIUS, MIN_POINTS, MIN_SIZE, MAX_SIZE, CELL, PERIODIC, BATCHES),
     .required = {{RADIUS, "the radius"}},
     .arrays = ONLY(LABELS),
     .chosen = chosen,

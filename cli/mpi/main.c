@@ -27,8 +27,7 @@ static outcome search_radius(job *j) {
 static outcome search_clusters(job *j) {
     TRY(agree(allocate_result(j)));
     sheaf_mpi_cloud cloud = cloud_of(j);
-    sheaf_cluster_options options =
-        SHEAF_CLUSTER(.radius = j->request->radius, .min_points = j->request->min_points);
+    sheaf_cluster_options options = cluster_options(j);
     return check_mpi_search(j, sheaf_mpi_search_clusters(mpi_job_of(j)->group, &cloud, &options,
                                                          j->result.values[LABELS], &j->totals));
 }

@@ -21,6 +21,15 @@ typedef struct sheaf_cluster_options {
      * the connected components, and more gives DBSCAN. */
     int64_t min_points;
     sheaf_memory memory;
+    double norm;
+    /* Optional, float32 or float64, one for each point and none negative or NaN: how many points it
+     * counts as towards min_points. They are rounded up to 53 bits of min_points, so that their
+     * sums are exact. */
+    sheaf_array weights;
+    /* Clusters with fewer points, or with more, are left out, and their points get -1. Default: no
+     * limit. */
+    int64_t min_size, max_size;
+    bool *core; /* Optional: gets whether each point is core, even if its cluster is left out. */
 } sheaf_cluster_options;
 
 #define SHEAF_CLUSTER(...)                                                                         \
@@ -33,6 +42,24 @@ typedef struct sheaf_cluster_options {
 SHEAF_API sheaf_status sheaf_search_clusters(sheaf_context *ctx, const sheaf_tree *tree,
                                              const sheaf_cluster_options *options, int32_t *labels,
                                              sheaf_totals *totals);
+
+/* Arrays with an item for each cluster. Either may be NULL. */
+typedef struct sheaf_cluster_measures {
+    size_t size;
+    sheaf_memory memory; /* The labels' too. */
+    int64_t *sizes;      /* Its points. */
+    double *centres;     /* Their mean: a number for each dimension, or NaN if it has none. */
+} sheaf_cluster_measures;
+
+#define SHEAF_CLUSTER_MEASURES(...)                                                                \
+    ((sheaf_cluster_measures){.size = sizeof(sheaf_cluster_measures), __VA_ARGS__})
+
+/* Measures the clusters of a tree's finite points. Each has a label from -1, for none, to below
+ * `clusters`. Along a periodic axis a cluster starts after the widest gap between its points, so it
+ * may lie across a face, and its centre is wrapped. Results are the same on every device. */
+SHEAF_API sheaf_status sheaf_measure_clusters(sheaf_context *ctx, const sheaf_tree *tree,
+                                              const int32_t *labels, int64_t clusters,
+                                              const sheaf_cluster_measures *measures);
 
 typedef struct sheaf_moment_options {
     size_t size;

@@ -116,7 +116,8 @@ SHEAF_API sheaf_status sheaf_mpi_search_pairs(sheaf_mpi_group *group, const shea
 
 /* Collective. As sheaf_search_clusters, with a label for each of this rank's points. In `totals`,
  * which may be NULL, `needed` is the number of clusters in the whole cloud, `stored` the points
- * that are in one, and `max_row` those in the largest. */
+ * that are in one, and `max_row` those in the largest. It refuses `weights`, `core`, and a
+ * `norm` other than 2. */
 SHEAF_API sheaf_status sheaf_mpi_search_clusters(sheaf_mpi_group *group,
                                                  const sheaf_mpi_cloud *cloud,
                                                  const sheaf_cluster_options *options,

@@ -205,13 +205,26 @@ void rows_pad(Context &context, const Borrowed &offsets, const Borrowed &indices
     context.call(sheaf_rows_pad, &rows, width, fill, matrix);
 }
 
-void clusters(Context &context, Tree &tree, const nb::kwargs &given) {
+int64_t clusters(Context &context, Tree &tree, const nb::kwargs &given) {
     Fields fields(given);
     auto options = with_defaults<sheaf_cluster_options>();
     int32_t *labels = nullptr;
-    READ(radius), READ(min_points), READ(memory);
+    sheaf_totals totals;
+    READ(radius), READ(min_points), READ(memory), READ(norm), READ(weights), READ(min_size);
+    READ(max_size), READ(core);
     fields.read("labels", labels);
-    search(context, tree, fields, sheaf_search_clusters, &options, labels, nullptr);
+    search(context, tree, fields, sheaf_search_clusters, &options, labels, &totals);
+    return totals.needed;
+}
+
+void measure_clusters(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_cluster_measures>();
+    const int32_t *labels = nullptr;
+    int64_t count = 0;
+    READ(memory), READ(sizes), READ(centres);
+    fields.read("labels", labels), fields.read("clusters", count);
+    search(context, tree, fields, sheaf_measure_clusters, labels, count, &options);
 }
 
 sheaf_moments moment_arrays(Fields &fields) {
@@ -267,5 +280,5 @@ void bind_search(nb::module_ &module) {
     module.def("box_chunks", in_chunks<box_options, sheaf_search_box_chunks>);
     module.def("rows_edges", rows_edges).def("rows_pad", rows_pad);
     module.def("clusters", clusters).def("moments", moments).def("pairs", pairs);
-    module.def("visit", visit);
+    module.def("measure_clusters", measure_clusters).def("visit", visit);
 }

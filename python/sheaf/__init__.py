@@ -10,11 +10,12 @@ from ._core import VERSION as __version__
 from ._files import read
 from ._producers import get_include
 from ._records import Records, Totals
-from ._results import Moments, Rows
+from ._results import Clusters, Moments, Rows
 from ._search import (
     box,
     box_counts,
     cluster,
+    clusters,
     knn,
     moments,
     nearest,
@@ -29,8 +30,10 @@ from .kdtree import KDTree
 
 # Pickles name a class's module, and the private ones may change. A new field needs a default.
 Moments.__module__ = Records.__module__ = Rows.__module__ = Totals.__module__ = __name__
+Clusters.__module__ = __name__
 
 __all__ = [
+    "Clusters",
     "KDTree",
     "Moments",
     "Records",
@@ -41,6 +44,7 @@ __all__ = [
     "box",
     "box_counts",
     "cluster",
+    "clusters",
     "collect",
     "collect_chunks",
     "count",

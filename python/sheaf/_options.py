@@ -75,4 +75,15 @@ class BoxOptions(QueryOptions, total=False):
     strategy: str
 
 
-SEARCH_OPTIONS = RadiusOptions.__optional_keys__ | NearestOptions.__optional_keys__
+class ClusterOptions(TypedDict, total=False):
+    p: float
+    weights: Array | None
+    min_size: int | None
+    max_size: int | None
+
+
+SEARCH_OPTIONS = (
+    RadiusOptions.__optional_keys__
+    | NearestOptions.__optional_keys__
+    | ClusterOptions.__optional_keys__
+)

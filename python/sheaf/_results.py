@@ -112,6 +112,20 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
+class Clusters:
+    """The first two arrays have an item for each point, and the others one for each cluster."""
+
+    labels: Array
+    """int32, or -1 for none."""
+    core: Array
+    """Whether the point is core, even if its cluster was left out for its size."""
+    sizes: Array
+    """int64."""
+    centres: Array
+    """The mean of its points in float64, taken across periodic faces and then wrapped."""
+
+
+@dataclass(frozen=True, eq=False)
 class Moments:
     """The neighbours of each query, in float64 but for the counts. With too few, items are NaN."""
 

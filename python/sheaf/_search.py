@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from ._backends import Array
 from ._options import (
     BoxOptions,
+    ClusterOptions,
     CountOptions,
     DenseOptions,
     NearestOptions,
@@ -15,7 +16,7 @@ from ._options import (
     RadiusOptions,
     TreeOptions,
 )
-from ._results import Moments, Rows
+from ._results import Clusters, Moments, Rows
 from ._tree import Tree
 
 
@@ -44,6 +45,10 @@ class Box(TreeOptions, BoxOptions, total=False):
 
 
 class BoxCounts(TreeOptions, QueryOptions, total=False):
+    pass
+
+
+class Cluster(TreeOptions, ClusterOptions, total=False):
     pass
 
 
@@ -125,9 +130,16 @@ def box_counts(points: Array, lower: Array, upper: Array, **options: Unpack[BoxC
     return tree.box_counts(lower, upper, **rest)
 
 
-def cluster(points: Array, r: float, min_points: int = 1, **options: Unpack[TreeOptions]) -> Array:
+def cluster(points: Array, r: float, min_points: int = 1, **options: Unpack[Cluster]) -> Array:
     """A label for each point, or -1: connected components, or DBSCAN with `min_points`."""
-    return OneCallTree(points, **options).cluster(r, min_points)
+    tree, rest = build(points, options)
+    return tree.cluster(r, min_points, **rest)
+
+
+def clusters(points: Array, r: float, min_points: int = 1, **options: Unpack[Cluster]) -> Clusters:
+    """The labels of `cluster`, which points are core, and each cluster's size and centre."""
+    tree, rest = build(points, options)
+    return tree.clusters(r, min_points, **rest)
 
 
 def moments(

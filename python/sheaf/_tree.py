@@ -33,6 +33,7 @@ from ._inputs import (
 from ._options import (
     SEARCH_OPTIONS,
     BoxOptions,
+    ClusterOptions,
     CountOptions,
     DenseOptions,
     HitOptions,
@@ -45,7 +46,7 @@ from ._options import (
 from ._placement import Built, Placement
 from ._producers import VISITOR, Data
 from ._records import Totals, as_records, c_layout
-from ._results import Moments, Rows
+from ._results import Clusters, Moments, Rows
 
 T = TypeVar("T")
 
@@ -215,10 +216,28 @@ class Tree:
         """The rows of `box`, as `radius_chunks` gives them."""
         return self._chunks(_core.box_chunks, self._box_request(lower, upper, options), budget)
 
-    def cluster(self, r: float, min_points: int = 1) -> Array:
+    def cluster(self, r: float, min_points: int = 1, **options: Unpack[ClusterOptions]) -> Array:
         """An int32 label for each point, or -1: connected components, or DBSCAN with `min_points`."""
-        request = self._request(None, {}, radius=float(r), min_points=min_points)
+        request = self._cluster_request(r, min_points, options)
         return self._fill(_core.clusters, request, labels=("int32",))["labels"]
+
+    def clusters(
+        self, r: float, min_points: int = 1, **options: Unpack[ClusterOptions]
+    ) -> Clusters:
+        """The labels of `cluster`, which points are core, and each cluster's size and centre."""
+        request = self._cluster_request(r, min_points, options)
+        backend = request.backend
+        labels, core = (backend.empty((len(self),), dtype) for dtype in ("int32", "bool"))
+        count = self._call(
+            _core.clusters, request, labels=backend.export(labels), core=backend.export(core)
+        )
+        measures = self._fill(
+            _core.measure_clusters,
+            Request(backend, count, {"labels": backend.export(labels), "clusters": count}),
+            sizes=("int64",),
+            centres=("float64", self.dims),
+        )
+        return Clusters(labels, core, **measures)
 
     def moments(
         self,
@@ -379,6 +398,13 @@ class Tree:
         request.fields["upper"] = as_points(upper, "upper", self.dims).export(request.backend)
         return request
 
+    def _cluster_request(self, r: float, min_points: int, options: Mapping[str, Any]) -> Request:
+        request = self._request(None, options, radius=float(r), min_points=min_points)
+        positive("max_size", options.get("max_size"))
+        if (weights := options.get("weights")) is not None:
+            request.fields["weights"] = as_vector(weights, "weights").export(request.backend)
+        return request
+
     def _moments_request(
         self,
         r: float | None,
@@ -433,7 +459,7 @@ class Tree:
         return request.backend.wrap(columns["counts"])
 
     def _fill(
-        self, search: Callable[..., None], request: Request, **items: tuple[Any, ...]
+        self, search: Callable[..., object], request: Request, **items: tuple[Any, ...]
     ) -> dict[str, Array]:
         """Has a search fill new arrays, given by the type and shape of an item."""
         backend = request.backend

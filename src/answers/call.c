@@ -1,5 +1,7 @@
 #include "answers/call.h"
 
+#include "collect/scan.h"
+
 #include <string.h>
 
 static bool overlap(const sheaf_answer *a, const sheaf_answer *b) {
@@ -42,6 +44,15 @@ sheaf_status sheaf_answer_zeros(sheaf_context *ctx, int64_t count, size_t size, 
         return SHEAF_ERROR_MEMORY;
     memcpy(array, (const void *)&data, sizeof data);
     return sheaf_zero(ctx, sheaf_context_memory(ctx), data, (size_t)count * size);
+}
+
+sheaf_status sheaf_answer_scan(sheaf_context *ctx, int32_t *numbers, int64_t count) {
+    sheaf_scan_job scan = {.values = sheaf_host_array(numbers, count, SHEAF_INT32),
+                           .sums = numbers};
+    if (SHEAF_ON_GPU(ctx->gpu))
+        return sheaf_scan_gpu(ctx, &scan);
+    sheaf_scan_cpu(ctx, &scan);
+    return SHEAF_OK;
 }
 
 sheaf_status sheaf_answer_totals(sheaf_context *ctx, const sheaf_totals *from, sheaf_totals *to) {

@@ -30,6 +30,9 @@ static inline void *sheaf_answer_room(sheaf_context *ctx, int64_t count, size_t 
 sheaf_status sheaf_answer_zeros(sheaf_context *ctx, int64_t count, size_t size, const char *what,
                                 void *array);
 
+/* Replaces each number, in the device's memory, by the sum of those before it. */
+sheaf_status sheaf_answer_scan(sheaf_context *ctx, int32_t *numbers, int64_t count);
+
 /* Copies from the device's memory to the host, which waits for all the work so far. */
 static inline sheaf_status sheaf_answer_read(sheaf_context *ctx, void *to, const void *from,
                                              size_t bytes) {

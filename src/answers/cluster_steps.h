@@ -1,164 +1,280 @@
-/* The steps of clustering, for both devices. clusters.c puts them in order. */
+/* The steps of clustering that both devices share. clusters.c puts them in order. A cluster's
+ * *name* is its lowest core index, so names are in the order of labels. */
 #ifndef SHEAF_ANSWERS_CLUSTER_STEPS_H
 #define SHEAF_ANSWERS_CLUSTER_STEPS_H
 
-#include "answers/forest.h"
-#include "answers/steps.h"
+#include "answers/join.h"
 #include "core/each.h"
 #include "search/walk/use.h"
 
-enum {
-    NOISE = -1,         /* The label of no cluster, and the parent of a point that is not core. */
-    NO_MARK = INT32_MAX /* Above every position and label, and the least of nothing. */
-};
-
-typedef enum cluster_pass { FIND_CORES, JOIN_CORES, LABEL_BORDERS } cluster_pass;
-
 typedef struct clustering {
-    sheaf_view tree;
-    cluster_pass pass;
-    int64_t min_points;
-    int32_t *parents; /* By position. */
-    int32_t *lowest;  /* By position: a root's lowest core index. */
-    int32_t *taken;   /* By box: whether some core point has all of it for neighbours. */
-    int32_t *numbers; /* By index: one for each lowest, and then the prefix sum of that. */
+    sheaf_scope scope;
+    joining sets;
+    int level; /* Of the summary that is being made. */
+    double min_points;
+    double *weights; /* By position, or NULL for ones. */
+    const double *box_weights;
+    int64_t min_size, max_size;
+    bool limits_size;
+    int32_t *names;     /* By position: the name of the point's cluster, or NONE. */
+    int32_t *box_names; /* Summary: the least among core points. */
+    /* By name: the cluster's size, then one if it is kept, and then the prefix sum of that. */
+    int32_t *numbers;
     int32_t *labels;
-    /* NULL if every point is core. A core point's mark is its position, and later its label. */
-    double *marks;
-    const double *box_marks; /* Summary: the least. */
+    bool *core;
 } clustering;
 
-/* A query's number of neighbours, its latest root, or its least label, as the pass requires. */
-typedef int32_t cluster_state;
-
-SHEAF_INLINE void plant_points_step(const clustering *job, int64_t i) {
-    job->parents[i] = (int32_t)i;
-    job->lowest[i] = NO_MARK;
+/* Sums that are less than min_points are then exact, and so the same in any order. */
+SHEAF_INLINE void round_weights_step(const clustering *job, int64_t i) {
+    double unit = ldexp(1.0, ilogb(job->min_points) - 52);
+    job->weights[i] = ceil(sheaf_lesser(job->weights[i], job->min_points) / unit) * unit;
 }
-SHEAF_EACH(plant_points, clustering)
+SHEAF_EACH(round_weights, clustering)
 
-SHEAF_INLINE int32_t first_core(const clustering *job, int32_t place, int32_t first) {
-    return job->marks ? (int32_t)job->box_marks[place] : first;
-}
-
-SHEAF_INLINE void join_point(const clustering *job, int32_t *root, int32_t position) {
-    int32_t parent = sheaf_atomic_load(&job->parents[position]);
-    if (parent == *root || parent == NOISE)
-        return;
-    *root = sheaf_forest_join(job->parents, *root, parent);
-    /* The next query of this set then needs only the load above. */
-    if (parent != *root && parent != position)
-        sheaf_atomic_store(&job->parents[position], *root);
+SHEAF_INLINE double weight_of(const clustering *job, sheaf_portion portion) {
+    return !job->weights       ? portion.count
+           : portion.level < 0 ? job->weights[portion.first]
+                               : job->box_weights[portion.place];
 }
 
-/* One core point stands for the box, and join_boxes joins the others to it. */
-SHEAF_INLINE void join_box(const clustering *job, int32_t *root, sheaf_portion box) {
-    int32_t core = first_core(job, box.place, box.first);
-    if (core == NO_MARK)
-        return;
-    join_point(job, root, core);
-    if (!sheaf_atomic_load(&job->taken[box.place]))
-        sheaf_atomic_store(&job->taken[box.place], 1);
+/* Whether the query's ball holds a box around it that has enough weight. */
+SHEAF_INLINE bool holds_enough(const sheaf_scope *scope, const clustering *job,
+                               const sheaf_query *query) {
+    const sheaf_view *tree = &scope->tree;
+    for (int level = 0; level < tree->levels.count; level++) {
+        int32_t box = query->position >> SHEAF_LEAF_BITS * (level + 1);
+        sheaf_run run = sheaf_run_of_box(tree, level, box);
+        sheaf_portion all = {run.first, run.count, level, sheaf_summary_index(tree, level, box)};
+        if (weight_of(job, all) < job->min_points)
+            continue;
+        if (sheaf_view_cloud(tree, run.first) != sheaf_view_cloud(tree, run.first + run.count - 1))
+            return false;
+#ifndef __CUDACC__
+        if (scope->measure.general)
+            return sheaf_size_to_box(scope, query->position, all.place, true) <= scope->ball.r2;
+#endif
+        double lo[3], hi[3];
+        sheaf_view_box(tree, all.place, lo, hi);
+        for (int a = 0; a < 3; a++)
+            hi[a] = sheaf_greater(hi[a] - query->at[a], query->at[a] - lo[a]);
+        return sheaf_square_sum(hi[0], hi[1], hi[2]) <= scope->ball.r2;
+    }
+    return false;
 }
 
-SHEAF_INLINE bool cluster_begin(const sheaf_scope *scope, const clustering *job, sheaf_query *query,
-                                cluster_state *state) {
+/* The state is the weight of the neighbours so far. */
+SHEAF_INLINE bool find_cores_begin(const sheaf_scope *scope, const clustering *job,
+                                   sheaf_query *query, double *weight) {
+    *weight = 0;
+    job->sets.parents[query->position] = query->position;
+    return !holds_enough(scope, job, query);
+}
+
+SHEAF_INLINE void find_cores_hit(const sheaf_scope *scope, const clustering *job,
+                                 sheaf_query *query, double *weight, int32_t position,
+                                 const sheaf_image *image) {
+    (void)scope, (void)image;
+    *weight += job->weights ? job->weights[position] : 1;
+    query->satisfied = *weight >= job->min_points;
+}
+
+SHEAF_INLINE void find_cores_run(const sheaf_scope *scope, const clustering *job,
+                                 sheaf_query *query, double *weight, sheaf_run run,
+                                 const sheaf_image *image) {
+    (void)image;
+    if (!job->weights)
+        *weight += run.count;
+    while (job->weights && run.count)
+        *weight += weight_of(job, sheaf_run_take(&scope->tree, &run, scope->tree.levels.count));
+    query->satisfied = *weight >= job->min_points;
+}
+
+SHEAF_INLINE void find_cores_end(const sheaf_scope *scope, const clustering *job,
+                                 sheaf_query *query, const double *weight) {
     (void)scope;
-    int32_t parent = sheaf_atomic_load(&job->parents[query->position]);
-    *state = job->pass == FIND_CORES ? 0 : job->pass == JOIN_CORES ? parent : (int32_t)NO_MARK;
-    return (parent == NOISE) == (job->pass == LABEL_BORDERS);
+    if (*weight < job->min_points)
+        job->sets.parents[query->position] = NOISE;
 }
-
-SHEAF_INLINE void cluster_hit(const sheaf_scope *scope, const clustering *job, sheaf_query *query,
-                              cluster_state *state, int32_t position, const sheaf_image *image) {
-    (void)scope, (void)query, (void)image;
-    if (job->pass == JOIN_CORES)
-        join_point(job, state, position);
-    else if (job->pass == FIND_CORES)
-        ++*state;
-    else
-        *state = (int32_t)sheaf_least(*state, (int32_t)job->marks[position]);
-}
-
-SHEAF_INLINE void cluster_run(const sheaf_scope *scope, const clustering *job, sheaf_query *query,
-                              cluster_state *state, sheaf_run run, const sheaf_image *image) {
-    if (job->pass == FIND_CORES) {
-        *state += run.count;
-        return;
-    }
-    while (run.count) {
-        sheaf_portion portion = sheaf_run_take(&job->tree, &run, job->tree.levels.count);
-        if (portion.level < 0)
-            cluster_hit(scope, job, query, state, portion.first, image);
-        else if (job->pass == JOIN_CORES)
-            join_box(job, state, portion);
-        else
-            *state = (int32_t)sheaf_least(*state, (int32_t)job->box_marks[portion.place]);
-    }
-}
-
-SHEAF_INLINE void cluster_end(const sheaf_scope *scope, const clustering *job, sheaf_query *query,
-                              const cluster_state *state) {
-    (void)scope;
-    int32_t position = query->position;
-    if (job->pass == FIND_CORES) {
-        bool core = *state >= job->min_points;
-        job->parents[position] = core ? position : (int32_t)NOISE;
-        job->marks[position] = core ? position : (int32_t)NO_MARK;
-    } else if (job->pass == LABEL_BORDERS && *state != NO_MARK) {
-        job->labels[query->id] = *state;
-    }
-}
-SHEAF_USE_WITH_RUNS(cluster, clustering, cluster_state)
+SHEAF_USE_WITH_RUNS(find_cores, clustering, double)
 
 SHEAF_INLINE bool is_core(const clustering *job, int64_t i) {
-    return i < sheaf_view_finite(&job->tree) && sheaf_atomic_load(&job->parents[i]) != NOISE;
+    return i < sheaf_view_finite(&job->scope.tree) &&
+           sheaf_atomic_load(&job->sets.parents[i]) != NOISE;
 }
 
-/* The highest box that was taken joins all the core points of those below it. */
-SHEAF_INLINE void join_boxes_step(const clustering *job, int64_t i) {
-    if (!is_core(job, i))
+/* Joins the first core point of a leaf to a neighbour at the end of the leaf before. */
+SHEAF_INLINE void link_leaves_step(const clustering *job, int64_t leaf) {
+    if (!leaf || job->sets.box_sets[leaf] == NONE)
         return;
-    for (int level = job->tree.levels.count - 1; level >= 0; level--) {
-        int32_t box = (int32_t)(i >> SHEAF_LEAF_BITS * (level + 1));
-        int32_t place = sheaf_summary_index(&job->tree, level, box);
-        if (job->taken[place]) {
-            int32_t core = first_core(job, place, (int32_t)sheaf_box_start(level, box));
-            sheaf_forest_join(job->parents, core, (int32_t)i);
+    int32_t first = (int32_t)leaf * SHEAF_LEAF, core = first;
+    while (!is_core(job, core))
+        core++;
+    for (int32_t before = first - 1; before >= first - LOOK_BACK; before--)
+        if (is_core(job, before) && are_neighbours(&job->scope, core, before)) {
+            sheaf_forest_join(job->sets.parents, core, before);
             return;
         }
+}
+SHEAF_EACH(link_leaves, clustering)
+
+/* The children of a box, in a summary. Those of a leaf are positions. */
+SHEAF_INLINE sheaf_run children_of(const clustering *job, int64_t box) {
+    const sheaf_view *tree = &job->scope.tree;
+    if (!job->level)
+        return sheaf_run_of_box(tree, 0, box);
+    int32_t first = (int32_t)box * SHEAF_LEAF;
+    sheaf_run children = {
+        sheaf_summary_index(tree, job->level - 1, first),
+        (int32_t)sheaf_least(tree->levels.size[job->level - 1] - first, SHEAF_LEAF)};
+    return children;
+}
+
+/* Leaves get their roots, which makes the boxes of one set equal. */
+SHEAF_INLINE void summarise_sets_step(const clustering *job, int64_t box) {
+    int32_t *sets = job->sets.box_sets, all = job->level ? (int32_t)NONE : sets[box];
+    if (all >= 0 && all != NONE)
+        all = sheaf_forest_root(job->sets.parents, all);
+    sheaf_run children = children_of(job, box);
+    for (int32_t k = 0; job->level && k < children.count; k++) {
+        int32_t set = sets[children.first + k];
+        if (set != NONE && set != all)
+            all = all == NONE || set < 0 ? set : ~set;
+    }
+    sets[sheaf_summary_index(&job->scope.tree, job->level, (int32_t)box)] = all;
+}
+SHEAF_EACH(summarise_sets, clustering)
+
+/* The highest box that was taken joins all the core points of the leaves below it. */
+SHEAF_INLINE void join_taken_step(const clustering *job, int64_t leaf) {
+    const sheaf_view *tree = &job->scope.tree;
+    for (int level = tree->levels.count - 1; level >= 0; level--) {
+        int32_t place = sheaf_summary_index(tree, level, (int32_t)leaf >> SHEAF_LEAF_BITS * level);
+        if (!job->sets.taken[place])
+            continue;
+        int32_t root = ~job->sets.box_sets[place], own = job->sets.box_sets[leaf];
+        if (own >= 0 && own != NONE)
+            sheaf_forest_join(job->sets.parents, root, own);
+        for (int64_t i = leaf * SHEAF_LEAF; own < 0 && i < (leaf + 1) * SHEAF_LEAF; i++)
+            if (is_core(job, i))
+                root = sheaf_forest_join(job->sets.parents, root, (int32_t)i);
+        return;
     }
 }
-SHEAF_EACH(join_boxes, clustering)
+SHEAF_EACH(join_taken, clustering)
 
-SHEAF_INLINE void find_lowest_step(const clustering *job, int64_t i) {
+SHEAF_INLINE void clear_names_step(const clustering *job, int64_t i) {
+    job->names[i] = NONE;
+}
+SHEAF_EACH(clear_names, clustering)
+
+SHEAF_INLINE void name_roots_step(const clustering *job, int64_t i) {
     if (!is_core(job, i))
         return;
-    int32_t *lowest = &job->lowest[sheaf_forest_root(job->parents, (int32_t)i)];
-    int32_t id = sheaf_view_id(&job->tree, (int32_t)i);
+    int32_t root = sheaf_forest_root(job->sets.parents, (int32_t)i);
+    int32_t id = sheaf_view_id(&job->scope.tree, (int32_t)i);
+#ifdef __CUDACC__
+    /* One lane speaks for those of its set that arrive with it. */
+    uint32_t lanes = __activemask();
+    if (__match_any_sync(lanes, root) == ALL_LANES && sheaf_warp_min(id) != id)
+        return;
+#endif
     /* Looking first keeps a large cluster's points from queueing at one address. */
-    if (id < sheaf_atomic_load(lowest))
-        sheaf_atomic_min(lowest, id);
+    if (id < sheaf_atomic_load(&job->names[root]))
+        sheaf_atomic_min(&job->names[root], id);
 }
-SHEAF_EACH(find_lowest, clustering)
+SHEAF_EACH(name_roots, clustering)
 
-/* Items are positions in `lowest` and indices in `labels`. Non-finite points have no position, so
- * this is their only label. */
-SHEAF_INLINE void flag_lowest_step(const clustering *job, int64_t i) {
-    if (job->lowest[i] != NO_MARK)
-        job->numbers[job->lowest[i]] = 1;
-    job->labels[i] = NOISE;
-}
-SHEAF_EACH(flag_lowest, clustering)
-
-SHEAF_INLINE void label_cores_step(const clustering *job, int64_t i) {
+SHEAF_INLINE void name_cores_step(const clustering *job, int64_t i) {
     if (!is_core(job, i))
         return;
-    int32_t label = job->numbers[job->lowest[sheaf_forest_root(job->parents, (int32_t)i)]];
-    job->labels[sheaf_view_id(&job->tree, (int32_t)i)] = label;
-    if (job->marks)
-        job->marks[i] = label;
+    int32_t root = sheaf_forest_root(job->sets.parents, (int32_t)i), name = job->names[root];
+    if (root != i)
+        job->names[i] = name;
+    else if (!job->limits_size)
+        job->numbers[name] = 1;
 }
-SHEAF_EACH(label_cores, clustering)
+SHEAF_EACH(name_cores, clustering)
+
+SHEAF_INLINE void summarise_names_step(const clustering *job, int64_t box) {
+    const int32_t *names = job->level ? job->box_names : job->names;
+    int64_t least = NONE;
+    sheaf_run children = children_of(job, box);
+    for (int32_t k = 0; k < children.count; k++)
+        least = sheaf_least(least, names[children.first + k]);
+    job->box_names[sheaf_summary_index(&job->scope.tree, job->level, (int32_t)box)] =
+        (int32_t)least;
+}
+SHEAF_EACH(summarise_names, clustering)
+
+/* The state is the least name among the core neighbours so far. */
+SHEAF_INLINE bool name_borders_begin(const sheaf_scope *scope, const clustering *job,
+                                     sheaf_query *query, int32_t *name) {
+    (void)scope;
+    *name = NONE;
+    return job->sets.parents[query->position] == NOISE;
+}
+
+SHEAF_INLINE void name_borders_hit(const sheaf_scope *scope, const clustering *job,
+                                   sheaf_query *query, int32_t *name, int32_t position,
+                                   const sheaf_image *image) {
+    (void)scope, (void)query, (void)image;
+    if (job->sets.parents[position] != NOISE)
+        *name = (int32_t)sheaf_least(*name, job->names[position]);
+}
+
+SHEAF_INLINE void name_borders_run(const sheaf_scope *scope, const clustering *job,
+                                   sheaf_query *query, int32_t *name, sheaf_run run,
+                                   const sheaf_image *image) {
+    while (run.count) {
+        sheaf_portion portion = sheaf_run_take(&scope->tree, &run, scope->tree.levels.count);
+        if (portion.level < 0)
+            name_borders_hit(scope, job, query, name, portion.first, image);
+        else
+            *name = (int32_t)sheaf_least(*name, job->box_names[portion.place]);
+    }
+}
+
+SHEAF_INLINE void name_borders_end(const sheaf_scope *scope, const clustering *job,
+                                   sheaf_query *query, const int32_t *name) {
+    (void)scope;
+    job->names[query->position] = *name;
+}
+SHEAF_USE_WITH_RUNS(name_borders, clustering, int32_t)
+
+/* A leaf adds each stretch of one name at once, so that few queue at a large cluster's address. */
+SHEAF_INLINE void count_members_step(const clustering *job, int64_t leaf) {
+    for (sheaf_run left = sheaf_run_of_box(&job->scope.tree, 0, leaf); left.count;) {
+        sheaf_run same = sheaf_run_take_equal(job->names, &left);
+        if (job->names[same.first] != NONE)
+            sheaf_atomic_add(&job->numbers[job->names[same.first]], same.count);
+    }
+}
+SHEAF_EACH(count_members, clustering)
+
+SHEAF_INLINE void keep_by_size_step(const clustering *job, int64_t name) {
+    job->numbers[name] = job->numbers[name] >= job->min_size && job->numbers[name] <= job->max_size;
+}
+SHEAF_EACH(keep_by_size, clustering)
+
+/* Non-finite points have no position, so this is their only label. */
+SHEAF_INLINE void blank_labels_step(const clustering *job, int64_t id) {
+    if (sheaf_view_finite(&job->scope.tree) == job->scope.tree.count)
+        return;
+    job->labels[id] = NOISE;
+    if (job->core)
+        job->core[id] = false;
+}
+SHEAF_EACH(blank_labels, clustering)
+
+SHEAF_INLINE void write_labels_step(const clustering *job, int64_t i) {
+    if (i >= sheaf_view_finite(&job->scope.tree))
+        return;
+    int32_t id = sheaf_view_id(&job->scope.tree, (int32_t)i), name = job->names[i];
+    bool kept = name != NONE && (!job->limits_size || job->numbers[name + 1] > job->numbers[name]);
+    job->labels[id] = kept ? job->numbers[name] : (int32_t)NOISE;
+    if (job->core)
+        job->core[id] = is_core(job, i);
+}
+SHEAF_EACH(write_labels, clustering)
 
 #endif

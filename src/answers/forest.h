@@ -3,7 +3,7 @@
  * A root is its own parent, and a compare-and-swap hangs it under a senior of another set. Any
  * other store gives a node that is no longer a root another of its ancestors. So every value that
  * an entry has ever held is an ancestor: a stale read costs a step, and can neither split a set
- * nor close a loop. */
+ * nor close a loop. A forest may start with any points hung under any roots. */
 #ifndef SHEAF_ANSWERS_FOREST_H
 #define SHEAF_ANSWERS_FOREST_H
 
@@ -28,6 +28,20 @@ SHEAF_INLINE int32_t sheaf_forest_root(int32_t *parents, int32_t node) {
         parent = above;
     }
     return parent;
+}
+
+/* Whether `root`, which is or was one, is on the way up from a node. It does not read the root's
+ * entry, at which all the points of a large set would queue. */
+SHEAF_INLINE bool sheaf_forest_is_under(int32_t *parents, int32_t node, int32_t root) {
+    for (int32_t at = node, steps = 0; at != root; steps++) {
+        int32_t parent = sheaf_atomic_load(&parents[at]);
+        if (parent == at)
+            return false;
+        if (steps)
+            sheaf_atomic_store(&parents[node], parent);
+        at = parent;
+    }
+    return true;
 }
 
 /* Joins two sets, and returns an ancestor of both nodes that was their root. */

@@ -36,6 +36,16 @@ SHEAF_SHARED sheaf_portion sheaf_run_take(const sheaf_view *tree, sheaf_run *run
     return portion;
 }
 
+/* Takes the positions that have the same value as its first off the front of a run. */
+SHEAF_SHARED sheaf_run sheaf_run_take_equal(const int32_t *values, sheaf_run *run) {
+    sheaf_run same = {run->first, 1};
+    while (same.count < run->count && values[same.first + same.count] == values[same.first])
+        same.count++;
+    run->first += same.count;
+    run->count -= same.count;
+    return same;
+}
+
 /* The points of a box, which are none if it only pads the tree. */
 SHEAF_SHARED sheaf_run sheaf_run_of_box(const sheaf_view *tree, int level, int64_t box) {
     int64_t end = sheaf_least(sheaf_box_start(level, box + 1), sheaf_view_finite(tree));

@@ -2,11 +2,10 @@
  * fragments, each named by its lowest id. Fragments that hold copies of one point are then joined
  * across ranks. DBSCAN adds a count before that, whose verdict goes to every copy, and a search
  * after it, from the points that are not core. */
+#include "answers/cluster_limits.h"
 #include "core/options.h"
 #include "mpi/domain.h"
 #include "mpi/sets.h"
-
-#include <inttypes.h>
 
 enum { NOISE = -1 };
 
@@ -66,8 +65,7 @@ static sheaf_status find_cores(sheaf_mpi_group *group, clustering *c, int64_t *b
 
 static sheaf_status find_fragments(sheaf_mpi_group *group, clustering *c) {
     const sheaf_parcel *points = &c->domain.points;
-    sheaf_cluster_options options = c->options;
-    options.min_points = 1;
+    sheaf_cluster_options options = SHEAF_CLUSTER(.radius = c->options.radius);
     sheaf_totals totals;
     int32_t *labels;
     SHEAF_TRY(sheaf_batch_tree(group, &c->domain.problem, &c->cores, &c->domain.tree));
@@ -160,7 +158,8 @@ static sheaf_status number_clusters(sheaf_mpi_group *group, const clustering *c,
         if (points->is_owned[i] && c->fragment_of[i] != NOISE)
             sizes[c->fragment_of[i]]++;
     sheaf_totals found = {0};
-    SHEAF_TRY(sheaf_sets_number(group, &c->sets, c->names, sizes, c->fragments, &found));
+    SHEAF_TRY(sheaf_sets_number(group, &c->sets, c->names, sizes, c->fragments, c->options.min_size,
+                                c->options.max_size, &found));
     SHEAF_TRY(return_names(group, c, &by_slot, labels));
     SHEAF_TRY(sheaf_problem_total(group, &c->domain.problem, &found));
     if (totals)
@@ -176,11 +175,19 @@ static sheaf_status search_clusters(sheaf_mpi_group *group, const sheaf_mpi_clou
     SHEAF_TRY(sheaf_options_read(o, sizeof *o, given, "sheaf_cluster_options", &group->error));
     if ((unsigned)o->memory > SHEAF_MEMORY_HOST)
         return SHEAF_MISUSE(group, "memory: the labels of a distributed search are in host memory");
-    if (o->min_points < 0)
-        return SHEAF_MISUSE(group, "min_points is negative (%" PRId64 ")", o->min_points);
-    o->min_points = sheaf_greatest(o->min_points, 1);
+    SHEAF_TRY(sheaf_cluster_limits_read(o, &group->error));
+    const char *local = o->norm != 0 && o->norm != 2          ? "a norm other than 2"
+                        : o->weights.data || o->weights.count ? "weights"
+                        : o->core                             ? "core"
+                                                              : NULL;
+    if (local)
+        return SHEAF_MISUSE(group, "distributed clusters cannot go with %s", local);
     problem->radius = o->radius;
-    const sheaf_term terms[] = {SHEAF_TERM(o, radius), SHEAF_TERM(o, min_points), {0}};
+    const sheaf_term terms[] = {SHEAF_TERM(o, radius),
+                                SHEAF_TERM(o, min_points),
+                                SHEAF_TERM(o, min_size),
+                                SHEAF_TERM(o, max_size),
+                                {0}};
     SHEAF_TRY(sheaf_problem_open(group, cloud, NULL, terms, problem));
     if (!labels && problem->points.points.count)
         return SHEAF_MISUSE(group, "labels is NULL");

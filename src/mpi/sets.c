@@ -200,7 +200,8 @@ sheaf_status sheaf_sets_join(sheaf_mpi_group *group, const sheaf_sets *sets, int
 }
 
 sheaf_status sheaf_sets_number(sheaf_mpi_group *group, const sheaf_sets *sets, int64_t *names,
-                               const int64_t *sizes, int64_t count, sheaf_totals *totals) {
+                               const int64_t *sizes, int64_t count, int64_t least, int64_t most,
+                               sheaf_totals *totals) {
     visit v;
     int64_t *at_home, first = 0, all = 0;
     SHEAF_TRY(begin_visit(group, sets, names, count, &v));
@@ -208,15 +209,18 @@ sheaf_status sheaf_sets_number(sheaf_mpi_group *group, const sheaf_sets *sets, i
     memset(at_home, 0, (size_t)sets->count * sizeof *at_home);
     SHEAF_TRY(post(group, &v, sizes, sum_of, 0, at_home));
     for (int64_t i = 0; i < sets->count; i++) {
-        totals->needed += sets->parents[i] == sets->names[i];
+        if (sets->parents[i] != sets->names[i] || at_home[i] < least || at_home[i] > most) {
+            at_home[i] = -1;
+            continue;
+        }
+        totals->needed++;
         totals->stored += at_home[i];
         totals->max_row = sheaf_greatest(totals->max_row, at_home[i]);
     }
     SHEAF_TRY(sheaf_count_up(group, totals->needed, &first, &all));
-    for (int64_t i = 0; i < sets->count; i++) {
-        at_home[i] = first;
-        first += sets->parents[i] == sets->names[i];
-    }
+    for (int64_t i = 0; i < sets->count; i++)
+        if (at_home[i] >= 0)
+            at_home[i] = first++;
     SHEAF_TRY(fetch(group, &v, at_home, names));
     sheaf_group_drop(group, at_home);
     end_visit(group, &v);

@@ -25,9 +25,11 @@ sheaf_status sheaf_sets_find(sheaf_mpi_group *group, const sheaf_sets *sets, int
                              int64_t count);
 
 /* Replaces each least name by the number of its set, from 0 in their order. A set's size is the sum
- * of the `sizes` that go with its name on all ranks. In `totals`, gives the number of this rank's
- * sets, their sizes together and the greatest, as `needed`, `stored` and `max_row`. */
+ * of the `sizes` that go with its name on all ranks. Sets whose size is not from `least` to `most`
+ * get no number, but -1. In `totals`, gives the number of this rank's sets, their sizes together
+ * and the greatest, as `needed`, `stored` and `max_row`. */
 sheaf_status sheaf_sets_number(sheaf_mpi_group *group, const sheaf_sets *sets, int64_t *names,
-                               const int64_t *sizes, int64_t count, sheaf_totals *totals);
+                               const int64_t *sizes, int64_t count, int64_t least, int64_t most,
+                               sheaf_totals *totals);
 
 #endif

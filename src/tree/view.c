@@ -17,6 +17,7 @@ sheaf_view sheaf_view_of(const sheaf_tree *tree) {
     } else {
         sheaf_layout layout = sheaf_layout_of(tree);
         view.reals = layout.leaves;
+        view.boxes = layout.nodes;
         view.axes = (int16_t)layout.axes;
         view.ids = layout.ids;
         view.finite = (int32_t)layout.points;

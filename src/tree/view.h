@@ -9,7 +9,7 @@ SHEAF_C_BEGIN
 
 /* Its pointers are to the memory of the tree's device. */
 typedef struct sheaf_view {
-    const void *reals;
+    const void *reals, *boxes;
     const int32_t *ids;
     const int32_t *device_finite;        /* NULL on the CPU, which has `finite`. */
     const int32_t *wraps, *cloud_starts; /* Or NULL. */
@@ -36,6 +36,11 @@ SHEAF_SHARED int64_t sheaf_view_place(const sheaf_view *, int32_t position, int 
 SHEAF_SHARED int32_t sheaf_view_id(const sheaf_view *view, int32_t position) {
     return view->ids[(int64_t)position * (view->wide ? 8 : 4)];
 }
+
+SHEAF_SHARED double sheaf_view_side(const sheaf_view *view, int32_t box, int axis, bool upper) {
+    int64_t place = ((int64_t)(box >> SHEAF_LEAF_BITS) * 6 + upper * 3 + axis) * 32 + (box & 31);
+    return view->wide ? ((const double *)view->boxes)[place] : ((const float *)view->boxes)[place];
+}
 #else
 enum { SHEAF_LEAF_BITS = 4 };
 
@@ -46,6 +51,11 @@ SHEAF_SHARED int64_t sheaf_view_place(const sheaf_view *view, int32_t position, 
 
 SHEAF_SHARED int32_t sheaf_view_id(const sheaf_view *view, int32_t position) {
     return view->ids[position];
+}
+
+SHEAF_SHARED double sheaf_view_side(const sheaf_view *view, int32_t box, int axis, bool upper) {
+    int64_t sides = (int64_t)(box >> SHEAF_LEAF_BITS) * view->axes + axis;
+    return ((const double *)view->boxes)[(sides * 2 + upper) * 16 + (box & 15)];
 }
 #endif
 
@@ -70,6 +80,14 @@ SHEAF_SHARED double sheaf_view_at(const sheaf_view *view, int32_t position, int 
 SHEAF_SHARED void sheaf_view_point(const sheaf_view *view, int32_t position, double xyz[3]) {
     for (int axis = 0; axis < 3; axis++)
         xyz[axis] = sheaf_view_at(view, position, axis);
+}
+
+/* The corners of a box, by its number among those of all levels. */
+SHEAF_SHARED void sheaf_view_box(const sheaf_view *view, int32_t box, double lo[3], double hi[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        lo[axis] = sheaf_view_side(view, box, axis, false);
+        hi[axis] = sheaf_view_side(view, box, axis, true);
+    }
 }
 
 SHEAF_SHARED int32_t sheaf_view_cloud(const sheaf_view *view, int32_t position) {

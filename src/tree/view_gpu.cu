@@ -17,6 +17,7 @@ void sheaf_view_fill_gpu(const sheaf_tree *tree, sheaf_view *view) {
     }
     gpu_tree layout = gpu_tree_of(tree);
     view->reals = layout.points;
+    view->boxes = layout.groups;
     view->ids = (const int32_t *)((const char *)layout.points + 3 * sheaf_type_size(tree->type));
     view->device_finite = layout.finite;
 }

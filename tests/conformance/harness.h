@@ -129,6 +129,7 @@ void test_search_work(void);
 void test_nearest(void);
 void test_arguments(void);
 void test_search_arguments(void);
+void test_centres(void);
 void test_clusters(void);
 void test_moments(void);
 void test_pairs(void);

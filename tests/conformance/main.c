@@ -89,6 +89,7 @@ int main(int argc, char **argv) {
         test_search_work();
         test_nearest();
         test_clusters();
+        test_centres();
         test_moments();
         test_pairs();
         test_answer_faults();

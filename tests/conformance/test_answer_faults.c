@@ -44,6 +44,15 @@ static void bad_clusters(void) {
     refused(clusters(&SHEAF_CLUSTER(.radius = -1)), "radius");
     refused(clusters(&SHEAF_CLUSTER(.radius = NAN)), "radius");
     refused(clusters(&SHEAF_CLUSTER(.min_points = -1)), "min_points");
+    refused(clusters(&SHEAF_CLUSTER(.min_size = -1)), "min_size");
+    refused(clusters(&SHEAF_CLUSTER(.min_size = 3, .max_size = 2)), "max_size");
+    refused(clusters(&SHEAF_CLUSTER(.norm = 0.5)), "norm");
+    refused(clusters(&SHEAF_CLUSTER(.core = (bool *)out[0])), "overlap");
+    refused(clusters(&SHEAF_CLUSTER(.weights = sheaf_host_array(ones, 1, SHEAF_FLOAT64))),
+            "weights");
+    const float weights[POINTS] = {1, 1, -1};
+    refused(clusters(&SHEAF_CLUSTER(.weights = sheaf_host_array(weights, POINTS, SHEAF_FLOAT32))),
+            "weights[2]");
     refused(clusters(&SHEAF_CLUSTER(.memory = (sheaf_memory)9)), "memory");
     refused(clusters(&SHEAF_CLUSTER(.memory = SHEAF_MEMORY_DEVICE)), "device memory");
     refused(clusters(&(sheaf_cluster_options){0}), "size");

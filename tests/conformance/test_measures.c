@@ -265,7 +265,8 @@ static void check_components(const forest *f) {
         int32_t waiting = truth[first] < 0, found = 0;
         for (room[0] = first; waiting;)
             for (int32_t i = room[--waiting], j = 0; j < count; j++)
-                if (truth[j] < 0 && p->sizes[(int64_t)i * count + j] <= radius * radius) {
+                if (truth[j] < 0 &&
+                    p->sizes[(int64_t)i * count + j] <= size_of_length(radius, p->norm)) {
                     truth[room[waiting++] = j] = components;
                     found = 1;
                 }
@@ -273,8 +274,9 @@ static void check_components(const forest *f) {
     }
     FOR_EACH_TREE (f, on, tree) {
         situation("%s: components of %s", on->name, p->name);
-        if (expect_ok(on->ctx, sheaf_search_clusters(on->ctx, tree,
-                                                     &SHEAF_CLUSTER(.radius = radius), room, NULL)))
+        if (expect_ok(on->ctx, sheaf_search_clusters(
+                                   on->ctx, tree, &SHEAF_CLUSTER(.radius = radius, .norm = p->norm),
+                                   room, NULL)))
             EXPECT(memcmp(room, truth, (size_t)count * sizeof *room) == 0, "the labels differ");
     }
     free(truth);
@@ -293,7 +295,7 @@ static void check_space(int64_t points, int64_t queries, int dims, double norm, 
     if (points > 256)
         check_nearest(&f, points > 8200 && draw(2) ? 8193 : 256 + draw(points / 4));
     check_pairs(&f);
-    if (norm == 2 && !p.separate)
+    if (!p.separate)
         check_components(&f);
     FOR_EACH_TARGET (on)
         sheaf_tree_destroy(f.trees[on - targets]);

@@ -78,7 +78,11 @@ static void check_seed(const team *t, uint64_t seed) {
                 SHEAF_PAIR(.edges = edges, .bins = 3, .exclude_self = rows.exclude_self,
                            .half = rows.half, .nearest_image = rows.nearest_image));
     int64_t min_points = one_in(random, 2) ? 0 : rng_below(random, 9);
-    check_clusters(t, &s, SHEAF_CLUSTER(.radius = 0.7 * radius, .min_points = min_points));
+    int64_t min_size = one_in(random, 2) ? 0 : rng_below(random, 6);
+    int64_t max_size = one_in(random, 2) ? 0 : min_size + rng_below(random, 40);
+    check_clusters(t, &s,
+                   SHEAF_CLUSTER(.radius = 0.7 * radius, .min_points = min_points,
+                                 .min_size = min_size, .max_size = max_size));
     scene_free(&s);
     scene_free(&other);
 }

@@ -149,6 +149,48 @@ def test_clusters(library):
     assert labels.tolist() == [-1, 0, 0, 0, -1, -1, -1]
 
 
+def test_clusters_by_weight_and_size(library):
+    line = library.put([10, 0, 1, 2, 11, np.nan, 50])
+
+    def labels(*arguments, **options):
+        return library.get(
+            sheaf.cluster(line, 1, *arguments, **options, **library.options)
+        ).tolist()
+
+    assert labels(min_size=2) == [0, 1, 1, 1, 0, -1, -1]
+    assert labels(max_size=2) == [0, -1, -1, -1, 0, -1, 1]
+    assert labels(3, weights=library.put([1, 0, 1, 1, 2, 9, 3.5])) == [0, -1, -1, -1, 0, -1, 1]
+    for name, bad in {"max_size": 0, "min_size": -1, "weights": [-1.0] * 7, "p": 0.5}.items():
+        with pytest.raises(ValueError, match=name):
+            labels(**{name: bad})
+    with pytest.raises(TypeError, match="half"):
+        labels(half=True)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+def test_clusters_are_those_of_scikit_learn(rng, p):
+    dbscan = pytest.importorskip("sklearn.cluster").DBSCAN(0.06, min_samples=6)
+    points, weights = rng.random((400, 2)), rng.integers(0, 4, 400)
+    metric = {"metric": "chebyshev"} if p == np.inf else {"metric": "minkowski", "p": p}
+    dbscan.set_params(**metric).fit(points, sample_weight=weights)
+    found = sheaf.clusters(points, 0.06, 6, p=p, weights=weights)
+    assert found.labels.tolist() == dbscan.labels_.tolist()
+    assert np.flatnonzero(found.core).tolist() == dbscan.core_sample_indices_.tolist()
+    members = [points[found.labels == k] for k in range(found.labels.max() + 1)]
+    assert found.sizes.tolist() == [len(some) for some in members]
+    assert np.allclose(found.centres, [some.mean(0) for some in members])
+
+
+def test_a_cluster_across_a_face_has_its_centre_there(library):
+    line = library.put([9, 5, 0, 8, np.nan])
+    found = sheaf.clusters(line, 1, 3, cell=10, **library.options)
+    labels, core, sizes, centres = (library.get(x).tolist() for x in vars(found).values())
+    assert (labels, core) == ([0, -1, 0, 0, -1], [True, False, False, False, False])
+    assert (sizes, centres) == ([3], [[9]])
+    none = sheaf.clusters(line, 1, min_size=9, **library.options)
+    assert (tuple(none.sizes.shape), tuple(none.centres.shape)) == ((0,), (0, 1))
+
+
 def test_moments_and_normals(library, rng):
     points = np.column_stack([rng.random((200, 2)), np.zeros(200)])
     found = sheaf.moments(library.put(points), 0.3, **library.options)

@@ -161,8 +161,8 @@ SHEAF_LOOP void probe_node(probes *p, int level, int32_t node, uint32_t lanes) {
     _Alignas(64) int32_t reached[SHEAF_WIDTH] = {0}, enclosed[SHEAF_WIDTH] = {0};
     const double *own = own_limits(scope, level, node, limits);
     uint32_t live = sheaf_children_in(&p->traversal->pass, level, node), boxes = 0;
-    for (; lanes; lanes &= lanes - 1) {
-        int lane = __builtin_ctz(lanes);
+    for (uint32_t left = lanes; left; left &= left - 1) {
+        int lane = __builtin_ctz(left);
         measure_sizes(measuring_lane(p, lane, stored, nearest), TO_NEAREST);
         uint32_t open = live & sizes_within(nearest, p->r2[lane], own);
         if (takes_runs && __builtin_popcount(open) >= FEW_REACHED)
@@ -170,7 +170,7 @@ SHEAF_LOOP void probe_node(probes *p, int level, int32_t node, uint32_t lanes) {
         reached[lane] = (int32_t)open;
         boxes |= open;
     }
-    for (; boxes; boxes &= boxes - 1) {
+    for (boxes = boxes_needed(p->traversal, lanes, level, node, boxes); boxes; boxes &= boxes - 1) {
         int child = __builtin_ctz(boxes);
         int32_t box = node * SHEAF_WIDTH + child;
         lanes = lanes_with(reached, child) ^ take_whole(p, level, box, lanes_with(enclosed, child));

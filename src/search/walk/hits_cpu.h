@@ -59,10 +59,16 @@ typedef struct sheaf_node_list {
     int32_t reached_by[SHEAF_MAX_LISTED]; /* A bit for each leaf of queries. */
 } sheaf_node_list;
 
+/* Returns those of a node's boxes that some lanes still need. `data` is that of the hits' use. */
+typedef uint32_t sheaf_pruner(void *data, uint32_t lanes, int level, int32_t node, uint32_t boxes);
+
 /* What one task's walks share. */
 typedef struct sheaf_walker {
     int thread;
     sheaf_node_list nodes;
+    /* The use of the hits may set these two, also during a walk. */
+    sheaf_pruner *prune;
+    uint32_t satisfied; /* Lanes that need no more hits. */
 } sheaf_walker;
 
 #define SHEAF_WALKER(on) ((sheaf_walker){.thread = (on), .nodes.owner = -1})

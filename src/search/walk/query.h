@@ -21,6 +21,7 @@ typedef struct sheaf_query {
     int32_t position, id;
     double at[3];
     sheaf_bound bound; /* Hits beyond it may still come. */
+    bool satisfied;    /* A step sets it once it needs no more hits, though some may come. */
     /* With workers, this is worker * SHEAF_LEAF + lane. Queries that share a number run in turn, in
      * a fixed order. */
     int32_t lane_number;
@@ -40,6 +41,7 @@ SHEAF_SHARED void sheaf_query_load(const sheaf_scope *scope, int32_t position, s
     query->id = sheaf_view_id(&scope->queries, position);
     query->bound.d2 = INFINITY;
     query->bound.id = INT32_MAX;
+    query->satisfied = false;
     sheaf_view_point(&scope->queries, position, query->at);
 }
 

@@ -24,6 +24,18 @@ SHEAF_STEP bool next_image(traversal *t, sheaf_images *images) {
            !sheaf_is_stopping(t->walk->ctx, t->walker->thread);
 }
 
+SHEAF_STEP bool are_satisfied(const traversal *t, uint32_t lanes) {
+    return !(lanes & ~t->walker->satisfied);
+}
+
+/* Of the boxes of a node that some lanes reach, those that the use of the hits still needs. */
+SHEAF_STEP uint32_t boxes_needed(const traversal *t, uint32_t lanes, int level, int32_t node,
+                                 uint32_t boxes) {
+    if (are_satisfied(t, lanes))
+        return 0;
+    return t->walker->prune && boxes ? t->walker->prune(t->data, lanes, level, node, boxes) : boxes;
+}
+
 SHEAF_LOOP void unmatch_selves(const traversal *t, const sheaf_hits *hits, sheaf_matches *chunks) {
     for (int i = 0, candidate = 0; i < hits->has.pieces; i++) {
         if (hits->pieces[i].leaf != t->leaf) {

@@ -29,6 +29,12 @@ static void use_lane(void *data, int lane, const int32_t *positions, int count) 
     worker *t = data;
     t->use->steps->hits(&t->turns[lane], positions, count, &t->image);
     t->found[lane] += count;
+    t->walker.satisfied |= (uint32_t)t->turns[lane].query.satisfied << lane;
+}
+
+static uint32_t prune(void *data, uint32_t lanes, int level, int32_t node, uint32_t boxes) {
+    worker *t = data;
+    return t->use->steps->prune(t->turns, lanes, level, node, boxes);
 }
 
 static void use_hits(void *data, const sheaf_hits *hits) {
@@ -42,6 +48,7 @@ static void use_hits(void *data, const sheaf_hits *hits) {
         for (int i = 0, lane = __builtin_ctz(left); i < hits->has.runs; i++) {
             t->use->steps->run(&t->turns[lane], hits->runs[i], &t->image);
             t->found[lane] += hits->runs[i].count;
+            t->walker.satisfied |= (uint32_t)t->turns[lane].query.satisfied << lane;
         }
 }
 
@@ -54,6 +61,7 @@ static void use_group(worker *t, sheaf_group group) {
             group.lanes ^= 1u << lane;
         t->found[lane] = 0;
     }
+    t->walker.satisfied = 0;
     t->totals.tests += s->loops->walk(&s->walk, group, &t->walker, use_hits, t);
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
@@ -70,6 +78,7 @@ static void use_task(void *data, int64_t task, int thread) {
     memset(&t, 0, sizeof t);
     t.use = use;
     t.walker = SHEAF_WALKER(thread);
+    t.walker.prune = use->steps->prune ? prune : NULL;
     for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
         t.turns[lane].scope = s->walk.scope;
         t.turns[lane].job = use->job;

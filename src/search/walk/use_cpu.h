@@ -16,6 +16,8 @@ typedef struct sheaf_steps {
     void (*hits)(sheaf_turn *turn, const int32_t *positions, int count, const sheaf_image *image);
     void (*run)(sheaf_turn *turn, sheaf_run run, const sheaf_image *image);
     void (*end)(sheaf_turn *turn);
+    /* Optional. Of a node's boxes, those that some lanes of a leaf's turns still need. */
+    uint32_t (*prune)(sheaf_turn *turns, uint32_t lanes, int level, int32_t node, uint32_t boxes);
 } sheaf_steps;
 
 sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const void *job,

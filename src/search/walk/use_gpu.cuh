@@ -45,6 +45,11 @@ SHEAF_INLINE void sink_image(use_sink<Use> *sink, const sheaf_image &image) {
     sink->image = image;
 }
 
+template <class Use>
+SHEAF_INLINE uint32_t sink_prune(use_sink<Use> *sink, int, int32_t, uint32_t enter) {
+    return __all_sync(ALL_LANES, sink->query.satisfied) ? 0 : enter;
+}
+
 template <hit_form FORM>
 SHEAF_INLINE void offer(const gpu_tree &, hit_stage<FORM> *stage, int32_t position) {
     stage->positions[sheaf_lane()] = position;
@@ -130,6 +135,7 @@ static __global__ void __launch_bounds__(WARP, Shape::PASSES == BY_IMAGE ? 0 : O
             sheaf_query_load(&search.scope, position, &sink.query);
             wanted = Use::begin(&search.scope, &job, &sink.query, &sink.state);
         }
+        sink.query.satisfied |= !wanted;
         int64_t tests;
         if constexpr (Use::FORM == HIT_SLOT)
             tests = walk_bounded(search, leaf, wanted, &sink.query, &stage, &sink);
@@ -144,7 +150,7 @@ static __global__ void __launch_bounds__(WARP, Shape::PASSES == BY_IMAGE ? 0 : O
                 sheaf_query_load(&search.scope, position, &sink.query);
             Use::end(&search.scope, &job, &sink.query, &sink.state);
         }
-        if (totals)
+        if (totals && __any_sync(ALL_LANES, wanted))
             add_to_totals(totals, sink.found, tests);
     }
 }
@@ -165,11 +171,16 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
         else if (ball_is_float32(on_gpu))
             kernel = use_hits<Use, balls<float, BY_IMAGE>>;
     }
+    int mark = ctx->scratch_count;
+    if (Use::FORM != HIT_SLOT)
+        SHEAF_TRY(sheaf_list_twigs_gpu(ctx, &on_gpu));
     int64_t workers = sheaf_greatest(on_gpu.groups, 1);
     workers = plan.workers ? sheaf_least(plan.workers, workers) : workers;
-    return sheaf_launch_as(
+    SHEAF_TRY(sheaf_launch_as(
         ctx, kernel, {workers * WARP, WARP, (size_t)plan.slots * WARP * sizeof(sheaf_slot), false},
-        on_gpu, *job, plan.totals);
+        on_gpu, *job, plan.totals));
+    sheaf_scratch_release(ctx, mark);
+    return SHEAF_OK;
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)

@@ -5,7 +5,9 @@
  *     sink_hits(sink, mask, tag)            This lane's query matches the lanes in `mask`.
  *     sink_run(sink, run, mine)             If `mine`, it matches a run.
  *     sink_twig(sink, twig, offset, mine)   If `mine`, it matches a twig, with this tag offset.
- *     sink_image(sink, image)               The hits that follow are of this image. */
+ *     sink_image(sink, image)               The hits that follow are of this image.
+ *     sink_prune(sink, level, node, enter)  Optional: of the lanes' nodes to enter, those needed.
+ */
 #ifndef SHEAF_SEARCH_WALK_WALK_GPU_CUH
 #define SHEAF_SEARCH_WALK_WALK_GPU_CUH
 
@@ -101,6 +103,11 @@ SHEAF_INLINE bool examine(const gpu_search &search, const Shape &s, Sink *sink, 
     return true;
 }
 
+template <class Sink>
+SHEAF_INLINE uint32_t sink_prune(Sink *, int, int32_t, uint32_t enter) {
+    return enter;
+}
+
 /* Each lane brings a node of `level`. Returns which of the `wanted` the walk must enter. */
 template <class Shape, class Sink>
 SHEAF_INLINE uint32_t sift(const gpu_search &search, walk<Shape> *w, Sink *sink, int level,
@@ -108,6 +115,7 @@ SHEAF_INLINE uint32_t sift(const gpu_search &search, walk<Shape> *w, Sink *sink,
     const Shape &s = w->shape;
     auto box = load_box<typename Shape::Real>(search.tree, level, node);
     uint32_t enter = __ballot_sync(ALL_LANES, group_reaches(search, s, level, node, box)) & wanted;
+    enter = sink_prune(sink, level, node, enter);
     if (!level)
         w->leaves_met += __popc(enter);
     bool careful = w->leaves_met > search.careful_after;

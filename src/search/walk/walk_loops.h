@@ -123,7 +123,7 @@ SHEAF_LOOP void gather(walk_state *w, const group *g, const int32_t *leaves, int
         fit_frame(&w->frame, g);
     w->framed = true;
     const sheaf_shape test = w->frame.test;
-    for (int done = 0;; hand_over(w, g)) {
+    for (int done = 0; !are_satisfied(w->traversal, g->lanes); hand_over(w, g)) {
         if (test == SHEAF_SHAPE_BALL)
             done += gather_for(w, leaves + done, count - done, SHEAF_SHAPE_BALL);
         else if (test == SHEAF_SHAPE_BOX)
@@ -184,6 +184,9 @@ SHEAF_LOOP void walk_frontier(walk_state *w, const group *g, const frontier *s) 
         open[i] &= s->open         ? s->open[i]
                    : w->whole_tree ? live_boxes(tree, s->level, s->nodes[i])
                                    : sheaf_children_in(&w->traversal->pass, s->level, s->nodes[i]);
+    const sheaf_walker *walker = w->traversal->walker;
+    for (int i = 0; (walker->prune || walker->satisfied) && i < s->count; i++)
+        open[i] = boxes_needed(w->traversal, g->lanes, s->level, s->nodes[i], open[i]);
     for (int i = 0; g->may_enclose && i < s->count; i++) {
         uint32_t enclosed = boxes_enclosed(g, s->level, s->nodes[i]) & open[i];
         if (enclosed)

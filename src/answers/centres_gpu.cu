@@ -1,0 +1,1 @@
+#include "answers/centre_steps.h"
