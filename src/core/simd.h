@@ -8,6 +8,7 @@
  *   sheaf_floats_clamp                                the nearest value from -limit to limit
  *   sheaf_floats_fma                                  a * b + c, fused or not
  *   sheaf_floats_at_most, sheaf_doubles_at_most       the mask of a <= b
+ *   sheaf_mask_of                                     the mask of what a comparison gave
  *   sheaf_doubles_sqrt                                correctly rounded
  *   sheaf_widen, sheaf_narrow                         between the two types
  *   sheaf_swap_lanes     gives lane i the word of lane i ^ apart

@@ -30,6 +30,10 @@ SHEAF_STEP sheaf_floats sheaf_floats_fma(sheaf_floats a, sheaf_floats b, sheaf_f
     return _mm256_fmadd_ps(a, b, c);
 }
 
+SHEAF_STEP uint32_t sheaf_mask_of(sheaf_words truths) {
+    return (uint32_t)_mm256_movemask_ps((__m256)truths);
+}
+
 SHEAF_STEP uint32_t sheaf_floats_at_most(sheaf_floats a, sheaf_floats b) {
     return (uint32_t)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LE_OQ));
 }

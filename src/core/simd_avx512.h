@@ -32,6 +32,10 @@ SHEAF_STEP sheaf_floats sheaf_floats_fma(sheaf_floats a, sheaf_floats b, sheaf_f
     return _mm512_fmadd_ps(a, b, c);
 }
 
+SHEAF_STEP uint32_t sheaf_mask_of(sheaf_words truths) {
+    return _mm512_movepi32_mask((__m512i)truths);
+}
+
 SHEAF_STEP uint32_t sheaf_floats_at_most(sheaf_floats a, sheaf_floats b) {
     return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
 }

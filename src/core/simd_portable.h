@@ -33,10 +33,14 @@ SHEAF_STEP sheaf_floats sheaf_floats_fma(sheaf_floats a, sheaf_floats b, sheaf_f
     return a * b + c;
 }
 
-SHEAF_STEP uint32_t sheaf_floats_at_most(sheaf_floats a, sheaf_floats b) {
-    sheaf_longs bits = (sheaf_longs)((a <= b) & (sheaf_words){1, 2, 4, 8});
+SHEAF_STEP uint32_t sheaf_mask_of(sheaf_words truths) {
+    sheaf_longs bits = (sheaf_longs)(truths & (sheaf_words){1, 2, 4, 8});
     int64_t halves = bits[0] | bits[1];
     return (uint32_t)(halves | halves >> 32);
+}
+
+SHEAF_STEP uint32_t sheaf_floats_at_most(sheaf_floats a, sheaf_floats b) {
+    return sheaf_mask_of(a <= b);
 }
 
 SHEAF_STEP uint32_t sheaf_doubles_at_most(sheaf_doubles a, sheaf_doubles b) {

@@ -146,10 +146,7 @@ static void park_group(const counting *c, int64_t number, const waiting *w, uint
     const int32_t *rows = sheaf_rows_of(s, group);
     bool parked = s->parked[number] =
         w->total >= 0 && start + (uint64_t)w->total <= arena->capacity;
-    sheaf_row_writer writer;
-    writer.tree = &s->walk.tree;
-    writer.tags = s->tags;
-    writer.lanes = group.lanes;
+    sheaf_row_writer writer = {.tree = &s->walk.tree, .tags = s->tags, .lanes = group.lanes};
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         uint32_t length = w->count.lengths[lane];

@@ -50,10 +50,13 @@ static int32_t *tags_of(const filling *f, int thread, int lane, sheaf_extent ext
 
 static void open_rows(const filling *f, int64_t task, int thread, int64_t number, opened *rows) {
     sheaf_group group = sheaf_group_at(&f->search, number);
+    const sheaf_scope *scope = f->search.walk.scope;
     sheaf_row_writer *writer = &rows->writer;
     writer->tree = &f->search.walk.tree;
     writer->tags = f->search.tags;
+    writer->wraps = f->fill.columns.data[SHEAF_SHIFTS] ? scope->tree.wraps : NULL;
     writer->lanes = 0;
+    writer->shifted = is_parked(f, number) && scope->cell.lattice.periodic ? group.lanes : 0;
     for (uint32_t left = is_done(f, number) ? 0 : group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         int64_t position = (int64_t)group.leaf * SHEAF_WIDTH + lane;
@@ -74,7 +77,8 @@ static void emit_rows(const filling *f, sheaf_group group, const opened *rows, i
         sheaf_row row = {.position = group.leaf * SHEAF_WIDTH + lane,
                          .id = sheaf_rows_of(s, group)[lane],
                          .tags = tags_of(f, thread, lane, rows->extents[lane]),
-                         .extent = rows->extents[lane]};
+                         .extent = rows->extents[lane],
+                         .shifted = rows->writer.shifted >> lane & 1};
         row.length = f->buffers ? rows->writer.next[lane] - row.tags : row.extent.length;
         sheaf_query_at(&s->walk.queries, group.leaf, lane, row.query);
         s->loops->emit(&emitter, &row);

@@ -16,21 +16,30 @@ SHEAF_STEP int pack_numbers(int32_t *to, int32_t parent, uint32_t mask) {
     return count;
 }
 
-/* Lists the candidates' ids, or without `ids` their positions. May write a width past them. */
-SHEAF_STEP void list_candidates(const sheaf_hits *hits, const int32_t *ids, int32_t *to) {
+/* Lists the candidates' ids, or without `ids` their positions, and returns how many there are. May
+ * write a leaf's width past them. */
+SHEAF_STEP int list_candidates(const sheaf_hits *hits, const int32_t *ids, int32_t *to) {
+    const int32_t *start = to;
     const sheaf_piece *piece = hits->pieces;
     for (const sheaf_piece *end = piece + hits->has.pieces; piece < end; piece++)
         to += ids ? sheaf_pack_words(to, ids + (int64_t)piece->leaf * SHEAF_WIDTH, SHEAF_WIDTH,
                                      piece->lanes, false)
                   : pack_numbers(to, piece->leaf, piece->lanes);
+    return (int)(to - start);
 }
 
-/* What follows a row is another thread's, or the caller's, so nothing is written past `count`. */
-SHEAF_STEP void copy_exactly(int32_t *to, const int32_t *from, int count) {
-    int i = 0;
-    for (; count - i > SHEAF_FLOATS; i += SHEAF_FLOATS)
-        sheaf_words_store(to + i, sheaf_words_load(from + i));
-    sheaf_pack_exactly(to + i, sheaf_words_load(from + i), sheaf_first_lanes(count - i));
+/* Copies 32-bit words. What follows a row is another thread's, or the caller's, so nothing is
+ * written past them: the last vector overlaps the one before. `from` has room for one vector. */
+SHEAF_STEP void copy_exactly(void *to, const void *from, int count) {
+    const int last = count - SHEAF_FLOATS;
+    if (last < 0) {
+        sheaf_pack_exactly(to, sheaf_words_load(from), sheaf_first_lanes(count));
+        return;
+    }
+    for (int i = 0; i < count; i += SHEAF_FLOATS) {
+        int at = i < last ? i : last;
+        sheaf_words_store((int32_t *)to + at, sheaf_words_load((const int32_t *)from + at));
+    }
 }
 
 SHEAF_STEP int32_t *write_matches(int32_t *to, const sheaf_hits *hits, int lane,
@@ -63,7 +72,10 @@ SHEAF_LOOP void write_hits(void *data, const sheaf_hits *hits) {
     const int32_t *ids = rows->tags->positions ? NULL : rows->tree->ids;
     const int32_t offset = hits->has.image ? sheaf_tag_offset(rows->tags, hits->has.image) : 0;
     _Alignas(64) int32_t listed[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
-    list_candidates(hits, ids, listed);
+    const int candidates = list_candidates(hits, ids, listed);
+    /* Wraps lie at random places, in the caller's order. */
+    for (int i = 0; rows->wraps && i < candidates; i++)
+        __builtin_prefetch(rows->wraps + (int64_t)rows->tree->ids[listed[i]] * 3);
     for (uint32_t left = hits->has.lanes & rows->lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         int32_t *to = write_matches(rows->next[lane], hits, lane, listed);
@@ -71,6 +83,7 @@ SHEAF_LOOP void write_hits(void *data, const sheaf_hits *hits) {
             to = write_run(to, hits->runs[i], ids);
         for (int32_t *tag = rows->next[lane]; offset && tag < to; tag++)
             *tag += offset;
+        rows->shifted |= (uint32_t)(hits->has.image && to > rows->next[lane]) << lane;
         rows->next[lane] = to;
     }
 }

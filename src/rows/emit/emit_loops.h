@@ -1,119 +1,30 @@
 /* The CPU's emitter. A tag gives both the index and the distance, so a row of any length sorts in
  * place: quicksort cuts it into blocks, and within each an entry's rank is the number of entries
- * before it, which vectors count with no branch. Each block is then written a column at a time. */
+ * before it, which vectors count with no branch. */
 #ifndef SHEAF_ROWS_EMIT_EMIT_LOOPS_H
 #define SHEAF_ROWS_EMIT_EMIT_LOOPS_H
 
-#include "core/simd.h"
-#include "search/walk/hits_cpu.h"
-
-enum { BLOCK = 96 };
-
-typedef struct block {
-    _Alignas(64) double vectors[3][BLOCK];
-    double distances[BLOCK]; /* For a norm other than 2, sizes. */
-    int32_t positions[BLOCK], ids[BLOCK], images[BLOCK], ranks[BLOCK];
-    int count;
-    bool shifted; /* Whether `images` is set, and may have one that is not zero. */
-} block;
-
-SHEAF_STEP void measure_unshifted(const sheaf_layout *stored, const double query[3], block *b,
-                                  bool wide) {
-    sheaf_layout tree = *stored;
-    tree.wide = wide;
-    tree.axes = 3;
-    _Alignas(64) union {
-        float narrow[3][BLOCK];
-        double wide[3][BLOCK];
-    } points;
-    /* The last vector is made up with the first point. */
-    const int padded = (int)sheaf_round_up(b->count, SHEAF_DOUBLES);
-    for (int i = b->count; i < padded; i++)
-        b->positions[i] = b->positions[0];
-    for (int i = 0; i < padded; i++)
-        for (int a = 0; a < 3; a++)
-            sheaf_real_set(&points, a * BLOCK + i, wide,
-                           sheaf_coordinate(&tree, b->positions[i], a));
-    for (int i = 0; i < padded; i += SHEAF_DOUBLES) {
-        sheaf_doubles d[3];
-        for (int a = 0; a < 3; a++) {
-            d[a] =
-                wide ? sheaf_doubles_load(points.wide[a] + i) : sheaf_widen(points.narrow[a] + i);
-            d[a] = (d[a] - query[a]) + 0.0; /* As adding a shift of zero does, this clears a -0. */
-            sheaf_words_store(b->vectors[a] + i, (sheaf_words)d[a]);
-        }
-        sheaf_words_store(b->distances + i,
-                          (sheaf_words)((d[0] * d[0] + d[1] * d[1]) + d[2] * d[2]));
-    }
-}
-
-SHEAF_LOOP void measure_shifted(const sheaf_emitter *e, const sheaf_row *row, const int32_t *tags,
-                                block *b) {
-    const sheaf_scope *scope = e->walk->scope;
-    int any = 0;
-    for (int i = 0; i < b->count; i++)
-        any |= sheaf_may_be_shifted(&scope->cell, e->tags, tags[i], b->distances[i]);
-    b->shifted = any;
-    for (int i = 0; any && i < b->count; i++) {
-        b->images[i] = 0;
-        if (!sheaf_may_be_shifted(&scope->cell, e->tags, tags[i], b->distances[i]))
-            continue;
-        const double vector[3] = {b->vectors[0][i], b->vectors[1][i], b->vectors[2][i]};
-        b->images[i] = sheaf_image_of_tag(&scope->cell, e->tags, tags[i], vector);
-        sheaf_entry entry = sheaf_entry_at(scope, row->query, b->positions[i], b->images[i]);
-        b->distances[i] = entry.d2;
-        for (int a = 0; a < 3; a++)
-            b->vectors[a][i] = entry.vector[a];
-    }
-}
-
-/* Sets all but the ranks, or if not `measured` only the positions and the ids. */
-SHEAF_LOOP void load_block(const sheaf_emitter *e, const sheaf_row *row, const int32_t *tags,
-                           int count, bool measured, block *restrict b) {
-    const sheaf_scope *scope = e->walk->scope;
-    const sheaf_layout *tree = &e->walk->tree;
-    const sheaf_tags coding = *e->tags;
-    const int32_t *ids = tree->ids;
-    b->count = count;
-    b->shifted = false;
-    for (int i = 0; i < count; i++) {
-        b->positions[i] = sheaf_tag_point(&coding, tags[i]);
-        b->ids[i] = ids[b->positions[i]];
-    }
-    if (!measured)
-        return;
-    /* A general measure has vectors only in up to three dimensions. */
-    if (!scope->measure.general || e->columns->data[SHEAF_VECTORS])
-        tree->wide ? measure_unshifted(tree, row->query, b, true)
-                   : measure_unshifted(tree, row->query, b, false);
-    if (scope->measure.general)
-        sheaf_sizes_to_points(scope, row->position, b->positions, count, b->distances);
-    if (scope->cell.lattice.periodic)
-        measure_shifted(e, row, tags, b);
-    if (scope->measure.norm != SHEAF_NORM_SQUARES)
-        return;
-    for (int i = count; i % SHEAF_DOUBLES; i++)
-        b->distances[i] = 0;
-    for (int i = 0; i < count; i += SHEAF_DOUBLES)
-        sheaf_words_store(b->distances + i,
-                          (sheaf_words)sheaf_doubles_sqrt(sheaf_doubles_load(b->distances + i)));
-}
+#include "rows/emit/block_loops.h"
 
 /* Ranks the entries by a key: all of them if it is the `first`, and otherwise those that tie.
- * Returns whether no tie is left. */
-SHEAF_STEP bool rank_by(block *b, const int32_t keys[BLOCK], bool first) {
-    const int count = b->count;
-    _Alignas(64) int32_t before[BLOCK];
-    if (!first)
-        memcpy(before, b->ranks, sizeof before);
+ * Returns whether no tie is left. The spare lanes of the last vector get the rank `count`. */
+SHEAF_STEP bool rank_by(const int32_t *from, int count, int32_t *ranks, bool first) {
+    _Alignas(64) int32_t keys[BLOCK], before[BLOCK];
+    for (int i = 0; i < count; i += SHEAF_FLOATS) {
+        sheaf_words live = sheaf_words_from(i) < count;
+        sheaf_words_store(keys + i, (sheaf_words_load(from + i) & live) | (INT32_MAX & ~live));
+        if (!first)
+            sheaf_words_store(before + i, sheaf_words_load(ranks + i));
+    }
     sheaf_words sums = {0};
     for (int i = 0; i < count; i += SHEAF_FLOATS) {
         sheaf_words own = sheaf_words_load(keys + i);
-        sheaf_words tied = first ? (sheaf_words){0} : sheaf_words_load(before + i), ranks = tied;
-        for (int other = 0; other < count; other++)
-            ranks -= first ? keys[other] < own : (before[other] == tied) & (keys[other] < own);
-        sheaf_words_store(b->ranks + i, ranks);
-        sums += ranks & (sheaf_words_from(i) < count);
+        sheaf_words tied = first ? (sheaf_words){0} : sheaf_words_load(before + i), rank = tied;
+        for (int other = 0; other < count; other += SHEAF_FLOATS)
+            for (int k = other; k < other + SHEAF_FLOATS; k++)
+                rank -= first ? keys[k] < own : (before[k] == tied) & (keys[k] < own);
+        sheaf_words_store(ranks + i, rank);
+        sums += rank & (sheaf_words_from(i) < count);
     }
     int sum = 0;
     for (int lane = 0; lane < SHEAF_FLOATS; lane++)
@@ -121,63 +32,48 @@ SHEAF_STEP bool rank_by(block *b, const int32_t keys[BLOCK], bool first) {
     return sum == count * (count - 1) / 2;
 }
 
-/* Half of each distance's bits, as numbers that rise with it. */
+SHEAF_LOOP __attribute__((noinline)) bool break_ties(const int32_t *keys, int count,
+                                                     int32_t *ranks) {
+    return rank_by(keys, count, ranks, false);
+}
+
+/* The high or the low half of each distance's bits, as numbers that rise with it. */
 SHEAF_STEP const int32_t *distance_keys(const block *b, bool low, int32_t keys[BLOCK]) {
-    for (int i = 0; i < b->count; i++) {
-        uint64_t bits;
-        memcpy(&bits, &b->distances[i], sizeof bits);
-        keys[i] = (int32_t)(low ? (uint32_t)bits ^ 1u << 31 : (uint32_t)(bits >> 32));
-    }
+    for (int first = 0; first < b->count; first += SHEAF_FLOATS)
+        for (int i = first; i < first + SHEAF_FLOATS; i++) {
+            uint64_t bits;
+            memcpy(&bits, &b->distances[i], sizeof bits);
+            keys[i] = (int32_t)(low ? (uint32_t)bits ^ 1U << 31 : (uint32_t)(bits >> 32));
+        }
     return keys;
 }
 
-/* The first key seldom leaves a tie. */
-SHEAF_LOOP void rank_block(block *b, sheaf_sort sort) {
+/* These seldom leave a tie. */
+SHEAF_STEP const int32_t *first_keys(const block *b, sheaf_sort sort, int32_t room[BLOCK]) {
+    return sort == SHEAF_SORT_DISTANCE ? distance_keys(b, false, room) : b->ids;
+}
+
+SHEAF_LOOP void rank_block(const block *b, sheaf_sort sort, int32_t ranks[BLOCK]) {
     _Alignas(64) int32_t keys[BLOCK];
-    bool by_distance = sort == SHEAF_SORT_DISTANCE;
-    if (rank_by(b, by_distance ? distance_keys(b, false, keys) : b->ids, true))
-        return;
-    if (by_distance &&
-        (rank_by(b, distance_keys(b, true, keys), false) || rank_by(b, b->ids, false)))
-        return;
-    rank_by(b, b->images, false);
+    const int count = b->count;
+    bool done = rank_by(first_keys(b, sort, keys), count, ranks, true);
+    if (!done && sort == SHEAF_SORT_DISTANCE)
+        done = break_ties(distance_keys(b, true, keys), count, ranks) ||
+               break_ties(b->ids, count, ranks);
+    if (!done)
+        break_ties(b->images, count, ranks);
 }
 
-/* Writes the `kept` entries of lowest rank, from a place in the columns on. */
-SHEAF_STEP void write_block(const sheaf_emitter *e, const sheaf_row *row, const block *b,
-                            int64_t at, int kept, bool sorted) {
-    const sheaf_scope *scope = e->walk->scope;
-    const sheaf_columns to = *e->columns;
-    int32_t order[BLOCK];
-    for (int i = 0; sorted && i < b->count; i++)
-        order[b->ranks[i]] = i;
-#define ENTRY(k) (sorted ? order[k] : (k))
-    int32_t *restrict indices = (int32_t *)to.data[SHEAF_INDICES] + at;
-    for (int k = 0; k < kept; k++)
-        indices[k] = b->ids[ENTRY(k)];
-    if (to.data[SHEAF_DISTANCES] && scope->measure.norm == SHEAF_NORM_POWERS)
-        for (int k = 0; k < kept; k++)
-            sheaf_real_set(to.data[SHEAF_DISTANCES], at + k, to.wide,
-                           sheaf_distance_of(&scope->measure, b->distances[ENTRY(k)]));
-    else if (to.data[SHEAF_DISTANCES])
-        for (int k = 0; k < kept; k++)
-            sheaf_real_set(to.data[SHEAF_DISTANCES], at + k, to.wide, b->distances[ENTRY(k)]);
-    for (int a = 0; to.data[SHEAF_VECTORS] && a < to.dims; a++)
-        for (int k = 0; k < kept; k++)
-            sheaf_real_set(to.data[SHEAF_VECTORS], (at + k) * to.dims + a, to.wide,
-                           b->vectors[a][ENTRY(k)]);
-    for (int k = 0; to.data[SHEAF_SHIFTS] && k < kept; k++) {
-        int32_t shift[3], *restrict shifts = (int32_t *)to.data[SHEAF_SHIFTS] + (at + k) * to.dims;
-        sheaf_entry_shift(scope, row->id, b->ids[ENTRY(k)], b->shifted ? b->images[ENTRY(k)] : 0,
-                          shift);
-        for (int a = 0; a < 3; a++)
-            if (a < to.dims)
-                shifts[a] = shift[a];
-    }
-#undef ENTRY
+/* Moves each of a column's numbers, which have `size` bytes, to the place of its rank. */
+SHEAF_STEP void place_by_rank(void *restrict to, const void *from, size_t size,
+                              const int32_t *ranks, int count) {
+    for (int first = 0; first < count; first += SHEAF_FLOATS)
+        for (int i = first; i < first + SHEAF_FLOATS; i++)
+            memcpy((char *)to + (size_t)ranks[i] * size, (const char *)from + (size_t)i * size,
+                   size);
 }
 
-/* One sort of a row. If it only `selects`, the tags stay where they are, in their new order. */
+/* One sort of a row. If it only `selects`, the tags stay in the row, in their new order. */
 typedef struct sorting {
     const sheaf_emitter *emitter;
     const sheaf_row *row;
@@ -185,76 +81,107 @@ typedef struct sorting {
     bool selects;
 } sorting;
 
+SHEAF_STEP detail detail_of_keys(sheaf_sort sort) {
+    return sort == SHEAF_SORT_DISTANCE ? DISTANCES : IDS_ONLY;
+}
+
 SHEAF_LOOP void finish_block(const sorting *s, int64_t first, int count) {
     const sheaf_emitter *e = s->emitter;
     const sheaf_row *row = s->row;
+    void *const *columns = e->columns->data;
     int32_t *tags = row->tags + first;
-    bool measured = s->sort == SHEAF_SORT_DISTANCE || e->columns->data[SHEAF_DISTANCES] ||
-                    e->columns->data[SHEAF_VECTORS] || e->walk->scope->cell.lattice.periodic;
-    block b;
-    load_block(e, row, tags, count, measured, &b);
+    block b, sorted;
+    load_block(e, row, tags, count,
+               columns[SHEAF_VECTORS]     ? VECTORS_TOO
+               : columns[SHEAF_DISTANCES] ? DISTANCES
+                                          : detail_of_keys(s->sort),
+               &b);
     if (!s->sort) {
-        write_block(e, row, &b, row->extent.start + first, count, false);
+        write_block(e, row, &b, row->extent.start + first);
         return;
     }
-    rank_block(&b, s->sort);
-    if (!s->selects) {
-        write_block(e, row, &b, row->extent.start + first,
-                    (int)sheaf_least(count, row->extent.length - first), true);
+    _Alignas(64) int32_t ranks[BLOCK];
+    rank_block(&b, s->sort, ranks);
+    if (s->selects) {
+        memcpy(b.ids, tags, (size_t)count * sizeof *tags);
+        for (int i = 0; i < count; i++)
+            tags[ranks[i]] = b.ids[i];
         return;
     }
-    memcpy(b.ids, tags, (size_t)count * sizeof *tags);
-    for (int i = 0; i < count; i++)
-        tags[b.ranks[i]] = b.ids[i];
+    place_by_rank(sorted.ids, b.ids, sizeof *b.ids, ranks, count);
+    if (row->shifted)
+        place_by_rank(sorted.images, b.images, sizeof *b.images, ranks, count);
+    if (columns[SHEAF_DISTANCES])
+        place_by_rank(sorted.distances, b.distances, sizeof *b.distances, ranks, count);
+    for (int a = 0; columns[SHEAF_VECTORS] && a < 3; a++)
+        place_by_rank(sorted.vectors[a], b.vectors[a], sizeof *b.distances, ranks, count);
+    sorted.count = (int)sheaf_least(count, row->extent.length - first);
+    write_block(e, row, &sorted, row->extent.start + first);
 }
 
-SHEAF_STEP sheaf_slot key_of(const sorting *s, int32_t tag) {
-    const sheaf_emitter *e = s->emitter;
-    const sheaf_scope *scope = e->walk->scope;
-    const bool periodic = scope->cell.lattice.periodic;
-    sheaf_slot key = {0, sheaf_tag_point(e->tags, tag), 0};
-    if (s->sort == SHEAF_SORT_INDEX && !periodic)
-        return key;
-    if (scope->measure.general) {
-        key.d2 = sheaf_size_to_point(scope, s->row->position, key.position);
-        return key;
-    }
-    double point[3];
-    sheaf_view_point(&scope->tree, key.position, point);
-    sheaf_entry entry =
-        sheaf_entry_of_tag(&scope->cell, e->tags, periodic, tag, s->row->query, point, 0);
-    return (sheaf_slot){entry.d2, key.position, entry.image};
+/* An entry's place in a sorted row. With a sort by index, the distance is zero. */
+typedef struct sort_key {
+    double distance;
+    int32_t id, image;
+} sort_key;
+
+SHEAF_STEP sort_key key_at(const sorting *s, const block *b, int i) {
+    return (sort_key){s->sort == SHEAF_SORT_DISTANCE ? b->distances[i] : 0, b->ids[i],
+                      s->row->shifted ? b->images[i] : 0};
 }
 
-/* Whether an entry comes before the pivot. Unlike sheaf_slot_precedes, it seldom mispredicts. */
-SHEAF_STEP bool precedes(const sorting *s, sheaf_slot key, sheaf_slot pivot) {
-    const sheaf_scope *scope = s->emitter->walk->scope;
-    const int32_t *ids = scope->tree.ids;
-    if (s->sort == SHEAF_SORT_INDEX)
-        return key.position == pivot.position ? key.image < pivot.image
-                                              : ids[key.position] < ids[pivot.position];
-    bool close = (key.d2 <= pivot.d2 * SHEAF_SAME_ROOT) & (pivot.d2 <= key.d2 * SHEAF_SAME_ROOT);
-    return __builtin_expect(close, 0) ? sheaf_slot_precedes(scope, s->sort, key, pivot)
-                                      : key.d2 < pivot.d2;
+SHEAF_STEP bool precedes(sort_key a, sort_key b) {
+    return a.distance != b.distance ? a.distance < b.distance
+           : a.id != b.id           ? a.id < b.id
+                                    : a.image < b.image;
 }
 
-/* Moves to the front the entries before the median of three, and returns how many they are. No two
- * keys are equal, so neither side is empty. */
+/* Loads a sample, and returns where its median is. */
+SHEAF_STEP int load_median(const sorting *s, const int32_t *tags, int64_t count, block *b) {
+    enum { SAMPLE = 15 };
+    _Alignas(64) int32_t sample[SAMPLE], ranks[BLOCK];
+    const int64_t share = count / SAMPLE;
+    for (int k = 0; k < SAMPLE; k++)
+        sample[k] = tags[k * share + sheaf_frame_sample((int)(count % 1024) + k, share)];
+    load_block(s->emitter, s->row, sample, SAMPLE, detail_of_keys(s->sort), b);
+    rank_block(b, s->sort, ranks);
+    int median = 0;
+    for (int k = 0; k < SAMPLE; k++)
+        median = ranks[k] == SAMPLE / 2 ? k : median;
+    return median;
+}
+
+/* Moves to the front the entries before a pivot, and returns how many they are. No two keys are
+ * equal, so neither side is empty. */
 SHEAF_LOOP int64_t partition(const sorting *s, int32_t *tags, int64_t count) {
-    sheaf_slot three[3];
-    int64_t third = count / 3;
-    for (int k = 0; k < 3; k++)
-        three[k] = key_of(s, tags[k * third + sheaf_frame_sample((int)(count % 1024) + k, third)]);
-    bool rising = precedes(s, three[0], three[1]);
-    sheaf_slot pivot = rising == precedes(s, three[1], three[2])   ? three[1]
-                       : rising == precedes(s, three[0], three[2]) ? three[2]
-                                                                   : three[0];
+    _Alignas(64) int32_t room[BLOCK], own[BLOCK], low[BLOCK], high[BLOCK];
+    block b;
+    const int median = load_median(s, tags, count, &b);
+    const sort_key pivot = key_at(s, &b, median);
+    const int32_t cut = first_keys(&b, s->sort, room)[median];
     int64_t before = 0;
-    for (int64_t i = 0; i < count; i++) {
-        int32_t tag = tags[i];
-        tags[i] = tags[before];
-        tags[before] = tag;
-        before += precedes(s, key_of(s, tag), pivot);
+    for (int64_t first = 0; first < count; first += BLOCK) {
+        const int some = (int)sheaf_least(count - first, BLOCK);
+        load_block(s->emitter, s->row, tags + first, some, detail_of_keys(s->sort), &b);
+        memcpy(own, tags + first, (size_t)some * sizeof *tags);
+        const int32_t *keys = first_keys(&b, s->sort, room);
+        int lows = 0, highs = 0;
+        for (int i = 0; i < some; i += SHEAF_FLOATS) {
+            uint32_t live = sheaf_first_lanes(sheaf_least(some - i, SHEAF_FLOATS));
+            uint32_t below = live & sheaf_mask_of(sheaf_words_load(keys + i) < cut);
+            for (uint32_t tied = live & sheaf_mask_of(sheaf_words_load(keys + i) == cut); tied;
+                 tied &= tied - 1)
+                below |= precedes(key_at(s, &b, i + __builtin_ctz(tied)), pivot) ? tied & -tied : 0;
+            lows += sheaf_pack_words(low + lows, own + i, SHEAF_FLOATS, below, false);
+            highs += sheaf_pack_words(high + highs, own + i, SHEAF_FLOATS, live ^ below, false);
+        }
+        /* The low entries displace some earlier high ones, which go to the back with the new. */
+        int displaced = (int)sheaf_least(lows, first - before);
+        memcpy(high + highs, tags + before, (size_t)displaced * sizeof *tags);
+        highs += displaced;
+        memcpy(tags + before, low, (size_t)lows * sizeof *tags);
+        memcpy(tags + first + some - highs, high, (size_t)highs * sizeof *tags);
+        before += lows;
     }
     return before;
 }

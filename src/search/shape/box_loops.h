@@ -105,20 +105,18 @@ SHEAF_STEP void fit_boxes(local_frame *frame, const group *g) {
 /* The points that are in a box or on its faces. NaN is not. A corner's numbers are `step` apart. */
 SHEAF_STEP uint32_t points_in_box(const sheaf_floats p[3], const float *lo, const float *hi,
                                   int step) {
-    uint32_t inside = ~0u;
+    sheaf_words inside = ~(sheaf_words){0};
     for (int axis = 0; axis < 3; axis++)
-        inside &= sheaf_floats_at_most(sheaf_floats_all(lo[axis * step]), p[axis]) &
-                  sheaf_floats_at_most(p[axis], sheaf_floats_all(hi[axis * step]));
-    return inside;
+        inside &= (lo[axis * step] <= p[axis]) & (p[axis] <= hi[axis * step]);
+    return sheaf_mask_of(inside);
 }
 
 /* Of the points that are in a box, those on its faces. */
 SHEAF_STEP uint32_t points_on_faces(const sheaf_floats p[3], const float *lo, const float *hi) {
-    uint32_t on = 0;
+    sheaf_words on = {0};
     for (int axis = 0; axis < 3; axis++)
-        on |= sheaf_floats_at_most(p[axis], sheaf_floats_all(lo[axis * SHEAF_WIDTH])) |
-              sheaf_floats_at_most(sheaf_floats_all(hi[axis * SHEAF_WIDTH]), p[axis]);
-    return on;
+        on |= (p[axis] == lo[axis * SHEAF_WIDTH]) | (p[axis] == hi[axis * SHEAF_WIDTH]);
+    return sheaf_mask_of(on);
 }
 
 /* Sets some lanes of each chunk's masks. */

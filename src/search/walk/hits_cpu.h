@@ -82,7 +82,9 @@ typedef void sheaf_lane_use(void *data, int lane, const int32_t *positions, int 
 typedef struct sheaf_row_writer {
     const sheaf_layout *tree;
     const sheaf_tags *tags;
-    uint32_t lanes; /* Those whose rows are wanted. */
+    const int32_t *wraps; /* The tree's, if the emitter will read them, or NULL. */
+    uint32_t lanes;       /* Those whose rows are wanted. */
+    uint32_t shifted;     /* Those that may have hits of a shifted image. */
     int32_t *next[SHEAF_WIDTH];
 } sheaf_row_writer;
 
@@ -101,6 +103,7 @@ typedef struct sheaf_row {
     int32_t *tags;
     int64_t length;
     sheaf_extent extent;
+    bool shifted; /* If not, the tags are bare positions of points with no shift. */
 } sheaf_row;
 
 struct sheaf_seeker;

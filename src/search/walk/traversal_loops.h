@@ -53,18 +53,18 @@ SHEAF_LOOP void unmatch_lower_ids(const traversal *t, const sheaf_hits *hits,
     _Alignas(64) int32_t ids[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
     list_candidates(hits, t->walk->tree.ids, ids);
     const int32_t *query_ids = t->walk->queries.ids + (int64_t)t->leaf * SHEAF_WIDTH;
-    for (uint32_t left = hits->has.lanes; left; left &= left - 1) {
-        int lane = __builtin_ctz(left);
-        int32_t least = sheaf_half_from(query_ids[lane], t->pass.image.code);
-        for (int chunk = 0; chunk < hits->has.chunks; chunk++) {
-            uint32_t kept = 0;
-            for (int k = 0; k < SHEAF_WIDTH; k += SHEAF_FLOATS) {
-                /* As floats, a comparison's true is NaN and its false is zero. */
-                sheaf_words lower = sheaf_words_load(ids + chunk * SHEAF_WIDTH + k) < least;
-                kept |= sheaf_floats_at_most((sheaf_floats)lower, sheaf_floats_all(0)) << k;
-            }
-            chunks[chunk].matches[lane] &= (uint16_t)kept;
+    _Alignas(64) int32_t least[SHEAF_WIDTH], lower[SHEAF_WIDTH];
+    for (int lane = 0; lane < SHEAF_WIDTH; lane++)
+        least[lane] = sheaf_half_from(query_ids[lane], t->pass.image.code);
+    for (int chunk = 0; chunk < hits->has.chunks; chunk++) {
+        for (int lane = 0; lane < SHEAF_WIDTH; lane += SHEAF_FLOATS) {
+            sheaf_words bits = {0}; /* A comparison gives -1, so each step shifts in one bit. */
+            for (int k = SHEAF_WIDTH - 1; k >= 0; k--)
+                bits += bits - (ids[chunk * SHEAF_WIDTH + k] < sheaf_words_load(least + lane));
+            sheaf_words_store(lower + lane, bits);
         }
+        for (int lane = 0; lane < SHEAF_WIDTH; lane++)
+            chunks[chunk].matches[lane] &= (uint16_t)~lower[lane];
     }
 }
 

@@ -1,0 +1,186 @@
+/* The CPU emits a row in *blocks*: a few vectors of entries, held as columns in the first-level
+ * cache. Rows differ in length, so a loop's end is hard to predict. Each loop here therefore runs
+ * over the same number of whole vectors, and only the first mispredicts. */
+#ifndef SHEAF_ROWS_EMIT_BLOCK_LOOPS_H
+#define SHEAF_ROWS_EMIT_BLOCK_LOOPS_H
+
+#include "rows/write_loops.h"
+
+enum { BLOCK = 96 };
+
+typedef struct block {
+    _Alignas(64) double vectors[3][BLOCK];
+    double distances[BLOCK]; /* For a norm other than 2, sizes. */
+    int32_t ids[BLOCK];
+    int32_t images[BLOCK]; /* Only in a row that is shifted. */
+    int count;
+} block;
+
+/* What to load beside the ids. Each includes those before it. */
+typedef enum detail { IDS_ONLY, DISTANCES, VECTORS_TOO } detail;
+
+typedef float half_floats __attribute__((vector_size(SHEAF_VECTOR_BYTES / 2)));
+
+/* One axis of a vector of points, given where each one's x is among the leaves' numbers. */
+SHEAF_STEP sheaf_doubles gather_axis(const void *leaves, const size_t places[SHEAF_DOUBLES],
+                                     int axis, bool wide) {
+    sheaf_doubles doubles = {0};
+    half_floats floats = {0};
+    for (int lane = 0; lane < SHEAF_DOUBLES; lane++)
+        if (wide)
+            doubles[lane] = ((const double *)leaves + axis * SHEAF_WIDTH)[places[lane]];
+        else
+            floats[lane] = ((const float *)leaves + axis * SHEAF_WIDTH)[places[lane]];
+    return wide ? doubles : sheaf_widen((const float *)&floats);
+}
+
+/* `positions` is made up to a whole vector. */
+SHEAF_STEP void load_unshifted(const sheaf_layout *tree, const double query[3],
+                               const uint32_t *positions, block *restrict b, detail wanted,
+                               bool wide) {
+    for (int first = 0; first < b->count; first += SHEAF_FLOATS) {
+        sheaf_words ids = {0};
+        for (int lane = 0; lane < SHEAF_FLOATS; lane++)
+            ids[lane] = tree->ids[positions[first + lane]];
+        sheaf_words_store(b->ids + first, ids);
+        for (int half = 0; wanted && half < 2; half++) {
+            const int at = first + half * SHEAF_DOUBLES;
+            size_t places[SHEAF_DOUBLES];
+            for (int lane = 0; lane < SHEAF_DOUBLES; lane++)
+                places[lane] =
+                    positions[at + lane] + 2 * (size_t)(positions[at + lane] & -SHEAF_WIDTH);
+            sheaf_doubles d[3];
+            for (int a = 0; a < 3; a++) {
+                d[a] = gather_axis(tree->leaves, places, a, wide) - query[a];
+                if (wanted == VECTORS_TOO) /* Adding the shift of zero clears a -0. */
+                    sheaf_words_store(b->vectors[a] + at, (sheaf_words)(d[a] + 0.0));
+            }
+            sheaf_doubles d2 = (d[0] * d[0] + d[1] * d[1]) + d[2] * d[2];
+            sheaf_words_store(b->distances + at, (sheaf_words)sheaf_doubles_sqrt(d2));
+        }
+    }
+}
+
+/* Finding a tag's image takes divisions, but the walk lists hits image by image. So the image of
+ * the last entry is tried first: it is right if it has the tag's number and puts the point within
+ * reach, since no two such images have one number. */
+SHEAF_LOOP void load_shifted(const sheaf_emitter *e, const sheaf_row *row, const int32_t *tags,
+                             detail wanted, block *restrict b) {
+    const sheaf_scope *scope = e->walk->scope;
+    const double reach2 = scope->nearest_image ? scope->cell.unique2 : scope->ball.r2;
+    sheaf_image image = {0, {0, 0, 0}};
+    int32_t offset = 0;
+    for (int i = 0; i < b->count; i++) {
+        bool same_number = (uint32_t)(tags[i] - offset) < (uint32_t)e->tags->points;
+        if (!same_number)
+            offset = tags[i] - sheaf_tag_point(e->tags, tags[i]);
+        double point[3], vector[3];
+        sheaf_view_point(&scope->tree, tags[i] - offset, point);
+        double d2 = sheaf_vector_between(row->query, point, image.move, vector);
+        if (!same_number || !(d2 < reach2)) {
+            const double unshifted[3] = {point[0] - row->query[0], point[1] - row->query[1],
+                                         point[2] - row->query[2]};
+            image = sheaf_image_from(&scope->cell.lattice,
+                                     sheaf_image_of_tag(&scope->cell, e->tags, tags[i], unshifted));
+            d2 = sheaf_vector_between(row->query, point, image.move, vector);
+        }
+        b->ids[i] = sheaf_view_id(&scope->tree, tags[i] - offset);
+        b->images[i] = image.code;
+        b->distances[i] = wanted ? sqrt(d2) : 0;
+        for (int a = 0; a < 3; a++)
+            b->vectors[a][i] = vector[a];
+    }
+}
+
+SHEAF_LOOP void load_block(const sheaf_emitter *e, const sheaf_row *row, const int32_t *tags,
+                           int count, detail wanted, block *restrict b) {
+    const sheaf_layout *tree = &e->walk->tree;
+    const sheaf_measure *measure = &e->walk->scope->measure;
+    b->count = count;
+    if (row->shifted) {
+        load_shifted(e, row, tags, wanted, b);
+        return;
+    }
+    _Alignas(64) uint32_t positions[BLOCK + SHEAF_FLOATS];
+    if (count < SHEAF_FLOATS)
+        for (int i = 0; i < SHEAF_FLOATS; i++)
+            positions[i] = (uint32_t)tags[i < count ? i : 0];
+    else
+        copy_exactly(positions, tags, count);
+    sheaf_words_store(positions + count, tags[0] + (sheaf_words){0});
+    /* A general measure has vectors only in up to three dimensions. */
+    if (wanted == VECTORS_TOO)
+        tree->wide ? load_unshifted(tree, row->query, positions, b, VECTORS_TOO, true)
+                   : load_unshifted(tree, row->query, positions, b, VECTORS_TOO, false);
+    else if (wanted && !measure->general)
+        tree->wide ? load_unshifted(tree, row->query, positions, b, DISTANCES, true)
+                   : load_unshifted(tree, row->query, positions, b, DISTANCES, false);
+    else
+        load_unshifted(tree, row->query, positions, b, IDS_ONLY, false);
+    if (!wanted || !measure->general)
+        return;
+    sheaf_sizes_to_points(e->walk->scope, row->position, tags, count, b->distances);
+    for (int i = 0; measure->norm == SHEAF_NORM_SQUARES && i < count; i++)
+        b->distances[i] = sqrt(b->distances[i]);
+}
+
+SHEAF_STEP void write_distances(const sheaf_emitter *e, block *b, int64_t at) {
+    const sheaf_measure *measure = &e->walk->scope->measure;
+    void *to = e->columns->data[SHEAF_DISTANCES];
+    for (int i = 0; measure->norm == SHEAF_NORM_POWERS && i < b->count; i++)
+        b->distances[i] = sheaf_distance_of(measure, b->distances[i]);
+    if (e->columns->wide) {
+        copy_exactly((double *)to + at, b->distances, 2 * b->count);
+        return;
+    }
+    _Alignas(64) float narrow[BLOCK];
+    for (int i = 0; i < b->count; i += SHEAF_FLOATS)
+        sheaf_floats_store(narrow + i,
+                           sheaf_narrow(sheaf_doubles_load(b->distances + i),
+                                        sheaf_doubles_load(b->distances + i + SHEAF_DOUBLES)));
+    copy_exactly((float *)to + at, narrow, b->count);
+}
+
+SHEAF_STEP void write_vectors(const block *restrict b, void *to, int64_t at, int dims, bool wide) {
+    for (int i = 0; i < b->count; i++)
+        for (int a = 0; a < dims; a++)
+            sheaf_real_set(to, (at + i) * dims + a, wide, b->vectors[a][i]);
+}
+
+/* sheaf_entry_shift for a block, with what its entries share taken out of the loop. */
+SHEAF_STEP void write_shifts(const sheaf_scope *scope, const sheaf_row *row, const block *b,
+                             int32_t *restrict to, int dims) {
+    const int32_t *wraps = scope->tree.wraps;
+    int32_t own[3] = {0, 0, 0};
+    if (scope->queries.wraps)
+        memcpy(own, scope->queries.wraps + (int64_t)row->id * 3, sizeof own);
+    for (int i = 0; i < b->count; i++)
+        for (int a = 0; a < dims; a++)
+            to[i * dims + a] = own[a] - (wraps ? wraps[(int64_t)b->ids[i] * 3 + a] : 0);
+    for (int i = 0; row->shifted && i < b->count; i++) {
+        int32_t cells[3];
+        sheaf_image_cells(b->images[i], cells);
+        for (int a = 0; a < dims; a++)
+            to[i * dims + a] += cells[a];
+    }
+}
+
+/* Writes the entries from place `at` of the columns on. */
+SHEAF_LOOP void write_block(const sheaf_emitter *e, const sheaf_row *row, block *b, int64_t at) {
+    const sheaf_columns *to = e->columns;
+    void *vectors = to->data[SHEAF_VECTORS];
+    int32_t *shifts = to->data[SHEAF_SHIFTS];
+    copy_exactly((int32_t *)to->data[SHEAF_INDICES] + at, b->ids, b->count);
+    if (to->data[SHEAF_DISTANCES])
+        write_distances(e, b, at);
+    if (vectors && to->dims == 3)
+        to->wide ? write_vectors(b, vectors, at, 3, true) : write_vectors(b, vectors, at, 3, false);
+    else if (vectors)
+        write_vectors(b, vectors, at, to->dims, to->wide);
+    if (shifts && to->dims == 3)
+        write_shifts(e->walk->scope, row, b, shifts + at * 3, 3);
+    else if (shifts)
+        write_shifts(e->walk->scope, row, b, shifts + at * to->dims, to->dims == 2 ? 2 : 1);
+}
+
+#endif
