@@ -51,9 +51,10 @@ SHEAF_API void sheaf_rows_free(sheaf_rows *rows);
  * so the rows may be put together from the caller's own arrays. They write to an array in that same
  * memory, on a device in the order of the stream.
  *
- * The first writes both lines of the edge list, each of totals.stored numbers. */
+ * The first writes both lines of the edge list, each of totals.stored numbers. It numbers the
+ * queries from `first_row`, which is for the rows of a chunk and must be zero on a device. */
 SHEAF_API sheaf_status sheaf_rows_edges(sheaf_context *ctx, const sheaf_rows *rows,
-                                        sheaf_edges order, int64_t *edges);
+                                        int64_t first_row, sheaf_edges order, int64_t *edges);
 
 /* The second writes `width` numbers for each row: its indices, and then `fill`. It blocks to check
  * that no row is longer. If one is, the status is SHEAF_ERROR_CAPACITY and nothing is written. */
@@ -93,7 +94,7 @@ typedef struct sheaf_row_chunk {
     const int32_t *shifts;
     const double *vectors;
     const float *distances_f32, *vectors_f32;
-    const int64_t *edges[2]; /* The two lines. Queries are numbered as in the whole result. */
+    const int64_t *edges[2];    /* The two lines. Queries are numbered as in the whole result. */
     const sheaf_totals *totals; /* Of the whole result, which is counted before the first chunk. */
 } sheaf_row_chunk;
 

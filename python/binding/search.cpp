@@ -187,11 +187,11 @@ sheaf_rows borrow_rows(const Borrowed &offsets, const Borrowed &indices) {
 void rows_edges(Context &context, const Borrowed &offsets, const Borrowed &indices,
                 const nb::kwargs &given) {
     Fields fields(given);
-    int64_t *edges = nullptr;
-    fields.read("out", edges);
+    int64_t first_row = 0, *edges = nullptr;
+    fields.read("first_row", first_row), fields.read("out", edges);
     fields.finish();
     const sheaf_rows rows = borrow_rows(offsets, indices);
-    context.call(sheaf_rows_edges, &rows, SHEAF_EDGES_QUERY_FIRST, edges);
+    context.call(sheaf_rows_edges, &rows, first_row, SHEAF_EDGES_QUERY_FIRST, edges);
 }
 
 void rows_pad(Context &context, const Borrowed &offsets, const Borrowed &indices,

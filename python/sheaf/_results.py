@@ -61,12 +61,8 @@ class Rows:
         """
         if self.edges is not None:
             return self.edges
-        edges = self._convert(_core.rows_edges, (2, len(self.indices)), "int64")
-        if self.first_row:
-            backend = backend_of(edges)
-            # On the host PyTorch would add with its own threads, whatever the search's limit.
-            (backend.to_numpy(edges) if backend.gpu is None else edges)[0] += self.first_row
-        return edges
+        shape = 2, len(self.indices)
+        return self._convert(_core.rows_edges, shape, "int64", first_row=self.first_row)
 
     def padded(self, width: int, fill: int = -1) -> Array:
         """An int32 matrix with each row's indices and then `fill`. A longer row is a ValueError."""

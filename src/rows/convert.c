@@ -21,12 +21,16 @@ static sheaf_status check_rows(sheaf_context *ctx, const sheaf_rows *rows, sheaf
                : SHEAF_OK;
 }
 
-static sheaf_status write_edges(sheaf_context *ctx, const sheaf_rows *rows, sheaf_edges order,
-                                int64_t *edges) {
+static sheaf_status write_edges(sheaf_context *ctx, const sheaf_rows *rows, int64_t first_row,
+                                sheaf_edges order, int64_t *edges) {
     sheaf_memory memory;
     SHEAF_TRY(check_rows(ctx, rows, &memory));
     if (order != SHEAF_EDGES_QUERY_FIRST && order != SHEAF_EDGES_POINT_FIRST)
         return REFUSE("order must be SHEAF_EDGES_QUERY_FIRST or SHEAF_EDGES_POINT_FIRST");
+    if (first_row < 0 || first_row > INT64_MAX - rows->count)
+        return REFUSE("first_row is %" PRId64 ", which is out of range", first_row);
+    if (first_row && ctx->gpu)
+        return REFUSE("first_row must be zero for rows in device memory");
     if (!rows->totals.stored)
         return SHEAF_OK;
     SHEAF_TRY(sheaf_pointer_check(ctx, memory, edges, sizeof *edges, "edges"));
@@ -35,6 +39,7 @@ static sheaf_status write_edges(sheaf_context *ctx, const sheaf_rows *rows, shea
                  .rows = rows->count,
                  .end = rows->totals.stored,
                  .columns = {.data[SHEAF_INDICES] = rows->indices, .edges = order}}};
+    job.first_row = first_row;
     sheaf_columns_place_edges(&job.fill.columns, edges, rows->totals.stored);
     if (SHEAF_ON_GPU(ctx->gpu))
         return sheaf_regroup_gpu(ctx, &job);
@@ -42,10 +47,10 @@ static sheaf_status write_edges(sheaf_context *ctx, const sheaf_rows *rows, shea
     return SHEAF_OK;
 }
 
-sheaf_status sheaf_rows_edges(sheaf_context *ctx, const sheaf_rows *rows, sheaf_edges order,
-                              int64_t *edges) {
+sheaf_status sheaf_rows_edges(sheaf_context *ctx, const sheaf_rows *rows, int64_t first_row,
+                              sheaf_edges order, int64_t *edges) {
     SHEAF_TRY(sheaf_context_enter(ctx));
-    return sheaf_context_leave(ctx, write_edges(ctx, rows, order, edges));
+    return sheaf_context_leave(ctx, write_edges(ctx, rows, first_row, order, edges));
 }
 
 static sheaf_status check_fit(sheaf_context *ctx, sheaf_memory memory, padding *job) {

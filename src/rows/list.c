@@ -13,7 +13,7 @@ static sheaf_status fill_listed(sheaf_context *ctx, const sheaf_list *list, shea
 static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill *whole) {
     sheaf_list *list = data;
     sheaf_regrouping rest = {*whole, list->tags,
-                             whole->columns.data[SHEAF_SHIFTS] && !list->tags.positions};
+                             whole->columns.data[SHEAF_SHIFTS] && !list->tags.positions, 0};
     sheaf_fill measured = *whole;
     if (rest.shifts)
         measured.columns.data[SHEAF_SHIFTS] = NULL;

@@ -41,8 +41,12 @@ static void twins_free(twins *t) {
 static void check_edges(const twins *t, sheaf_edges order) {
     const int64_t stored = t->host.totals.stored;
     fenced out = fenced_create(t->where, 2 * stored, sizeof(int64_t), 8 * (size_t)draw(4));
-    if (expect_ok(t->on->ctx, sheaf_rows_edges(t->on->ctx, &t->native, order, out.data))) {
+    const int64_t first_row = t->on->gpu || draw(2) ? 0 : (int64_t)1 << 33;
+    if (expect_ok(t->on->ctx,
+                  sheaf_rows_edges(t->on->ctx, &t->native, first_row, order, out.data))) {
         int64_t *edges = fenced_fetch(&out, out.bytes, "the edges");
+        for (int64_t at = 0; at < stored; at++)
+            edges[order == SHEAF_EDGES_QUERY_FIRST ? at : stored + at] -= first_row;
         edges_judge(&t->host, order, edges, stored);
         free(edges);
     }
@@ -99,22 +103,25 @@ static void refusals(const target *on) {
     fenced out = fenced_create(t.where, 2 * t.host.totals.stored + 20, sizeof(int64_t), 0);
     const sheaf_edges order = SHEAF_EDGES_QUERY_FIRST;
     sheaf_context *ctx = on->ctx;
-    expect_refused(on, sheaf_rows_edges(ctx, NULL, order, out.data), "rows");
-    expect_refused(on, sheaf_rows_edges(ctx, &t.native, SHEAF_EDGES_NONE, out.data), "order");
-    expect_refused(on, sheaf_rows_edges(ctx, &t.native, order, NULL), "edges");
+    expect_refused(on, sheaf_rows_edges(ctx, NULL, 0, order, out.data), "rows");
+    expect_refused(on, sheaf_rows_edges(ctx, &t.native, 0, SHEAF_EDGES_NONE, out.data), "order");
+    expect_refused(on, sheaf_rows_edges(ctx, &t.native, 0, order, NULL), "edges");
+    expect_refused(on, sheaf_rows_edges(ctx, &t.native, on->gpu ? 1 : -1, order, out.data),
+                   "first_row");
+    expect_refused(on, sheaf_rows_edges(ctx, &t.native, INT64_MAX, order, out.data), "first_row");
     expect_refused(on, sheaf_rows_pad(ctx, NULL, 5, -1, out.data), "rows");
     expect_refused(on, sheaf_rows_pad(ctx, &t.native, -1, -1, out.data), "width");
     expect_refused(on, sheaf_rows_pad(ctx, &t.native, 5, -1, NULL), "matrix");
 
     sheaf_rows wrong = t.native;
     wrong.offsets = NULL; /* As after only counting. */
-    expect_refused(on, sheaf_rows_edges(ctx, &wrong, order, out.data), "offsets");
+    expect_refused(on, sheaf_rows_edges(ctx, &wrong, 0, order, out.data), "offsets");
     wrong = t.native;
     wrong.totals.stored--; /* As in buffers that were too short. */
     expect_refused(on, sheaf_rows_pad(ctx, &wrong, 5, -1, out.data), "stored");
     wrong = t.host;
     wrong.memory = on->gpu ? SHEAF_MEMORY_HOST : SHEAF_MEMORY_DEVICE;
-    expect_refused(on, sheaf_rows_edges(ctx, &wrong, order, out.data), "memory");
+    expect_refused(on, sheaf_rows_edges(ctx, &wrong, 0, order, out.data), "memory");
     free(fenced_fetch(&out, 0, "the array of a refused call"));
     fenced_free(&out);
     twins_free(&t);

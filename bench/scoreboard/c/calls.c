@@ -96,7 +96,7 @@ static sheaf_status edge_index(run *r) {
     TRY(radius(r));
     if (r->rows.edges)
         return SHEAF_OK;
-    return sheaf_rows_edges(r->ctx, &r->rows, SHEAF_EDGES_QUERY_FIRST,
+    return sheaf_rows_edges(r->ctx, &r->rows, 0, SHEAF_EDGES_QUERY_FIRST,
                             output(r, "edges", 2 * r->rows.totals.stored, 1, SHEAF_INT64));
 }
 

@@ -56,7 +56,9 @@ static void add_shifts(const sheaf_regrouping *job, int64_t begin, int64_t end) 
 }
 
 /* `row` has the first place, or comes before the one that has. Returns the row of the last. */
-static int64_t add_edges(const sheaf_fill *fill, int64_t row, int64_t begin, int64_t end) {
+static int64_t add_edges(const sheaf_regrouping *job, int64_t row, int64_t begin, int64_t end) {
+    const sheaf_fill *fill = &job->fill;
+    const int64_t first_row = job->first_row;
     const int32_t *indices = sheaf_fill_indices(fill);
     int64_t *queries = sheaf_edge_line(&fill->columns, false);
     int64_t *points = sheaf_edge_line(&fill->columns, true);
@@ -64,7 +66,7 @@ static int64_t add_edges(const sheaf_fill *fill, int64_t row, int64_t begin, int
         points[at] = indices[at];
     for (int64_t at = begin;; row++) {
         for (int64_t stop = sheaf_least(fill->offsets[row + 1] - fill->first, end); at < stop; at++)
-            queries[at] = row;
+            queries[at] = first_row + row;
         if (at == end || row + 1 >= fill->rows)
             return row;
     }
@@ -79,7 +81,7 @@ static void add_part(void *data, int part, int64_t begin, int64_t end) {
         if (job->shifts)
             add_shifts(job, begin, sheaf_least(begin + BLOCK, end));
         if (fill->columns.edges)
-            row = add_edges(fill, row, begin, sheaf_least(begin + BLOCK, end));
+            row = add_edges(job, row, begin, sheaf_least(begin + BLOCK, end));
     }
 }
 
