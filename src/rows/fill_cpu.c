@@ -36,6 +36,17 @@ static void prefetch_offsets(const filling *f, int64_t number) {
         __builtin_prefetch(f->fill.offsets + rows[lane], 0, 2);
 }
 
+/* It takes a fixed number of lines, so that there is no branch on the row's length. GCC drops a
+ * call that only prefetches, unless it is inlined first. */
+static inline __attribute__((always_inline)) void prefetch_row(const sheaf_columns *columns, int c,
+                                                               sheaf_extent extent) {
+    enum { LINE = 64, USUAL_ROW = 64, MOST_LINES = 12 };
+    int64_t width = (int64_t)columns->width[c], last = extent.length * width - 1;
+    const char *row = (const char *)columns->data[c] + extent.start * width;
+    for (int64_t at = 0; at < sheaf_least(USUAL_ROW * width, MOST_LINES * LINE); at += LINE)
+        __builtin_prefetch(row + sheaf_least(at, last), 1, 2);
+}
+
 static sheaf_extent extent_of(const filling *f, int64_t task, int64_t position) {
     if (!f->bins)
         return sheaf_row_extent(&f->fill, f->search.walk.queries.ids[position]);
@@ -65,15 +76,19 @@ static void open_rows(const filling *f, int64_t task, int thread, int64_t number
             continue;
         writer->lanes |= 1u << lane;
         writer->next[lane] = tags_of(f, thread, lane, extent);
-        sheaf_row_prefetch(&f->fill.columns, extent);
+        prefetch_row(&f->fill.columns, SHEAF_INDICES, extent);
     }
 }
 
-static void emit_rows(const filling *f, sheaf_group group, const opened *rows, int thread) {
+/* Asking for all the `next` group's columns at once would stall, so each row asks for one row's. */
+static void emit_rows(const filling *f, sheaf_group group, const opened *rows, const opened *next, int thread) {
     const sheaf_plan *s = &f->search;
     sheaf_emitter emitter = {&s->walk, s->tags, &f->fill.columns, f->sort, thread};
     for (uint32_t left = rows->writer.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
+        for (int c = SHEAF_DISTANCES; next->writer.lanes >> lane & 1 && c <= SHEAF_VECTORS; c++)
+            if (f->fill.columns.data[c])
+                prefetch_row(&f->fill.columns, c, next->extents[lane]);
         sheaf_row row = {.position = group.leaf * SHEAF_WIDTH + lane,
                          .id = sheaf_rows_of(s, group)[lane],
                          .tags = tags_of(f, thread, lane, rows->extents[lane]),
@@ -85,7 +100,7 @@ static void emit_rows(const filling *f, sheaf_group group, const opened *rows, i
     }
 }
 
-static void fill_group(const filling *f, int64_t number, opened *rows, sheaf_walker *walker) {
+static void fill_group(const filling *f, int64_t number, opened *rows, const opened *next, sheaf_walker *walker) {
     const sheaf_plan *s = &f->search;
     /* Which groups were saved is a matter of timing, so the whole group walks, even for one wanted
      * row, to find the hits in the same order. */
@@ -96,7 +111,7 @@ static void fill_group(const filling *f, int64_t number, opened *rows, sheaf_wal
     sheaf_write_saved(s, record, &rows->writer);
     /* A walk that was stopped has left tags unwritten. */
     if (s->tags->positions && !sheaf_is_stopping(s->walk.ctx, walker->thread))
-        emit_rows(f, group, rows, walker->thread);
+        emit_rows(f, group, rows, next, walker->thread);
 }
 
 static void fill_task(void *data, int64_t task, int thread) {
@@ -107,14 +122,16 @@ static void fill_task(void *data, int64_t task, int thread) {
     open_rows(f, task, thread, first, &rows[first % 2]);
     for (int64_t number = first; number < end && !sheaf_is_stopping(f->search.walk.ctx, thread);
          number++) {
+        opened *next = &rows[(number + 1) % 2];
+        next->writer.lanes = 0;
         if (number + 1 < end)
-            open_rows(f, task, thread, number + 1, &rows[(number + 1) % 2]);
+            open_rows(f, task, thread, number + 1, next);
         if (number + 2 < end) {
             prefetch_offsets(f, number + 2);
             sheaf_saved_prefetch(f->search.saved, number + 1);
         }
         if (rows[number % 2].writer.lanes)
-            fill_group(f, number, &rows[number % 2], &walker);
+            fill_group(f, number, &rows[number % 2], next, &walker);
     }
 }
 

@@ -73,11 +73,11 @@ SHEAF_LOOP void write_hits(void *data, const sheaf_hits *hits) {
     const int32_t offset = hits->has.image ? sheaf_tag_offset(rows->tags, hits->has.image) : 0;
     _Alignas(64) int32_t listed[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
     const int candidates = list_candidates(hits, ids, listed);
-    /* Wraps lie at random places, in the caller's order. */
-    for (int i = 0; rows->wraps && i < candidates; i++)
-        __builtin_prefetch(rows->wraps + (int64_t)rows->tree->ids[listed[i]] * 3);
     for (uint32_t left = hits->has.lanes & rows->lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
+        /* Wraps lie at random places. Each lane asks for a share, so that none has to wait. */
+        for (int i = lane; rows->wraps && i < candidates; i += SHEAF_WIDTH)
+            __builtin_prefetch(rows->wraps + (int64_t)rows->tree->ids[listed[i]] * 3);
         int32_t *to = write_matches(rows->next[lane], hits, lane, listed);
         for (int i = 0; i < hits->has.runs; i++)
             to = write_run(to, hits->runs[i], ids);

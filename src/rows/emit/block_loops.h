@@ -68,7 +68,8 @@ SHEAF_LOOP void load_shifted(const sheaf_emitter *e, const sheaf_row *row, const
                              detail wanted, block *restrict b) {
     const sheaf_scope *scope = e->walk->scope;
     const double reach2 = scope->nearest_image ? scope->cell.unique2 : scope->ball.r2;
-    sheaf_image image = {0, {0, 0, 0}};
+    const sheaf_image none = {0, {0, 0, 0}};
+    sheaf_image image = none;
     int32_t offset = 0;
     for (int i = 0; i < b->count; i++) {
         bool same_number = (uint32_t)(tags[i] - offset) < (uint32_t)e->tags->points;
@@ -80,8 +81,8 @@ SHEAF_LOOP void load_shifted(const sheaf_emitter *e, const sheaf_row *row, const
         if (!same_number || !(d2 < reach2)) {
             const double unshifted[3] = {point[0] - row->query[0], point[1] - row->query[1],
                                          point[2] - row->query[2]};
-            image = sheaf_image_from(&scope->cell.lattice,
-                                     sheaf_image_of_tag(&scope->cell, e->tags, tags[i], unshifted));
+            int32_t code = sheaf_image_of_tag(&scope->cell, e->tags, tags[i], unshifted);
+            image = code ? sheaf_image_from(&scope->cell.lattice, code) : none;
             d2 = sheaf_vector_between(row->query, point, image.move, vector);
         }
         b->ids[i] = sheaf_view_id(&scope->tree, tags[i] - offset);

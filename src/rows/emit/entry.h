@@ -97,22 +97,4 @@ SHEAF_SHARED void sheaf_emit_entry(const sheaf_scope *scope, const sheaf_columns
                                entry->vector[a]);
 }
 
-#ifndef __CUDACC__
-/* Rows lie at random places, so a CPU asks for one well before it writes there. It takes a fixed
- * number of lines, so that there is no branch on the row's length. GCC drops a call that only
- * prefetches, unless it is inlined first. */
-static inline __attribute__((always_inline)) void sheaf_row_prefetch(const sheaf_columns *columns,
-                                                                     sheaf_extent extent) {
-    enum { LINE = 64, USUAL_ROW = 64, MOST_LINES = 16 };
-    for (int c = 0; extent.length && c <= SHEAF_VECTORS; c++) {
-        if (!columns->data[c])
-            continue;
-        int64_t width = (int64_t)columns->width[c], last = extent.length * width - 1;
-        const char *row = (const char *)columns->data[c] + extent.start * width;
-        for (int64_t at = 0; at < sheaf_least(USUAL_ROW * width, MOST_LINES * LINE); at += LINE)
-            __builtin_prefetch(row + sheaf_least(at, last), 1, 2);
-    }
-}
-#endif
-
 #endif

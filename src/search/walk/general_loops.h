@@ -107,13 +107,11 @@ SHEAF_LOOP void measure_leaf(probes *p, int32_t leaf, uint32_t lanes) {
         hand_over_leaves(p);
 }
 
-/* The lanes whose mask has a box's bit. As floats, true is NaN and false is zero. */
+/* The lanes whose mask has a box's bit. */
 SHEAF_STEP uint32_t lanes_with(const int32_t masks[SHEAF_WIDTH], int box) {
     uint32_t lanes = 0;
-    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_FLOATS) {
-        sheaf_words without = (sheaf_words_load(masks + i) & 1 << box) == 0;
-        lanes |= sheaf_floats_at_most((sheaf_floats)without, sheaf_floats_all(0)) << i;
-    }
+    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_FLOATS)
+        lanes |= sheaf_mask_of((sheaf_words_load(masks + i) & 1 << box) != 0) << i;
     return lanes;
 }
 

@@ -68,6 +68,17 @@ SHEAF_STEP bool any_doubt(const sheaf_matches *must, const sheaf_matches *may, i
     return differ[0] | differ[1] | differ[2] | differ[3];
 }
 
+SHEAF_STEP uint32_t lanes_matched(const sheaf_matches *chunks, int count) {
+    uint32_t lanes = 0;
+    sheaf_matches any = {{0}};
+    for (int chunk = 0; chunk < count; chunk++)
+        for (int lane = 0; lane < SHEAF_WIDTH; lane++)
+            any.matches[lane] |= chunks[chunk].matches[lane];
+    for (int lane = 0; lane < SHEAF_WIDTH; lane++)
+        lanes |= (uint32_t)(any.matches[lane] != 0) << lane;
+    return lanes;
+}
+
 SHEAF_LOOP __attribute__((noinline)) void hand_over(walk_state *w, const group *g) {
     if (!w->candidate_count && !w->run_count)
         return;
@@ -80,6 +91,8 @@ SHEAF_LOOP __attribute__((noinline)) void hand_over(walk_state *w, const group *
     test_candidates(&w->frame, g, &w->candidates, w->candidate_count, must, may);
     if (any_doubt(must, may, chunks))
         settle_doubts(g, &hits, must, may);
+    if (hits.has.image && !hits.has.runs) /* Only the queries near the cell's face have hits. */
+        hits.has.lanes = (uint16_t)lanes_matched(must, chunks);
     deliver(w->traversal, &hits, must);
     w->traversal->tests += (int64_t)w->candidate_count * __builtin_popcount(g->lanes);
     w->candidate_count = w->piece_count = w->run_count = 0;
