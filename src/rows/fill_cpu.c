@@ -61,13 +61,10 @@ static int32_t *tags_of(const filling *f, int thread, int lane, sheaf_extent ext
 
 static void open_rows(const filling *f, int64_t task, int thread, int64_t number, opened *rows) {
     sheaf_group group = sheaf_group_at(&f->search, number);
-    const sheaf_scope *scope = f->search.walk.scope;
     sheaf_row_writer *writer = &rows->writer;
     writer->tree = &f->search.walk.tree;
     writer->tags = f->search.tags;
-    writer->wraps = f->fill.columns.data[SHEAF_SHIFTS] ? scope->tree.wraps : NULL;
     writer->lanes = 0;
-    writer->shifted = is_parked(f, number) && scope->cell.lattice.periodic ? group.lanes : 0;
     for (uint32_t left = is_done(f, number) ? 0 : group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         int64_t position = (int64_t)group.leaf * SHEAF_WIDTH + lane;
@@ -75,13 +72,14 @@ static void open_rows(const filling *f, int64_t task, int thread, int64_t number
         if (!extent.length || (f->overlong && f->overlong[position]))
             continue;
         writer->lanes |= 1u << lane;
-        writer->next[lane] = tags_of(f, thread, lane, extent);
+        writer->next[lane] = writer->bare_end[lane] = tags_of(f, thread, lane, extent);
         prefetch_row(&f->fill.columns, SHEAF_INDICES, extent);
     }
 }
 
 /* Asking for all the `next` group's columns at once would stall, so each row asks for one row's. */
-static void emit_rows(const filling *f, sheaf_group group, const opened *rows, const opened *next, int thread) {
+static void emit_rows(const filling *f, sheaf_group group, const opened *rows, const opened *next,
+                      int thread) {
     const sheaf_plan *s = &f->search;
     sheaf_emitter emitter = {&s->walk, s->tags, &f->fill.columns, f->sort, thread};
     for (uint32_t left = rows->writer.lanes; left; left &= left - 1) {
@@ -90,17 +88,18 @@ static void emit_rows(const filling *f, sheaf_group group, const opened *rows, c
             if (f->fill.columns.data[c])
                 prefetch_row(&f->fill.columns, c, next->extents[lane]);
         sheaf_row row = {.position = group.leaf * SHEAF_WIDTH + lane,
-                         .id = sheaf_rows_of(s, group)[lane],
                          .tags = tags_of(f, thread, lane, rows->extents[lane]),
-                         .extent = rows->extents[lane],
-                         .shifted = rows->writer.shifted >> lane & 1};
+                         .extent = rows->extents[lane]};
         row.length = f->buffers ? rows->writer.next[lane] - row.tags : row.extent.length;
+        row.bare = s->walk.scope->cell.lattice.periodic ? rows->writer.bare_end[lane] - row.tags
+                                                        : row.length;
         sheaf_query_at(&s->walk.queries, group.leaf, lane, row.query);
         s->loops->emit(&emitter, &row);
     }
 }
 
-static void fill_group(const filling *f, int64_t number, opened *rows, const opened *next, sheaf_walker *walker) {
+static void fill_group(const filling *f, int64_t number, opened *rows, const opened *next,
+                       sheaf_walker *walker) {
     const sheaf_plan *s = &f->search;
     /* Which groups were saved is a matter of timing, so the whole group walks, even for one wanted
      * row, to find the hits in the same order. */

@@ -16,16 +16,13 @@ SHEAF_STEP int pack_numbers(int32_t *to, int32_t parent, uint32_t mask) {
     return count;
 }
 
-/* Lists the candidates' ids, or without `ids` their positions, and returns how many there are. May
- * write a leaf's width past them. */
-SHEAF_STEP int list_candidates(const sheaf_hits *hits, const int32_t *ids, int32_t *to) {
-    const int32_t *start = to;
+/* Lists the candidates' ids, or without `ids` their positions. May write a leaf past them. */
+SHEAF_STEP void list_candidates(const sheaf_hits *hits, const int32_t *ids, int32_t *to) {
     const sheaf_piece *piece = hits->pieces;
     for (const sheaf_piece *end = piece + hits->has.pieces; piece < end; piece++)
         to += ids ? sheaf_pack_words(to, ids + (int64_t)piece->leaf * SHEAF_WIDTH, SHEAF_WIDTH,
                                      piece->lanes, false)
                   : pack_numbers(to, piece->leaf, piece->lanes);
-    return (int)(to - start);
 }
 
 /* Copies 32-bit words. What follows a row is another thread's, or the caller's, so nothing is
@@ -72,18 +69,16 @@ SHEAF_LOOP void write_hits(void *data, const sheaf_hits *hits) {
     const int32_t *ids = rows->tags->positions ? NULL : rows->tree->ids;
     const int32_t offset = hits->has.image ? sheaf_tag_offset(rows->tags, hits->has.image) : 0;
     _Alignas(64) int32_t listed[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];
-    const int candidates = list_candidates(hits, ids, listed);
+    list_candidates(hits, ids, listed);
     for (uint32_t left = hits->has.lanes & rows->lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
-        /* Wraps lie at random places. Each lane asks for a share, so that none has to wait. */
-        for (int i = lane; rows->wraps && i < candidates; i += SHEAF_WIDTH)
-            __builtin_prefetch(rows->wraps + (int64_t)rows->tree->ids[listed[i]] * 3);
         int32_t *to = write_matches(rows->next[lane], hits, lane, listed);
         for (int i = 0; i < hits->has.runs; i++)
             to = write_run(to, hits->runs[i], ids);
         for (int32_t *tag = rows->next[lane]; offset && tag < to; tag++)
             *tag += offset;
-        rows->shifted |= (uint32_t)(hits->has.image && to > rows->next[lane]) << lane;
+        if (!hits->has.image)
+            rows->bare_end[lane] = to;
         rows->next[lane] = to;
     }
 }

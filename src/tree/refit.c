@@ -83,7 +83,8 @@ static sheaf_status fill_on_cpu(sheaf_context *ctx, const sheaf_tree *old,
     tree->finite = sheaf_count_finite_cpu(ctx, points);
     if (old->finite < old->count || tree->finite < tree->count)
         SHEAF_TRY(mend_order(ctx, old, points, &order));
-    return sheaf_tree_fill_cpu(ctx, points, order, tree);
+    SHEAF_TRY(sheaf_tree_fill_cpu(ctx, points, order, tree));
+    return sheaf_order_wraps_cpu(ctx, tree);
 }
 
 /* Only a wait could tell that the order needs no mending. */

@@ -11,9 +11,11 @@ enum { BLOCK = 96 };
 typedef struct block {
     _Alignas(64) double vectors[3][BLOCK];
     double distances[BLOCK]; /* For a norm other than 2, sizes. */
+    uint32_t positions[BLOCK + SHEAF_FLOATS];
     int32_t ids[BLOCK];
-    int32_t images[BLOCK]; /* Only in a row that is shifted. */
+    int32_t images[BLOCK];
     int count;
+    bool shifted; /* Whether `images` is set. If not, all are zero. */
 } block;
 
 /* What to load beside the ids. Each includes those before it. */
@@ -34,10 +36,10 @@ SHEAF_STEP sheaf_doubles gather_axis(const void *leaves, const size_t places[SHE
     return wide ? doubles : sheaf_widen((const float *)&floats);
 }
 
-/* `positions` is made up to a whole vector. */
-SHEAF_STEP void load_unshifted(const sheaf_layout *tree, const double query[3],
-                               const uint32_t *positions, block *restrict b, detail wanted,
-                               bool wide) {
+/* The positions have been made up to a whole vector. */
+SHEAF_STEP void load_unshifted(const sheaf_layout *tree, const double query[3], block *restrict b,
+                               detail wanted, bool wide) {
+    const uint32_t *positions = b->positions;
     for (int first = 0; first < b->count; first += SHEAF_FLOATS) {
         sheaf_words ids = {0};
         for (int lane = 0; lane < SHEAF_FLOATS; lane++)
@@ -65,13 +67,14 @@ SHEAF_STEP void load_unshifted(const sheaf_layout *tree, const double query[3],
  * the last entry is tried first: it is right if it has the tag's number and puts the point within
  * reach, since no two such images have one number. */
 SHEAF_LOOP void load_shifted(const sheaf_emitter *e, const sheaf_row *row, const int32_t *tags,
-                             detail wanted, block *restrict b) {
+                             int first, detail wanted, block *restrict b) {
     const sheaf_scope *scope = e->walk->scope;
     const double reach2 = scope->nearest_image ? scope->cell.unique2 : scope->ball.r2;
     const sheaf_image none = {0, {0, 0, 0}};
     sheaf_image image = none;
     int32_t offset = 0;
-    for (int i = 0; i < b->count; i++) {
+    memset(b->images, 0, sizeof b->images);
+    for (int i = first; i < b->count; i++) {
         bool same_number = (uint32_t)(tags[i] - offset) < (uint32_t)e->tags->points;
         if (!same_number)
             offset = tags[i] - sheaf_tag_point(e->tags, tags[i]);
@@ -85,6 +88,7 @@ SHEAF_LOOP void load_shifted(const sheaf_emitter *e, const sheaf_row *row, const
             image = code ? sheaf_image_from(&scope->cell.lattice, code) : none;
             d2 = sheaf_vector_between(row->query, point, image.move, vector);
         }
+        b->positions[i] = (uint32_t)(tags[i] - offset);
         b->ids[i] = sheaf_view_id(&scope->tree, tags[i] - offset);
         b->images[i] = image.code;
         b->distances[i] = wanted ? sqrt(d2) : 0;
@@ -93,31 +97,31 @@ SHEAF_LOOP void load_shifted(const sheaf_emitter *e, const sheaf_row *row, const
     }
 }
 
+/* The first `bare` tags are known to be positions of points with no shift. */
 SHEAF_LOOP void load_block(const sheaf_emitter *e, const sheaf_row *row, const int32_t *tags,
-                           int count, detail wanted, block *restrict b) {
+                           int count, int bare, detail wanted, block *restrict b) {
     const sheaf_layout *tree = &e->walk->tree;
     const sheaf_measure *measure = &e->walk->scope->measure;
-    b->count = count;
-    if (row->shifted) {
-        load_shifted(e, row, tags, wanted, b);
-        return;
-    }
-    _Alignas(64) uint32_t positions[BLOCK + SHEAF_FLOATS];
-    if (count < SHEAF_FLOATS)
+    if (bare < SHEAF_FLOATS)
         for (int i = 0; i < SHEAF_FLOATS; i++)
-            positions[i] = (uint32_t)tags[i < count ? i : 0];
+            b->positions[i] = (uint32_t)tags[i < bare ? i : 0];
     else
-        copy_exactly(positions, tags, count);
-    sheaf_words_store(positions + count, tags[0] + (sheaf_words){0});
-    /* A general measure has vectors only in up to three dimensions. */
+        copy_exactly(b->positions, tags, bare);
+    sheaf_words_store(b->positions + bare, tags[0] + (sheaf_words){0});
+    b->count = bare;
+    /* A general measure has no images, and vectors only in up to three dimensions. */
     if (wanted == VECTORS_TOO)
-        tree->wide ? load_unshifted(tree, row->query, positions, b, VECTORS_TOO, true)
-                   : load_unshifted(tree, row->query, positions, b, VECTORS_TOO, false);
+        tree->wide ? load_unshifted(tree, row->query, b, VECTORS_TOO, true)
+                   : load_unshifted(tree, row->query, b, VECTORS_TOO, false);
     else if (wanted && !measure->general)
-        tree->wide ? load_unshifted(tree, row->query, positions, b, DISTANCES, true)
-                   : load_unshifted(tree, row->query, positions, b, DISTANCES, false);
+        tree->wide ? load_unshifted(tree, row->query, b, DISTANCES, true)
+                   : load_unshifted(tree, row->query, b, DISTANCES, false);
     else
-        load_unshifted(tree, row->query, positions, b, IDS_ONLY, false);
+        load_unshifted(tree, row->query, b, IDS_ONLY, false);
+    b->count = count;
+    b->shifted = bare < count;
+    if (b->shifted)
+        load_shifted(e, row, tags, bare, wanted, b);
     if (!wanted || !measure->general)
         return;
     sheaf_sizes_to_points(e->walk->scope, row->position, tags, count, b->distances);
@@ -148,29 +152,36 @@ SHEAF_STEP void write_vectors(const block *restrict b, void *to, int64_t at, int
             sheaf_real_set(to, (at + i) * dims + a, wide, b->vectors[a][i]);
 }
 
-/* sheaf_entry_shift for a block, with what its entries share taken out of the loop. */
-SHEAF_STEP void write_shifts(const sheaf_scope *scope, const sheaf_row *row, const block *b,
-                             int32_t *restrict to, int dims) {
-    const int32_t *wraps = scope->tree.wraps;
-    int32_t own[3] = {0, 0, 0};
-    if (scope->queries.wraps)
-        memcpy(own, scope->queries.wraps + (int64_t)row->id * 3, sizeof own);
-    for (int i = 0; i < b->count; i++)
-        for (int a = 0; a < dims; a++)
-            to[i * dims + a] = own[a] - (wraps ? wraps[(int64_t)b->ids[i] * 3 + a] : 0);
-    for (int i = 0; row->shifted && i < b->count; i++) {
-        int32_t cells[3];
-        sheaf_image_cells(b->images[i], cells);
-        for (int a = 0; a < dims; a++)
-            to[i * dims + a] += cells[a];
+/* A shift and a spare number. A CPU's wraps end in one too. */
+typedef int32_t padded_shift __attribute__((vector_size(16), aligned(4), may_alias));
+
+SHEAF_STEP padded_shift wraps_at(const int32_t *wraps, uint32_t position) {
+    return wraps ? *(const padded_shift *)(wraps + (size_t)position * 3) : (padded_shift){0};
+}
+
+/* sheaf_entry_shift for a block. Each shift overwrites the spare numbers of the one before. */
+SHEAF_STEP void write_shifts(const sheaf_emitter *e, const sheaf_row *row, const block *b,
+                             int64_t at) {
+    const sheaf_scope *scope = e->walk->scope;
+    const int32_t *wraps = scope->tree.wraps, dims = e->columns->dims, count = b->count;
+    const padded_shift own = wraps_at(scope->queries.wraps, (uint32_t)row->position);
+    const bool shifted = b->shifted;
+    _Alignas(64) int32_t shifts[3 * BLOCK + 1];
+    for (int i = 0; i < count; i++) {
+        int32_t cells[3] = {0, 0, 0};
+        if (shifted && b->images[i])
+            sheaf_image_cells(b->images[i], cells);
+        *(padded_shift *)(shifts + i * dims) = own +
+                                               (padded_shift){cells[0], cells[1], cells[2], 0} -
+                                               wraps_at(wraps, b->positions[i]);
     }
+    copy_exactly((int32_t *)e->columns->data[SHEAF_SHIFTS] + at * dims, shifts, count * dims);
 }
 
 /* Writes the entries from place `at` of the columns on. */
 SHEAF_LOOP void write_block(const sheaf_emitter *e, const sheaf_row *row, block *b, int64_t at) {
     const sheaf_columns *to = e->columns;
     void *vectors = to->data[SHEAF_VECTORS];
-    int32_t *shifts = to->data[SHEAF_SHIFTS];
     copy_exactly((int32_t *)to->data[SHEAF_INDICES] + at, b->ids, b->count);
     if (to->data[SHEAF_DISTANCES])
         write_distances(e, b, at);
@@ -178,10 +189,8 @@ SHEAF_LOOP void write_block(const sheaf_emitter *e, const sheaf_row *row, block 
         to->wide ? write_vectors(b, vectors, at, 3, true) : write_vectors(b, vectors, at, 3, false);
     else if (vectors)
         write_vectors(b, vectors, at, to->dims, to->wide);
-    if (shifts && to->dims == 3)
-        write_shifts(e->walk->scope, row, b, shifts + at * 3, 3);
-    else if (shifts)
-        write_shifts(e->walk->scope, row, b, shifts + at * to->dims, to->dims == 2 ? 2 : 1);
+    if (to->data[SHEAF_SHIFTS])
+        write_shifts(e, row, b, at);
 }
 
 #endif

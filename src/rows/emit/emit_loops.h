@@ -91,7 +91,7 @@ SHEAF_LOOP void finish_block(const sorting *s, int64_t first, int count) {
     void *const *columns = e->columns->data;
     int32_t *tags = row->tags + first;
     block b, sorted;
-    load_block(e, row, tags, count,
+    load_block(e, row, tags, count, (int)sheaf_least(sheaf_greatest(row->bare - first, 0), count),
                columns[SHEAF_VECTORS]     ? VECTORS_TOO
                : columns[SHEAF_DISTANCES] ? DISTANCES
                                           : detail_of_keys(s->sort),
@@ -109,12 +109,15 @@ SHEAF_LOOP void finish_block(const sorting *s, int64_t first, int count) {
         return;
     }
     place_by_rank(sorted.ids, b.ids, sizeof *b.ids, ranks, count);
-    if (row->shifted)
+    if (columns[SHEAF_SHIFTS])
+        place_by_rank(sorted.positions, b.positions, sizeof *b.positions, ranks, count);
+    if (columns[SHEAF_SHIFTS] && b.shifted)
         place_by_rank(sorted.images, b.images, sizeof *b.images, ranks, count);
     if (columns[SHEAF_DISTANCES])
         place_by_rank(sorted.distances, b.distances, sizeof *b.distances, ranks, count);
     for (int a = 0; columns[SHEAF_VECTORS] && a < 3; a++)
         place_by_rank(sorted.vectors[a], b.vectors[a], sizeof *b.distances, ranks, count);
+    sorted.shifted = b.shifted;
     sorted.count = (int)sheaf_least(count, row->extent.length - first);
     write_block(e, row, &sorted, row->extent.start + first);
 }
@@ -127,13 +130,19 @@ typedef struct sort_key {
 
 SHEAF_STEP sort_key key_at(const sorting *s, const block *b, int i) {
     return (sort_key){s->sort == SHEAF_SORT_DISTANCE ? b->distances[i] : 0, b->ids[i],
-                      s->row->shifted ? b->images[i] : 0};
+                      b->shifted ? b->images[i] : 0};
 }
 
 SHEAF_STEP bool precedes(sort_key a, sort_key b) {
     return a.distance != b.distance ? a.distance < b.distance
            : a.id != b.id           ? a.id < b.id
                                     : a.image < b.image;
+}
+
+/* For a row that has been shuffled, and so is all bare or not at all. */
+SHEAF_STEP void load_keys(const sorting *s, const int32_t *tags, int count, block *b) {
+    load_block(s->emitter, s->row, tags, count, s->row->bare ? count : 0, detail_of_keys(s->sort),
+               b);
 }
 
 /* Loads a sample, and returns where its median is. */
@@ -143,7 +152,7 @@ SHEAF_STEP int load_median(const sorting *s, const int32_t *tags, int64_t count,
     const int64_t share = count / SAMPLE;
     for (int k = 0; k < SAMPLE; k++)
         sample[k] = tags[k * share + sheaf_frame_sample((int)(count % 1024) + k, share)];
-    load_block(s->emitter, s->row, sample, SAMPLE, detail_of_keys(s->sort), b);
+    load_keys(s, sample, SAMPLE, b);
     rank_block(b, s->sort, ranks);
     int median = 0;
     for (int k = 0; k < SAMPLE; k++)
@@ -162,7 +171,7 @@ SHEAF_LOOP int64_t partition(const sorting *s, int32_t *tags, int64_t count) {
     int64_t before = 0;
     for (int64_t first = 0; first < count; first += BLOCK) {
         const int some = (int)sheaf_least(count - first, BLOCK);
-        load_block(s->emitter, s->row, tags + first, some, detail_of_keys(s->sort), &b);
+        load_keys(s, tags + first, some, &b);
         memcpy(own, tags + first, (size_t)some * sizeof *tags);
         const int32_t *keys = first_keys(&b, s->sort, room);
         int lows = 0, highs = 0;
@@ -206,10 +215,13 @@ SHEAF_LOOP void finish_sorted(const sorting *s, int64_t first, int64_t count) {
         finish_block(s, first, (int)count);
 }
 
-SHEAF_LOOP void emit_row(const sheaf_emitter *e, const sheaf_row *row) {
+SHEAF_LOOP void emit_row(const sheaf_emitter *e, sheaf_row *row) {
     const sorting asked = {e, row, e->sort, false};
     int64_t length = row->length;
-    if (e->sort == SHEAF_SORT_INDEX && length > row->extent.length) {
+    const bool selects = e->sort == SHEAF_SORT_INDEX && length > row->extent.length;
+    if (row->bare < length && (selects || (e->sort && length > BLOCK)))
+        row->bare = 0; /* The tags are about to be shuffled. */
+    if (selects) {
         finish_sorted(&(sorting){e, row, SHEAF_SORT_DISTANCE, true}, 0, length);
         length = row->extent.length;
     }

@@ -64,7 +64,8 @@ SHEAF_SHARED sheaf_entry sheaf_entry_of_tag(const sheaf_cell *cell, const sheaf_
     return entry;
 }
 
-/* The shift between the points as the caller gave them. */
+/* The shift between the points as the caller gave them. `row` and `id` are their sheaf_wraps_place,
+ * here and in sheaf_emit_entry. */
 SHEAF_SHARED void sheaf_entry_shift(const sheaf_scope *scope, int32_t row, int32_t id, int32_t code,
                                     int32_t shift[3]) {
     sheaf_image_cells(code, shift);
@@ -96,5 +97,23 @@ SHEAF_SHARED void sheaf_emit_entry(const sheaf_scope *scope, const sheaf_columns
                 sheaf_real_set(to->data[SHEAF_VECTORS], at * to->dims + a, to->wide,
                                entry->vector[a]);
 }
+
+#ifndef __CUDACC__
+/* Rows lie at random places, so a CPU asks for one well before it writes there. It takes a fixed
+ * number of lines, so that there is no branch on the row's length. GCC drops a call that only
+ * prefetches, unless it is inlined first. */
+static inline __attribute__((always_inline)) void sheaf_row_prefetch(const sheaf_columns *columns,
+                                                                     sheaf_extent extent) {
+    enum { LINE = 64, USUAL_ROW = 64, MOST_LINES = 16 };
+    for (int c = 0; extent.length && c <= SHEAF_VECTORS; c++) {
+        if (!columns->data[c])
+            continue;
+        int64_t width = (int64_t)columns->width[c], last = extent.length * width - 1;
+        const char *row = (const char *)columns->data[c] + extent.start * width;
+        for (int64_t at = 0; at < sheaf_least(USUAL_ROW * width, MOST_LINES * LINE); at += LINE)
+            __builtin_prefetch(row + sheaf_least(at, last), 1, 2);
+    }
+}
+#endif
 
 #endif

@@ -90,7 +90,9 @@ static void write_entries(const sheaf_fill *fill, const sheaf_seeker *s, int64_t
             sheaf_entry entry = sheaf_entry_at(scope, s->query.at, list.positions[i],
                                                list.images ? list.images[i] : 0);
             entry.d2 = list.squares[i];
-            sheaf_emit_entry(scope, to, s->query.id, start + i, &entry);
+            entry.id = sheaf_wraps_place(entry.id, list.positions[i]);
+            sheaf_emit_entry(scope, to, sheaf_wraps_place(s->query.id, s->query.position),
+                             start + i, &entry);
         }
     } else if (to->data[SHEAF_DISTANCES]) {
         void *distances = to->data[SHEAF_DISTANCES];

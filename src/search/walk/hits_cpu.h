@@ -82,10 +82,9 @@ typedef void sheaf_lane_use(void *data, int lane, const int32_t *positions, int 
 typedef struct sheaf_row_writer {
     const sheaf_layout *tree;
     const sheaf_tags *tags;
-    const int32_t *wraps; /* The tree's, if the emitter will read them, or NULL. */
-    uint32_t lanes;       /* Those whose rows are wanted. */
-    uint32_t shifted;     /* Those that may have hits of a shifted image. */
+    uint32_t lanes; /* Those whose rows are wanted. */
     int32_t *next[SHEAF_WIDTH];
+    int32_t *bare_end[SHEAF_WIDTH]; /* Of the hits with no shift, which a walk lists first. */
 } sheaf_row_writer;
 
 typedef struct sheaf_emitter {
@@ -98,12 +97,12 @@ typedef struct sheaf_emitter {
 
 /* A whole row of tags. They are in the row's own indices, or with a cap they may be elsewhere. */
 typedef struct sheaf_row {
-    int32_t position, id; /* The query's. */
+    int32_t position; /* The query's. */
     double query[3];
     int32_t *tags;
     int64_t length;
     sheaf_extent extent;
-    bool shifted; /* If not, the tags are bare positions of points with no shift. */
+    int64_t bare; /* This many leading tags are the positions of points with no shift. */
 } sheaf_row;
 
 struct sheaf_seeker;
@@ -121,7 +120,7 @@ typedef struct sheaf_search_loops {
     /* Appends hits to the rows of a sheaf_row_writer. */
     sheaf_hits_use *write;
     /* Sorts a row, cuts it to its extent, and writes its indices and measured columns. */
-    void (*emit)(const sheaf_emitter *emitter, const sheaf_row *row);
+    void (*emit)(const sheaf_emitter *emitter, sheaf_row *row);
 } sheaf_search_loops;
 
 extern const sheaf_search_loops sheaf_search_portable, sheaf_search_avx2, sheaf_search_avx512;
