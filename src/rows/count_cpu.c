@@ -8,7 +8,7 @@ enum {
     /* With the tree and its builder's scratch, this keeps a float64 point under 200 bytes. */
     SAVED_PER_QUERY = 96,
     TESTS_BETWEEN_REPORTS = 1 << 22,
-    /* A tile of groups claims one stretch of an arena. Its hits wait for that in a buffer. */
+    /* A tile of groups claims one range of an arena. Its hits wait for that in a buffer. */
     TILE_GROUPS = SHEAF_WIDTH,
     TILE_BUFFER = 1 << 16,
     /* Parking pays only once the rows are too many for the caches. */
@@ -17,10 +17,7 @@ enum {
 };
 
 typedef struct counting {
-    /* The threads' totals so far, away from what they only read. */
-    _Alignas(64) int64_t entries;
-    int64_t tests, rerun;
-    _Alignas(64) sheaf_context *ctx;
+    sheaf_context *ctx;
     sheaf_plan search;
     const sheaf_count_pass *pass;
     int64_t rows, cap;
@@ -28,6 +25,9 @@ typedef struct counting {
     uint32_t *in_order; /* Optional: the lengths again, by position. */
     char *buffers;      /* For tiles, one a thread. */
     int32_t cut_short;
+    /* The threads' totals so far, in another cache line than what they only read. */
+    _Alignas(64) int64_t entries;
+    int64_t tests, rerun;
 } counting;
 
 /* One task's share, until it is reported. */

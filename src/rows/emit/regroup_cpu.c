@@ -26,8 +26,7 @@ static void unpark_part(void *data, int part, int64_t begin, int64_t end) {
         const int32_t *from = job.arena.entries + sheaf_parked_start(head);
         int32_t *to = sheaf_fill_indices(&job) + job.offsets[row];
         size_t length = sheaf_parked_length(head);
-        /* A copy of fixed size has no branch to mispredict, and the next rows overwrite the rest.
-         */
+        /* A copy of fixed size is quicker, and the next rows overwrite its excess. */
         if (length <= SHEAF_ARENA_SLACK && job.offsets[row] + SHEAF_ARENA_SLACK <= job.offsets[end])
             memcpy(to, from, SHEAF_ARENA_SLACK * sizeof *to);
         else
@@ -40,7 +39,7 @@ void sheaf_unpark_cpu(sheaf_context *ctx, const sheaf_fill *fill) {
     sheaf_parts_run(&parts, unpark_part, (void *)fill);
 }
 
-/* These take places in the columns. */
+/* `begin` and `end` are places in the columns. */
 static void add_shifts(const sheaf_regrouping *job, int64_t begin, int64_t end) {
     const int32_t dims = job->fill.columns.dims, points = job->tags.points;
     int32_t *tags = sheaf_fill_indices(&job->fill), *shifts = job->fill.columns.data[SHEAF_SHIFTS];
@@ -55,7 +54,7 @@ static void add_shifts(const sheaf_regrouping *job, int64_t begin, int64_t end) 
     }
 }
 
-/* `row` has the first place, or comes before the one that has. Returns the row of the last. */
+/* `row` is the row of entry `begin`, or an earlier one. Returns the row of the last entry. */
 static int64_t add_edges(const sheaf_regrouping *job, int64_t row, int64_t begin, int64_t end) {
     const sheaf_fill *fill = &job->fill;
     const int64_t first_row = job->first_row;

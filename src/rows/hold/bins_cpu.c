@@ -63,9 +63,9 @@ static void measure_shares(void *data, int64_t part, int thread) {
     sheaf_bin_cursor *shares = bins.cursors + part * bins.count;
     memset(shares, 0, (size_t)bins.count * sizeof *shares);
     int64_t end = sheaf_least((part + 1) * bins.part_size, bins.order.count);
-    for (int64_t turn = part * bins.part_size; turn < end; turn++) {
-        sheaf_bin_cursor *share = &shares[bins.order.rows[turn] >> bins.bits];
-        *share = (sheaf_bin_cursor){share->entries + bins.order.lengths[turn], share->rows + 1};
+    for (int64_t i = part * bins.part_size; i < end; i++) {
+        sheaf_bin_cursor *share = &shares[bins.order.rows[i] >> bins.bits];
+        *share = (sheaf_bin_cursor){share->entries + bins.order.lengths[i], share->rows + 1};
     }
 }
 

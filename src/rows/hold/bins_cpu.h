@@ -1,6 +1,6 @@
 /* A detour for many short rows that are made in a scattered order. Written straight to its place,
  * each would miss the TLB, which can cost more than finding it. So a row goes to the next free
- * place of its *bin*, the stretch of the result that it shares with the rows near it, and each bin
+ * place of its *bin*, the range of the result that it shares with the rows near it, and each bin
  * is then put in order within the cache. No second copy of the result is held.
  *
  * The rows are made in parts, each by one thread, and every part has its own share of every bin. */
@@ -42,12 +42,11 @@ bool sheaf_row_order_is_scattered(const int32_t *rows, int64_t count);
  * Returns false if bins would not pay, or if there is no memory for them, which is no error. */
 bool sheaf_row_bins_open(sheaf_context *ctx, sheaf_row_bins *bins, int64_t grain);
 
-/* The first entry for the row at this turn of the order. Each part asks once for each of its rows.
- */
-static inline int64_t sheaf_row_bins_claim(const sheaf_row_bins *bins, int64_t part, int64_t turn) {
-    int64_t row = bins->order.rows[turn], bin = row >> bins->bits, first_row = bin << bins->bits;
+/* Where to write the row at this index of the order. A part asks once for each of its rows. */
+static inline int64_t sheaf_row_bins_claim(const sheaf_row_bins *bins, int64_t part, int64_t i) {
+    int64_t row = bins->order.rows[i], bin = row >> bins->bits, first_row = bin << bins->bits;
     sheaf_bin_cursor *cursor = &bins->cursors[part * bins->count + bin], was = *cursor;
-    *cursor = (sheaf_bin_cursor){was.entries + bins->order.lengths[turn], was.rows + 1};
+    *cursor = (sheaf_bin_cursor){was.entries + bins->order.lengths[i], was.rows + 1};
     bins->arrivals[first_row + was.rows] = (uint16_t)(row - first_row);
     return bins->starts[bin] + was.entries;
 }

@@ -129,9 +129,8 @@ static sheaf_status fetch(sheaf_context *ctx, void *to, const void *from, size_t
 
 sheaf_status sheaf_passes_fetch_totals(sheaf_passes *passes, sheaf_totals *to) {
     passes->fetched = to;
-    sheaf_context *ctx = passes->ctx;
-    if (SHEAF_ON_GPU(ctx->gpu))
-        return sheaf_gpu_receive(ctx->gpu, to, sizeof *to, &ctx->error);
+    if (SHEAF_ON_GPU(passes->ctx->gpu))
+        return sheaf_gpu_receive(passes->ctx->gpu, to, sizeof *to, &passes->ctx->error);
     *to = *passes->totals;
     return SHEAF_OK;
 }

@@ -22,8 +22,8 @@ static sheaf_status count_rows(sheaf_passes *passes, sheaf_memory memory, sheaf_
 /* Writes the rows that end within `stored`. Staging needs it exact, not just an upper bound. */
 static sheaf_status fill_rows(const sheaf_passes *passes, sheaf_memory memory,
                               const sheaf_columns *to, int64_t stored) {
-    sheaf_context *ctx = passes->ctx;
-    if (SHEAF_ON_GPU(stored && is_staged(ctx, memory))) {
+    if (SHEAF_ON_GPU(stored && is_staged(passes->ctx, memory))) {
+        sheaf_context *ctx = passes->ctx;
         sheaf_columns stage = *to;
         SHEAF_TRY(sheaf_columns_take(ctx, &stage, stored, "the result"));
         SHEAF_TRY(sheaf_passes_fill(passes, 0, stored, &stage));

@@ -91,7 +91,7 @@ SHEAF_STEP uint32_t boxes_within_pair_rule(const group *g, const sheaf_sides *no
 
 /* A ball that is far larger than the others reaches far more than they do, and so does a group that
  * spans a gap, or whose queries are sparser than the tree. */
-SHEAF_STEP uint32_t balls_to_part(const group *g, const sheaf_bounds *typical) {
+SHEAF_STEP uint32_t balls_to_split(const group *g, const sheaf_bounds *typical) {
     enum { UNEVEN = 4 };
     double numbers[SHEAF_WIDTH];
     int axis = sheaf_widest_axis(&g->box);

@@ -8,8 +8,7 @@
 #include "search/shape/frame_loops.h"
 
 /* Reads the boxes of some lanes of a leaf, and returns those that are not empty. They lie at random
- * places, so it also asks for the next leaf's. On an axis that the points lack, a box spans zero.
- */
+ * places, so it prefetches the next leaf's. On an axis that the points lack, a box holds zero. */
 SHEAF_STEP uint32_t load_corners(const sheaf_walk *walk, int32_t leaf, uint32_t lanes,
                                  corners *to) {
     const sheaf_points *sides[2] = {&walk->scope->lower, &walk->scope->upper};
@@ -61,8 +60,8 @@ SHEAF_STEP uint32_t boxes_meeting(const sheaf_sides *node, const sheaf_bounds *b
     return meeting;
 }
 
-/* Parts the boxes by the face in which they differ most, of those in which they differ widely. */
-SHEAF_STEP uint32_t boxes_to_part(const group *g, const sheaf_bounds *typical) {
+/* Splits a group of boxes by the face whose place varies most, if any varies widely. */
+SHEAF_STEP uint32_t boxes_to_split(const group *g, const sheaf_bounds *typical) {
     double widest = 0;
     uint32_t lanes = 0;
     for (int axis = 0; axis < 3; axis++)

@@ -56,10 +56,10 @@ SHEAF_STEP uint32_t boxes_enclosed(const group *g, int level, int32_t node) {
                        : boxes_within(sides, &g->box, g->pass->image.move, true, g->inner);
 }
 
-/* For a group that reaches many boxes like this one: the lanes to walk apart from the others, or
+/* For a group that reaches many boxes like this one: the lanes to split off from the others, or
  * none if it should stay whole. */
-SHEAF_LOOP uint32_t lanes_to_part(const group *g, const sheaf_bounds *typical) {
-    return g->lanes & (is_boxes(g) ? boxes_to_part(g, typical) : balls_to_part(g, typical));
+SHEAF_LOOP uint32_t lanes_to_split(const group *g, const sheaf_bounds *typical) {
+    return g->lanes & (is_boxes(g) ? boxes_to_split(g, typical) : balls_to_split(g, typical));
 }
 
 SHEAF_LOOP void fit_frame(local_frame *frame, const group *g) {

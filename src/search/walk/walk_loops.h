@@ -211,12 +211,12 @@ SHEAF_LOOP void walk_frontier(walk_state *w, const group *g, const frontier *s) 
         count += pack_numbers(reached + count, s->nodes[i], open[i]);
 
     bool many = count > (s->level ? MANY_NODES : MANY_LEAVES);
-    uint32_t parted = 0;
+    uint32_t split = 0;
     if (many) {
         sheaf_bounds typical = sheaf_box_at(tree, s->level, (uint32_t)reached[count / 2]);
-        parted = lanes_to_part(g, &typical);
+        split = lanes_to_split(g, &typical);
     }
-    if (parted) {
+    if (split) {
         frontier rest = {s->level, 0, reached, open};
         for (int i = 0; i < s->count; i++) {
             reached[rest.count] = s->nodes[i];
@@ -224,8 +224,8 @@ SHEAF_LOOP void walk_frontier(walk_state *w, const group *g, const frontier *s) 
             rest.count += open[i] != 0;
         }
         hand_over(w, g);
-        walk_lanes(w, g, parted, &rest);
-        walk_lanes(w, g, g->lanes ^ parted, &rest);
+        walk_lanes(w, g, split, &rest);
+        walk_lanes(w, g, g->lanes ^ split, &rest);
     } else if (s->level) {
         for (int i = 0; i < count; i += FRONTIER)
             walk_frontier(w, g,
