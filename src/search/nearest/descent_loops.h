@@ -312,7 +312,7 @@ SHEAF_LOOP void seek_nearest(sheaf_seeker *s) {
     const int32_t start = first_leaf(&d);
     bool whole;
     double guess = s->wanted > 1 && s->last_leaf >= 0 ? s->last_square * s->growth : INFINITY;
-    for (;; guess = INFINITY) {
+    for (;;) {
         s->held = 0;
         set_bound(&d, guess, INT32_MAX);
         d.full = guess < INFINITY || s->wanted == 1 ? sheaf_most_candidates(s->wanted) : s->wanted;
@@ -330,6 +330,7 @@ SHEAF_LOOP void seek_nearest(sheaf_seeker *s) {
         whole = s->held == s->wanted && s->list.squares[s->held - 1] <= guess;
         if (whole || guess >= d.radius_limit)
             break;
+        guess = INFINITY;
     }
     s->last_leaf = s->held && s->follows ? s->list.positions[0] / SHEAF_WIDTH : -1;
     s->last_square = whole ? s->list.squares[s->held - 1] : INFINITY;
