@@ -36,12 +36,13 @@ static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill *
 
 /* Parking spares the cache misses of rows that are written to random places. A GPU parks those of
  * each group that has short ones, once its cache is too small for a typical result, and cuts rows
- * to a cap in the arena. On a CPU only very short rows repay the copy. */
+ * to a cap in the arena. On a CPU only very short rows of indices repay the copy. */
 static sheaf_strategy usual_strategy(sheaf_context *ctx, const sheaf_list *list) {
-    bool capped = list->search.question.options.cap;
     if (!ctx->gpu)
-        return !capped && sheaf_list_rows_are_short(ctx, list) ? SHEAF_STRATEGY_RESERVE
-                                                               : SHEAF_STRATEGY_SPECULATIVE;
+        return !list->tags.positions && sheaf_list_rows_are_short(ctx, list)
+                   ? SHEAF_STRATEGY_RESERVE
+                   : SHEAF_STRATEGY_SPECULATIVE;
+    bool capped = list->search.question.options.cap;
     int64_t bytes = list->search.queries->count * SHEAF_GPU_LOG * (int64_t)sizeof(int32_t);
     return capped || bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND
                                                        : SHEAF_STRATEGY_SPECULATIVE;

@@ -21,6 +21,19 @@ typedef struct block {
 /* What to load beside the ids. Each includes those before it. */
 typedef enum detail { IDS_ONLY, DISTANCES, VECTORS_TOO } detail;
 
+/* Like copy_exactly, for at least one word, and it reads none past them either. A few are moved one
+ * by one: they were just stored so, and a vector's load would have to wait for that. */
+SHEAF_STEP void copy_words(void *to, const void *from, int count) {
+    if (count >= SHEAF_FLOATS) {
+        copy_exactly(to, from, count);
+        return;
+    }
+    for (int i = 0; i < SHEAF_FLOATS - 1; i++) {
+        size_t at = (size_t)sheaf_least(i, count - 1) * sizeof(int32_t);
+        memcpy((char *)to + at, (const char *)from + at, sizeof(int32_t));
+    }
+}
+
 typedef float half_floats __attribute__((vector_size(SHEAF_VECTOR_BYTES / 2)));
 
 /* One axis of a vector of points, given where each one's x is among the leaves' numbers. */
@@ -40,12 +53,13 @@ SHEAF_STEP sheaf_doubles gather_axis(const void *leaves, const size_t places[SHE
 SHEAF_STEP void load_unshifted(const sheaf_layout *tree, const double query[3], block *restrict b,
                                detail wanted, bool wide) {
     const uint32_t *positions = b->positions;
+    const int halves = b->count > SHEAF_DOUBLES ? 2 : 1;
     for (int first = 0; first < b->count; first += SHEAF_FLOATS) {
         sheaf_words ids = {0};
         for (int lane = 0; lane < SHEAF_FLOATS; lane++)
             ids[lane] = tree->ids[positions[first + lane]];
         sheaf_words_store(b->ids + first, ids);
-        for (int half = 0; wanted && half < 2; half++) {
+        for (int half = 0; wanted && half < halves; half++) {
             const int at = first + half * SHEAF_DOUBLES;
             size_t places[SHEAF_DOUBLES];
             for (int lane = 0; lane < SHEAF_DOUBLES; lane++)
@@ -102,11 +116,8 @@ SHEAF_LOOP void load_block(const sheaf_emitter *e, const sheaf_row *row, const i
                            int count, int bare, detail wanted, block *restrict b) {
     const sheaf_layout *tree = &e->walk->tree;
     const sheaf_measure *measure = &e->walk->scope->measure;
-    if (bare < SHEAF_FLOATS)
-        for (int i = 0; i < SHEAF_FLOATS; i++)
-            b->positions[i] = (uint32_t)tags[i < bare ? i : 0];
-    else
-        copy_exactly(b->positions, tags, bare);
+    if (bare)
+        copy_words(b->positions, tags, bare);
     sheaf_words_store(b->positions + bare, tags[0] + (sheaf_words){0});
     b->count = bare;
     /* A general measure has no images, and vectors only in up to three dimensions. */
@@ -135,7 +146,7 @@ SHEAF_STEP void write_distances(const sheaf_emitter *e, block *b, int64_t at) {
     for (int i = 0; measure->norm == SHEAF_NORM_POWERS && i < b->count; i++)
         b->distances[i] = sheaf_distance_of(measure, b->distances[i]);
     if (e->columns->wide) {
-        copy_exactly((double *)to + at, b->distances, 2 * b->count);
+        copy_words((double *)to + at, b->distances, 2 * b->count);
         return;
     }
     _Alignas(64) float narrow[BLOCK];
@@ -143,7 +154,7 @@ SHEAF_STEP void write_distances(const sheaf_emitter *e, block *b, int64_t at) {
         sheaf_floats_store(narrow + i,
                            sheaf_narrow(sheaf_doubles_load(b->distances + i),
                                         sheaf_doubles_load(b->distances + i + SHEAF_DOUBLES)));
-    copy_exactly((float *)to + at, narrow, b->count);
+    copy_words((float *)to + at, narrow, b->count);
 }
 
 SHEAF_STEP void write_vectors(const block *restrict b, void *to, int64_t at, int dims, bool wide) {
@@ -175,14 +186,14 @@ SHEAF_STEP void write_shifts(const sheaf_emitter *e, const sheaf_row *row, const
                                                (padded_shift){cells[0], cells[1], cells[2], 0} -
                                                wraps_at(wraps, b->positions[i]);
     }
-    copy_exactly((int32_t *)e->columns->data[SHEAF_SHIFTS] + at * dims, shifts, count * dims);
+    copy_words((int32_t *)e->columns->data[SHEAF_SHIFTS] + at * dims, shifts, count * dims);
 }
 
 /* Writes the entries from place `at` of the columns on. */
 SHEAF_LOOP void write_block(const sheaf_emitter *e, const sheaf_row *row, block *b, int64_t at) {
     const sheaf_columns *to = e->columns;
     void *vectors = to->data[SHEAF_VECTORS];
-    copy_exactly((int32_t *)to->data[SHEAF_INDICES] + at, b->ids, b->count);
+    copy_words((int32_t *)to->data[SHEAF_INDICES] + at, b->ids, b->count);
     if (to->data[SHEAF_DISTANCES])
         write_distances(e, b, at);
     if (vectors && to->dims == 3)

@@ -10,13 +10,14 @@ SHEAF_STEP bool is_boxes(const group *g) {
     return g->walk->scope->shape == SHEAF_SHAPE_BOX;
 }
 
-/* A group's reach. It takes the pass and the leaf from another. */
-SHEAF_LOOP group group_of(const group *like, uint32_t lanes) {
+/* Some lanes of a leaf of queries, with their reach measured. */
+SHEAF_LOOP group group_of(const sheaf_walk *walk, const sheaf_pass *pass, const corners *boxes,
+                          int32_t leaf, uint32_t lanes) {
     group g;
-    g.walk = like->walk;
-    g.pass = like->pass;
-    g.corners = like->corners;
-    g.leaf = like->leaf;
+    g.walk = walk;
+    g.pass = pass;
+    g.corners = boxes;
+    g.leaf = leaf;
     g.lanes = lanes;
     g.box = sheaf_bounds_empty();
     is_boxes(&g) ? measure_boxes(&g) : measure_balls(&g);

@@ -88,7 +88,8 @@ SHEAF_LOOP __attribute__((noinline)) void hand_over(walk_state *w, const group *
                        must,
                        w->pieces,
                        w->runs};
-    test_candidates(&w->frame, g, &w->candidates, w->candidate_count, must, may);
+    if (chunks) /* With only runs, the frame may not have been fitted. */
+        test_candidates(&w->frame, g, &w->candidates, w->candidate_count, must, may);
     if (any_doubt(must, may, chunks))
         settle_doubts(g, &hits, must, may);
     if (hits.has.image && !hits.has.runs) /* Only the queries near the cell's face have hits. */
@@ -181,7 +182,7 @@ SHEAF_LOOP void walk_whole(walk_state *w, const group *g, const frontier *s) {
 }
 
 SHEAF_LOOP void walk_lanes(walk_state *w, const group *whole, uint32_t lanes, const frontier *s) {
-    group g = group_of(whole, lanes);
+    group g = group_of(whole->walk, whole->pass, whole->corners, whole->leaf, lanes);
     walk_whole(w, &g, s);
 }
 
@@ -292,10 +293,10 @@ SHEAF_LOOP int use_node_list(const group *g, sheaf_node_list *list,
 SHEAF_LOOP void walk_shapes(traversal *t, uint32_t lanes) {
     const sheaf_walk *walk = t->walk;
     corners boxes;
-    group g = {.walk = walk, .pass = &t->pass, .corners = &boxes, .leaf = t->leaf};
-    if (is_boxes(&g) && !(lanes = load_corners(walk, t->leaf, lanes, &boxes)))
+    if (walk->scope->shape == SHEAF_SHAPE_BOX &&
+        !(lanes = load_corners(walk, t->leaf, lanes, &boxes)))
         return;
-    g = group_of(&g, lanes);
+    const group g = group_of(walk, &t->pass, &boxes, t->leaf, lanes);
     walk_state w;
     w.traversal = t;
     w.walk = walk;
