@@ -16,6 +16,7 @@ enum {
     SAMPLED_GROUPS = 64
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
 typedef struct counting {
     sheaf_context *ctx;
     sheaf_plan search;
