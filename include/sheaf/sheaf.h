@@ -12,6 +12,7 @@
 #include "sheaf/array.h"
 #include "sheaf/collect.h"
 #include "sheaf/context.h"
+#include "sheaf/filters.h"
 #include "sheaf/points.h"
 #include "sheaf/rows.h"
 #include "sheaf/search.h"

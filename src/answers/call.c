@@ -37,6 +37,13 @@ sheaf_status sheaf_answers_deliver(sheaf_context *ctx, sheaf_memory memory,
     return SHEAF_OK;
 }
 
+sheaf_status sheaf_answers_finish(sheaf_context *ctx, sheaf_memory memory,
+                                  const sheaf_answer *answers, int count) {
+    if (SHEAF_ON_GPU(ctx->gpu))
+        SHEAF_TRY(sheaf_gpu_wait(ctx->gpu, &ctx->error));
+    return sheaf_answers_deliver(ctx, memory, answers, count);
+}
+
 sheaf_status sheaf_answer_zeros(sheaf_context *ctx, int64_t count, size_t size, const char *what,
                                 void *array) {
     void *data = sheaf_answer_room(ctx, count, size, what);

@@ -20,6 +20,10 @@ sheaf_status sheaf_answers_open(sheaf_context *ctx, sheaf_memory memory, size_t 
 sheaf_status sheaf_answers_deliver(sheaf_context *ctx, sheaf_memory memory,
                                    const sheaf_answer *answers, int count);
 
+/* The same for a call whose last work has not been waited for. */
+sheaf_status sheaf_answers_finish(sheaf_context *ctx, sheaf_memory memory,
+                                  const sheaf_answer *answers, int count);
+
 /* Scratch in the device's memory. NULL means SHEAF_ERROR_MEMORY, with the message set. */
 static inline void *sheaf_answer_room(sheaf_context *ctx, int64_t count, size_t size,
                                       const char *what) {

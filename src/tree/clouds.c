@@ -30,18 +30,32 @@ static sheaf_status take_lists(sheaf_context *ctx, sheaf_tree *tree, int32_t **o
     return SHEAF_OK;
 }
 
+/* `stored` is in the device's memory. */
+static sheaf_status narrow_offsets(sheaf_context *ctx, const int64_t *offsets, int64_t clouds,
+                                   int32_t *stored) {
+    size_t bytes = (size_t)(clouds + 1) * sizeof *stored;
+    int32_t *narrow = ctx->gpu ? sheaf_scratch(ctx, SHEAF_MEMORY_HOST, bytes, "the batch") : stored;
+    if (!narrow)
+        return SHEAF_ERROR_MEMORY;
+    for (int64_t c = 0; c <= clouds; c++)
+        narrow[c] = (int32_t)offsets[c];
+    if (SHEAF_ON_GPU(ctx->gpu))
+        return sheaf_gpu_copy(ctx->gpu, stored, narrow, bytes, &ctx->error);
+    return SHEAF_OK;
+}
+
 sheaf_status sheaf_clouds_store(sheaf_context *ctx, const int64_t *offsets, sheaf_tree *tree) {
     int32_t *stored;
     SHEAF_TRY(take_lists(ctx, tree, &stored));
-    int32_t *narrow =
-        ctx->gpu ? sheaf_scratch(ctx, SHEAF_MEMORY_HOST, list_bytes(tree), "the batch") : stored;
-    if (!narrow)
-        return SHEAF_ERROR_MEMORY;
-    for (int64_t c = 0; c <= tree->clouds; c++)
-        narrow[c] = (int32_t)offsets[c];
-    if (SHEAF_ON_GPU(ctx->gpu))
-        return sheaf_gpu_copy(ctx->gpu, stored, narrow, list_bytes(tree), &ctx->error);
-    return SHEAF_OK;
+    return narrow_offsets(ctx, offsets, tree->clouds, stored);
+}
+
+sheaf_status sheaf_clouds_upload(sheaf_context *ctx, const int64_t *offsets, int64_t count,
+                                 sheaf_clouds *clouds) {
+    int32_t *stored = sheaf_scratch(ctx, sheaf_context_memory(ctx),
+                                    (size_t)(count + 1) * sizeof *stored, "the batch");
+    *clouds = (sheaf_clouds){stored, (int32_t)count};
+    return stored ? narrow_offsets(ctx, offsets, count, stored) : SHEAF_ERROR_MEMORY;
 }
 
 sheaf_status sheaf_clouds_inherit(sheaf_context *ctx, const sheaf_tree *from, sheaf_tree *tree) {

@@ -86,6 +86,10 @@ SHEAF_SHARED int32_t sheaf_cloud_at(const int32_t *firsts, int32_t clouds, int32
 sheaf_status sheaf_offsets_check(sheaf_context *ctx, const int64_t *offsets, int64_t clouds,
                                  int64_t count, const char *name);
 
+/* Copies checked offsets to scratch in the device's memory. */
+sheaf_status sheaf_clouds_upload(sheaf_context *ctx, const int64_t *offsets, int64_t count,
+                                 sheaf_clouds *clouds);
+
 /* Checks that there is a tree and that it is on the context's device, and puts the context's stream
  * behind the tree's build. */
 sheaf_status sheaf_tree_open(sheaf_context *ctx, const sheaf_tree *tree);

@@ -1,0 +1,1 @@
+#include "answers/distance_steps.h"

@@ -1,0 +1,1 @@
+#include "answers/outlier_steps.h"

@@ -1,0 +1,1 @@
+#include "answers/statistics_steps.h"

@@ -1,0 +1,1 @@
+#include "sample/spacing_steps.h"

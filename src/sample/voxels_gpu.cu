@@ -1,0 +1,1 @@
+#include "sample/voxel_steps.h"
