@@ -65,7 +65,7 @@ static double estimate_share(const request *r, const inputs *in) {
 static double estimate_work(const request *r, const inputs *in, bool lists) {
     enum { NEAREST_PAIRS = 8, SURFACE = 5 };
     double cloud = (double)in->points / fmax((double)in->batches, 1);
-    if (given(K))
+    if (r->k)
         return NEAREST_PAIRS * fmin((double)r->k, cloud);
     double share = estimate_share(r, in), row = share * cloud;
     /* With no list, no bins and no half, only the points near the edge of the reach are tested. */

@@ -66,7 +66,8 @@ static void describe_run(const command *c, const job *j) {
     const char *tree = choice_word(TREES, j->builder);
     const char *device = choice_word(DEVICES, sheaf_context_device(j->ctx));
     double seconds = j->build_seconds + j->search_seconds + j->sharing_seconds, ms = 1000;
-    json_text("tree", tree);
+    if (!c->treeless)
+        json_text("tree", tree);
     json_text("device", device);
     json_text("device_name", sheaf_context_name(j->ctx));
     json_whole("threads", sheaf_context_threads(j->ctx));
@@ -80,8 +81,11 @@ static void describe_run(const command *c, const job *j) {
         json_text("no_gpu", "it ran out of memory");
     summary("device   %s (%s)%s\n", device, sheaf_context_name(j->ctx),
             j->left_gpu ? ", since the GPU ran out of memory" : "");
-    summary("time     %.1f ms (%s build %.1f, search %.1f), after %.1f ms to read\n", seconds * ms,
-            tree, j->build_seconds * ms, j->search_seconds * ms, j->read_seconds * ms);
+    summary("time     %.1f ms", seconds * ms);
+    if (!c->treeless)
+        summary(" (%s build %.1f, search %.1f)", tree, j->build_seconds * ms,
+                j->search_seconds * ms);
+    summary(", after %.1f ms to read\n", j->read_seconds * ms);
     if (!c->arrays)
         return;
     summary("output   ");

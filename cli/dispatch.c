@@ -10,9 +10,19 @@
 #include <string.h>
 #include <unistd.h>
 
-const command *const SHEAF_COMMANDS[] = {
-    &RADIUS_COMMAND,    &KNN_COMMAND,  &BOX_COMMAND,     &CLUSTER_COMMAND, &NORMALS_COMMAND,
-    &PAIRCOUNT_COMMAND, &INFO_COMMAND, &COMPARE_COMMAND, &DEVICES_COMMAND, NULL};
+const command *const SHEAF_COMMANDS[] = {&RADIUS_COMMAND,
+                                         &KNN_COMMAND,
+                                         &BOX_COMMAND,
+                                         &CLUSTER_COMMAND,
+                                         &NORMALS_COMMAND,
+                                         &PAIRCOUNT_COMMAND,
+                                         &THIN_COMMAND,
+                                         &OUTLIERS_COMMAND,
+                                         &DISTANCE_COMMAND,
+                                         &INFO_COMMAND,
+                                         &COMPARE_COMMAND,
+                                         &DEVICES_COMMAND,
+                                         NULL};
 
 outcome prepare_process(void) {
     /* A message then leaves in one write, and does not mix with those of other runs. */

@@ -25,7 +25,8 @@ static outcome read_cloud(const request *r, flag_id id, inputs *in) {
         return unreadable(id, &error);
     sheaf_points points = sheaf_cloud_points(in->clouds[id]);
     in->details[id] = sheaf_cloud_describe(in->clouds[id]);
-    in->rows = sheaf_cloud_part(in->clouds[id]).total;
+    if (id != TO)
+        in->rows = sheaf_cloud_part(in->clouds[id]).total;
     if (id == CLOUD) {
         in->points = in->rows;
         in->dims = points.dims;
@@ -92,6 +93,28 @@ static outcome read_offsets(const request *r, flag_id id, int64_t total, inputs 
     return DONE;
 }
 
+/* The offsets that cut another input into as many clouds as CLOUD. */
+static outcome read_matching_offsets(const request *r, flag_id id, int64_t total, inputs *in) {
+    int64_t clouds = 0;
+    TRY(read_offsets(r, id, total, in, &clouds));
+    if (given(id) && clouds != in->batches)
+        return FAIL("%s %s: has %" PRId64 " clouds, but %s has %" PRId64, flags[id].name,
+                    flags[id].given, clouds, flags[BATCHES].given, in->batches);
+    return DONE;
+}
+
+static outcome read_other_cloud(const request *r, inputs *in) {
+    TRY(read_cloud(r, TO, in));
+    int64_t count = input_points(in, TO).count;
+    sheaf_error error;
+    if (given(CARRY) && sheaf_attribute_read(flags[TO].given, flags[CARRY].given, &r->reading[TO],
+                                             &in->tables[TO], &error))
+        return FAIL("--carry %s: %s", flags[CARRY].given, error.message);
+    if (given(CARRY) && sheaf_table_rows(in->tables[TO]) != count)
+        return FAIL("--to %s: it changed while it was read", flags[TO].given);
+    return read_matching_offsets(r, TO_BATCHES, count, in);
+}
+
 outcome inputs_read(const request *r, inputs *in) {
     if (!given(TILES))
         TRY(read_cloud(r, CLOUD, in));
@@ -110,13 +133,9 @@ outcome inputs_read(const request *r, inputs *in) {
     TRY(read_numbers(r, WEIGHTS, CLOUD, in->points, in));
     TRY(read_numbers(r, QUERY_WEIGHTS, QUERIES, in->rows, in));
 
-    int64_t query_batches = 0;
     TRY(read_offsets(r, BATCHES, in->points, in, &in->batches));
-    TRY(read_offsets(r, QUERY_BATCHES, in->rows, in, &query_batches));
-    if (given(QUERY_BATCHES) && query_batches != in->batches)
-        return FAIL("--query-batches %s: has %" PRId64 " clouds, but %s has %" PRId64,
-                    flags[QUERY_BATCHES].given, query_batches, flags[BATCHES].given, in->batches);
-    return DONE;
+    TRY(read_matching_offsets(r, QUERY_BATCHES, in->rows, in));
+    return given(TO) ? read_other_cloud(r, in) : DONE;
 }
 
 void inputs_free(inputs *in) {

@@ -15,7 +15,7 @@ typedef struct inputs {
     /* Of whole files, also where a part was read. `rows` counts queries or boxes, else points. */
     int64_t points, rows, batches;
     int32_t dims;
-    sheaf_cloud_details details[QUERIES + 1]; /* They outlast the clouds. */
+    sheaf_cloud_details details[TO + 1]; /* They outlast the clouds. */
 } inputs;
 
 /* Start from {0}. With --tiles, `tiles` and the numbers of its points are set already. Call

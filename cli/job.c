@@ -60,15 +60,17 @@ static outcome claim_paths(const command *c, const job *j, const char *const *pa
     return given(PLOT) ? plot_check_path(flags[PLOT].given, paths) : DONE;
 }
 
-outcome open_output(const command *c, const job *j, char *const *tiles, int64_t tile_count) {
-    const char **paths = calloc((size_t)tile_count + INPUT_END, sizeof *paths), **end = paths;
+outcome open_output(const command *c, const job *j) {
+    if (given(TILES))
+        TRY(tile_list_check_repeats(flags[CLOUD].given, &j->tiles));
+    const char **paths = calloc((size_t)j->tiles.count + INPUT_END, sizeof *paths), **end = paths;
     if (!paths)
         return FAIL("out of memory for the names of the inputs");
     for (flag_id id = CLOUD; id < INPUT_END; id++)
         if (given(id))
             *end++ = flags[id].given;
-    for (int64_t i = 0; i < tile_count; i++)
-        *end++ = tiles[i];
+    for (int64_t i = 0; i < j->tiles.count; i++)
+        *end++ = j->tiles.paths[i];
     outcome taken = claim_paths(c, j, paths);
     free(paths);
     return taken;
@@ -82,13 +84,14 @@ outcome fit_job(job *j) {
         flag_id id = query_input();
         j->result.coordinates = input_points(&j->in, id);
         j->result.source = flags[id].given;
-        j->result.source_format = sheaf_cloud_format(j->in.clouds[id]);
     }
     j->tree_options = SHEAF_TREE(.builder = j->request->builder, .offsets = j->in.offsets[BATCHES],
                                  .clouds = j->in.batches);
     TRY(fit_request(j->request, j->in.dims, &j->in.details[CLOUD], &j->tree_options));
     if (has(&j->result, OFFSETS) && (given(CELL) || j->tree_options.periodic))
         j->result.arrays |= ONLY(SHIFTS);
+    if (given(DROP_NOISE) && !(j->format && j->format->has_coordinates))
+        return MISUSE("--drop-noise: needs -o with a .laz, .las, .ply or .csv file");
     return j->format && j->format->check ? j->format->check(&j->result) : DONE;
 }
 
@@ -139,6 +142,9 @@ void release_search(job *j) {
         j->owned[i] = NULL;
     }
     free(j->amounts);
+    free(j->result.keep);
+    j->result.keep = NULL;
+    j->result.kept = 0;
     sheaf_rows_free(&j->rows);
     sheaf_tree_destroy(j->tree);
     sheaf_context_destroy(j->ctx);
@@ -163,9 +169,10 @@ outcome publish_job(const job *j) {
     return report_print();
 }
 
-outcome end_job(const job *j, outcome run) {
+outcome end_job(job *j, outcome run) {
     if (j->format)
         output_close(run);
     free(j->plot);
+    tile_list_free(&j->tiles);
     return run;
 }

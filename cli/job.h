@@ -11,7 +11,7 @@ outcome begin_job(const command *c, char **arguments, request *r, job *j);
 array_set replaced_files(const command *c, const job *j);
 
 /* Takes the places of -o and --plot, which must not be among the inputs or the tiles. */
-outcome open_output(const command *c, const job *j, char *const *tiles, int64_t tile_count);
+outcome open_output(const command *c, const job *j);
 
 /* Once the inputs are read, shapes the result and the tree's options. */
 outcome fit_job(job *j);
@@ -34,6 +34,6 @@ void release_job(job *j);
 outcome publish_job(const job *j);
 
 /* Gives `run` back. Unless that is DONE, the output is left as it was. */
-outcome end_job(const job *j, outcome run);
+outcome end_job(job *j, outcome run);
 
 #endif

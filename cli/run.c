@@ -8,19 +8,42 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+static outcome read_tiles(job *j) {
+    tile_run run = {.list = &j->tiles, .count = j->tiles.count};
+    outcome read = tile_run_read(&run, &j->request->reading[CLOUD]);
+    if (read == DONE)
+        read = tile_run_join(&run, &j->in);
+    j->in.points = j->in.rows = run.points;
+    tile_run_free(&run);
+    return read;
+}
+
+/* A file of points takes their attributes from the files that they came from. */
+static void name_sources(job *j) {
+    flag_id id = query_input();
+    bool tiled = id == CLOUD && given(TILES);
+    j->result.sources = tiled ? (const char *const *)j->tiles.paths : &flags[id].given;
+    j->result.source_count = tiled ? j->tiles.count : 1;
+    j->result.reading = &j->request->reading[id];
+}
+
 static outcome read_inputs(job *j) {
     bool typed = isatty(STDIN_FILENO) && piped_input();
     progress_stage(typed ? "" : "reading", NULL);
+    if (given(TILES))
+        TRY(read_tiles(j));
     TRY(inputs_read(j->request, &j->in));
+    name_sources(j);
     return fit_job(j);
 }
 
 /* The job starts with a context on the CPU. */
-static outcome choose_device(job *j) {
+static outcome choose_device(const command *c, job *j) {
     const request *r = j->request;
     if (r->device == SHEAF_DEVICE_CPU ||
         (r->device == SHEAF_DEVICE_AUTO &&
-         !gpu_pays(r, &j->in, sheaf_context_threads(j->ctx), has(&j->result, INDICES))))
+         (c->treeless ||
+          !gpu_pays(r, &j->in, sheaf_context_threads(j->ctx), has(&j->result, INDICES)))))
         return DONE;
     progress_stage("starting the GPU", NULL);
     return start_device(j, r->device, 0);
@@ -67,7 +90,7 @@ static outcome prepare_tree(const command *c, job *j) {
 }
 
 static outcome build_and_search(const command *c, job *j) {
-    if (!c->own_trees)
+    if (!c->own_trees && !c->treeless)
         TRY(prepare_tree(c, j));
     progress_stage("searching", j->ctx);
     return c->search ? timed(c->search, j, &j->search_seconds) : DONE;
@@ -98,7 +121,7 @@ static outcome compute(const command *c, job *j) {
         TRY(timed(read_inputs, j, &j->read_seconds));
     TRY(start_device(j, SHEAF_DEVICE_CPU, 0));
     if (!c->own_trees)
-        TRY(choose_device(j));
+        TRY(choose_device(c, j));
     TRY(may_leave_gpu(j) ? search_on_gpu_or_cpu(c, j) : build_and_search(c, j));
     j->search_seconds -= j->write_seconds; /* Rows are written as they are found. */
     if (j->format)
@@ -109,7 +132,9 @@ static outcome compute(const command *c, job *j) {
 }
 
 static outcome run(const command *c, job *j) {
-    TRY(open_output(c, j, NULL, 0));
+    if (given(TILES))
+        TRY(tile_list_read(flags[CLOUD].given, &j->tiles));
+    TRY(open_output(c, j));
     progress_start();
     outcome computed = compute(c, j);
     progress_stop();

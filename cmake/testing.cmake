@@ -9,7 +9,7 @@ endfunction()
 
 # The tests that may be skipped for want of what set-up does not provide, or because an option turns
 # their subject off. `make test` fails if any other is: see scripts/check_skips.sh.
-set(may_skip _gpu$ _nvrtc$ _torch$ _cupy$ _open3d$)
+set(may_skip _gpu$ _nvrtc$ _torch$ _cupy$ _open3d$ _pdal$)
 if(NOT SHEAF_WITH_CUDA)
     list(APPEND may_skip ^collect_ptx$)
 endif()

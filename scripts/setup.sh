@@ -26,7 +26,7 @@ have_nanoflann() { [[ -f $nanoflann/include/nanoflann.hpp ]]; }
 have_library() { PATH=$PATH:/sbin ldconfig -p 2>/dev/null | grep -F "$1 " >/dev/null; }
 have_laszip() { [[ -e $laszip/lib/liblaszip.so.8 ]] || have_library liblaszip.so.8; }
 have_peers() { python3 -c 'import scipy, sklearn, vesin' 2>/dev/null; }
-have_bench_peers() { python3 -c 'import dbscan, pykdtree' 2>/dev/null; }
+have_bench_peers() { python3 -c 'import dbscan, fpsample, pykdtree, small_gicp' 2>/dev/null; }
 have_file_peers() { python3 -c 'import laspy, lazrs, plyfile' 2>/dev/null; }
 have_pytest() { python3 -c 'import hypothesis, nanobind, numpy, pytest' 2>/dev/null; }
 have_frames() { python3 -c 'import ml_dtypes, pandas' 2>/dev/null; }
@@ -150,7 +150,8 @@ for job; do
         ;;
     bench)
         for_tests_and_benchmarks
-        want '^$' "two peers" "pykdtree and dbscan" have_bench_peers from_pip pykdtree dbscan
+        want '^$' "four peers" "pykdtree, dbscan, fpsample and small_gicp" have_bench_peers \
+            from_pip pykdtree dbscan fpsample small_gicp
         want '^$' "a peer" "nanoflann (it takes micromamba, mamba or conda)" \
             have_nanoflann install_nanoflann
         ;;

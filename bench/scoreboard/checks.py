@@ -264,6 +264,72 @@ def check_pair_counts(job: Job, answer: Array, _: float) -> None:
         require(sums[last] == expected, f"the bins up to {last} hold {sums[last]}, not {expected}")
 
 
+def check_voxels(job: Job, answer: Any) -> int:
+    if hasattr(answer, "points"):  # The centroids, whose number is held to sheaf's.
+        return int(answer.size())
+    kept = host(answer[:])
+    cells = np.floor(job.arguments["points"].astype("f8") / job.arguments["voxel"])
+    order = np.lexsort(cells.T)
+    firsts = order[np.r_[True, np.diff(cells[order], axis=0).any(1)]]
+    require(np.array_equal(kept, np.sort(firsts)), "a cell does not keep its first point")
+    return len(kept)
+
+
+def gaps_between(points: Array, place: Array) -> Array:
+    return np.linalg.norm(points - place.astype("f8"), axis=1)
+
+
+def check_thin(job: Job, answer: Any, slack: float) -> int:
+    """No point is nearer to the kept ones than the rule allows, and no sampled one is farther."""
+    if "voxel" in job.arguments:
+        return check_voxels(job, answer)
+    truth, kept = BruteForce(job), host(answer[:]).astype(int)
+    size = job.arguments.get("offsets", [0, len(truth.x)])[1]
+    chosen = truth.points[kept[kept < size]]
+    gap = job.arguments.get("spacing") or gaps_between(chosen[:-1], chosen[-1]).min(initial=np.inf)
+    for i in truth.samples:
+        others = np.delete(chosen, i % len(chosen), 0)
+        apart = gaps_between(others, chosen[i % len(chosen)]) >= gap * (1 - slack)
+        require(apart.all(), "two kept points are too near")
+        covered = gaps_between(chosen, truth.points[i % size]) <= gap * (1 + slack)
+        require(covered.any(), f"point {i % size} is too far from those that are kept")
+    return len(kept)
+
+
+def check_outliers(job: Job, answer: Array, slack: float) -> int:
+    """The threshold cannot be sampled, but it must part the means of a sample."""
+    truth, marked, k = BruteForce(job), host(answer[:]).view(bool), job.arguments["k"]
+    sample = [*truth.samples[:8], *np.flatnonzero(marked)[:8]]
+    means = np.array(
+        [np.sort(gaps_between(truth.points, truth.points[i]))[: k + 1].sum() for i in sample]
+    )
+    greatest, least = (
+        means[~marked[sample]].max(initial=0),
+        means[marked[sample]].min(initial=np.inf),
+    )
+    require(greatest <= least * (1 + slack), "an outlier is nearer to its neighbours than another")
+    return len(marked) - int(marked.sum())
+
+
+def check_distances(job: Job, answer: Array, slack: float) -> None:
+    truth, found = BruteForce(job), host(answer[:])
+    for i in truth.samples:
+        least = truth.near(i, 2 * found[i] + job.cloud.r).distances.min(initial=np.inf)
+        require(abs(found[i] - least) <= slack * least, f"distance {i} is wrong")
+
+
+def check_features(job: Job, answer: Array, _: float) -> None:
+    truth, found = BruteForce(job), host(answer[:])
+    scattering = found[:, 2] if found.ndim > 1 else found
+    for i in truth.samples:
+        vectors = truth.within(i, job.arguments["r"]).vectors
+        if len(vectors) < 3:
+            require(np.isnan(scattering[i]), f"point {i} has features")
+            continue
+        least, _, greatest = np.linalg.eigvalsh(np.cov(vectors.T))
+        require(abs(scattering[i] ** 2 - least / greatest) < 1e-9, f"point {i} has wrong features")
+
+
 def check_order(job: Job, answer: Array, _: float) -> None:
     times = np.bincount(host(answer[:]), minlength=len(job.cloud.points))
     require((times == 1).all(), "the order is not a permutation")
@@ -298,6 +364,11 @@ CHECKS: dict[str, Callable[[Job, Any, float], int | None]] = {
     "normals": check_normals,
     "visit": check_densities,
     "pair_counts": check_pair_counts,
+    "thin": check_thin,
+    "outliers": check_outliers,
+    "distance": check_distances,
+    "features": check_features,
+    "laz": lambda job, answer, slack: len(answer),  # It is held to PDAL's.
     "order": check_order,
     "read": check_file,
 } | dict.fromkeys(IN_NUMPY, check_array)

@@ -24,6 +24,7 @@ COMMANDS = {
     "box": ("box", ()),
     "cluster": ("cluster", ("labels",)),
     "normals": ("normals", ("normals",)),
+    "thin": ("thin", ("kept",)),
     "pair_counts": ("paircount", ("sums", "counts")),
 }
 # Any other argument has the flag of its own name. The command always writes a cell's shifts.
@@ -85,7 +86,7 @@ def timed(words: list[Any], folder: Path) -> float:
 
 @contextmanager
 def sheaf(job: Job) -> Iterator[Callable[[], Run]]:
-    if job.call not in COMMANDS:
+    if job.call not in COMMANDS or job.cloud.points.shape[1] > 3:
         raise Declined
     command, answers = COMMANDS[job.call]
     with with_points(job) as folder:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import command, native, peers
+from . import command, filters, native, peers
 from .checks import IN_NUMPY
 from .job import Array, Contender, Edges, Work, in_python, load
 
@@ -117,6 +117,8 @@ def knn_graph(points: Array, k: int, exclude_self: bool, offsets: Array = None) 
 DIRECT = "radius_counts", "box", "cluster", "normals", "pair_counts", "read", *IN_NUMPY
 GLUED = radius, knn, edge_index, padded, radius_chunks, visit, order, collect
 CALLS: dict[str, Callable[..., Work]] = {name: partial(as_it_is, name) for name in DIRECT}
+CALLS |= {name: partial(as_it_is, name) for name in ("thin", "outliers")}
+CALLS |= {"distance": filters.distance, "features": filters.features}
 CALLS |= {glue.__name__: glue for glue in GLUED}
 GRAPHS: dict[str, Callable[..., Work]] = {"radius_graph": radius_graph, "knn_graph": knn_graph}
 
@@ -128,5 +130,6 @@ INTERFACES = {
         Contender("torch", in_python(CALLS | GRAPHS, tensors=True)),
         Contender("KDTree", in_python(peers.with_kdtree("sheaf")), "cpu", most=1e5),
         Contender("command", command.sheaf, most=1e6),
+        Contender("LAZ-command", filters.laz_to_laz, "cpu"),
     )
 }

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +15,7 @@ import numpy as np
 
 Array = Any
 Work = Callable[[], Any]
+THREADS = len(os.sched_getaffinity(0))
 
 
 class Declined(Exception):

@@ -172,6 +172,22 @@ ANSWERS = [
     line("visitor", "visit", r=R, masses=whole_numbers(1, 4, "f4")),
 ]
 
+SCANS = 15e3, LONE_STAR_POINTS, 2e6
+FILTERS = [
+    line("voxels", "thin", voxel=0.1).on("scan", *SCANS),
+    line("voxels", "thin", voxel=0.25).on("kitti", KITTI_POINTS),
+    line("spacing", "thin", without="gpu", spacing=0.1).on("scan", LONE_STAR_POINTS),
+    line("farthest", "thin", count=lambda c: 2 + len(c.points) // 100).on("scan", 15e3, 1e6),
+    line("farthest", "thin", count=1024).on("batch-4096", 32 * 4096),
+    line("outliers", "outliers", k=8, std=2).on("scan", *SCANS),
+    line("distance", "distance", queries=moved).on("scan", LONE_STAR_POINTS),
+    line("features", "features", r=R).on("scan", LONE_STAR_POINTS),
+    *(
+        line(f"laz-{step}", "laz", points=None, path=saved_as("laz"), step=step).on("scan", 3e5)
+        for step in ("spacing", "outliers")
+    ),
+]
+
 TREES = [
     line("order", "order"),
     rows("refit", without="command", earlier=moved),
@@ -199,4 +215,4 @@ FILES = [
     for kind in ("npy", "bin", "ply", "pcd", "las", "laz", "csv")
 ]
 
-LINES = SHAPES + OUTPUTS + NEAREST + ANSWERS + TREES + ARRAYS + FILES
+LINES = SHAPES + OUTPUTS + NEAREST + ANSWERS + FILTERS + TREES + ARRAYS + FILES

@@ -1,6 +1,5 @@
 """Other libraries, each called as well as it can be. One that is not installed is left out."""
 
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
@@ -9,12 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from . import command, native
+from . import command, filters, native
 from .checks import IN_NUMPY
-from .job import Array, Contender, Declined, Edges, Job, Opener, Run, Work, accept, in_python, load
+from .job import (
+    THREADS,
+    Array,
+    Contender,
+    Declined,
+    Edges,
+    Job,
+    Opener,
+    Run,
+    Work,
+    accept,
+    in_python,
+    load,
+)
 
 Calls = dict[str, Callable[..., Work]]
-THREADS = len(os.sched_getaffinity(0))
 
 
 def compiled(prefix: str, defeated_by: tuple[str, ...] = ()) -> Opener:
@@ -22,6 +33,7 @@ def compiled(prefix: str, defeated_by: tuple[str, ...] = ()) -> Opener:
     signatures: dict[str, Callable[..., None]] = {
         "radius": lambda points, r, queries=None: None,
         "knn": lambda points, k, queries=None: None,
+        "thin": lambda points, count, offsets=None: None,
     }
 
     def open_job(job: Job) -> AbstractContextManager[Callable[[], Run]]:
@@ -199,6 +211,10 @@ def deferred(functions: dict[str, Callable[..., Array]]) -> Calls:
 VESIN: Calls = {"radius": vesin, "edge_index": vesin}
 CDIST: Calls = {"radius_graph": cdist_radius, "knn_graph": cdist_knn}
 SCIPY = with_kdtree("scipy.spatial") | {"cluster": scipy_components}
+PYKDTREE_STEPS: Calls = {
+    "outliers": filters.pykdtree_outliers,
+    "distance": filters.pykdtree_distance,
+}
 PEERS = [
     Contender("nanoflann", compiled("nanoflann_"), "cpu", compiled=True),
     # A few of its cells would hold every point of these clouds.
@@ -209,6 +225,11 @@ PEERS = [
     Contender("SciPy script", command.scipy_script, most=2e5, beside="command"),
     Contender("pykdtree", in_python({"knn": pykdtree_knn}), "cpu"),
     Contender("dbscan", in_python({"cluster": dbscan_cluster}), "cpu"),
+    Contender("pykdtree and NumPy", in_python(PYKDTREE_STEPS), "cpu"),
+    Contender("small_gicp", in_python({"thin": filters.small_gicp_thin}), "cpu"),
+    Contender("fpsample", in_python({"thin": filters.fpsample_thin}), "cpu"),
+    Contender("plain kernel", compiled("plain_"), "gpu", 2e6, compiled=True),
+    Contender("PDAL", partial(filters.laz_to_laz, by_pdal=True), "cpu", beside="LAZ-command"),
     Contender("vesin", in_python(VESIN), "cpu"),
     Contender("vesin-torch", in_python(VESIN, tensors=True), "gpu"),
     Contender("torch.cdist", in_python(CDIST, tensors=True)),

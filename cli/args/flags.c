@@ -9,6 +9,7 @@ flag flags[FLAG_END] = {
     [CLOUD] = {.name = "CLOUD"},
     [QUERIES] = FLAG("--queries", "FILE", "Search around these points, not the cloud's own.",
                      .known_as = "query"),
+    [TO] = FLAG("--to", "OTHER", "The cloud to measure to.", .known_as = "reference target"),
     [BOXES] =
         FLAG("--boxes", "FILE", "A box a row: least x, y and z, then greatest.", .known_as = "box"),
     [RADII] = FLAG("--radii", "FILE", "A radius for each query, in place of -r."),
@@ -20,6 +21,7 @@ flag flags[FLAG_END] = {
     [BATCHES] = FLAG("--batches", "FILE", "Offsets that cut CLOUD into separate clouds.",
                      .known_as = "offsets"),
     [QUERY_BATCHES] = FLAG("--query-batches", "FILE", "The same for the queries or boxes."),
+    [TO_BATCHES] = FLAG("--to-batches", "FILE", "The same for the other cloud."),
     [RADIUS] = FLAG("-r", "R", "The radius, in the cloud's unit, from 0 to inf.",
                     .known_as = "radius cutoff eps"),
     [K] = FLAG("-k", "K", "The number of nearest points.", .known_as = "neighbours"),
@@ -35,6 +37,22 @@ flag flags[FLAG_END] = {
     [WITH_CENTROIDS] =
         FLAG("--centroids", NULL, "Also give the neighbours' mean, minus the query."),
     [WITH_COVARIANCES] = FLAG("--covariances", NULL, "Also give the neighbours' covariance."),
+    [WITH_FEATURES] =
+        FLAG("--features", NULL, "Also linearity, planarity, scattering, verticality."),
+    [DROP_NOISE] = FLAG("--drop-noise", NULL, "Write only the points that are in a cluster."),
+    [VOXEL] = FLAG("--voxel", "S", "Keep the first point in each cube of side S.",
+                   .known_as = "cell leaf"),
+    [SPACING] = FLAG("--spacing", "R", "Keep each point unless a kept one is nearer than R.",
+                     .known_as = "r radius"),
+    [SAMPLE_COUNT] = FLAG("--count", "M", "Keep M points, each the farthest from those before."),
+    [START] = FLAG("--start", "I", "With --count, the first point's index. Default: 0."),
+    [OTHERS] =
+        FLAG("-k", "K", "How many of the nearest to average. Default: 8.", .known_as = "mean-k"),
+    [STD] = FLAG("--std", "S", "The deviations that are allowed. Default: 2.",
+                 .known_as = "multiplier std-ratio"),
+    [LEAST_POINTS] = FLAG("--min-points", "M", "A point is kept with M within R, itself too.",
+                          .known_as = "min-k"),
+    [CARRY] = FLAG("--carry", "FIELD", "Give each point that attribute of its nearest."),
     [BIN_EDGES] = FLAG("--edges", "A,B,...", "Each bin's upper edge, in place of -r and --bins."),
     [BINS] = FLAG("--bins", "N", "N even bins from 0 to R."),
     [LOG_FROM] = FLAG("--log-from", "R0", "One bin up to R0, then N logarithmic ones to R."),
@@ -87,15 +105,22 @@ flag flags[FLAG_END] = {
             FLAG(prefix "empty-rows", "keep|skip",                                                 \
                  "Whether a row of empty cells is a point, of NaN."),                              \
             FLAG(prefix "no-header", NULL, "No line of the text names the columns."),              \
-            FLAG(prefix "degrees", NULL, "Take longitude and latitude as if they were lengths.")   \
+            FLAG(prefix "degrees", NULL, "Take longitude and latitude as if they were lengths."),  \
+            FLAG(prefix "classes", "LIST", "Read only these classes of LAS, such as 2,6.")         \
     }
 
-flag reading_flags[INPUT_END][READING_FLAGS] = {
-    [CLOUD] = READING("--"),           [QUERIES] = READING("--queries-"),
-    [BOXES] = READING("--boxes-"),     [RADII] = READING("--radii-"),
-    [TABLE] = READING("--table-"),     [TYPES] = READING("--types-"),
-    [WEIGHTS] = READING("--weights-"), [QUERY_WEIGHTS] = READING("--query-weights-"),
-    [BATCHES] = READING("--batches-"), [QUERY_BATCHES] = READING("--query-batches-")};
+flag reading_flags[INPUT_END][READING_FLAGS] = {[CLOUD] = READING("--"),
+                                                [TO] = READING("--to-"),
+                                                [TO_BATCHES] = READING("--to-batches-"),
+                                                [QUERIES] = READING("--queries-"),
+                                                [BOXES] = READING("--boxes-"),
+                                                [RADII] = READING("--radii-"),
+                                                [TABLE] = READING("--table-"),
+                                                [TYPES] = READING("--types-"),
+                                                [WEIGHTS] = READING("--weights-"),
+                                                [QUERY_WEIGHTS] = READING("--query-weights-"),
+                                                [BATCHES] = READING("--batches-"),
+                                                [QUERY_BATCHES] = READING("--query-batches-")};
 
 static const struct {
     flag_id one, other;
@@ -114,6 +139,11 @@ static const struct {
                  {TABLE, QUERIES, "a separate query has no type"},
                  {TABLE, RADIUS, "each gives the radius"},
                  {TABLE, RADII, "each gives the radius"},
+                 {SPACING, VOXEL, "each is a rule of its own"},
+                 {SAMPLE_COUNT, VOXEL, "each is a rule of its own"},
+                 {SAMPLE_COUNT, SPACING, "each is a rule of its own"},
+                 {OTHERS, RADIUS, "each is a rule of its own"},
+                 {STD, RADIUS, "each is a rule of its own"},
                  {RADII, RADIUS, "each gives the radius"},
                  {BOXES, RADIUS, "a search is for balls or for boxes"},
                  {BOXES, CELL, "boxes do not wrap around"},
@@ -126,7 +156,9 @@ static const struct {
 static const struct {
     flag_id one, with, needs, alternative;
 } NEEDS[] = {
-    {SYMMETRIC, NO_FLAG, RADII, NO_FLAG},       {HALF, RADII, SYMMETRIC, SUM_RADII},
+    {SYMMETRIC, NO_FLAG, RADII, NO_FLAG},       {START, NO_FLAG, SAMPLE_COUNT, NO_FLAG},
+    {LEAST_POINTS, NO_FLAG, RADIUS, NO_FLAG},   {TO_BATCHES, NO_FLAG, BATCHES, NO_FLAG},
+    {BATCHES, TO, TO_BATCHES, NO_FLAG},         {HALF, RADII, SYMMETRIC, SUM_RADII},
     {SUM_RADII, NO_FLAG, RADII, NO_FLAG},       {TABLE, NO_FLAG, TYPES, NO_FLAG},
     {TYPES, NO_FLAG, TABLE, NO_FLAG},           {DTYPE, NO_FLAG, WITH_DISTANCES, WITH_VECTORS},
     {PADDED, NO_FLAG, OUTPUT, NO_FLAG},         {QUERY_WEIGHTS, NO_FLAG, QUERIES, NO_FLAG},

@@ -9,6 +9,7 @@ typedef enum flag_id {
     /* The inputs. CLOUD is given with no flag before it. */
     CLOUD,
     QUERIES,
+    TO,
     BOXES,
     RADII,
     TABLE,
@@ -17,6 +18,7 @@ typedef enum flag_id {
     QUERY_WEIGHTS,
     BATCHES,
     QUERY_BATCHES,
+    TO_BATCHES,
     INPUT_END,
 
     RADIUS = INPUT_END,
@@ -28,6 +30,16 @@ typedef enum flag_id {
     VIEWPOINT,
     WITH_CENTROIDS,
     WITH_COVARIANCES,
+    WITH_FEATURES,
+    DROP_NOISE,
+    VOXEL,
+    SPACING,
+    SAMPLE_COUNT,
+    START,
+    OTHERS,
+    STD,
+    LEAST_POINTS,
+    CARRY,
     BIN_EDGES,
     BINS,
     LOG_FROM,
@@ -61,14 +73,26 @@ typedef enum flag_id {
 } flag_id;
 
 /* Each input has its own set of these: --skip for CLOUD, --queries-skip for --queries. */
-enum { COLUMNS, STRIDE, SKIP, SEPARATOR, DECIMAL, EMPTY_ROWS, NO_HEADER, DEGREES, READING_FLAGS };
+enum {
+    COLUMNS,
+    STRIDE,
+    SKIP,
+    SEPARATOR,
+    DECIMAL,
+    EMPTY_ROWS,
+    NO_HEADER,
+    DEGREES,
+    CLASSES,
+    READING_FLAGS
+};
 
 extern flag flags[FLAG_END];
 extern flag reading_flags[INPUT_END][READING_FLAGS];
 
 /* A searching command's list of flags: its own, and those that they all take. */
 #define SEARCH_FLAGS(...)                                                                          \
-    ((const flag_id[]){CLOUD, __VA_ARGS__, OUTPUT, PLOT, JSON, DEVICE, THREADS, TREE, NO_FLAG})
+    ((const flag_id[]){CLOUD, TILES, __VA_ARGS__, OUTPUT, PLOT, JSON, DEVICE, THREADS, TREE,       \
+                       NO_FLAG})
 
 static inline bool given(flag_id id) {
     return flags[id].given != NULL;

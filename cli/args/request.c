@@ -45,6 +45,35 @@ static outcome parse_reading(const flag *f, int64_t threads, sheaf_cloud_options
     return DONE;
 }
 
+static outcome parse_classes(const flag *f, uint8_t *classes, sheaf_cloud_options *options) {
+    double values[UINT8_MAX + 1];
+    TRY(parse_list(f, UINT8_MAX + 1, values, &options->class_count));
+    for (int i = 0; i < options->class_count; i++) {
+        if (values[i] < 0 || values[i] > UINT8_MAX || values[i] != floor(values[i]))
+            return MISUSE("%s: %g is not a whole number from 0 to 255", f->name, values[i]);
+        classes[i] = (uint8_t)values[i];
+    }
+    options->classes = classes;
+    return DONE;
+}
+
+static outcome parse_size(const flag *f, double *size) {
+    TRY(parse_length(f, size));
+    if (f->given && (*size == 0 || isinf(*size)))
+        return MISUSE("%s: '%s' is not positive and finite", f->name, f->given);
+    return DONE;
+}
+
+static outcome parse_filters(request *r) {
+    TRY(parse_size(&flags[VOXEL], &r->voxel));
+    TRY(parse_size(&flags[SPACING], &r->spacing));
+    TRY(parse_size(&flags[STD], &r->std));
+    TRY(parse_whole(&flags[SAMPLE_COUNT], 1, SHEAF_MAX_POINTS, &r->count));
+    TRY(parse_whole(&flags[START], 0, SHEAF_MAX_POINTS, &r->start));
+    TRY(parse_whole(&flags[OTHERS], 1, INT64_MAX, &r->k));
+    return parse_whole(&flags[LEAST_POINTS], 1, INT64_MAX, &r->min_points);
+}
+
 static outcome parse_finite_list(const flag *f, int most, double *values, int *count) {
     TRY(parse_list(f, most, values, count));
     for (int i = 0; i < *count; i++)
@@ -125,8 +154,11 @@ outcome parse_request(request *r) {
     TRY(parse_axes(&r->periodic));
     TRY(parse_finite_list(&flags[VIEWPOINT], MAX_DIMS, r->viewpoint, &r->viewpoint_numbers));
     TRY(parse_bins(r));
-    for (flag_id id = CLOUD; id < INPUT_END; id++)
+    TRY(parse_filters(r));
+    for (flag_id id = CLOUD; id < INPUT_END; id++) {
         TRY(parse_reading(reading_flags[id], r->threads, &r->reading[id]));
+        TRY(parse_classes(&reading_flags[id][CLASSES], r->classes[id], &r->reading[id]));
+    }
     if (given(BOXES) && r->sort == SHEAF_SORT_DISTANCE)
         return MISUSE("--sort: the points in a box have no distances; sort by index");
     if (given(BOXES) && given(COUNT) && given(PLOT))

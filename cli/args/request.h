@@ -12,12 +12,15 @@
 typedef struct request {
     double radius, max_distance;
     int64_t k, cap, width, min_points, min_size, max_size, threads;
+    double voxel, spacing, std;
+    int64_t count, start;
     size_t memory;
     int device, builder, strategy, sort, dtype;
     uint32_t periodic;
     double cell[MAX_DIMS * MAX_DIMS], viewpoint[MAX_DIMS], edges[SHEAF_MAX_PAIR_BINS];
     int cell_numbers, viewpoint_numbers, bins;
     sheaf_cloud_options reading[INPUT_END];
+    uint8_t classes[INPUT_END][UINT8_MAX + 1];
 } request;
 
 extern const choice DEVICES[], TREES[];

@@ -46,10 +46,10 @@ static int cost(word typed, word name) {
         return 1;
     if (name.length < 3 || typed.length < 2)
         return FAR;
-    if (within(typed, name, 1))
-        return 1;
     if (typed.length > 2 && typed.length < name.length &&
         !strncasecmp(typed.text, name.text, (size_t)typed.length))
+        return 1;
+    if (within(typed, name, 1))
         return 2;
     return name.length > 5 && within(typed, name, 2) ? 3 : FAR;
 }

@@ -1,5 +1,5 @@
 /* sheaf cluster: connected components, or DBSCAN. */
-#include "commands/commands.h"
+#include "commands/subset.h"
 #include "plot/picture.h"
 #include "report.h"
 
@@ -31,12 +31,21 @@ sheaf_cluster_options cluster_options(const job *j) {
                          .max_size = r->max_size);
 }
 
+static outcome drop_noise(job *j) {
+    TRY(allocate_keep(j));
+    const int32_t *labels = j->result.values[LABELS];
+    for (int64_t i = 0; i < j->result.rows; i++)
+        j->result.keep[i] = labels[i] >= 0;
+    return DONE;
+}
+
 static outcome search(job *j) {
     TRY(allocate_result(j));
     sheaf_cluster_options options = cluster_options(j);
     TRY(check_search(
         j, sheaf_search_clusters(j->ctx, j->tree, &options, j->result.values[LABELS], &j->totals)));
-    return count_members(j);
+    TRY(count_members(j));
+    return given(DROP_NOISE) ? drop_noise(j) : DONE;
 }
 
 static void describe(const job *j) {
@@ -65,10 +74,11 @@ const command CLUSTER_COMMAND = {
     .usage = "CLOUD -r R",
     .purpose = "Labels the groups of points that steps of at most R join.",
     .details = "A folder gets labels.npy: each point's cluster from 0, or -1 for noise. PATH may\n"
-               "also end in .npz, .csv, .ply or .las. --plot draws the clusters as a .png.",
+               "also end in .npz, .csv, .ply, .las or .laz. --plot draws the clusters as a .png.",
     .examples = "  sheaf cluster street.las -r 0.3 --min-points 10 -o objects.las\n"
                 "  sheaf cluster particles.npy -r 0.2 --cell 100,100,100 --plot groups.png",
-    .flags = SEARCH_FLAGS(RADIUS, MIN_POINTS, MIN_SIZE, MAX_SIZE, CELL, PERIODIC, BATCHES),
+    .flags =
+        SEARCH_FLAGS(RADIUS, MIN_POINTS, MIN_SIZE, MAX_SIZE, DROP_NOISE, CELL, PERIODIC, BATCHES),
     .required = {{RADIUS, "the radius"}},
     .arrays = ONLY(LABELS),
     .chosen = chosen,

@@ -5,12 +5,16 @@
 #include "inputs.h"
 #include "output/formats.h"
 #include "plot/file.h"
+#include "tiles.h"
+
+#include <sheaf/filters.h>
 
 /* What a run holds, so that it can be freed in one place. */
 typedef struct job {
     const request *request;
     const output_format *format; /* NULL without -o. */
     inputs in;
+    tile_list tiles;
     sheaf_tree_options tree_options;
     size_t host_limit; /* Of the context. */
     sheaf_context *ctx;
@@ -23,8 +27,9 @@ typedef struct job {
     char *plot;
     size_t plot_bytes;
     sheaf_totals totals;
-    sheaf_status status; /* Of the latest build or search. */
-    bool left_gpu;       /* It was chosen, but had too little memory. */
+    sheaf_distance_summary distances[2]; /* To the other cloud, and from it. */
+    sheaf_status status;                 /* Of the latest build or search. */
+    bool left_gpu;                       /* It was chosen, but had too little memory. */
     double read_seconds, build_seconds, search_seconds, write_seconds;
     double sharing_seconds; /* What ranks spend on each other. */
 } job;
@@ -50,6 +55,8 @@ typedef struct command {
     array_set (*chosen)(void); /* Those that the flags ask for. NULL if it writes none. */
     bool keeps_cloud;          /* Its search reads the points, and not only their tree. */
     bool own_trees;            /* It gets no tree, and a context on the CPU. */
+    bool
+        treeless; /* It gets no tree, and is too quick for a GPU to pay unless that is asked for. */
     /* Fills `totals`, and either the result's values or, with OFFSETS, the output. */
     outcome (*search)(job *j);
     void (*describe)(const job *j);
@@ -63,6 +70,7 @@ static inline bool takes_cloud(const command *c) {
 
 extern const command RADIUS_COMMAND, KNN_COMMAND, BOX_COMMAND;
 extern const command CLUSTER_COMMAND, NORMALS_COMMAND, PAIRCOUNT_COMMAND;
+extern const command THIN_COMMAND, OUTLIERS_COMMAND, DISTANCE_COMMAND;
 extern const command INFO_COMMAND, COMPARE_COMMAND, DEVICES_COMMAND;
 
 /* Ends with NULL. */

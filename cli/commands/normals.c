@@ -5,11 +5,30 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 static array_set chosen(void) {
     return ONLY(NORMALS) | ONLY(EIGENVALUES) | ONLY(COUNTS) |
            (given(WITH_CENTROIDS) ? ONLY(CENTROIDS) : 0) |
-           (given(WITH_COVARIANCES) ? ONLY(COVARIANCES) : 0);
+           (given(WITH_COVARIANCES) ? ONLY(COVARIANCES) : 0) |
+           (given(WITH_FEATURES) ? FEATURE_ARRAYS : 0);
+}
+
+static outcome find_features(job *j, const sheaf_moment_options *options) {
+    const result *r = &j->result;
+    sheaf_features *found = calloc((size_t)r->rows + 1, sizeof *found);
+    if (!found)
+        return FAIL("out of memory for the features of %" PRId64 " points", r->rows);
+    sheaf_status status =
+        sheaf_search_features(j->ctx, j->tree, options, found, SHEAF_MEMORY_HOST, NULL);
+    for (int64_t i = 0; i < r->rows; i++) {
+        ((double *)r->values[LINEARITY])[i] = found[i].linearity;
+        ((double *)r->values[PLANARITY])[i] = found[i].planarity;
+        ((double *)r->values[SCATTERING])[i] = found[i].scattering;
+        ((double *)r->values[VERTICALITY])[i] = found[i].verticality;
+    }
+    free(found);
+    return check_search(j, status);
 }
 
 static outcome search(job *j) {
@@ -26,6 +45,8 @@ static outcome search(job *j) {
                      .query_offsets = j->in.offsets[QUERY_BATCHES],
                      .viewpoint = given(VIEWPOINT) ? r->viewpoint : NULL,
                      .exclude_self = given(NO_SELF), .nearest_image = given(NEAREST_IMAGE));
+    if (given(WITH_FEATURES))
+        TRY(find_features(j, &options));
     return check_search(j, sheaf_search_moments(j->ctx, j->tree, &options, &moments, &j->totals));
 }
 
@@ -64,12 +85,12 @@ const command NORMALS_COMMAND = {
     .purpose = "Fits a plane to the points within R of each point, or its K nearest.",
     .details = "With both -r and -k, it takes the K nearest of those within R.\n"
                "A folder gets normals.npy, eigenvalues.npy (least first) and counts.npy. PATH may\n"
-               "also end in .npz, .csv, .ply or .las. --plot draws the normals as a .png.",
+               "also end in .npz, .csv, .ply, .las or .laz. --plot draws the normals as a .png.",
     .examples = "  sheaf normals scan.ply -r 0.05 --viewpoint 0,0,1.7 -o oriented.ply\n"
                 "  sheaf normals sweep.bin -k 20 -o normals.csv\n"
-                "  sheaf normals forest.laz -r 0.5 --centroids --covariances -o features",
-    .flags = SEARCH_FLAGS(RADIUS, K, VIEWPOINT, WITH_CENTROIDS, WITH_COVARIANCES, QUERIES, NO_SELF,
-                          CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
+                "  sheaf normals forest.laz -r 0.5 --features -o described.laz",
+    .flags = SEARCH_FLAGS(RADIUS, K, VIEWPOINT, WITH_CENTROIDS, WITH_COVARIANCES, WITH_FEATURES,
+                          QUERIES, NO_SELF, CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
     .required = {{RADIUS, "the radius"}},
     .alternative = K,
     .arrays = MOMENT_ARRAYS,

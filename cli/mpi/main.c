@@ -73,6 +73,7 @@ static const absent_flag ABSENT[] = {{PLOT, "no rank holds the whole cloud"},
                                      {DTYPE, NOT_SHARED},
                                      {WITH_EDGES, NOT_SHARED},
                                      {PADDED, NOT_SHARED},
+                                     {DROP_NOISE, NOT_SHARED},
                                      {NO_FLAG, NULL}};
 
 enum { COMMANDS = 3 };
@@ -111,12 +112,9 @@ static void derive_command(int i) {
     command *c = &commands[i];
     *c = *CHANGES[i].plain;
     flag_id *end = kept[i];
-    for (const flag_id *id = c->flags; *id; id++) {
+    for (const flag_id *id = c->flags; *id; id++)
         if (!is_absent(CHANGES[i].absent, *id))
             *end++ = *id;
-        if (*id == CLOUD)
-            *end++ = TILES;
-    }
     c->flags = kept[i];
     c->absent = CHANGES[i].absent;
     c->search = CHANGES[i].search;

@@ -41,11 +41,11 @@ static outcome plan_reading(mpi_job *s) {
         r->reading[id].part = world.rank;
         r->reading[id].parts = world.ranks;
     }
-    return given(TILES) ? tile_list_read(flags[CLOUD].given, &s->tiles) : DONE;
+    return given(TILES) ? tile_list_read(flags[CLOUD].given, &s->job.tiles) : DONE;
 }
 
 static outcome take_output(mpi_job *s) {
-    return world.rank ? DONE : open_output(s->command, &s->job, s->tiles.paths, s->tiles.count);
+    return world.rank ? DONE : open_output(s->command, &s->job);
 }
 
 /* Collective. Ranks may see different files under one name, as on disks of their own. Their parts
@@ -59,10 +59,30 @@ static outcome check_same(flag_id id, int64_t count, const char *what) {
     return DONE;
 }
 
+/* The first rank always has the first tile. */
+static int64_t first_tile(const tile_list *list, int rank) {
+    return (list->count * rank + world.ranks - 1) / world.ranks;
+}
+
+/* Collective. Reads this rank's tiles, in a type that all ranks share. */
+static outcome read_tiles(job *j) {
+    tile_run run = {.list = &j->tiles, .first = first_tile(&j->tiles, world.rank)};
+    run.count = first_tile(&j->tiles, world.rank + 1) - run.first;
+    outcome read = agree(tile_run_read(&run, &j->request->reading[CLOUD]));
+    if (read == DONE) {
+        run.wide = over_ranks(run.wide, MPI_MAX);
+        run.dims = (int32_t)over_ranks(run.dims, MPI_MAX);
+        j->in.points = j->in.rows = over_ranks(run.points, MPI_SUM);
+        read = agree(tile_run_join(&run, &j->in));
+    }
+    tile_run_free(&run);
+    return read;
+}
+
 static outcome read_parts(job *j) {
-    TRY(check_same(CLOUD, mpi_job_of(j)->tiles.count, "names"));
+    TRY(check_same(CLOUD, j->tiles.count, "names"));
     if (given(TILES))
-        TRY(tiles_read(&mpi_job_of(j)->tiles, &j->request->reading[CLOUD], &j->in));
+        TRY(read_tiles(j));
     TRY(agree(inputs_read(j->request, &j->in)));
     TRY(check_same(CLOUD, j->in.points, "points"));
     TRY(check_same(query_input(), j->in.rows, "points"));
@@ -154,7 +174,6 @@ outcome run_on_ranks(const command *c, const command *plain, char **arguments) {
     outcome done = compute(&s);
     sheaf_mpi_rows_free(&s.rows);
     sheaf_mpi_group_destroy(s.group);
-    tile_list_free(&s.tiles);
     release_job(&s.job);
     if (done == DONE) {
         world_end(); /* Publishing forks, which MPI need not allow. */

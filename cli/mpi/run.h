@@ -4,13 +4,11 @@
 
 #include "job.h"
 #include "mpi/ranks.h"
-#include "mpi/tiles.h"
 
 typedef struct mpi_job {
     job job;                        /* First, so that a command's functions can find the rest. */
     const command *command, *plain; /* The second is the same command on one machine. */
     request request;
-    tile_list tiles;
     sheaf_mpi_group *group;
     sheaf_mpi_rows rows;
     sheaf_mpi_report mean; /* Its times, over all ranks. */

@@ -1,6 +1,8 @@
 #include "output/arrays.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 
 #define NAMES(stem) stem ".npy", stem ".new", stem ".old", stem ".in"
 
@@ -18,6 +20,14 @@ static array_kind kinds[OUTPUT_FILES] = {
     [EIGENVALUES] = {NAMES("eigenvalues"), "eigenvalue_", 'f', 8, 1},
     [CENTROIDS] = {NAMES("centroids"), "centroid_", 'f', 8, 1},
     [COVARIANCES] = {NAMES("covariances"), "covariance_", 'f', 8, 2},
+    [LINEARITY] = {NAMES("linearity"), "linearity", 'f', 8, 0},
+    [PLANARITY] = {NAMES("planarity"), "planarity", 'f', 8, 0},
+    [SCATTERING] = {NAMES("scattering"), "scattering", 'f', 8, 0},
+    [VERTICALITY] = {NAMES("verticality"), "verticality", 'f', 8, 0},
+    [KEPT] = {NAMES("kept"), NULL, 'i', 4, 0},
+    [CLOUD_DISTANCES] = {NAMES("cloud_distances"), "distance", 'f', 8, 0},
+    [NEAREST] = {NAMES("nearest"), "nearest", 'i', 4, 0},
+    [CARRIED] = {NAMES("carried"), NULL, 'f', 8, 0},
     [EDGES] = {NAMES("edges"), "edge", 'f', 8, 0},
     [SUMS] = {NAMES("sums"), "sum", 'f', 8, 0},
     [WHOLE_FILE] = {NAMES("file"), NULL, 0, 0, 0}};
@@ -34,6 +44,19 @@ void narrow_reals(void) {
 
 void narrow_offsets(int64_t entries) {
     kinds[OFFSETS].size = entries <= INT32_MAX ? sizeof(int32_t) : sizeof(int64_t);
+}
+
+/* With only letters, digits and underscores, it needs no quotes in any format. */
+void name_carried(const char *attribute) {
+    static const char *const TAKEN[] = {"x", "y", "z", "distance", "nearest"};
+    static char name[SHEAF_MAX_FIELD_NAME + 1];
+    bool taken = false;
+    for (size_t i = 0; i < sizeof TAKEN / sizeof *TAKEN; i++)
+        taken |= strcasecmp(attribute, TAKEN[i]) == 0;
+    snprintf(name, sizeof name, "%s%s", taken ? "nearest_" : "", attribute);
+    for (char *c = name; *c; c++)
+        *c = isalnum((unsigned char)*c) ? *c : '_';
+    kinds[CARRIED].field = name;
 }
 
 int item_width(array_id id, int32_t dims) {
@@ -62,8 +85,10 @@ static int add_fields(array_id id, int32_t dims, field *fields) {
 }
 
 int list_fields(const result *r, field fields[MAX_FIELDS]) {
-    static const array_id ORDER[] = {INDICES,     DISTANCES, SHIFTS,      VECTORS, LABELS, NORMALS,
-                                     EIGENVALUES, CENTROIDS, COVARIANCES, EDGES,   COUNTS, SUMS};
+    static const array_id ORDER[] = {
+        INDICES,    DISTANCES,   SHIFTS,          VECTORS, LABELS, NORMALS,   EIGENVALUES,
+        CENTROIDS,  COVARIANCES, EDGES,           COUNTS,  SUMS,   LINEARITY, PLANARITY,
+        SCATTERING, VERTICALITY, CLOUD_DISTANCES, NEAREST, CARRIED};
     int count = 0;
     for (size_t i = 0; i < sizeof ORDER / sizeof *ORDER; i++)
         if (has(r, ORDER[i]))

@@ -2,7 +2,7 @@
 #ifndef SHEAF_CLI_OUTPUT_ARRAYS_H
 #define SHEAF_CLI_OUTPUT_ARRAYS_H
 
-#include <sheaf/points.h>
+#include <sheaf/io.h>
 
 #include <stdbool.h>
 
@@ -23,8 +23,16 @@ typedef enum array_id {
     EIGENVALUES,
     CENTROIDS,
     COVARIANCES,
+    LINEARITY,
+    PLANARITY,
+    SCATTERING,
+    VERTICALITY,
     EDGES,
     SUMS,
+    KEPT,
+    CLOUD_DISTANCES,
+    NEAREST,
+    CARRIED,
     ARRAYS,
     WHOLE_FILE = ARRAYS, /* A result that is one file takes the place of an array. */
     OUTPUT_FILES
@@ -41,8 +49,10 @@ typedef uint32_t array_set;
 
 /* All that each kind of result may have. */
 #define ROW_ARRAYS (ONLY(OFFSETS) | ONLY(COUNTS) | ENTRY_ARRAYS | OTHER_FORMS)
+#define FEATURE_ARRAYS (ONLY(LINEARITY) | ONLY(PLANARITY) | ONLY(SCATTERING) | ONLY(VERTICALITY))
 #define MOMENT_ARRAYS                                                                              \
-    (ONLY(COUNTS) | ONLY(NORMALS) | ONLY(EIGENVALUES) | ONLY(CENTROIDS) | ONLY(COVARIANCES))
+    (ONLY(COUNTS) | ONLY(NORMALS) | ONLY(EIGENVALUES) | ONLY(CENTROIDS) | ONLY(COVARIANCES) |      \
+     FEATURE_ARRAYS)
 #define BIN_ARRAYS (ONLY(COUNTS) | ONLY(EDGES) | ONLY(SUMS))
 
 typedef struct array_kind {
@@ -65,19 +75,33 @@ void narrow_reals(void);
 /* Makes offsets int32, if they can count so many entries, before any is written. */
 void narrow_offsets(int64_t entries);
 
+/* Names the field of CARRIED after the attribute that it is. */
+void name_carried(const char *attribute);
+
 typedef struct result {
     array_set arrays;
     int32_t dims;
     int64_t rows, points;
     int64_t width;        /* Of PADDED_ROWS. */
     void *values[ARRAYS]; /* NULL where the result has OFFSETS: its rows arrive in chunks. */
-    /* If each row belongs to a point: those points, their file and its format. Otherwise zeros. */
+    /* If each row belongs to a point: those points, and what names them. Otherwise zeros. */
     sheaf_points coordinates;
-    const char *source, *source_format;
+    const char *source;
+    /* Optional: the files that have the points' attributes, and how they were read. */
+    const char *const *sources;
+    int64_t source_count;
+    const sheaf_cloud_options *reading;
+    bool *keep;   /* If not NULL, which of the points a file of them gets. The job owns it. */
+    int64_t kept; /* The length of KEPT. */
 } result;
 
 static inline bool has(const result *r, array_id id) {
     return r->arrays & ONLY(id);
+}
+
+/* Of an array with an item for each row, or of KEPT. */
+static inline int64_t item_count(const result *r, array_id id) {
+    return id == KEPT ? r->kept : r->rows;
 }
 
 /* The numbers in one item, and its bytes. */
@@ -91,7 +115,7 @@ typedef struct field {
     int index, width; /* Its place in an item, and the numbers in one. */
 } field;
 
-enum { MAX_FIELDS = 16 }; /* A count, three vectors and half a matrix. */
+enum { MAX_FIELDS = 20 }; /* A count, three vectors, half a matrix and four features. */
 
 /* Lists the result's fields, and gives their number. A symmetric matrix has its upper half. */
 int list_fields(const result *r, field fields[MAX_FIELDS]);

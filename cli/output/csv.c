@@ -65,6 +65,8 @@ static outcome write_table(const result *r) {
     int count = list_fields(r, fields);
     line l = {.length = 0};
     for (int64_t row = 0; row < r->rows; row++) {
+        if (r->keep && !r->keep[row])
+            continue;
         for (int axis = 0; axis < r->coordinates.dims; axis++)
             put_text(&l, exact(coordinate(&r->coordinates, row, axis)).text);
         for (int i = 0; i < count; i++)

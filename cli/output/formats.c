@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 static const output_format *const FILE_FORMATS[] = {&NPZ_FORMAT, &CSV_FORMAT, &PLY_FORMAT,
-                                                    &LAS_FORMAT, NULL};
+                                                    &LAS_FORMAT, &LAZ_FORMAT, NULL};
 
 /* Whoever gives one of these expects a file, and would not look for a folder of that name. */
-static const char *const NOT_WRITTEN[] = {".npy", ".laz", ".pcd",  ".bin",     ".txt", ".tsv",
-                                          ".xyz", ".pts", ".asc",  ".json",    ".e57", ".h5",
-                                          ".gz",  ".zip", ".xlsx", ".parquet", NULL};
+static const char *const NOT_WRITTEN[] = {".npy", ".pcd",  ".bin",     ".txt", ".tsv", ".xyz",
+                                          ".pts", ".asc",  ".json",    ".e57", ".h5",  ".gz",
+                                          ".zip", ".xlsx", ".parquet", NULL};
 
 bool ends_with(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');

@@ -30,7 +30,8 @@ typedef struct output_format {
     outcome (*end_rows)(const result *r, int64_t entries); /* Optional. */
 } output_format;
 
-extern const output_format FOLDER_FORMAT, NPZ_FORMAT, CSV_FORMAT, PLY_FORMAT, LAS_FORMAT;
+extern const output_format FOLDER_FORMAT, NPZ_FORMAT, CSV_FORMAT, PLY_FORMAT, LAS_FORMAT,
+    LAZ_FORMAT;
 
 /* Whether the path has this extension, in any letter case. */
 bool ends_with(const char *path, const char *extension);

@@ -23,7 +23,7 @@ void npy_header(char header[NPY_HEADER], char kind, size_t size, const int64_t *
 static outcome begin_array(const result *r, array_id id, int64_t entries) {
     const array_kind *array = &ARRAY_KINDS[id];
     char header[NPY_HEADER];
-    int64_t items = ENTRY_ARRAYS & ONLY(id) ? entries : r->rows + (id == OFFSETS);
+    int64_t items = ENTRY_ARRAYS & ONLY(id) ? entries : item_count(r, id) + (id == OFFSETS);
     if (id == EDGE_INDEX)
         npy_header(header, array->kind, array->size, (int64_t[]){2, entries}, 2);
     else if (id == PADDED_ROWS)
@@ -45,7 +45,7 @@ static outcome begin_table(const result *r) {
 static outcome write_table(const result *r) {
     for (int i = 0; i < ARRAYS; i++)
         if (has(r, i))
-            TRY(write_items(r, i, r->values[i], r->rows));
+            TRY(write_items(r, i, r->values[i], item_count(r, i)));
     return DONE;
 }
 

@@ -206,12 +206,12 @@ static bool is_from_other_command(array_id id) {
     return *maker.text && strcmp(maker.text, output.command) != 0;
 }
 
-/* People make edge lists and matrices from rows themselves, and save them under the same names. So
+/* People make edge lists, matrices and features themselves, and save them under the same names. So
  * one of those is removed only if it says that a command made it. */
 static array_set users_arrays(array_set written) {
     array_set found = 0;
     for (int i = 0; i < ARRAYS; i++)
-        if (OTHER_FORMS & ~written & ONLY(i) && !*maker_of(i).text)
+        if ((OTHER_FORMS | FEATURE_ARRAYS) & ~written & ONLY(i) && !*maker_of(i).text)
             found |= ONLY(i);
     return found;
 }
@@ -225,7 +225,7 @@ static outcome refuse_other(array_id id) {
 /* Leaves the results of other commands whole, or refuses if that cannot be. */
 static outcome spare_other_results(array_set written, array_set users) {
     array_set kind = output.replaced & ONLY(OFFSETS) ? ROW_ARRAYS : output.replaced;
-    if (array_bytes(COUNTS) >= 0 && owner_of_counts() != kind) {
+    if (array_bytes(COUNTS) >= 0 && (owner_of_counts() & ~users) != (kind & ~users)) {
         if (written & ONLY(COUNTS))
             return refuse_other(COUNTS);
         kind &= ~ONLY(COUNTS);

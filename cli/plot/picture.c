@@ -222,3 +222,36 @@ outcome picture_normals(FILE *png, sheaf_points points, const char *title, const
     return draw(png, points, title, (colouring){colour_normal, explain_normals},
                 &(by_normal){normals, points.dims});
 }
+
+typedef struct by_choice {
+    const bool *keep;
+    bool show_kept;
+    int64_t kept, removed;
+} by_choice;
+
+static colour colour_of_choice(const by_choice *by, bool kept) {
+    static const colour GREEN = {{130, 230, 110}}, RED = {{255, 70, 60}};
+    return kept != by->show_kept ? NONE : kept ? GREEN : RED;
+}
+
+static colour colour_choice(const void *data, int64_t point) {
+    const by_choice *by = data;
+    return colour_of_choice(by, by->keep[point]);
+}
+
+static void explain_choice(const void *data, legend *l) {
+    const by_choice *by = data;
+    char name[48];
+    snprintf(name, sizeof name, "kept: %" PRId64, by->kept);
+    add_key(l, colour_of_choice(by, true), name);
+    snprintf(name, sizeof name, "removed: %" PRId64, by->removed);
+    add_key(l, colour_of_choice(by, false), name);
+}
+
+outcome picture_subset(FILE *png, sheaf_points points, const char *title, const bool *keep,
+                       bool show_kept) {
+    by_choice by = {keep, show_kept, 0, 0};
+    for (int64_t i = 0; i < points.count; i++)
+        ++*(keep[i] ? &by.kept : &by.removed);
+    return draw(png, points, title, (colouring){colour_choice, explain_choice}, &by);
+}

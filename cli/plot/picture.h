@@ -6,6 +6,8 @@
 
 #include <sheaf/points.h>
 
+#include <stdbool.h>
+
 enum { TITLE_BYTES = 80 };
 
 /* `title` is in the letters of canvas.h. An amount that is not positive and finite is grey. */
@@ -16,5 +18,9 @@ outcome picture_clusters(FILE *png, sheaf_points points, const char *title, cons
                          const int64_t *sizes, int64_t clusters);
 
 outcome picture_normals(FILE *png, sheaf_points points, const char *title, const double *normals);
+
+/* The kept points stand out if `show_kept`, and otherwise the rest do. */
+outcome picture_subset(FILE *png, sheaf_points points, const char *title, const bool *keep,
+                       bool show_kept);
 
 #endif

@@ -1,4 +1,5 @@
-/* Reading point clouds and tables of numbers from files, and writing LAS. Link with libsheaf_io. */
+/* Reading point clouds and tables of numbers from files, and writing LAS, LAZ and PLY. Link with
+ * libsheaf_io. */
 #ifndef SHEAF_IO_H
 #define SHEAF_IO_H
 
@@ -29,7 +30,7 @@ typedef struct sheaf_cloud_options {
     int64_t threads;   /* Most threads that decode LAZ. Default: the processors, up to 64. */
     /* Text, NPY and .bin: the columns to read, in order, by number from 1 or by the name in a
      * header or a structured array, such as "2,3,4" or "east,north". Default: by name, else the
-     * first run of numbers, up to three. */
+     * first run of numbers, up to three. LAS and LAZ have the columns x, y and z. */
     const char *columns;
     int32_t stride;    /* .bin: float32 values in a point. Default: 4, or 5 in a .pcd.bin. */
     int32_t skip;      /* Text: lines to pass over first. Default: titles are recognised. */
@@ -42,6 +43,10 @@ typedef struct sheaf_cloud_options {
      * one, and read only number `part`, from 0. Limits then apply to that part. Default: one part.
      */
     int32_t part, parts;
+    /* LAS and LAZ, not in parts: read only the points of these classes. They are then numbered as
+     * if the file had no others. Default: all. */
+    const uint8_t *classes;
+    int32_t class_count;
 } sheaf_cloud_options;
 
 #define SHEAF_CLOUD(...) ((sheaf_cloud_options){.size = sizeof(sheaf_cloud_options), __VA_ARGS__})
@@ -112,6 +117,13 @@ static inline sheaf_status sheaf_table_read(const char *path, int32_t width,
     return sheaf_table_read_(SHEAF_LAYOUT, path, width, options, table, error);
 }
 
+/* As sheaf_cloud_read, for one attribute of the points of a LAS, LAZ or PLY file, such as
+ * "classification". The table has a width of 1. Names are laspy's, and their letter case and
+ * underscores do not matter. */
+SHEAF_API sheaf_status sheaf_attribute_read(const char *path, const char *name,
+                                            const sheaf_cloud_options *options, sheaf_table **table,
+                                            sheaf_error *error);
+
 SHEAF_API int64_t sheaf_table_rows(const sheaf_table *table);
 SHEAF_API sheaf_part sheaf_table_part(const sheaf_table *table);
 
@@ -121,37 +133,65 @@ SHEAF_API const double *sheaf_table_values(const sheaf_table *table);
 /* Frees the table, from any thread. NULL is allowed. */
 SHEAF_API void sheaf_table_destroy(sheaf_table *table);
 
-#define SHEAF_MAX_LAS_NAME 20
+#define SHEAF_MAX_FIELD_NAME 31
 
 /* A value for each point, in host memory. */
-typedef struct sheaf_las_field {
-    const char *name; /* Of up to SHEAF_MAX_LAS_NAME bytes. One that is taken gets a number. */
-    sheaf_type type;  /* SHEAF_INT32, SHEAF_INT64 or SHEAF_FLOAT64. */
+typedef struct sheaf_write_field {
+    /* Of up to SHEAF_MAX_FIELD_NAME bytes. If a source's attribute has the same, one of the two
+     * gets a number: in LAS the field, and in PLY the attribute. */
+    const char *name;
+    sheaf_type type; /* SHEAF_INT32, SHEAF_INT64 or SHEAF_FLOAT64. PLY's integers have 32 bits. */
     const void *values;
     int64_t stride; /* Bytes between values. Default: the type's size. */
-} sheaf_las_field;
+    /* If the points have an attribute of this name, as sheaf_attribute_read matches it, the values
+     * go into that instead, and must fit it. NaN leaves it as it is. Coordinates do not count. */
+    bool replaces;
+} sheaf_write_field;
 
-typedef struct sheaf_las_options {
+typedef enum sheaf_file_format {
+    SHEAF_FILE_LAS = 0,
+    SHEAF_FILE_LAZ = 1, /* The compressed points are held in memory until all are there. */
+    SHEAF_FILE_PLY = 2
+} sheaf_file_format;
+
+/* A PLY may be written in pieces: the header of all its points, then the rows of each run. */
+typedef enum sheaf_section {
+    SHEAF_SECTION_ALL = 0,
+    SHEAF_SECTION_HEADER = 1, /* It reads no coordinate and no value. */
+    SHEAF_SECTION_ROWS = 2
+} sheaf_section;
+
+typedef struct sheaf_write_options {
     size_t size;
+    sheaf_file_format format;
+    sheaf_section section;
     sheaf_points points; /* In host memory, with 1 to 3 dimensions. */
-    /* The LAS or LAZ file that the points were read from, which is then copied with all its
-     * attributes. Default: the points alone are written, as LAS 1.4. */
-    const char *source;
-    const sheaf_las_field *fields; /* They are added as extra bytes. */
+    const bool *keep;    /* For each point, whether it is written. Default: all are. */
+    /* The files that the points were read from, in turn, and the options that they were read with.
+     * LAS and LAZ keep all their attributes and records in either, and PLY its vertices' properties
+     * and its comments in PLY. Between the two, colour and intensity cross. Default: none. */
+    const char *const *sources;
+    int64_t source_count;
+    const sheaf_cloud_options *reading;
+    const sheaf_write_field *fields; /* They are added to each point. */
     int32_t field_count;
-} sheaf_las_options;
+} sheaf_write_options;
 
-#define SHEAF_LAS(...) ((sheaf_las_options){.size = sizeof(sheaf_las_options), __VA_ARGS__})
+#define SHEAF_WRITE(...) ((sheaf_write_options){.size = sizeof(sheaf_write_options), __VA_ARGS__})
 
-/* LAS stores each axis in 2^32 even steps. This is SHEAF_ERROR_LIMIT, naming the farthest point, if
- * a step would exceed 0.001, or a thousandth of the width of the middle half of the points. */
-SHEAF_API sheaf_status sheaf_las_check(sheaf_points points, sheaf_error *error);
+/* Writes to an empty stream, which for LAS and LAZ must be able to seek. The caller flushes and
+ * closes it, and discards it after a failure. If the stream failed, errno has the cause.
+ *
+ * Points that are not from LAS or LAZ become LAS 1.4, which stores each axis in 2^32 even steps.
+ * It is SHEAF_ERROR_LIMIT, naming the farthest point, if a step would exceed 0.001, or a thousandth
+ * of the width of the middle half of the points. Points that are not finite are read back as NaN.
+ */
+SHEAF_API sheaf_status sheaf_cloud_write(FILE *file, const sheaf_write_options *options,
+                                         sheaf_error *error);
 
-/* Writes uncompressed LAS to an empty stream that can seek. Points with no source must pass
- * sheaf_las_check, and those that are not finite are read back as NaN. The caller flushes and
- * closes the stream, and discards it after a failure. If the stream failed, errno has the cause. */
-SHEAF_API sheaf_status sheaf_las_write(FILE *file, const sheaf_las_options *options,
-                                       sheaf_error *error);
+/* Makes the refusals that need no more than the points and the sources' headers. */
+SHEAF_API sheaf_status sheaf_cloud_check_write(const sheaf_write_options *options,
+                                               sheaf_error *error);
 
 #ifdef __cplusplus
 }

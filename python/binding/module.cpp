@@ -47,7 +47,7 @@ nb::tuple read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb::
     Fields fields(given);
     auto options = with_defaults<sheaf_cloud_options>();
     READ(threads), READ(stride), READ(skip), READ(separator), READ(decimal);
-    READ(empty_rows), READ(no_header), READ(degrees);
+    READ(empty_rows), READ(no_header), READ(degrees), READ(classes), READ(class_count);
     fields.finish();
     options.columns = columns.size() ? columns.c_str() : nullptr;
     const char *name = path.c_str();

@@ -234,13 +234,69 @@ sheaf_moments moment_arrays(Fields &fields) {
     return options;
 }
 
-void moments(Context &context, Tree &tree, const nb::kwargs &given) {
-    Fields fields(given);
+sheaf_moment_options moment_options(Fields &fields) {
     auto options = with_defaults<sheaf_moment_options>();
     READ(radius), READ(queries), READ(query_offsets), READ(viewpoint), READ(exclude_self);
     READ(nearest_image), READ(k);
+    return options;
+}
+
+void moments(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    const sheaf_moment_options options = moment_options(fields);
     const sheaf_moments arrays = moment_arrays(fields);
     search(context, tree, fields, sheaf_search_moments, &options, &arrays, nullptr);
+}
+
+void features(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    const sheaf_moment_options options = moment_options(fields);
+    sheaf_features *found = nullptr;
+    sheaf_memory memory{};
+    fields.read("features", found), fields.read("memory", memory);
+    search(context, tree, fields, sheaf_search_features, &options, found, memory, nullptr);
+}
+
+void outliers(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_outlier_options>();
+    bool *found = nullptr;
+    READ(k), READ(std), READ(radius), READ(min_points), READ(memory);
+    fields.read("outliers", found);
+    search(context, tree, fields, sheaf_search_outliers, &options, found, nullptr);
+}
+
+void distance(Context &context, Tree &tree, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_distance_options>();
+    double *distances = nullptr;
+    int32_t *nearest = nullptr;
+    sheaf_distance_summary *summaries = nullptr;
+    READ(queries), READ(query_offsets), READ(memory);
+    fields.read("distances", distances), fields.read("nearest", nearest);
+    fields.read("summaries", summaries);
+    search(context, tree, fields, sheaf_search_distance, &options, distances, nearest, summaries);
+}
+
+sheaf_voxels voxel_arrays(Fields &fields) {
+    auto options = with_defaults<sheaf_voxels>();
+    READ(indices), READ(counts), READ(centroids), READ(cells);
+    return options;
+}
+
+/* Gives how many points are kept. With `cells` among the arrays, it describes voxels. */
+int64_t thin(Context &context, const Borrowed &points, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_thin_options>();
+    READ(voxel), READ(spacing), READ(count), READ(start), READ(offsets), READ(clouds), READ(memory);
+    const sheaf_voxels arrays = voxel_arrays(fields);
+    fields.finish();
+    int64_t kept = 0;
+    if (arrays.cells)
+        context.call(sheaf_points_voxels, points_of(points), &options, &arrays, &kept);
+    else
+        context.call(sheaf_points_thin, points_of(points), &options, arrays.indices, &kept);
+    return kept;
 }
 
 void pairs(Context &context, Tree &tree, const nb::kwargs &given) {
@@ -281,4 +337,6 @@ void bind_search(nb::module_ &module) {
     module.def("rows_edges", rows_edges).def("rows_pad", rows_pad);
     module.def("clusters", clusters).def("moments", moments).def("pairs", pairs);
     module.def("measure_clusters", measure_clusters).def("visit", visit);
+    module.def("features", features).def("outliers", outliers).def("distance", distance);
+    module.def("thin", thin);
 }

@@ -10,36 +10,43 @@ from ._core import VERSION as __version__
 from ._files import read
 from ._producers import get_include
 from ._records import Records, Totals
-from ._results import Clusters, Moments, Rows
+from ._results import Clusters, Distances, Features, Moments, Rows, Voxels
 from ._search import (
     box,
     box_counts,
     cluster,
     clusters,
+    distance,
+    features,
     knn,
     moments,
     nearest,
     normals,
+    outliers,
     pair_counts,
     radius,
     radius_chunks,
     radius_counts,
 )
+from ._thin import thin, voxels
 from ._tree import Tree
 from .kdtree import KDTree
 
 # Pickles name a class's module, and the private ones may change. A new field needs a default.
 Moments.__module__ = Records.__module__ = Rows.__module__ = Totals.__module__ = __name__
-Clusters.__module__ = __name__
+Clusters.__module__ = Distances.__module__ = Features.__module__ = Voxels.__module__ = __name__
 
 __all__ = [
     "Clusters",
+    "Distances",
+    "Features",
     "KDTree",
     "Moments",
     "Records",
     "Rows",
     "Totals",
     "Tree",
+    "Voxels",
     "__version__",
     "box",
     "box_counts",
@@ -49,13 +56,16 @@ __all__ = [
     "collect_chunks",
     "count",
     "count_gpus",
+    "distance",
     "expand",
+    "features",
     "get_include",
     "histogram",
     "knn",
     "moments",
     "nearest",
     "normals",
+    "outliers",
     "pair_counts",
     "radius",
     "radius_chunks",
@@ -65,4 +75,6 @@ __all__ = [
     "release_memory",
     "scan",
     "select",
+    "thin",
+    "voxels",
 ]

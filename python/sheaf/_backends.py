@@ -79,6 +79,9 @@ class Backend:
     def empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         return np.empty(shape, dtype)
 
+    def copy(self, x: Array) -> Array:
+        return x.copy()
+
 
 @functools.cache
 def name_of(dtype: Any) -> str:
@@ -203,6 +206,10 @@ class TorchBackend(Backend):
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
+
+    def copy(self, x: Array) -> Array:
+        # On the host PyTorch would copy with its own threads, whatever the call's limit.
+        return self.torch.from_numpy(x.numpy().copy()) if self.gpu is None else x.clone()
 
 
 NUMPY = Backend()

@@ -13,7 +13,7 @@ from ._inputs import choose, positive
 
 FilePath = str | bytes | os.PathLike[Any]
 _FLAG = re.compile(
-    r"--(columns|stride|skip|separator|decimal|threads|empty-rows|no-header|degrees)"
+    r"--(columns|stride|skip|separator|decimal|threads|empty-rows|no-header|degrees|classes)"
     r"(?: (\d+|keep|skip)\b)?"
 )
 
@@ -27,6 +27,7 @@ class _Options(TypedDict, total=False):
     empty_rows: Literal["keep", "skip"] | None
     no_header: bool
     degrees: bool
+    classes: Sequence[int] | None
     threads: int | None
 
 
@@ -57,6 +58,7 @@ def read(
     empty_rows: Literal["keep", "skip"] | None = None,
     no_header: bool = False,
     degrees: bool = False,
+    classes: Sequence[int] | None = None,
     threads: int | None = None,
     return_cell: bool = False,
 ) -> NDArray[Any] | tuple[NDArray[Any], dict[str, Any]]:
@@ -82,6 +84,8 @@ def read(
             empty_rows=choose("empty_rows", empty_rows, (None, "keep", "skip")),
             no_header=bool(no_header),
             degrees=bool(degrees),
+            classes=None if classes is None else np.array(list(bytes(map(int, classes))), "u1"),
+            class_count=None if classes is None else positive("len(classes)", len(classes)),
             threads=positive("threads", threads),
         )
     except ValueError as refusal:

@@ -57,6 +57,13 @@ def positive(name: str, value: int | None) -> int | None:
     return value
 
 
+def check_size(name: str, value: float) -> float:
+    """Zero would mean the default."""
+    if not value > 0:
+        raise ValueError(f"{name} is {value}, but must be positive")
+    return float(value)
+
+
 def check_norm(p: float) -> float:
     """Zero would mean the default here too."""
     if not p >= 1:
@@ -152,6 +159,15 @@ def on_host(x: Any, name: str, dtype: str, length: int | None = None) -> Array:
     if x.dtype.kind == "f" and dtype == "int64":
         raise TypeError(f"{name} must be integers, not {x.dtype}")
     return x.astype(dtype, copy=False)
+
+
+def batch_fields(offsets: Any) -> dict[str, Any]:
+    if offsets is None:
+        return {}
+    offsets = on_host(offsets, "offsets", "int64")
+    if len(offsets) < 2:
+        raise ValueError("offsets must have the start of each cloud, and then the end")
+    return {"offsets": offsets, "clouds": len(offsets) - 1}
 
 
 def table_fields(table: Any, types: Any, beside: Backend) -> dict[str, object]:

@@ -132,3 +132,42 @@ class Moments:
     eigenvalues: Array
     """Least first."""
     normals: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """From the square roots a >= b >= c of each neighbourhood's eigenvalues, or NaN."""
+
+    linearity: Array
+    """(a - b) / a"""
+    planarity: Array
+    """(b - c) / a"""
+    scattering: Array
+    """c / a"""
+    verticality: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """From each point of one cloud to the nearest of another, or NaN and -1 if there is none.
+
+    The last three leave those out. They are floats, or for a batch NumPy arrays, by cloud.
+    """
+
+    distances: Array
+    nearest: Array
+    mean: Any
+    rms: Any
+    greatest: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """The cells that hold a point, in the order of their lowest indices."""
+
+    indices: Array
+    """Those indices, as `thin` gives them."""
+    counts: Array
+    centroids: Array
+    cells: Array
+    """For each point, its cell, or -1 if it is not finite."""

@@ -16,7 +16,7 @@ from ._options import (
     RadiusOptions,
     TreeOptions,
 )
-from ._results import Clusters, Moments, Rows
+from ._results import Clusters, Distances, Features, Moments, Rows
 from ._tree import Tree
 
 
@@ -52,8 +52,11 @@ class Cluster(TreeOptions, ClusterOptions, total=False):
     pass
 
 
-class Normals(TreeOptions, NeighbourOptions, total=False):
+class Neighbours(TreeOptions, NeighbourOptions, total=False):
     k: int | None
+
+
+class Normals(Neighbours, total=False):
     viewpoint: Array | None
 
 
@@ -156,6 +159,42 @@ def normals(
     """The unit normal of each neighbourhood. See `Tree.normals`."""
     tree, rest = build(points, options)
     return tree.normals(r, queries, **rest)
+
+
+def features(
+    points: Array,
+    r: float | None = None,
+    queries: Array | None = None,
+    **options: Unpack[Neighbours],
+) -> Features:
+    """The linearity, planarity, scattering and verticality of each neighbourhood."""
+    tree, rest = build(points, options)
+    return tree.features(r, queries, **rest)
+
+
+def outliers(
+    points: Array,
+    k: int | None = None,
+    std: float | None = None,
+    *,
+    r: float | None = None,
+    min_points: int | None = None,
+    **options: Unpack[TreeOptions],
+) -> Array:
+    """True for each point that lies apart from the rest. See `Tree.outliers`."""
+    return OneCallTree(points, **options).outliers(k, std, r=r, min_points=min_points)
+
+
+def distance(
+    a: Array, b: Array, *, b_offsets: Array | None = None, **options: Unpack[TreeOptions]
+) -> tuple[Distances, Distances]:
+    """The distances from `a` to `b`, and from `b` to `a`. In a batch, `offsets` are those of `a`."""
+    a_offsets = options.get("offsets")
+    if (a_offsets is None) != (b_offsets is None):
+        raise TypeError("offsets and b_offsets go together")
+    for_b: TreeOptions = {**options, "offsets": b_offsets}
+    forward = OneCallTree(b, **for_b).distance(a, query_offsets=a_offsets)
+    return forward, OneCallTree(a, **options).distance(b, query_offsets=b_offsets)
 
 
 def pair_counts(

@@ -21,9 +21,11 @@ from ._inputs import (
     EdgeOrder,
     as_points,
     as_vector,
+    batch_fields,
     cell_fields,
     check_dims,
     check_norm,
+    check_size,
     choose,
     on_host,
     positive,
@@ -46,7 +48,7 @@ from ._options import (
 from ._placement import Built, Placement
 from ._producers import VISITOR, Data
 from ._records import Totals, as_records, c_layout
-from ._results import Clusters, Moments, Rows
+from ._results import Clusters, Distances, Features, Moments, Rows
 
 T = TypeVar("T")
 
@@ -89,15 +91,9 @@ class Tree:
         check_dims(shape, dims)
         self._size: int = shape[0]
         self._dims: int = shape[1]
-        self._clouds = 0
-        fields = cell_fields(cell, periodic, self._dims)
+        fields: dict[str, Any] = cell_fields(cell, periodic, self._dims) | batch_fields(offsets)
+        self._clouds: int = fields.get("clouds", 0)
         self._has_images = bool(fields.get("periodic"))
-        if offsets is not None:
-            offsets = on_host(offsets, "offsets", "int64")
-            if len(offsets) < 2:
-                raise ValueError("offsets must have the start of each cloud, and then the end")
-            self._clouds = len(offsets) - 1
-            fields |= {"offsets": offsets, "clouds": self._clouds}
         if boxsize is not None:
             lengths = boxsize if np.ndim(boxsize) else [float(boxsize)] * self._dims
             fields["boxsize"] = on_host(lengths, "boxsize", "float64", self._dims)
@@ -278,6 +274,51 @@ class Tree:
         """The unit normals of `moments` alone, facing `viewpoint`. NaN with too few neighbours."""
         request = self._moments_request(r, k, queries, viewpoint, options)
         return self._fill(_core.moments, request, normals=("float64", self.dims))["normals"]
+
+    def features(
+        self,
+        r: float | None = None,
+        queries: Array | None = None,
+        *,
+        k: int | None = None,
+        **options: Unpack[NeighbourOptions],
+    ) -> Features:
+        """How much each query's neighbours are like a line, a plane or a ball, and how upright."""
+        request = self._moments_request(r, k, queries, None, options)
+        return Features(*self._fill(_core.features, request, features=("float64", 4))["features"].T)
+
+    def outliers(
+        self,
+        k: int | None = None,
+        std: float | None = None,
+        *,
+        r: float | None = None,
+        min_points: int | None = None,
+    ) -> Array:
+        """True for each point that lies apart from the rest of its cloud, or is not finite.
+
+        Its mean distance to the `k` (8) nearest others is more than `std` (2) sample deviations
+        above the mean. With `r`, it has fewer than `min_points` within `r`, itself included.
+        """
+        if (r is None) != (min_points is None):
+            raise TypeError("r and min_points go together")
+        request = self._request(
+            None,
+            {},
+            k=positive("k", k),
+            std=None if std is None else check_size("std", std),
+            radius=None if r is None else check_size("r", r),
+            min_points=positive("min_points", min_points),
+        )
+        return self._fill(_core.outliers, request, outliers=("bool",))["outliers"]
+
+    def distance(self, queries: Array, **options: Unpack[QueryOptions]) -> Distances:
+        """Each query's distance to the nearest point, with their mean, RMS and greatest."""
+        summaries = np.empty((max(self._clouds, 1), 4))
+        request = self._request(queries, options, summaries=summaries)
+        made = self._fill(_core.distance, request, distances=("float64",), nearest=("int32",))
+        mean, rms, greatest = summaries[:, 1:].T if self._clouds else summaries[0, 1:].tolist()
+        return Distances(**made, mean=mean, rms=rms, greatest=greatest)
 
     def pair_counts(
         self,

@@ -28,10 +28,10 @@ static sheaf_status summarise(sheaf_context *ctx, const sheaf_tree *tree,
     SHEAF_TRY(sheaf_statistics_of(ctx, distances, o->queries.count, clouds, false, &found));
     SHEAF_TRY(sheaf_answer_read(ctx, copy, found, bytes));
     for (const sheaf_statistics *s = copy; s < copy + clouds.count; s++)
-        *summaries++ = s->count ? (sheaf_distance_summary){s->count, sheaf_statistics_mean(s),
-                                                           sqrt(s->squares / (double)s->count),
-                                                           s->greatest}
-                                : (sheaf_distance_summary){0, NAN, NAN, NAN};
+        *summaries++ =
+            s->count ? (sheaf_distance_summary){s->count, sheaf_statistics_mean(s),
+                                                sqrt(s->squares / (double)s->count), s->greatest}
+                     : (sheaf_distance_summary){0, NAN, NAN, NAN};
     return SHEAF_OK;
 }
 
@@ -58,7 +58,7 @@ static sheaf_status answer(sheaf_context *ctx, const sheaf_tree *tree,
 sheaf_status sheaf_search_distance(sheaf_context *ctx, const sheaf_tree *tree,
                                    const sheaf_distance_options *options, double *distances,
                                    int32_t *nearest, sheaf_distance_summary *summaries) {
-    sheaf_distance_options o;
+    sheaf_distance_options o = {0};
     SHEAF_TRY(sheaf_context_enter(ctx));
     SHEAF_TRY(sheaf_context_leave(ctx, read_request(ctx, options, &o)));
     distance_job job = {.distances = distances, .nearest = nearest};

@@ -30,8 +30,9 @@ SHEAF_INLINE void find_features_step(const feature_job *job, int64_t i) {
             vector_unit(fabs(w.x) > fabs(w.y) ? vector_of(-w.z, 0, w.x) : vector_of(0, w.z, -w.y));
         sheaf_vector v = eigen_in_plane(m, across, vector_cross(w, across)).least;
         double middle = sqrt(e.values[1] / e.values[2]), least = sqrt(e.values[0] / e.values[2]);
-        sheaf_vector sum = vector_plus(weighted_sizes(vector_cross(v, w), 1),
-                                       vector_plus(weighted_sizes(v, middle), weighted_sizes(w, least)));
+        sheaf_vector sum =
+            vector_plus(weighted_sizes(vector_cross(v, w), 1),
+                        vector_plus(weighted_sizes(v, middle), weighted_sizes(w, least)));
         f.linearity = 1 - middle;
         f.planarity = middle - least;
         f.scattering = least;

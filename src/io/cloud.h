@@ -5,6 +5,8 @@
 #include "io/input.h"
 #include "sheaf/io.h"
 
+#include <string.h>
+
 enum { SHEAF_AXES = 3 };
 
 /* A table is a cloud too, with a dimension for each column. */
@@ -28,6 +30,10 @@ sheaf_status sheaf_cloud_append(sheaf_cloud *cloud, const sheaf_input *in, const
 
 /* Gives back the room that appending left over. */
 void sheaf_cloud_trim(sheaf_cloud *cloud);
+
+static inline bool sheaf_wants_class(const sheaf_cloud_options *options, int class) {
+    return !options->class_count || memchr(options->classes, class, (size_t)options->class_count);
+}
 
 /* The end of a refusal. */
 #define SHEAF_IN_DEGREES                                                                           \

@@ -3,6 +3,7 @@
 
 #include "core/options.h"
 #include "io/cells.h"
+#include "io/cursor.h"
 
 #include <locale.h>
 #include <stdbool.h>
@@ -18,6 +19,7 @@ enum {
     LINES = 8,
     DECIMAL = 16,
     PARTS = 32,
+    CLASSES = 64,
     TEXT = TABLES | COLUMNS | LINES | DECIMAL
 };
 
@@ -38,14 +40,14 @@ static const format FORMATS[] = {{".txt", sheaf_read_text, TEXT},
                                  {".pts", sheaf_read_text, TEXT},
                                  {".asc", sheaf_read_text, TEXT},
                                  {".npy", sheaf_read_npy, TABLES | COLUMNS | PARTS},
-                                 {".las", sheaf_read_las, PARTS},
-                                 {".laz", sheaf_read_las, PARTS},
+                                 {".las", sheaf_read_las, COLUMNS | PARTS | CLASSES},
+                                 {".laz", sheaf_read_las, COLUMNS | PARTS | CLASSES},
                                  {".ply", sheaf_read_ply, DECIMAL},
                                  {".pcd", sheaf_read_pcd, DECIMAL},
                                  {".pcd.bin", sheaf_read_nuscenes, COLUMNS | STRIDE | PARTS},
                                  {".bin", sheaf_read_kitti, COLUMNS | STRIDE | PARTS}};
 
-static bool has_extension(const char *path, const char *extension) {
+bool sheaf_has_extension(const char *path, const char *extension) {
     size_t length = strlen(path), tail = strlen(extension);
     return length >= tail && strcasecmp(path + length - tail, extension) == 0;
 }
@@ -62,13 +64,11 @@ static sheaf_status read_as(const format *kind, sheaf_input *in, sheaf_cloud *cl
         const char *flag;
         bool given;
         int needs;
-    } flags[] = {{"columns", options->columns, COLUMNS},
-                 {"stride", options->stride, STRIDE},
-                 {"skip", options->skip, LINES},
-                 {"separator", options->separator, LINES},
-                 {"empty-rows", options->empty_rows, LINES},
-                 {"no-header", options->no_header, LINES},
-                 {"decimal", options->decimal, DECIMAL}};
+    } flags[] = {
+        {"columns", options->columns, COLUMNS},   {"classes", options->class_count, CLASSES},
+        {"stride", options->stride, STRIDE},      {"skip", options->skip, LINES},
+        {"separator", options->separator, LINES}, {"empty-rows", options->empty_rows, LINES},
+        {"no-header", options->no_header, LINES}, {"decimal", options->decimal, DECIMAL}};
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
         if (flags[i].given && !(kind->uses & flags[i].needs))
             return SHEAF_REFUSE(in, SHEAF_ERROR_ARGUMENT, "--%s does not apply to %s",
@@ -78,7 +78,7 @@ static sheaf_status read_as(const format *kind, sheaf_input *in, sheaf_cloud *cl
 
 static sheaf_status read_by_extension(sheaf_input *in, sheaf_cloud *cloud) {
     for (size_t i = 0; i < sizeof FORMATS / sizeof *FORMATS; i++)
-        if (in->fd < 0 || has_extension(in->path, FORMATS[i].extension))
+        if (in->fd < 0 || sheaf_has_extension(in->path, FORMATS[i].extension))
             return read_as(&FORMATS[i], in, cloud);
     return SHEAF_MALFORMED(
         in, "unknown extension: sheaf reads .las, .laz, .ply, .pcd, .npy and .bin, "
@@ -87,6 +87,11 @@ static sheaf_status read_by_extension(sheaf_input *in, sheaf_cloud *cloud) {
 }
 
 static sheaf_status check_options(const sheaf_cloud_options *options, sheaf_error *error) {
+    if (options->class_count < 0 || (options->class_count && !options->classes))
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "classes is NULL, or class_count negative");
+    if (options->class_count && options->parts > 1)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
+                          "with --classes, a file cannot be read in parts");
     int separator = options->separator;
     if (options->threads < 0 || options->skip < 0)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "--%s is negative",
@@ -107,42 +112,63 @@ static sheaf_status check_options(const sheaf_cloud_options *options, sheaf_erro
     return SHEAF_OK;
 }
 
-/* The caller's locale would change strtod's decimal mark, and in Turkish the lower case of "BIN".
- * uselocale affects this thread alone. */
-static sheaf_status read_in_c_locale(const char *path, sheaf_cloud *cloud, sheaf_error *error) {
+sheaf_status sheaf_cloud_options_read(sheaf_cloud_options *to, const sheaf_cloud_options *options,
+                                      sheaf_error *error) {
+    SHEAF_TRY(sheaf_options_read(to, sizeof *to, options, "sheaf_cloud_options", error));
+    return check_options(to, error);
+}
+
+sheaf_status sheaf_in_c_locale(sheaf_status (*work)(void *data), void *data, sheaf_error *error) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain)
         return SHEAF_FAIL(error, SHEAF_ERROR_MEMORY, "out of memory for the C locale");
     locale_t callers = uselocale(plain);
-
-    sheaf_input in;
-    sheaf_status status = sheaf_input_open(&in, path, error);
-    if (status == SHEAF_OK)
-        status = read_by_extension(&in, cloud);
-    sheaf_input_close(&in);
-
+    sheaf_status status = work(data);
     uselocale(callers);
     freelocale(plain);
     return status;
 }
 
-static sheaf_status read_path(const char *path, int table_width, const sheaf_cloud_options *options,
-                              sheaf_cloud **cloud, sheaf_error *error) {
-    if (!path || !*path)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "the path is %s", path ? "empty" : "NULL");
-    sheaf_cloud_options given;
-    SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, "sheaf_cloud_options", error));
-    SHEAF_TRY(check_options(&given, error));
+typedef struct reading {
+    const char *path;
+    int table_width;       /* Zero unless a table is read. */
+    const char *attribute; /* Optional: what takes the place of the points. */
+    sheaf_cloud *cloud;
+    sheaf_error *error;
+} reading;
 
-    sheaf_cloud *made = malloc(sizeof *made);
-    if (!made)
-        return SHEAF_FAIL(error, SHEAF_ERROR_MEMORY, "out of memory for %zu bytes", sizeof *made);
-    *made = (sheaf_cloud){.options = given, .table_width = table_width};
-    sheaf_status status = read_in_c_locale(path, made, error);
+static sheaf_status read_file(void *data) {
+    const reading *r = data;
+    sheaf_input in;
+    sheaf_status status = sheaf_input_open(&in, r->path, r->error);
     if (status == SHEAF_OK)
-        *cloud = made;
+        status = read_by_extension(&in, r->cloud);
+    sheaf_input_close(&in);
+    if (status == SHEAF_OK && r->attribute)
+        status = sheaf_cloud_take_attribute(r->cloud, r->path, r->attribute, r->error);
+    return status;
+}
+
+static sheaf_status read_path(reading r, const sheaf_cloud_options *options, sheaf_cloud **cloud,
+                              sheaf_error *error) {
+    if (!r.path || !*r.path)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "the path is %s", r.path ? "empty" : "NULL");
+    sheaf_cloud_options given;
+    SHEAF_TRY(sheaf_cloud_options_read(&given, options, error));
+    if (r.attribute && given.parts > 1)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "an attribute cannot be read in parts");
+
+    r.error = error;
+    r.cloud = malloc(sizeof *r.cloud);
+    if (!r.cloud)
+        return SHEAF_FAIL(error, SHEAF_ERROR_MEMORY, "out of memory for %zu bytes",
+                          sizeof *r.cloud);
+    *r.cloud = (sheaf_cloud){.options = given, .table_width = r.table_width};
+    sheaf_status status = sheaf_in_c_locale(read_file, &r, error);
+    if (status == SHEAF_OK)
+        *cloud = r.cloud;
     else
-        sheaf_cloud_destroy(made);
+        sheaf_cloud_destroy(r.cloud);
     return status;
 }
 
@@ -152,7 +178,7 @@ sheaf_status sheaf_cloud_read_(int layout, const char *path, const sheaf_cloud_o
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "cloud is NULL");
     *cloud = NULL;
     SHEAF_TRY(sheaf_headers_check(layout, "program", error));
-    return read_path(path, 0, options, cloud, error);
+    return read_path((reading){.path = path}, options, cloud, error);
 }
 
 sheaf_status sheaf_table_read_(int layout, const char *path, int32_t width,
@@ -166,7 +192,20 @@ sheaf_status sheaf_table_read_(int layout, const char *path, int32_t width,
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "width is %d: it must be from 1 to %d",
                           width, SHEAF_MAX_TABLE_WIDTH);
     sheaf_cloud *cloud = NULL;
-    SHEAF_TRY(read_path(path, width, options, &cloud, error));
+    SHEAF_TRY(read_path((reading){.path = path, .table_width = width}, options, &cloud, error));
+    *table = (sheaf_table *)cloud;
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_attribute_read(const char *path, const char *name,
+                                  const sheaf_cloud_options *options, sheaf_table **table,
+                                  sheaf_error *error) {
+    if (table)
+        *table = NULL;
+    if (!table || !name)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "%s is NULL", table ? "name" : "table");
+    sheaf_cloud *cloud = NULL;
+    SHEAF_TRY(read_path((reading){.path = path, .attribute = name}, options, &cloud, error));
     *table = (sheaf_table *)cloud;
     return SHEAF_OK;
 }

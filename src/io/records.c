@@ -31,6 +31,22 @@ sheaf_status sheaf_check_integer(const sheaf_input *in, int64_t point, double va
     return SHEAF_OK;
 }
 
+bool sheaf_store(unsigned char *at, sheaf_scalar scalar, double value) {
+    size_t size = sheaf_scalar_size(scalar);
+    uint64_t bits = 0;
+    if (scalar == SHEAF_F64) {
+        memcpy(&bits, &value, sizeof bits);
+    } else if (scalar == SHEAF_F32) {
+        uint32_t narrow = 0;
+        memcpy(&narrow, &(float){(float)value}, sizeof narrow);
+        bits = narrow;
+    } else if (fabs(value) < EXACT_INTEGERS) {
+        bits = (uint64_t)(int64_t)value;
+    }
+    sheaf_store_bits(at, size, bits);
+    return sheaf_scalar_is_float(scalar) || sheaf_load(at, scalar, false) == value;
+}
+
 /* The layout and the cloud are copied, so that the stores cannot alias them. */
 __attribute__((always_inline)) static inline void decode_as(sheaf_scalar scalar, column run,
                                                             sheaf_cloud cloud) {

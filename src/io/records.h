@@ -105,6 +105,16 @@ sheaf_load(const unsigned char *at, sheaf_scalar scalar, bool big_endian) {
     }
 }
 
+/* The low bytes of an integer, little-endian. */
+static inline void sheaf_store_bits(unsigned char *at, size_t size, uint64_t bits) {
+    bits = htole64(bits);
+    memcpy(at, &bits, size);
+}
+
+/* Little-endian, in any type but SHEAF_F16. Gives false if an integer type cannot hold the value,
+ * or float64 may have rounded it. */
+bool sheaf_store(unsigned char *at, sheaf_scalar scalar, double value);
+
 /* Refuses an integer coordinate that float64 may have rounded: its neighbours could be wrong. */
 sheaf_status sheaf_check_integer(const sheaf_input *in, int64_t point, double value);
 

@@ -9,9 +9,9 @@ static sheaf_status refuse_cloud(sheaf_context *ctx, const sheaf_thinning *t, in
     char name[32] = "the cloud";
     if (t->options.clouds)
         (void)snprintf(name, sizeof name, "cloud %d", cloud);
-    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
-                      "%s is %" PRId64 ", but %s has only %" PRId64 " %s", start ? "start" : "count",
-                      start ? t->options.start : t->options.count, name, points, kind);
+    return SHEAF_FAIL(
+        &ctx->error, SHEAF_ERROR_ARGUMENT, "%s is %" PRId64 ", but %s has only %" PRId64 " %s",
+        start ? "start" : "count", start ? t->options.start : t->options.count, name, points, kind);
 }
 
 static sheaf_status check_sizes(sheaf_context *ctx, const sheaf_thinning *t, int32_t *largest) {

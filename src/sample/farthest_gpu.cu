@@ -1,6 +1,7 @@
 /* Farthest-point sampling on a GPU, a block to a cloud. Each warp owns some of the points and all
  * that is kept about them, so a choice takes one barrier. A small cloud stays in registers. In a
  * larger one the warps take turns at owning twigs, and go down only to the leaves in reach. */
+#include "answers/steps.h"
 #include "sample/farthest_steps.h"
 #include "search/shape/ball.h"
 #include "tree/layout_gpu.cuh"
@@ -19,12 +20,21 @@ SHEAF_INLINE candidate no_candidate() {
     return {SHEAF_CHOSEN, SHEAF_NO_INDEX};
 }
 
+/* Each choice waits for the one before, so latency is all that counts. Squares are compared by
+ * their bits, which is quicker than in float64. */
 SHEAF_INLINE candidate farther(candidate a, candidate b) {
-    return a.value > b.value || (a.value == b.value && a.index < b.index) ? a : b;
+    const int64_t x = sheaf_bits_of(a.value), y = sheaf_bits_of(b.value);
+    return (x > y) | ((x == y) & (a.index < b.index)) ? a : b;
 }
 
+/* The high word mostly decides. */
 SHEAF_INLINE candidate farthest_in_warp(candidate mine) {
-    return sheaf_warp_argmax(mine.value, mine.index);
+    const int32_t high = (int32_t)(sheaf_bits_of(mine.value) >> 32);
+    uint32_t lanes = __ballot_sync(ALL_LANES, high == sheaf_warp_max(high));
+    if (lanes & (lanes - 1))
+        return sheaf_warp_argmax(mine.value, mine.index);
+    const int lane = take_highest(&lanes);
+    return {__shfl_sync(ALL_LANES, mine.value, lane), __shfl_sync(ALL_LANES, mine.index, lane)};
 }
 
 /* The latest choice. The first has no position, and reaches every box. */
@@ -45,7 +55,8 @@ SHEAF_INLINE choice choose(const gpu_tree &tree, candidate warps_own, int32_t tu
     if (sheaf_lane() == 0)
         list[threadIdx.x / WARP] = warps_own;
     __syncthreads();
-    int32_t position = (int32_t)farthest_in_warp(list[sheaf_lane() % WARPS]).index;
+    const candidate mine = sheaf_lane() < WARPS ? list[sheaf_lane()] : no_candidate();
+    int32_t position = (int32_t)farthest_in_warp(mine).index;
     gpu_point<double> p = load_point<double>(tree, position);
     return {{p.xyz[0], p.xyz[1], p.xyz[2]}, p.index, position};
 }
@@ -53,20 +64,23 @@ SHEAF_INLINE choice choose(const gpu_tree &tree, candidate warps_own, int32_t tu
 SHEAF_INLINE double square_to_box(const choice &c, const gpu_box<double> &box) {
     double gap[3];
 #pragma unroll
-    for (int a = 0; a < 3; a++)
-        gap[a] = sheaf_lesser(sheaf_greater(c.at[a], box.lo[a]), box.hi[a]) - c.at[a];
+    for (int a = 0; a < 3; a++) {
+        const double below = box.lo[a] - c.at[a], above = c.at[a] - box.hi[a];
+        gap[a] = sheaf_bits_of(below) > 0 ? below : sheaf_bits_of(above) > 0 ? above : 0;
+    }
     return sheaf_square_sum(gap[0], gap[1], gap[2]);
 }
 
 /* Whether the choice can change a box with this farthest point. */
 SHEAF_INLINE bool reaches(const choice &c, const gpu_box<double> &box, candidate farthest) {
-    return c.position < 0 || (int32_t)farthest.index == c.position ||
-           square_to_box(c, box) < farthest.value;
+    return (c.position < 0) | ((int32_t)farthest.index == c.position) |
+           (sheaf_bits_of(square_to_box(c, box)) < sheaf_bits_of(farthest.value));
 }
 
 SHEAF_INLINE double lowered(const choice &c, const gpu_point<double> &p, double square) {
     double found = sheaf_square_sum(p.xyz[0] - c.at[0], p.xyz[1] - c.at[1], p.xyz[2] - c.at[2]);
-    return p.index == c.index ? SHEAF_CHOSEN : sheaf_lesser(square, found);
+    square = p.index == c.index ? SHEAF_CHOSEN : square;
+    return sheaf_bits_of(found) < sheaf_bits_of(square) ? found : square;
 }
 
 static __global__ void __launch_bounds__(SMALL_WARPS *WARP)
@@ -113,8 +127,8 @@ static __global__ void __launch_bounds__(SMALL_WARPS *WARP)
             /* In pairs, which makes the chain of comparisons short. */
 #pragma unroll
             for (int k = 0; k < POINTS_A_THREAD - 1; k++)
-                found[k] = farther(found[2 * k % POINTS_A_THREAD],
-                                   found[(2 * k + 1) % POINTS_A_THREAD]);
+                found[k] =
+                    farther(found[2 * k % POINTS_A_THREAD], found[(2 * k + 1) % POINTS_A_THREAD]);
             own = farthest_in_warp(found[POINTS_A_THREAD - 2]);
         }
         c = choose<SMALL_WARPS>(tree, own, turn);

@@ -134,6 +134,8 @@ void test_clusters(void);
 void test_moments(void);
 void test_pairs(void);
 void test_answer_faults(void);
+void test_thin(void);
+void test_filters(void);
 void test_strategy(void);
 void test_row_streams(void);
 void test_visitors(void);

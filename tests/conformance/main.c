@@ -93,6 +93,8 @@ int main(int argc, char **argv) {
         test_moments();
         test_pairs();
         test_answer_faults();
+        test_thin();
+        test_filters();
         test_strategy();
         test_row_streams();
         test_visitors();

@@ -1,7 +1,6 @@
 """A real LAZ source keeps every byte of its points. The second argument is the data's folder."""
 
 import hashlib
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,15 +13,13 @@ RECORDS = {
     "autzen_trim.laz": (34, "f4eb6d80bf1fa507"),
     "lambert93_pf8.laz": (41, "da661009d733479c"),
 }
-# LASzip itself leaks a few bytes of each layered file.
-ENVIRONMENT = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
 
 
 class Compressed(CliTest):
     def test_points_and_coordinate_system_are_kept_and_the_compression_is_not(self):
         for name, (size, digest) in RECORDS.items():
             source = Path(program(2), name)
-            run = self.sheaf("cluster", source, "-r=inf", "-o=out.las", env=ENVIRONMENT)
+            run = self.sheaf("cluster", source, "-r=inf", "-o=out.las")
             self.assertEqual((run.returncode, run.stderr), (0, ""))
             las = parse_las((self.dir / "out.las").read_bytes())
             records = b"".join(point[:size] for point in las.points)

@@ -118,7 +118,8 @@ class File(CliTest):
 
     def test_a_name_that_promises_another_format_is_refused(self):
         causes = {
-            "out.laz": "does not write .laz",
+            "out.pcd": "does not write .pcd",
+            "out.laz": "values for points",
             "out.NPY": "does not write .npy",
             "-": "standard output",
             "out.ply": "values for points",

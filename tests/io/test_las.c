@@ -187,15 +187,15 @@ static void a_geographic_system_is_refused_unless_degrees_are_asked_for(void **s
 static void the_writer_takes_strided_points_and_refuses_bad_fields(void **state) {
     (void)state;
     const float table[] = {1, 2, 9, NAN, 4, 9, 5, 6, 9};
-    sheaf_las_field field = {"label", SHEAF_INT32, (int32_t[]){7, 8, 9}, 0};
-    sheaf_las_options options =
-        SHEAF_LAS(.points = sheaf_points_f32(table, 3, 2), .fields = &field, .field_count = 1);
+    sheaf_write_field field = {"label", SHEAF_INT32, (int32_t[]){7, 8, 9}, 0, false};
+    sheaf_write_options options =
+        SHEAF_WRITE(.points = sheaf_points_f32(table, 3, 2), .fields = &field, .field_count = 1);
     options.points.stride = 3 * sizeof *table;
     FILE *file = fopen("written.las", "w");
-    assert_int_equal(sheaf_las_write(file, &options, NULL), SHEAF_OK);
+    assert_int_equal(sheaf_cloud_write(file, &options, NULL), SHEAF_OK);
     field.type = SHEAF_INT8;
-    assert_int_equal(sheaf_las_write(file, &options, NULL), SHEAF_ERROR_ARGUMENT);
-    assert_int_equal(sheaf_las_write(file, NULL, NULL), SHEAF_ERROR_ARGUMENT);
+    assert_int_equal(sheaf_cloud_write(file, &options, NULL), SHEAF_ERROR_ARGUMENT);
+    assert_int_equal(sheaf_cloud_write(file, NULL, NULL), SHEAF_ERROR_ARGUMENT);
     assert_int_equal(fclose(file), 0);
     sheaf_cloud *cloud = NULL;
     assert_int_equal(sheaf_cloud_read("written.las", NULL, &cloud, NULL), SHEAF_OK);

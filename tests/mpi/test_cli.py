@@ -80,7 +80,8 @@ class SpreadTest(CliTest):
         clouds = ("cloud.las", "cloud.las")
         report = self.assert_same(3, "cluster", "-r 0.13 --min-points 4", clouds)
         self.assertTrue(report["clusters"] > 1 and report["noise"] > 0)
-        self.assert_same(2, "cluster", "-r 0.1 --cell 1,1,1", clouds, output=".ply")
+        self.assert_same(2, "cluster", "-r 0.1 --cell 1,1,1", clouds, output=".csv")
+        self.assert_same(2, "cluster", "-r 0.1 --cell 1,1,1", output=".ply")
 
     def test_pair_counts_with_a_chart(self):
         save_cloud(self.dir / "weights.npy", [[i % 7] for i in range(200)], dims=1)
@@ -139,7 +140,7 @@ class SpreadTest(CliTest):
             ("radius cloud.xyz -r 1", 1, "text cannot be read in parts"),
             ("cluster cloud.xyz -r 1", 1, "name it in a list for --tiles"),
             ("radius cloud.npy -r 1 -o a.ply", 2, "name a folder, or a .csv file"),
-            ("cluster cloud.npy -r 1 -o a.laz", 2, "NPY arrays, or a .csv or .ply file"),
+            ("cluster cloud.npy -r 1 -o a.pcd", 2, "NPY arrays, or a .csv or .ply file"),
         ]:
             with self.subTest(arguments):
                 self.assert_fails(self.spread(2, *arguments.split()), status, words)

@@ -182,6 +182,42 @@ static sheaf_status pair_counts(run *r) {
                               NULL);
 }
 
+static sheaf_status thin(run *r) {
+    value offsets = on_host(r, "offsets");
+    sheaf_thin_options options =
+        SHEAF_THIN(.voxel = number(r, "voxel"), .spacing = number(r, "spacing"),
+                   .count = (int64_t)number(r, "count"), .offsets = offsets.data,
+                   .clouds = offsets.data ? offsets.count - 1 : 0, .memory = r->memory);
+    int32_t *indices = for_each_point(r, "indices", 1, SHEAF_INT32);
+    int64_t kept;
+    TRY(sheaf_points_thin(r->ctx, points(r, "points"), &options, indices, &kept));
+    give(r, "indices", indices, kept, 1, SHEAF_INT32);
+    return SHEAF_OK;
+}
+
+static sheaf_status outliers(run *r) {
+    sheaf_outlier_options options =
+        SHEAF_OUTLIER(.k = (int64_t)number(r, "k"), .std = number(r, "std"), .memory = r->memory);
+    TRY(build(r));
+    return sheaf_search_outliers(r->ctx, r->tree, &options,
+                                 for_each_point(r, "outliers", 1, SHEAF_UINT8), NULL);
+}
+
+static sheaf_status distance(run *r) {
+    sheaf_distance_options options =
+        SHEAF_DISTANCE(.queries = points(r, "queries"), .memory = r->memory);
+    double *distances = output(r, "distances", options.queries.count, 1, SHEAF_FLOAT64);
+    TRY(build(r));
+    return sheaf_search_distance(r->ctx, r->tree, &options, distances, NULL,
+                                 &(sheaf_distance_summary){0});
+}
+
+static sheaf_status features(run *r) {
+    TRY(build(r));
+    return sheaf_search_features(r->ctx, r->tree, &SHEAF_MOMENT(.radius = number(r, "r")),
+                                 for_each_point(r, "features", 4, SHEAF_FLOAT64), r->memory, NULL);
+}
+
 static sheaf_status visit(run *r) {
     sheaf_radius_options search = radius_options(r);
     particles data = {array(r, "masses").data, 1 / search.radius};
@@ -225,10 +261,15 @@ call *find_call(const char *name) {
         {"cluster", cluster},
         {"normals", normals},
         {"pair_counts", pair_counts},
+        {"thin", thin},
+        {"outliers", outliers},
+        {"distance", distance},
+        {"features", features},
         {"visit", visit},
         {"read", read_file},
 #ifdef SHEAF_WITH_CUDA
         {"cell_list_radius", cell_list_radius},
+        {"plain_thin", plain_thin},
 #endif
 #ifdef WITH_NANOFLANN
         {"nanoflann_radius", nanoflann_radius},

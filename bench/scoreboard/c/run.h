@@ -53,7 +53,7 @@ void *output(run *r, const char *name, int64_t count, int width, sheaf_type type
 
 /* A call does the whole job once. GPU work is on stream 0, and need not have finished. */
 typedef sheaf_status call(run *r);
-call graph_radius, cell_list_radius, nanoflann_radius, nanoflann_knn;
+call graph_radius, cell_list_radius, plain_thin, nanoflann_radius, nanoflann_knn;
 
 /* NULL if this build has none of that name. */
 call *find_call(const char *name);

@@ -8,11 +8,13 @@
 #include "io/records.h"
 
 enum { SHEAF_MAX_ELEMENTS = 64, SHEAF_MAX_PROPERTIES = 4096, SHEAF_NO_AXIS = -1 };
+enum { SHEAF_MAX_PROPERTY_NAME = 96 };
 
 typedef struct sheaf_property {
     sheaf_scalar value;
-    sheaf_scalar length; /* SHEAF_SCALAR_NONE unless the property is a list. */
-    int axis;            /* The coordinate that it is, or SHEAF_NO_AXIS. */
+    sheaf_scalar length;                /* SHEAF_SCALAR_NONE unless the property is a list. */
+    int axis;                           /* The coordinate that it is, or SHEAF_NO_AXIS. */
+    char name[SHEAF_MAX_PROPERTY_NAME]; /* Only in PLY. */
 } sheaf_property;
 
 typedef struct sheaf_element {
@@ -44,6 +46,9 @@ int sheaf_words_axis(const sheaf_words *words);
 
 /* Describes the element's rows, unless a list makes their size vary. */
 bool sheaf_element_layout(const sheaf_element *element, sheaf_layout *layout);
+
+/* Moves to the first word of the next line that is neither empty nor a comment. */
+sheaf_status sheaf_elements_start_row(sheaf_words *words);
 
 /* Each reads all the rows, into a cloud that has room for the vertices. */
 sheaf_status sheaf_elements_read_text(sheaf_words *words, const sheaf_schema *header,

@@ -49,8 +49,7 @@ static sheaf_status skip_list(sheaf_words *words, const sheaf_element *element) 
     return SHEAF_OK;
 }
 
-/* Moves to the first word of the next line that is neither empty nor a comment. */
-static sheaf_status start_row(sheaf_words *words) {
+sheaf_status sheaf_elements_start_row(sheaf_words *words) {
     for (;;) {
         SHEAF_TRY(sheaf_words_next_line(words));
         if (*words->word != '#' && !sheaf_words_is(words, "comment"))
@@ -61,7 +60,7 @@ static sheaf_status start_row(sheaf_words *words) {
 
 static sheaf_status read_row(reader *r, const sheaf_element *element, int64_t row) {
     sheaf_words *words = r->words;
-    SHEAF_TRY(start_row(words));
+    SHEAF_TRY(sheaf_elements_start_row(words));
     for (const sheaf_property *p = element->first; p < element->end; p++) {
         SHEAF_TRY(expect_value(words, element));
         if (p->length)
@@ -77,7 +76,7 @@ static sheaf_status read_row(reader *r, const sheaf_element *element, int64_t ro
 }
 
 static sheaf_status skip_row(sheaf_words *words, const sheaf_element *element, int64_t *values) {
-    SHEAF_TRY(start_row(words));
+    SHEAF_TRY(sheaf_elements_start_row(words));
     SHEAF_TRY(expect_value(words, element));
     uint64_t length = 0;
     bool list = element->first->length && sheaf_words_count(words, &length);
@@ -105,7 +104,7 @@ sheaf_status sheaf_elements_read_text(sheaf_words *words, const sheaf_schema *he
     /* Rows left over could mean vertices left out, unless the vertices were seen to end. */
     bool ended =
         vertex == header->elements && next_width && next_width != vertex->end - vertex->first;
-    SHEAF_TRY(start_row(words));
+    SHEAF_TRY(sheaf_elements_start_row(words));
     if (*words->word && !ended)
         return SHEAF_BAD_LINE(words, "'%.40s' follows the last row that the header declares",
                               words->word);

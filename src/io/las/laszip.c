@@ -26,6 +26,11 @@ sheaf_status sheaf_laszip_load(const sheaf_input *in, sheaf_laszip *laszip) {
     FIND(get_point_pointer);
     FIND(seek_point);
     FIND(read_point);
+    FIND(request_native_extension);
+    FIND(set_point_type_and_size);
+    FIND(open_writer);
+    FIND(write_point);
+    FIND(close_writer);
     return SHEAF_OK;
 }
 
@@ -59,4 +64,17 @@ sheaf_status sheaf_laszip_file_open(sheaf_laszip_file *file, const sheaf_input *
 void sheaf_laszip_file_close(sheaf_laszip_file *file) {
     if (file->copy)
         fclose(file->copy);
+}
+
+__attribute__((weak)) void __lsan_disable(void);
+__attribute__((weak)) void __lsan_enable(void);
+
+void sheaf_laszip_enter(void) {
+    if (__lsan_disable)
+        __lsan_disable();
+}
+
+void sheaf_laszip_leave(void) {
+    if (__lsan_enable)
+        __lsan_enable();
 }

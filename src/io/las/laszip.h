@@ -10,7 +10,20 @@ enum { AT_COMPRESSOR = 0, AT_CHUNK_SIZE = 12, AT_ITEM_COUNT = 32, AT_ITEMS = 34,
 enum { AT_ITEM_SIZE = 2, AT_ITEM_VERSION = 4 };
 
 /* For decompress_selective. x and y are always decoded. */
-enum { SHEAF_LASZIP_Z = 1 };
+enum { SHEAF_LASZIP_Z = 1, SHEAF_LASZIP_CLASS = 2 };
+
+/* laszip_point, on a little-endian machine, where its bit fields run from the lowest. */
+typedef struct sheaf_laszip_point {
+    uint8_t legacy[20]; /* The record of point format 0. */
+    uint8_t scan_angle[2];
+    uint8_t type_channel_flags; /* 2, 2 and 4 bits. */
+    uint8_t classification, returns, padding[7];
+    double time;
+    uint16_t colour[3], infrared;
+    uint8_t wave_packet[29];
+    int32_t extra_size;
+    uint8_t *extra;
+} sheaf_laszip_point;
 
 typedef struct sheaf_laszip {
     int32_t (*create)(void **reader);
@@ -22,6 +35,11 @@ typedef struct sheaf_laszip {
     int32_t (*get_point_pointer)(void *reader, void **point); /* It starts with int32 x, y, z. */
     int32_t (*seek_point)(void *reader, int64_t index);
     int32_t (*read_point)(void *reader);
+    int32_t (*request_native_extension)(void *writer, int request);
+    int32_t (*set_point_type_and_size)(void *writer, uint8_t format, uint16_t size);
+    int32_t (*open_writer)(void *writer, const char *path, int compress);
+    int32_t (*write_point)(void *writer);
+    int32_t (*close_writer)(void *writer);
 } sheaf_laszip;
 
 extern const sheaf_optional SHEAF_LASZIP;
@@ -45,5 +63,11 @@ typedef struct sheaf_laszip_file {
 sheaf_status sheaf_laszip_file_open(sheaf_laszip_file *file, const sheaf_input *in,
                                     uint64_t mislabelled);
 void sheaf_laszip_file_close(sheaf_laszip_file *file);
+
+/* LASzip 3.4 loses a few bytes with each coder of the point formats from 6 on, and each file that
+ * it refuses. That would fail every program that runs under LeakSanitizer, which ignores what is
+ * allocated between these two. */
+void sheaf_laszip_enter(void);
+void sheaf_laszip_leave(void);
 
 #endif

@@ -8,6 +8,7 @@
 #include "io/las/layout.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum { POINTWISE = 1, CHUNKED = 2, LAYERED = 3 };
 
@@ -116,6 +117,8 @@ typedef struct job {
     sheaf_laszip_file file;
     const sheaf_layout *layout;
     sheaf_cloud *cloud;
+    int format;
+    uint8_t *classes; /* Or NULL. */
     run runs[MOST_THREADS];
 } job;
 
@@ -133,6 +136,11 @@ static bool decode_points(const job *j, void *reader, const run *r) {
             sheaf_cloud_set(j->cloud, i - j->cloud->part.first, axis,
                             ((const int32_t *)point)[axis] * field->scale + field->shift);
         }
+        const sheaf_laszip_point *p = point;
+        if (j->classes)
+            j->classes[i] = j->format < FIRST_WIDE_FORMAT
+                                ? (uint8_t)sheaf_las_class(p->legacy, j->format)
+                                : p->classification;
         if (j->layout->marked)
             sheaf_apply_marker(j->layout, point, j->cloud, i - j->cloud->part.first);
     }
@@ -140,20 +148,14 @@ static bool decode_points(const job *j, void *reader, const run *r) {
     return r->end == j->cloud->part.total || !laszip->read_point(reader);
 }
 
-/* LASzip 3.4 loses a few bytes with each reader of the point formats from 6 on, and each file that
- * it refuses. That would fail every program that runs under LeakSanitizer. */
-__attribute__((weak)) void __lsan_disable(void);
-__attribute__((weak)) void __lsan_enable(void);
-
 static bool open_and_decode(const job *j, void *reader, const run *r) {
     int compressed = 0;
-    if (__lsan_disable)
-        __lsan_disable();
-    bool done = !j->laszip.decompress_selective(reader, SHEAF_LASZIP_Z) &&
-                !j->laszip.open_reader(reader, j->file.path, &compressed) &&
-                decode_points(j, reader, r);
-    if (__lsan_enable)
-        __lsan_enable();
+    sheaf_laszip_enter();
+    bool done =
+        !j->laszip.decompress_selective(reader,
+                                        SHEAF_LASZIP_Z | (j->classes ? SHEAF_LASZIP_CLASS : 0)) &&
+        !j->laszip.open_reader(reader, j->file.path, &compressed) && decode_points(j, reader, r);
+    sheaf_laszip_leave();
     return done;
 }
 
@@ -209,11 +211,13 @@ sheaf_status sheaf_read_laz(sheaf_input *in, const sheaf_laz *laz, sheaf_cloud *
                                   "points"));
     if (found.compressor != POINTWISE)
         SHEAF_TRY(count_chunks(in, laz, &found));
-    job j = {.layout = &laz->layout, .cloud = cloud};
+    job j = {.layout = &laz->layout, .cloud = cloud, .format = laz->format};
     SHEAF_TRY(sheaf_laszip_load(in, &j.laszip));
     SHEAF_TRY(sheaf_cloud_allocate(cloud, in, laz->count, SHEAF_AXES, SHEAF_FLOAT64));
     if (!cloud->points.count)
         return SHEAF_OK;
+    if (laz->classes && !(j.classes = *laz->classes = malloc(laz->count)))
+        return SHEAF_OUT_OF_MEMORY(in, laz->count);
     sheaf_status status = sheaf_laszip_file_open(&j.file, in, found.mislabelled);
     if (status == SHEAF_OK)
         status = decode(in, &j, found);

@@ -10,6 +10,9 @@ typedef struct sheaf_laz {
     uint64_t count;
     uint64_t records;    /* The number of variable-length records. */
     uint64_t start, end; /* The offsets between which the points lie, within the file. */
+    int format;
+    uint8_t *
+        *classes; /* If not NULL, gets an array with each point's class, for the caller to free. */
 } sheaf_laz;
 
 /* Starts at the first variable-length record. */

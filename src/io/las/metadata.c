@@ -95,3 +95,55 @@ sheaf_status sheaf_las_read_metadata(sheaf_input *in, const sheaf_cloud *cloud,
         return SHEAF_MALFORMED(in, "its coordinate system is geographic, " SHEAF_IN_DEGREES);
     return sheaf_input_need_at(in, 0, header_integer(&m, AT_HEADER_SIZE, 2), "the header");
 }
+
+sheaf_las_records sheaf_las_records_of(const uint8_t *header, bool extended) {
+    if (!extended)
+        return (sheaf_las_records){false, sheaf_load_bits(header + AT_HEADER_SIZE, 2, false),
+                                   sheaf_load_bits(header + AT_RECORD_COUNT, 4, false),
+                                   sheaf_load_bits(header + AT_POINTS_START, 4, false)};
+    return (sheaf_las_records){
+        true, sheaf_load_bits(header + AT_EXTENDED_START, 8, false),
+        header[AT_MINOR] >= 4 ? sheaf_load_bits(header + AT_EXTENDED_COUNT, 4, false) : 0,
+        INT64_MAX};
+}
+
+sheaf_status sheaf_las_walk(sheaf_input *in, sheaf_las_records *records, sheaf_las_visitor *visit,
+                            void *data) {
+    size_t size = records->extended ? EXTENDED_HEADER : RECORD_HEADER;
+    for (uint64_t i = 0; i < records->count; i++) {
+        sheaf_las_record r = {.extended = records->extended,
+                              .start = records->start,
+                              .content = records->start + size};
+        SHEAF_TRY(sheaf_input_need_at(in, r.start, size, "a variable-length record"));
+        memcpy(r.header, in->next, size);
+        r.length = sheaf_load_bits(r.header + AT_LENGTH, r.extended ? 8 : 2, false);
+        if (r.content > records->limit || r.length > records->limit - r.content)
+            return SHEAF_MALFORMED(in, "a variable-length record is longer than its place, so it "
+                                       "cannot be copied");
+        records->start = r.content + r.length;
+        SHEAF_TRY(visit(data, &r));
+    }
+    return SHEAF_OK;
+}
+
+const sheaf_scalar SHEAF_LAS_SCALARS[LAS_SCALARS] = {SHEAF_U8,  SHEAF_I8,  SHEAF_U16, SHEAF_I16,
+                                                     SHEAF_U32, SHEAF_I32, SHEAF_U64, SHEAF_I64,
+                                                     SHEAF_F32, SHEAF_F64};
+
+size_t sheaf_las_descriptor_bytes(const uint8_t *descriptor) {
+    size_t type = descriptor[AT_TYPE];
+    if (!type)
+        return descriptor[AT_OPTIONS];
+    return sheaf_scalar_size(SHEAF_LAS_SCALARS[(type - 1) % LAS_SCALARS]) *
+           ((type - 1) / LAS_SCALARS + 1);
+}
+
+size_t sheaf_las_described_bytes(const sheaf_las_descriptors *all) {
+    size_t bytes = 0;
+    for (size_t at = 0; at < all->length; at += DESCRIPTOR) {
+        if (at + DESCRIPTOR > all->length || all->bytes[at + AT_TYPE] > 3 * LAS_SCALARS)
+            return SIZE_MAX;
+        bytes += sheaf_las_descriptor_bytes(all->bytes + at);
+    }
+    return bytes;
+}

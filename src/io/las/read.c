@@ -1,5 +1,6 @@
 /* ASPRS LAS 1.0 to 1.5. Every point format starts with x, y and z as little-endian int32, and the
  * header gives a record's length, so extra bytes need no parsing. */
+#include "io/columns.h"
 #include "io/content.h"
 #include "io/formats.h"
 #include "io/las/layout.h"
@@ -7,6 +8,7 @@
 #include "io/las/metadata.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* Until the points are reached, the header is at in->next. */
 static uint64_t integer_at(const sheaf_input *in, size_t offset, size_t size) {
@@ -86,7 +88,19 @@ static uint64_t room_for_points(const sheaf_input *in, uint64_t start) {
     return end - start;
 }
 
-sheaf_status sheaf_read_las(sheaf_input *in, sheaf_cloud *cloud) {
+static sheaf_status read_classes(sheaf_input *in, uint64_t start, size_t size, int format,
+                                 int64_t count, uint8_t **classes) {
+    if (!(*classes = malloc((size_t)count + 1)))
+        return SHEAF_OUT_OF_MEMORY(in, count);
+    for (int64_t i = 0; i < count; i++) {
+        SHEAF_TRY(sheaf_input_need_at(in, start + (uint64_t)i * size, size, "the points"));
+        (*classes)[i] = (uint8_t)sheaf_las_class(in->next, format);
+    }
+    return SHEAF_OK;
+}
+
+/* If `classes` is not NULL, it may get an array of them, for the caller to free. */
+static sheaf_status read_points(sheaf_input *in, sheaf_cloud *cloud, uint8_t **classes) {
     if (!sheaf_content_starts(in, "LASF"))
         return sheaf_content_refuse(in, "LAS", sheaf_content_name(in));
     sheaf_layout layout;
@@ -100,14 +114,17 @@ sheaf_status sheaf_read_las(sheaf_input *in, sheaf_cloud *cloud) {
     SHEAF_TRY(sheaf_las_read_metadata(in, cloud, &layout));
     uint64_t room = room_for_points(in, start);
     bool compressed = in->next[AT_FORMAT] & COMPRESSED;
+    int format = in->next[AT_FORMAT] & ~COMPRESSED;
     SHEAF_NAME_FORMAT(cloud, "%s 1.%d, point format %d", compressed ? "LAZ" : "LAS",
-                      in->next[AT_MINOR], in->next[AT_FORMAT] & ~COMPRESSED);
+                      in->next[AT_MINOR], format);
     if (compressed) {
         sheaf_laz laz = {.layout = layout,
                          .count = count,
                          .records = integer_at(in, AT_RECORD_COUNT, 4),
                          .start = start,
-                         .end = start + room};
+                         .end = start + room,
+                         .format = format,
+                         .classes = classes};
         sheaf_input_skip(in, integer_at(in, AT_HEADER_SIZE, 2));
         return sheaf_read_laz(in, &laz, cloud);
     }
@@ -121,5 +138,53 @@ sheaf_status sheaf_read_las(sheaf_input *in, sheaf_cloud *cloud) {
 
     SHEAF_TRY(sheaf_cloud_allocate(cloud, in, count, SHEAF_AXES, SHEAF_FLOAT64));
     sheaf_input_skip(in, start);
-    return sheaf_read_records(in, &layout, cloud);
+    SHEAF_TRY(sheaf_read_records(in, &layout, cloud));
+    return classes ? read_classes(in, start, layout.size, format, (int64_t)count, classes)
+                   : SHEAF_OK;
+}
+
+static sheaf_status choose_axes(const sheaf_input *in, const sheaf_cloud *cloud,
+                                sheaf_columns *axes) {
+    static const char *const NAMES[SHEAF_AXES] = {" x ", " y ", " z "};
+    SHEAF_TRY(sheaf_columns_parse(in, cloud, axes));
+    for (int i = 0; i < axes->count; i++) {
+        for (int axis = 0; axis < SHEAF_AXES && axes->at[i] < 0; axis++)
+            if (sheaf_name_is(axes->names[i], NAMES[axis]))
+                axes->at[i] = axis;
+        if (axes->at[i] < 0 || axes->at[i] >= SHEAF_AXES)
+            return SHEAF_REFUSE(in, SHEAF_ERROR_ARGUMENT,
+                                "--columns: those of LAS and LAZ are x, y and z");
+    }
+    if (!axes->count)
+        *axes = (sheaf_columns){.count = SHEAF_AXES, .at = {0, 1, 2}};
+    return SHEAF_OK;
+}
+
+/* Packs the chosen axes of the chosen classes where all the points were. */
+static void select_points(sheaf_cloud *cloud, const sheaf_columns *axes, const uint8_t *classes) {
+    double *values = cloud->data, point[SHEAF_AXES];
+    int64_t kept = 0;
+    for (int64_t i = 0; i < cloud->points.count; i++) {
+        if (classes && !sheaf_wants_class(&cloud->options, classes[i]))
+            continue;
+        memcpy(point, values + i * SHEAF_AXES, sizeof point);
+        for (int axis = 0; axis < axes->count; axis++)
+            values[kept * axes->count + axis] = point[axes->at[axis]];
+        kept++;
+    }
+    cloud->part.total -= cloud->points.count - kept;
+    cloud->points.count = kept;
+    cloud->points.dims = axes->count;
+    cloud->points.stride = axes->count * (int64_t)sizeof *values;
+}
+
+sheaf_status sheaf_read_las(sheaf_input *in, sheaf_cloud *cloud) {
+    sheaf_columns axes;
+    SHEAF_TRY(choose_axes(in, cloud, &axes));
+    uint8_t *classes = NULL;
+    sheaf_status status = read_points(in, cloud, cloud->options.class_count ? &classes : NULL);
+    if (status == SHEAF_OK && (classes || cloud->options.columns))
+        select_points(cloud, &axes, classes);
+    free(classes);
+    return status;
 }

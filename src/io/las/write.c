@@ -1,233 +1,197 @@
-/* Points that did not come from LAS are written as LAS 1.4, point format 6. */
+/* What a new file and a copy share: the fields, the order of a file's parts, and the header's
+ * counts and bounds. */
 #include "io/las/write.h"
 
-#include "core/options.h"
-
-#include <inttypes.h>
+#include <errno.h>
 #include <stdlib.h>
-#include <time.h>
+#include <strings.h>
 
-enum { POINT_FORMAT = 6, POINT_SIZE = 30, AT_RETURNS = 14, AT_FLAGS = 15 };
-enum { WKT = 1 << 4, FIRST_OF_ONE = 0x11, WITHHELD = 1 << 2 };
+enum { UNDOCUMENTED = 0, LAS_INT32 = 6, LAS_INT64 = 8, LAS_DOUBLE = 10, LASZIP_ID = 22204 };
 
-/* The greatest step: in the cloud's unit, and as a share of the width of its middle half. */
-static const double MOST_STEP = 1e-3;
+/* The size of undocumented bytes takes the place of the options. laspy reads its bits from 8 up as
+ * options all the same, and fails. */
+enum { UNDOCUMENTED_PIECE = 7 };
 
-/* A coordinate is stored as an int32 that is multiplied by `scale` and added to `shift`. */
-typedef struct axis_grid {
-    double least, greatest, scale, shift;
-} axis_grid;
-
-/* Gives whether the point is finite. Axes that the cloud lacks are zero. */
-static bool load_point(sheaf_points points, int64_t index, double point[SHEAF_AXES]) {
-    bool single = points.type == SHEAF_FLOAT32;
-    int64_t step = points.axis_stride ? points.axis_stride : single ? 4 : 8;
-    const unsigned char *at = points.data;
-    at += index * (points.stride ? points.stride : points.dims * step);
-    for (int axis = 0; axis < SHEAF_AXES; axis++)
-        point[axis] = axis >= points.dims
-                          ? 0
-                          : sheaf_load(at + axis * step, single ? SHEAF_F32 : SHEAF_F64,
-                                       BYTE_ORDER == BIG_ENDIAN);
-    return isfinite(point[0]) && isfinite(point[1]) && isfinite(point[2]);
+sheaf_status sheaf_las_put_record(sheaf_las_writer *l, const char *user, int id,
+                                  const char *description, const void *content, size_t length) {
+    uint8_t header[RECORD_HEADER] = {0};
+    snprintf((char *)header + AT_USER, AT_ID - AT_USER, "%s", user);
+    sheaf_store_bits(header + AT_ID, 2, (uint64_t)id);
+    sheaf_store_bits(header + AT_LENGTH, 2, length);
+    snprintf((char *)header + RECORD_HEADER - LAS_NAME, LAS_NAME, "%s", description);
+    l->records++;
+    SHEAF_TRY(sheaf_writing_put(l->w, header, sizeof header));
+    return sheaf_writing_put(l->w, content, length);
 }
 
-typedef struct grid {
-    axis_grid axes[SHEAF_AXES];
-    int64_t finite;
-} grid;
-
-/* Each axis gets the finest power of ten whose steps span it, about a round number near its middle.
- */
-static grid fit_grid(sheaf_points points) {
-    grid g = {.finite = 0};
-    double point[SHEAF_AXES];
-    for (int64_t i = 0; i < points.count; i++) {
-        if (!load_point(points, i, point))
-            continue;
-        for (int axis = 0; axis < SHEAF_AXES; axis++) {
-            axis_grid *a = &g.axes[axis];
-            a->least = g.finite ? fmin(a->least, point[axis]) : point[axis];
-            a->greatest = g.finite ? fmax(a->greatest, point[axis]) : point[axis];
-        }
-        g.finite++;
-    }
-    for (axis_grid *a = g.axes; a < g.axes + SHEAF_AXES; a++) {
-        double half = a->greatest / 2 - a->least / 2, middle = a->least + half;
-        a->scale = half > 0 ? pow(10, fmax(ceil(log10(half / 2e9)), -300)) : MOST_STEP;
-        a->shift = half > 0 ? middle - remainder(middle, a->scale * 1e8) : middle;
-    }
-    return g;
-}
-
-static int by_value(const void *a, const void *b) {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-/* The medians of a sample, and the greatest distance between its quartiles. Stray points change
- * neither. */
-static double measure_middle(sheaf_points points, int64_t finite, double medians[SHEAF_AXES]) {
-    enum { MOST_SAMPLES = 512 };
-    double sample[SHEAF_AXES][MOST_SAMPLES], point[SHEAF_AXES], width = 0;
-    int64_t every = finite / MOST_SAMPLES + 1;
-    size_t count = 0;
-    for (int64_t i = 0, seen = 0; i < points.count; i++) {
-        if (!load_point(points, i, point) || seen++ % every)
-            continue;
-        for (int axis = 0; axis < SHEAF_AXES; axis++)
-            sample[axis][count] = point[axis];
-        count++;
-    }
-    for (int axis = 0; axis < SHEAF_AXES && count; axis++) {
-        qsort(sample[axis], count, sizeof(double), by_value);
-        medians[axis] = sample[axis][count / 2];
-        width = fmax(width, sample[axis][count - 1 - count / 4] - sample[axis][count / 4]);
-    }
-    return width;
-}
-
-static sheaf_status check_steps(sheaf_points points, const grid *g, sheaf_error *error) {
-    double medians[SHEAF_AXES] = {0}, point[SHEAF_AXES];
-    double width = measure_middle(points, g->finite, medians);
-    double most = width > 0 && width < 1 ? MOST_STEP * width : MOST_STEP;
-    for (int axis = 0; axis < SHEAF_AXES; axis++) {
-        axis_grid a = g->axes[axis];
-        if (a.least == a.greatest || a.scale <= most)
-            continue;
-        double stray = medians[axis] - a.least > a.greatest - medians[axis] ? a.least : a.greatest;
-        int64_t index = 0;
-        while (!load_point(points, index, point) || point[axis] != stray)
-            index++;
-        return SHEAF_FAIL(error, SHEAF_ERROR_LIMIT,
-                          "point %" PRId64 " (counting from 0) has %c = %.9g, so far from the rest "
-                          "that LAS would round every %c to a multiple of %g, where the limit is "
-                          "%.3g: remove the point, or save in another format",
-                          index, 'x' + axis, stray, 'x' + axis, a.scale, most);
-    }
+sheaf_status sheaf_las_store_position(sheaf_las_writer *l, size_t at, size_t size) {
+    off_t position = ftello(l->w->file);
+    if (position < 0)
+        return sheaf_writing_failure(l->w);
+    if (size < sizeof position && position > UINT32_MAX)
+        return SHEAF_FAIL(l->w->error, SHEAF_ERROR_LIMIT,
+                          "the variable-length records leave no room for another");
+    sheaf_store_bits(l->header + at, size, (uint64_t)position);
     return SHEAF_OK;
 }
 
-static int32_t step_of(axis_grid a, double value) {
-    return (int32_t)lround((value - a.shift) / a.scale);
+static sheaf_status refuse_fields(const sheaf_las_writer *l, const char *cause) {
+    return l->w->copies ? SHEAF_REFUSE(&l->w->first->in, SHEAF_ERROR_FORMAT, "%s", cause)
+                        : SHEAF_FAIL(l->w->error, SHEAF_ERROR_LIMIT, "%s", cause);
 }
 
-static void store_real(uint8_t *bytes, int index, double value) {
-    uint64_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    sheaf_las_store(bytes + index * sizeof bits, sizeof bits, bits);
+static bool is_taken(const sheaf_las_descriptors *all, const char *name) {
+    for (size_t at = 0; at < all->length; at += DESCRIPTOR)
+        if (strncasecmp((const char *)all->bytes + at + AT_NAME, name, LAS_NAME) == 0)
+            return true;
+    return false;
 }
 
-/* LAS has no NaN. Such points lie one step outside the least corner, where no other does. */
-static int32_t marker_step(axis_grid a) {
-    return step_of(a, a.least) - 1;
-}
-
-static sheaf_status write_header(const sheaf_las_writer *w, const grid *g) {
-    uint8_t header[HEADER_1_4] = {'L', 'A', 'S', 'F', [AT_MAJOR] = 1, [AT_MINOR] = 4};
-    uint8_t marker[MARKER_RECORD];
-    uint64_t count = (uint64_t)w->options.points.count;
-    bool marked = (uint64_t)g->finite < count;
-    struct tm today = {0};
-    gmtime_r(&(time_t){time(NULL)}, &today);
-    sheaf_las_store(header + AT_ENCODING, 2, WKT);
-    memcpy(header + AT_SYSTEM, "OTHER", sizeof "OTHER");
-    sheaf_las_sign(header);
-    sheaf_las_store(header + AT_DAY, 2, (uint64_t)today.tm_yday + 1);
-    sheaf_las_store(header + AT_YEAR, 2, (uint64_t)today.tm_year + 1900);
-    sheaf_las_store(header + AT_HEADER_SIZE, 2, sizeof header);
-    sheaf_las_store(header + AT_POINTS_START, 4,
-                    sizeof header + RECORD_HEADER + w->length +
-                        (marked ? RECORD_HEADER + sizeof marker : 0));
-    sheaf_las_store(header + AT_RECORD_COUNT, 4, 1 + marked);
-    header[AT_FORMAT] = POINT_FORMAT;
-    sheaf_las_store(header + AT_POINT_SIZE, 2, POINT_SIZE + w->added);
-    for (int axis = 0; axis < SHEAF_AXES; axis++) {
-        axis_grid a = g->axes[axis];
-        int32_t least = marked ? marker_step(a) : step_of(a, a.least);
-        store_real(header + AT_SCALES, axis, a.scale);
-        store_real(header + AT_SHIFTS, axis, a.shift);
-        store_real(header + AT_BOUNDS, 2 * axis, step_of(a, a.greatest) * a.scale + a.shift);
-        store_real(header + AT_BOUNDS, 2 * axis + 1, least * a.scale + a.shift);
-        sheaf_las_store(marker + GRID_BYTES + 4 * axis, 4, (uint32_t)least);
-    }
-    memcpy(marker, header + AT_SCALES, GRID_BYTES);
-    sheaf_las_store(header + AT_COUNT, 8, count);
-    sheaf_las_store(header + AT_RETURN_COUNTS, 8, count);
-    SHEAF_TRY(sheaf_las_put(w, header, sizeof header));
-    if (marked)
-        SHEAF_TRY(sheaf_las_put_record(w, MARKER_USER, MARKER_ID, "Points that are not finite",
-                                       marker, sizeof marker));
-    return sheaf_las_put_descriptors(w);
-}
-
-/* To other programs, a point that is not finite is withheld. */
-static sheaf_status write_point(const sheaf_las_writer *w, const grid *g, int64_t index) {
-    double point[SHEAF_AXES];
-    bool finite = load_point(w->options.points, index, point);
-    uint8_t record[POINT_SIZE] = {[AT_RETURNS] = FIRST_OF_ONE, [AT_FLAGS] = finite ? 0 : WITHHELD};
-    for (int axis = 0; axis < SHEAF_AXES; axis++) {
-        int32_t step = finite ? step_of(g->axes[axis], point[axis]) : marker_step(g->axes[axis]);
-        sheaf_las_store(record + 4 * axis, 4, (uint32_t)step);
-    }
-    return sheaf_las_put_point(w, index, record, sizeof record);
-}
-
-static sheaf_status write_points(sheaf_las_writer *w) {
-    grid g = fit_grid(w->options.points);
-    SHEAF_TRY(check_steps(w->options.points, &g, w->error));
-    SHEAF_TRY(sheaf_las_describe(w, 0));
-    SHEAF_TRY(write_header(w, &g));
-    for (int64_t i = 0; i < w->options.points.count; i++)
-        SHEAF_TRY(write_point(w, &g, i));
+/* An attribute of the source keeps its name, and a new one with the same name gets a number. */
+static sheaf_status add_descriptor(sheaf_las_writer *l, const char *stem, int type,
+                                   size_t options) {
+    sheaf_las_descriptors *all = &l->descriptors;
+    if (all->length + DESCRIPTOR > sizeof all->bytes)
+        return refuse_fields(l, "there are more extra attributes than LAS can describe");
+    char name[LAS_NAME] = {0};
+    snprintf(name, sizeof name, "%.*s", SHEAF_MAX_FIELD_NAME, stem);
+    for (unsigned short number = 2; is_taken(all, name); number++)
+        snprintf(name, sizeof name, "%.25s_%hu", stem, number);
+    uint8_t *descriptor = memset(all->bytes + all->length, 0, DESCRIPTOR);
+    descriptor[AT_TYPE] = (uint8_t)type;
+    descriptor[AT_OPTIONS] = (uint8_t)options;
+    memcpy(descriptor + AT_NAME, name, sizeof name);
+    all->length += DESCRIPTOR;
     return SHEAF_OK;
 }
 
-static sheaf_status check_points(sheaf_points points, sheaf_error *error) {
-    if (points.count < 0 || (points.count && !points.data) || points.dims < 1 ||
-        points.dims > SHEAF_AXES || points.memory == SHEAF_MEMORY_DEVICE ||
-        (points.type != SHEAF_FLOAT32 && points.type != SHEAF_FLOAT64))
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                          "LAS takes float32 or float64 points of 1 to 3 dimensions, on the host");
-    return SHEAF_OK;
-}
-
-static sheaf_status check_fields(const sheaf_las_options *options, sheaf_error *error) {
-    if (options->field_count < 0 || (options->field_count && !options->fields))
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "fields is NULL, or field_count negative");
+static sheaf_status describe_fields(sheaf_las_writer *l) {
+    const sheaf_write_options *options = &l->w->options;
+    size_t left = l->own_size - sheaf_las_point_size(l->format);
+    left -= sheaf_las_described_bytes(&l->descriptors);
+    for (size_t size; left; left -= size) {
+        size = left < UNDOCUMENTED_PIECE ? left : UNDOCUMENTED_PIECE;
+        SHEAF_TRY(add_descriptor(l, "undocumented", UNDOCUMENTED, size));
+    }
+    l->size = l->own_size;
     for (int32_t i = 0; i < options->field_count; i++) {
-        const sheaf_las_field *f = &options->fields[i];
-        if (!f->name || !*f->name || strlen(f->name) > SHEAF_MAX_LAS_NAME ||
-            (!f->values && options->points.count) ||
-            (f->type != SHEAF_INT32 && f->type != SHEAF_INT64 && f->type != SHEAF_FLOAT64))
-            return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                              "field %d needs a name of 1 to %d bytes, and int32, int64 or float64 "
-                              "values",
-                              i, SHEAF_MAX_LAS_NAME);
+        const sheaf_write_field *f = &options->fields[i];
+        int type = f->type == SHEAF_FLOAT64 ? LAS_DOUBLE
+                   : f->type == SHEAF_INT32 ? LAS_INT32
+                                            : LAS_INT64;
+        SHEAF_TRY(add_descriptor(l, f->name, type, 0));
+        l->size += sheaf_field_size(f);
     }
+    if (l->size > sizeof l->record)
+        return refuse_fields(l, "the points have no room for more attributes");
     return SHEAF_OK;
 }
 
-sheaf_status sheaf_las_check(sheaf_points points, sheaf_error *error) {
-    SHEAF_TRY(check_points(points, error));
-    grid g = fit_grid(points);
-    return check_steps(points, &g, error);
+static bool compresses(const sheaf_las_writer *l) {
+    return l->w->options.format == SHEAF_FILE_LAZ;
 }
 
-sheaf_status sheaf_las_write(FILE *file, const sheaf_las_options *options, sheaf_error *error) {
-    sheaf_las_options given;
-    SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, "sheaf_las_options", error));
-    SHEAF_TRY(check_points(given.points, error));
-    SHEAF_TRY(check_fields(&given, error));
-    if (!file)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "file is NULL");
-    sheaf_las_writer *w = calloc(1, sizeof *w);
-    if (!w)
-        return SHEAF_FAIL(error, SHEAF_ERROR_MEMORY, "out of memory for %zu bytes", sizeof *w);
-    w->file = file;
-    w->error = error;
-    w->options = given;
-    sheaf_status status = given.source ? sheaf_las_copy(w) : write_points(w);
-    free(w);
+sheaf_status sheaf_las_put_point(sheaf_las_writer *l, int64_t point) {
+    uint8_t *at = l->record + l->own_size;
+    for (int32_t i = 0; i < l->w->options.field_count; i++) {
+        const sheaf_write_field *f = &l->w->options.fields[i];
+        size_t bytes = sheaf_field_size(f);
+        sheaf_store_bits(
+            at, bytes,
+            sheaf_load_bits(sheaf_field_value(f, point), bytes, BYTE_ORDER == BIG_ENDIAN));
+        at += bytes;
+    }
+    for (size_t axis = 0; axis < SHEAF_AXES; axis++) {
+        int32_t step = (int32_t)sheaf_load_bits(l->record + 4 * axis, 4, false);
+        l->least[axis] = l->count && l->least[axis] < step ? l->least[axis] : step;
+        l->greatest[axis] = l->count && l->greatest[axis] > step ? l->greatest[axis] : step;
+    }
+    l->count++;
+    l->returns[l->record[AT_RETURNS] & (l->format < FIRST_WIDE_FORMAT ? 0x07 : 0x0F)]++;
+    return compresses(l) ? sheaf_laz_write(&l->laz, l->format, l->record)
+                         : sheaf_writing_put(l->w, l->record, l->size);
+}
+
+static void store_counts_and_bounds(sheaf_las_writer *l) {
+    uint8_t *header = l->header;
+    bool has_wide = header[AT_MINOR] >= 4, has_legacy = !has_wide || l->format < FIRST_WIDE_FORMAT;
+    for (size_t n = 0; n <= RETURNS; n++) {
+        uint64_t count = n ? l->returns[n] : l->count;
+        if (n <= LEGACY_RETURNS)
+            sheaf_store_bits(header + AT_LEGACY_COUNT + 4 * n, 4, has_legacy ? count : 0);
+        if (has_wide)
+            sheaf_store_bits(header + AT_COUNT + 8 * n, 8, count);
+    }
+    for (size_t axis = 0; axis < SHEAF_AXES; axis++) {
+        double scale = sheaf_load(header + AT_SCALES + 8 * axis, SHEAF_F64, false);
+        double shift = sheaf_load(header + AT_SHIFTS + 8 * axis, SHEAF_F64, false);
+        double one = l->least[axis] * scale + shift, other = l->greatest[axis] * scale + shift;
+        sheaf_store(header + AT_BOUNDS + 16 * axis, SHEAF_F64, fmax(one, other));
+        sheaf_store(header + AT_BOUNDS + 16 * axis + 8, SHEAF_F64, fmin(one, other));
+    }
+}
+
+static sheaf_status rewrite_header(sheaf_las_writer *l) {
+    strncpy((char *)l->header + AT_SOFTWARE, "sheaf " SHEAF_VERSION, LAS_NAME);
+    sheaf_store_bits(l->header + AT_RECORD_COUNT, 4, l->records);
+    l->header[AT_FORMAT] = (uint8_t)(l->format | (compresses(l) ? LASZIP_BIT : 0));
+    sheaf_store_bits(l->header + AT_POINT_SIZE, 2, l->size);
+    if (fseeko(l->w->file, 0, SEEK_SET))
+        return sheaf_writing_failure(l->w);
+    return sheaf_writing_put(l->w, l->header, l->header_size);
+}
+
+/* The points start with the offset of their table of chunks, which moves with them. */
+static sheaf_status put_compressed(const sheaf_las_writer *l) {
+    const sheaf_laz_writer *laz = &l->laz;
+    uint8_t table[sizeof(uint64_t)];
+    sheaf_store_bits(table, sizeof table,
+                     laz->table + sheaf_load_bits(l->header + AT_POINTS_START, 4, false));
+    SHEAF_TRY(sheaf_writing_put(l->w, table, sizeof table));
+    return sheaf_writing_put(l->w, laz->points + sizeof table, laz->points_size - sizeof table);
+}
+
+sheaf_status sheaf_las_put_file(sheaf_las_writer *l, const sheaf_las_content *content) {
+    const sheaf_writing *w = l->w;
+    SHEAF_TRY(describe_fields(l));
+    if (compresses(l))
+        SHEAF_TRY(sheaf_laz_begin(&l->laz, l->format, l->size, w->error));
+    if (!w->file)
+        return SHEAF_OK;
+    /* LASzip's record comes before the points, but is known only after them. */
+    if (compresses(l)) {
+        SHEAF_TRY(sheaf_writing_each(w, content->put_point, content->data));
+        SHEAF_TRY(sheaf_laz_finish(&l->laz));
+    }
+    SHEAF_TRY(sheaf_writing_put(w, l->header, l->header_size));
+    SHEAF_TRY(content->put_records(content->data));
+    if (l->descriptors.length)
+        SHEAF_TRY(sheaf_las_put_record(l, SPEC_USER, EXTRA_BYTES_ID, "Extra Bytes",
+                                       l->descriptors.bytes, l->descriptors.length));
+    if (compresses(l))
+        SHEAF_TRY(sheaf_las_put_record(l, LASZIP_USER, LASZIP_ID, "LASzip", l->laz.coding,
+                                       l->laz.coding_size));
+    if (content->put_padding)
+        SHEAF_TRY(content->put_padding(content->data));
+    SHEAF_TRY(sheaf_las_store_position(l, AT_POINTS_START, 4));
+    SHEAF_TRY(compresses(l) ? put_compressed(l)
+                            : sheaf_writing_each(w, content->put_point, content->data));
+    if (content->put_ending)
+        SHEAF_TRY(content->put_ending(content->data));
+    if (!content->counted)
+        store_counts_and_bounds(l);
+    return rewrite_header(l);
+}
+
+sheaf_status sheaf_write_las(const sheaf_writing *w) {
+    sheaf_las_writer *l = calloc(1, sizeof *l);
+    if (!l)
+        return SHEAF_FAIL(w->error, SHEAF_ERROR_MEMORY, "out of memory for %zu bytes", sizeof *l);
+    l->w = w;
+    sheaf_status status = w->copies ? sheaf_las_write_copy(l) : sheaf_las_write_new(l);
+    int cause = errno;
+    sheaf_laz_discard(&l->laz);
+    free(l);
+    errno = cause;
     return status;
 }

@@ -1,208 +1,126 @@
-/* A LAS or LAZ source is copied, byte for byte but for what the new fields change: its version,
- * coordinate system, attributes and waveforms all stay. The header is written again at the end,
- * when the new offsets are known. */
-#include "io/las/laz_records.h"
+/* LAS and LAZ sources are copied, byte for byte but for what the new fields and the choice of
+ * points change: the version, coordinate system, attributes and waveforms all stay. Tiles go under
+ * the header of the first. */
 #include "io/las/write.h"
 
-#include <stdlib.h>
+enum { INTERNAL_WAVEFORMS = 1 << 1, SPATIAL_INDEX_ID = 30 };
 
-enum { INTERNAL_WAVEFORMS = 1 << 1 };
+typedef struct copy {
+    sheaf_las_writer *l;
+    sheaf_cursor *first;
+    bool whole; /* Every point of one file is kept. */
+    uint64_t records_end, waveforms_start, extended_kept;
+} copy;
 
-typedef struct source {
-    sheaf_las_writer *writer;
-    sheaf_input in;
-    sheaf_laz_reader laz;
-    uint8_t header[UINT16_MAX], point[UINT16_MAX];
-    size_t header_size, point_size;
-    int format;
-    uint64_t points_start, waveforms_start, mislabelled;
-} source;
-
-/* Variable-length records, one after another. */
-typedef struct record_run {
-    bool extended;
-    uint64_t start, count, limit; /* They must end by `limit`. */
-    uint64_t end, kept;           /* Set by a walk. */
-} record_run;
-
-static sheaf_status malformed(const source *s, const char *cause) {
-    return SHEAF_MALFORMED(&s->in, "%s, so it cannot be copied", cause);
+static uint64_t waveforms_start(const uint8_t *header) {
+    bool inside = header[AT_MINOR] >= 3 && header[AT_ENCODING] & INTERNAL_WAVEFORMS;
+    return inside ? sheaf_load_bits(header + AT_WAVEFORMS_START, 8, false) : 0;
 }
 
-/* Makes the bytes readable at s->in.next. */
-static sheaf_status reach(source *s, uint64_t at, size_t count) {
-    return sheaf_input_need_at(&s->in, at, count, "a part that is to be copied");
+/* How many of the first file's steps a tile's origin lies from its own. */
+static double steps_apart(const sheaf_cursor *first, const sheaf_cursor *tile, size_t axis) {
+    double apart = tile->attributes[axis].shift - first->attributes[axis].shift;
+    return apart == 0 ? 0 : apart / first->attributes[axis].scale;
 }
 
-static sheaf_status read_at(source *s, uint64_t at, void *bytes, size_t count) {
-    SHEAF_TRY(reach(s, at, count));
-    memcpy(bytes, s->in.next, count);
+sheaf_status sheaf_las_check_tile(const sheaf_cursor *first, const sheaf_cursor *tile) {
+    const char *cause = NULL;
+    for (size_t axis = 0; axis < SHEAF_AXES; axis++)
+        if (tile->attributes[axis].scale != first->attributes[axis].scale ||
+            !(fabs(remainder(steps_apart(first, tile, axis), 1)) < 1e-3))
+            cause = "its scale and offset would round its points differently from the first tile's";
+    if (sheaf_las_parts(tile->las.format) & HAS_WAVE)
+        cause = "its points refer to waveforms of its own";
+    if (tile->las.marked)
+        cause = "it has points that are not finite";
+    if (cause)
+        return SHEAF_MALFORMED(
+            &tile->in, "%s, so it cannot join others in LAS: save in another format", cause);
     return SHEAF_OK;
 }
 
-static sheaf_status copy_bytes(source *s, uint64_t at, uint64_t end) {
+static sheaf_status put_point(void *data, const sheaf_cursor *source, int64_t point) {
+    const copy *c = data;
+    memcpy(c->l->record, source->record, source->size);
+    for (size_t axis = 0; axis < SHEAF_AXES; axis++) {
+        double steps = steps_apart(c->first, source, axis);
+        uint8_t *at = c->l->record + 4 * axis;
+        if (steps != 0 &&
+            !sheaf_store(at, SHEAF_I32, sheaf_load(at, SHEAF_I32, false) + round(steps)))
+            return SHEAF_REFUSE(&source->in, SHEAF_ERROR_LIMIT,
+                                "it lies too far from the first tile for one LAS to hold both");
+    }
+    return sheaf_las_put_point(c->l, point);
+}
+
+static sheaf_status copy_bytes(const copy *c, uint64_t at, uint64_t end) {
     for (size_t count; at < end; at += count) {
         count = end - at < SHEAF_INPUT_BUFFER ? end - at : SHEAF_INPUT_BUFFER;
-        SHEAF_TRY(reach(s, at, count));
-        SHEAF_TRY(sheaf_las_put(s->writer, s->in.next, count));
+        SHEAF_TRY(sheaf_input_need_at(&c->first->in, at, count, "a part that is to be copied"));
+        SHEAF_TRY(sheaf_writing_put(c->l->w, c->first->in.next, count));
     }
     return SHEAF_OK;
 }
 
-/* Puts the output's length so far in the header. */
-static sheaf_status store_position(source *s, size_t at, size_t size) {
-    off_t position = ftello(s->writer->file);
-    if (position < 0)
-        return sheaf_las_failure(s->writer);
-    if (size < sizeof position && position > UINT32_MAX)
-        return malformed(s, "its variable-length records leave no room for another");
-    sheaf_las_store(s->header + at, size, (uint64_t)position);
-    return SHEAF_OK;
+/* These are written anew, or say where points lie in the source, and would mislead a reader. */
+static bool is_left_out(const copy *c, const uint8_t *record) {
+    return sheaf_las_is(record, SPEC_USER, EXTRA_BYTES_ID) ||
+           sheaf_las_is_from(record, LASZIP_USER) || sheaf_las_is_from(record, "copc") ||
+           (!c->whole && sheaf_las_is(record, "LAStools", SPATIAL_INDEX_ID));
 }
 
-static bool is_extra_bytes(const uint8_t *record) {
-    return sheaf_las_is_from(record, SPEC_USER) &&
-           sheaf_load_bits(record + AT_ID, 2, false) == EXTRA_BYTES_ID;
-}
-
-/* These locate compressed chunks, and would mislead a reader of the plain file. */
-static bool is_about_chunks(const uint8_t *record) {
-    return sheaf_las_is_from(record, LASZIP_USER) || sheaf_las_is_from(record, "copc");
-}
-
-static sheaf_status take_descriptors(source *s, uint64_t at, uint64_t length) {
-    sheaf_las_writer *w = s->writer;
-    if (length > sizeof w->descriptors - w->length)
-        return malformed(s, "it describes too many extra attributes");
-    SHEAF_TRY(read_at(s, at, w->descriptors + w->length, length));
-    w->length += length;
-    return SHEAF_OK;
-}
-
-/* The first walk gathers the descriptors, and the second copies the other records. */
-static sheaf_status walk(source *s, record_run *run, bool copying) {
-    size_t header_size = run->extended ? EXTENDED_HEADER : RECORD_HEADER;
-    run->end = run->start;
-    run->kept = 0;
-    for (uint64_t i = 0; i < run->count; i++) {
-        uint8_t record[EXTENDED_HEADER];
-        uint64_t at = run->end, content = at + header_size;
-        SHEAF_TRY(read_at(s, at, record, header_size));
-        uint64_t length = sheaf_load_bits(record + AT_LENGTH, run->extended ? 8 : 2, false);
-        if (content > run->limit || length > run->limit - content)
-            return malformed(s, "a variable-length record is longer than its place");
-        run->end = content + length;
-        if (is_extra_bytes(record) && !copying)
-            SHEAF_TRY(take_descriptors(s, content, length));
-        if (sheaf_las_is_from(record, LASZIP_USER) && !run->extended) {
-            SHEAF_TRY(reach(s, content, length));
-            s->mislabelled = sheaf_laszip_find_mislabelled(&s->in, length);
-        }
-        if (is_extra_bytes(record) || is_about_chunks(record) || !copying)
-            continue;
-        if (run->extended && at == s->waveforms_start) {
-            SHEAF_TRY(store_position(s, AT_WAVEFORMS_START, 8));
-            s->waveforms_start = 0;
-        }
-        SHEAF_TRY(copy_bytes(s, at, run->end));
-        run->kept++;
+static sheaf_status copy_record(void *data, const sheaf_las_record *r) {
+    copy *c = data;
+    if (is_left_out(c, r->header))
+        return SHEAF_OK;
+    if (r->extended && r->start == c->waveforms_start) {
+        SHEAF_TRY(sheaf_las_store_position(c->l, AT_WAVEFORMS_START, 8));
+        c->waveforms_start = 0;
     }
+    ++*(r->extended ? &c->extended_kept : &c->l->records);
+    return copy_bytes(c, r->start, r->content + r->length);
+}
+
+static sheaf_status put_records(void *data) {
+    copy *c = data;
+    sheaf_las_records records = sheaf_las_records_of(c->first->las.header, false);
+    SHEAF_TRY(sheaf_las_walk(&c->first->in, &records, copy_record, c));
+    c->records_end = records.start;
     return SHEAF_OK;
 }
 
-static sheaf_status read_header(source *s) {
-    uint8_t *header = s->header;
-    SHEAF_TRY(read_at(s, 0, header, HEADER_1_0));
-    s->header_size = sheaf_load_bits(header + AT_HEADER_SIZE, 2, false);
-    SHEAF_TRY(read_at(s, 0, header, s->header_size));
-    s->format = header[AT_FORMAT] & ~COMPRESSED;
-    s->point_size = sheaf_load_bits(header + AT_POINT_SIZE, 2, false);
-    s->points_start = sheaf_load_bits(header + AT_POINTS_START, 4, false);
-    if (header[AT_MINOR] >= 3 && header[AT_ENCODING] & INTERNAL_WAVEFORMS)
-        s->waveforms_start = sheaf_load_bits(header + AT_WAVEFORMS_START, 8, false);
-
-    /* The reader has checked all this, in the file as it was then. */
-    uint64_t count = sheaf_load_bits(header + AT_LEGACY_COUNT, 4, false);
-    if (!count && header[AT_MINOR] >= 4)
-        count = sheaf_load_bits(header + AT_COUNT, 8, false);
-    if (memcmp(header, "LASF", 4) != 0 || count != (uint64_t)s->writer->options.points.count ||
-        s->format >= POINT_FORMATS || s->point_size < sheaf_las_point_size(s->format))
-        return malformed(s, "it does not hold the points that were read from it");
-    return SHEAF_OK;
+/* LAS 1.0 has a signature there. */
+static sheaf_status put_padding(void *data) {
+    const copy *c = data;
+    return copy_bytes(c, c->records_end, c->first->las.points_start);
 }
 
-static sheaf_status copy_points(source *s, bool compressed) {
-    if (compressed)
-        SHEAF_TRY(sheaf_laz_open(&s->laz, &s->in, s->mislabelled));
-    for (int64_t i = 0; i < s->writer->options.points.count; i++) {
-        SHEAF_TRY(compressed
-                      ? sheaf_laz_read(&s->laz, s->format, s->point, s->point_size)
-                      : read_at(s, s->points_start + i * s->point_size, s->point, s->point_size));
-        SHEAF_TRY(sheaf_las_put_point(s->writer, i, s->point, s->point_size));
-    }
-    return SHEAF_OK;
-}
-
-static sheaf_status copy_extended_records(source *s, record_run *extended) {
-    if (extended->count) {
-        SHEAF_TRY(store_position(s, AT_EXTENDED_START, 8));
-        SHEAF_TRY(walk(s, extended, true));
-        sheaf_las_store(s->header + AT_EXTENDED_COUNT, 4, extended->kept);
-        if (!extended->kept)
-            sheaf_las_store(s->header + AT_EXTENDED_START, 8, 0);
+static sheaf_status put_extended_records(void *data) {
+    copy *c = data;
+    sheaf_las_records records = sheaf_las_records_of(c->first->las.header, true);
+    if (records.count) {
+        SHEAF_TRY(sheaf_las_store_position(c->l, AT_EXTENDED_START, 8));
+        SHEAF_TRY(sheaf_las_walk(&c->first->in, &records, copy_record, c));
+        sheaf_store_bits(c->l->header + AT_EXTENDED_COUNT, 4, c->extended_kept);
+        if (!c->extended_kept)
+            sheaf_store_bits(c->l->header + AT_EXTENDED_START, 8, 0);
     }
     /* In LAS 1.3 the waveforms are an extended record that no count includes. */
-    record_run waveforms = {true, s->waveforms_start, s->waveforms_start != 0, INT64_MAX, 0, 0};
-    return walk(s, &waveforms, true);
+    records = (sheaf_las_records){true, c->waveforms_start, c->waveforms_start != 0, INT64_MAX};
+    return sheaf_las_walk(&c->first->in, &records, copy_record, c);
 }
 
-static sheaf_status rewrite_header(source *s, uint64_t records) {
-    sheaf_las_sign(s->header);
-    sheaf_las_store(s->header + AT_RECORD_COUNT, 4, records);
-    s->header[AT_FORMAT] = (uint8_t)s->format;
-    sheaf_las_store(s->header + AT_POINT_SIZE, 2, s->point_size + s->writer->added);
-    if (fseeko(s->writer->file, 0, SEEK_SET))
-        return sheaf_las_failure(s->writer);
-    return sheaf_las_put(s->writer, s->header, s->header_size);
-}
-
-static sheaf_status copy(source *s) {
-    SHEAF_TRY(read_header(s));
-    const uint8_t *header = s->header;
-    record_run records = {.start = s->header_size,
-                          .count = sheaf_load_bits(header + AT_RECORD_COUNT, 4, false),
-                          .limit = s->points_start};
-    record_run extended = {
-        .extended = true,
-        .start = sheaf_load_bits(header + AT_EXTENDED_START, 8, false),
-        .count = header[AT_MINOR] >= 4 ? sheaf_load_bits(header + AT_EXTENDED_COUNT, 4, false) : 0,
-        .limit = INT64_MAX};
-    SHEAF_TRY(walk(s, &records, false));
-    SHEAF_TRY(walk(s, &extended, false));
-    SHEAF_TRY(sheaf_las_describe(s->writer, s->point_size - sheaf_las_point_size(s->format)));
-    if (s->point_size + s->writer->added > UINT16_MAX)
-        return malformed(s, "its points have no room for more attributes");
-
-    SHEAF_TRY(sheaf_las_put(s->writer, header, s->header_size));
-    SHEAF_TRY(walk(s, &records, true));
-    SHEAF_TRY(sheaf_las_put_descriptors(s->writer));
-    SHEAF_TRY(copy_bytes(s, records.end, s->points_start)); /* LAS 1.0 has a signature here. */
-    SHEAF_TRY(store_position(s, AT_POINTS_START, 4));
-    SHEAF_TRY(copy_points(s, header[AT_FORMAT] & COMPRESSED));
-    SHEAF_TRY(copy_extended_records(s, &extended));
-    return rewrite_header(s, records.kept + 1);
-}
-
-sheaf_status sheaf_las_copy(sheaf_las_writer *w) {
-    source *s = calloc(1, sizeof *s);
-    if (!s)
-        return SHEAF_FAIL(w->error, SHEAF_ERROR_MEMORY, "out of memory for %zu bytes", sizeof *s);
-    s->writer = w;
-    sheaf_status status = sheaf_input_open(&s->in, w->options.source, w->error);
-    if (status == SHEAF_OK)
-        status = copy(s);
-    sheaf_laz_close(&s->laz);
-    sheaf_input_close(&s->in);
-    free(s);
-    return status;
+sheaf_status sheaf_las_write_copy(sheaf_las_writer *l) {
+    const sheaf_writing *w = l->w;
+    copy c = {.l = l,
+              .first = w->first,
+              .whole = !w->options.keep && !w->reading.class_count && w->options.source_count == 1,
+              .waveforms_start = waveforms_start(w->first->las.header)};
+    l->header_size = c.first->las.header_size;
+    memcpy(l->header, c.first->las.header, l->header_size);
+    l->format = c.first->las.format;
+    l->own_size = c.first->size;
+    l->descriptors = c.first->las.descriptors;
+    return sheaf_las_put_file(l, &(sheaf_las_content){&c, put_point, put_records, put_padding,
+                                                      put_extended_records, c.whole});
 }

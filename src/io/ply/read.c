@@ -1,11 +1,11 @@
 /* Stanford PLY: a text header that declares elements and their properties. The points are the x, y
  * and z of the element "vertex". */
 #include "io/content.h"
-#include "io/elements/elements.h"
 #include "io/formats.h"
+#include "io/ply/ply.h"
 
 /* The format's own names, their sized synonyms, and the 64-bit integers that some writers add. */
-static const sheaf_scalar_name TYPES[] = {
+const sheaf_scalar_name SHEAF_PLY_TYPES[] = {
     {"char", SHEAF_I8},   {"int8", SHEAF_I8},     {"uchar", SHEAF_U8},      {"uint8", SHEAF_U8},
     {"short", SHEAF_I16}, {"int16", SHEAF_I16},   {"ushort", SHEAF_U16},    {"uint16", SHEAF_U16},
     {"int", SHEAF_I32},   {"int32", SHEAF_I32},   {"uint", SHEAF_U32},      {"uint32", SHEAF_U32},
@@ -61,7 +61,7 @@ static sheaf_status read_element(sheaf_words *words, sheaf_schema *header) {
 
 /* Takes the current word as a type, and moves to the next. */
 static sheaf_status take_type(sheaf_words *words, sheaf_scalar *scalar) {
-    *scalar = sheaf_scalar_find(TYPES, words->word);
+    *scalar = sheaf_scalar_find(SHEAF_PLY_TYPES, words->word);
     if (!*scalar)
         return SHEAF_BAD_LINE(words, "'%.40s' is not a PLY type", words->word);
     return sheaf_words_expect(words, "the property's name");
@@ -95,6 +95,8 @@ static sheaf_status read_property(sheaf_words *words, sheaf_schema *header) {
         SHEAF_TRY(take_type(words, &property->length));
     }
     SHEAF_TRY(take_type(words, &property->value));
+    snprintf(property->name, sizeof property->name, "%.*s", (int)sizeof property->name - 1,
+             words->word);
     return element == header->vertex ? name_axis(words, header, property) : SHEAF_OK;
 }
 
@@ -107,7 +109,7 @@ static sheaf_status check_header(const sheaf_input *in, const sheaf_schema *head
     return SHEAF_OK;
 }
 
-static sheaf_status read_header(sheaf_words *words, sheaf_schema *header, sheaf_cloud *cloud) {
+sheaf_status sheaf_ply_read_header(sheaf_words *words, sheaf_schema *header, sheaf_cloud *cloud) {
     sheaf_input *in = words->in;
     SHEAF_TRY(read_signature(words));
     SHEAF_TRY(sheaf_words_skip_rest(words));
@@ -143,5 +145,5 @@ static sheaf_status read_header(sheaf_words *words, sheaf_schema *header, sheaf_
 }
 
 sheaf_status sheaf_read_ply(sheaf_input *in, sheaf_cloud *cloud) {
-    return sheaf_elements_read(in, read_header, cloud);
+    return sheaf_elements_read(in, sheaf_ply_read_header, cloud);
 }

@@ -1,8 +1,6 @@
 /* A name on each line, from the list's own folder unless it is absolute. Lines may end as on any
  * system. Blank lines, comments, and blanks or quotes around a name are passed over. */
-#include "mpi/tiles.h"
-
-#include "mpi/ranks.h"
+#include "tiles.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -50,8 +48,8 @@ static int compare_paths(const void *a, const void *b) {
 }
 
 /* Its points would all be doubled, and nothing else would show it. A name that leads nowhere is
- * left to the rank that reads it. */
-static outcome check_repeats(const char *path, const tile_list *list) {
+ * left to its reader. */
+outcome tile_list_check_repeats(const char *path, const tile_list *list) {
     size_t count = 0, at = 1;
     char **sorted = malloc((size_t)list->count * sizeof *sorted);
     if (!sorted)
@@ -83,16 +81,13 @@ static outcome add_names(const char *path, char *text, size_t bytes, tile_list *
         if (*line != '#')
             TRY(add_name(path, line, list));
     }
-    if (!list->count)
-        return REFUSE("%s", "names no files");
-    /* One rank is enough, and all of them would swamp a shared file system. */
-    return world.rank ? DONE : check_repeats(path, list);
+    return list->count ? DONE : REFUSE("%s", "names no files");
 }
 
 outcome tile_list_read(const char *path, tile_list *list) {
     struct stat status;
     if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-        return REFUSE("%s", "the list must be a regular file, so that every rank can read it");
+        return REFUSE("%s", "the list must be a regular file");
     FILE *file = fopen(path, "re");
     if (!file)
         return REFUSE("cannot open: %s", strerror(errno));
