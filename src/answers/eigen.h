@@ -7,7 +7,7 @@
 #ifndef SHEAF_ANSWERS_EIGEN_H
 #define SHEAF_ANSWERS_EIGEN_H
 
-#include "core/shared.h"
+#include "search/shape/ball.h"
 
 #include <float.h>
 #include <math.h>
@@ -132,9 +132,10 @@ SHEAF_SHARED sheaf_eigen eigen_in_space(sheaf_symmetric m) {
 /* Values are least first and never negative. Rows past `dims` are zero, and are left out. */
 SHEAF_SHARED sheaf_eigen sheaf_eigen_of(sheaf_symmetric m, int dims) {
     /* The trace is the greatest, unless the whole matrix is the rounding error of a zero one. */
+    double negative = -sheaf_lesser(m.xx, sheaf_lesser(m.yy, m.zz));
+    double across = sheaf_greater(fabs(m.xy), sheaf_greater(fabs(m.xz), fabs(m.yz)));
     double size =
-        fmax(fmax(m.xx + m.yy + m.zz, DBL_MIN),
-             fmax(fmax(-m.xx, fmax(-m.yy, -m.zz)), fmax(fabs(m.xy), fmax(fabs(m.xz), fabs(m.yz)))));
+        sheaf_greater(m.xx + m.yy + m.zz, sheaf_greater(sheaf_greater(negative, across), DBL_MIN));
     sheaf_eigen e = {{m.xx < 0 ? 0 : m.xx, 0, 0}, {1, 0, 0}};
     if (dims == 1)
         return e;

@@ -125,7 +125,8 @@ static int64_t begin_nearest(const void *data, const sheaf_scope *scope, int32_t
     return d->counted.lengths ? sheaf_greatest(d->counted.lengths[id], 1) : d->counted.width;
 }
 
-static void end_nearest(const void *data, const sheaf_seeker *s) {
+/* Inlining lets the sums be compiled for positions in open space. */
+static __attribute__((flatten)) void end_nearest(const void *data, const sheaf_seeker *s) {
     const describing *job = ((const describing_nearest *)data)->job;
     neighbour_list list = {(int32_t)s->held, NULL, s->list.positions, s->list.images};
     describe_list(s->walk->scope, job, &s->query, &list);

@@ -31,8 +31,6 @@ SHEAF_INLINE sheaf_image read_neighbour(const sheaf_scope *scope, const describi
 SHEAF_INLINE double scale_of_list(const sheaf_scope *scope, const describing *job,
                                   const neighbour_list *list) {
     enum { MOST = 1000 };
-    if (!job->tree.wide && !list->vectors && !list->images)
-        return 1; /* Differences of float32 square within range. */
     neighbourhood n = no_neighbours();
     double longest = DBL_MIN;
     for (; n.count < list->count; n.count++) {
@@ -45,14 +43,26 @@ SHEAF_INLINE double scale_of_list(const sheaf_scope *scope, const describing *jo
     return ldexp(1.0, (int)sheaf_greatest(sheaf_least(-ilogb(longest), MOST), -MOST));
 }
 
-SHEAF_INLINE void describe_list(const sheaf_scope *scope, const describing *job,
-                                const sheaf_query *query, const neighbour_list *list) {
-    const double zeros[3] = {0, 0, 0}, scale = scale_of_list(scope, job, list);
+SHEAF_INLINE neighbourhood sum_list(const sheaf_scope *scope, const describing *job,
+                                    const neighbour_list *list, double scale) {
     neighbourhood n = no_neighbours();
     for (int32_t i = 0; i < list->count; i++) {
         double point[3];
         sheaf_image image = read_neighbour(scope, job, list, i, point);
         add_point(scale, &n, point, image.move);
+    }
+    return n;
+}
+
+/* Only sums that come near the ends of float64's range are taken again with a scale. */
+SHEAF_INLINE void describe_list(const sheaf_scope *scope, const describing *job,
+                                const sheaf_query *query, const neighbour_list *list) {
+    const double zeros[3] = {0, 0, 0};
+    neighbourhood n = sum_list(scope, job, list, 1);
+    double scale = 1, trace = n.sums.products.xx + n.sums.products.yy + n.sums.products.zz;
+    if (!(trace > 0x1p-400 && trace < 0x1p400)) {
+        scale = scale_of_list(scope, job, list);
+        n = sum_list(scope, job, list, scale);
     }
     put_moments(scope, job, query, &n, list->vectors ? zeros : query->at, 1 / scale);
 }

@@ -4,7 +4,7 @@
  * Vectors have the set's own width and take C's operators. A mask has a bit for each lane. Each
  * set supplies what operators cannot say:
  *
- *   sheaf_floats_min, _max, sheaf_doubles_min, _max   for operands that are not NaN
+ *   sheaf_floats_min, _max, sheaf_doubles_min, _max   the second operand, if either is NaN
  *   sheaf_floats_clamp                                the nearest value from -limit to limit
  *   sheaf_floats_fma                                  a * b + c, fused or not
  *   sheaf_floats_at_most, sheaf_doubles_at_most       the mask of a <= b
@@ -118,6 +118,15 @@ SHEAF_STEP int sheaf_pack_words(void *to, const void *from, int count, uint32_t 
         packed += __builtin_popcountll(lanes);
     }
     return packed;
+}
+
+/* The same for float64, and never exactly. */
+SHEAF_STEP void sheaf_pack_wide(double *to, const double *from, int count, uint32_t mask) {
+    for (int i = 0; i < count; i += SHEAF_DOUBLES) {
+        uint32_t lanes = mask >> i & sheaf_first_lanes(SHEAF_DOUBLES);
+        sheaf_pack_doubles(to, sheaf_doubles_load(from + i), lanes);
+        to += __builtin_popcount(lanes);
+    }
 }
 
 #endif

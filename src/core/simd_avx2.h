@@ -43,6 +43,13 @@ SHEAF_STEP uint32_t sheaf_doubles_at_most(sheaf_doubles a, sheaf_doubles b) {
 }
 
 SHEAF_STEP sheaf_words sheaf_swap_lanes(sheaf_words vector, int apart) {
+    /* With a constant `apart`, these take a fraction of the time of the general permutation. */
+    if (apart == 1)
+        return (sheaf_words)_mm256_shuffle_epi32((__m256i)vector, 0xb1);
+    if (apart == 2)
+        return (sheaf_words)_mm256_shuffle_epi32((__m256i)vector, 0x4e);
+    if (apart == 4)
+        return (sheaf_words)_mm256_permute2x128_si256((__m256i)vector, (__m256i)vector, 1);
     return (sheaf_words)_mm256_permutevar8x32_epi32((__m256i)vector,
                                                     (__m256i)(sheaf_words_from(0) ^ apart));
 }
@@ -87,9 +94,25 @@ SHEAF_STEP void sheaf_pack(void *to, sheaf_words vector, uint32_t mask) {
 }
 
 SHEAF_STEP void sheaf_pack_doubles(double *to, sheaf_doubles vector, uint32_t mask) {
-    /* Each bit becomes two, for the two words of its lane. */
-    uint32_t spread = (mask | mask << 2) & 0x33;
-    sheaf_pack(to, (sheaf_words)vector, ((spread | spread << 1) & 0x55) * 3);
+    /* For each mask, the two words of each of its set lanes. */
+    static const sheaf_words orders[16] = {{0},
+                                           {0, 1},
+                                           {2, 3},
+                                           {0, 1, 2, 3},
+                                           {4, 5},
+                                           {0, 1, 4, 5},
+                                           {2, 3, 4, 5},
+                                           {0, 1, 2, 3, 4, 5},
+                                           {6, 7},
+                                           {0, 1, 6, 7},
+                                           {2, 3, 6, 7},
+                                           {0, 1, 2, 3, 6, 7},
+                                           {4, 5, 6, 7},
+                                           {0, 1, 4, 5, 6, 7},
+                                           {2, 3, 4, 5, 6, 7},
+                                           {0, 1, 2, 3, 4, 5, 6, 7}};
+    sheaf_words_store(
+        to, (sheaf_words)_mm256_permutevar8x32_epi32((__m256i)vector, (__m256i)orders[mask]));
 }
 
 SHEAF_STEP void sheaf_pack_exactly(void *to, sheaf_words vector, uint32_t mask) {

@@ -173,9 +173,13 @@ SHEAF_STEP comparison compare(const void *reals, int64_t first, int64_t end, dou
     return (comparison){~from & live, through & live};
 }
 
-/* Packs the masked ones of sixteen values. A float64 moves as two words. */
+/* Packs the masked ones of sixteen values. To be exact, a float64 moves as two words. */
 SHEAF_STEP void pack_reals(void *to, int64_t at, const void *from, int64_t first, uint32_t mask,
                            bool exactly, bool wide) {
+    if (wide && !exactly) {
+        sheaf_pack_wide((double *)to + at, (const double *)from + first, SHEAF_WIDTH, mask);
+        return;
+    }
     sheaf_pack_words((char *)to + (size_t)at * sheaf_real_size(wide),
                      real_address(from, first, wide), wide ? 2 * SHEAF_WIDTH : SHEAF_WIDTH,
                      wide ? (uint32_t)sheaf_spread2(mask) * 3 : mask, exactly);

@@ -25,15 +25,6 @@ SHEAF_STEP sheaf_candidates candidates_from(const sheaf_candidates *list, int64_
                               list->images ? list->images + first : NULL};
 }
 
-/* Packs the masked ones of sixteen squares, and may overwrite sixteen. */
-SHEAF_STEP void pack_squares(double *to, const double *squares, uint32_t mask) {
-    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_DOUBLES) {
-        uint32_t lanes = mask >> i & sheaf_first_lanes(SHEAF_DOUBLES);
-        sheaf_pack_doubles(to, sheaf_doubles_load(squares + i), lanes);
-        to += __builtin_popcount(lanes);
-    }
-}
-
 /* Keys that rise with some squares, all but for rounding. No two are equal, since their bits below
  * `numbers` count up from `first`. They leave the top two bits clear. */
 SHEAF_STEP sheaf_words keys_of(const double *squares, double base, int first, int numbers) {
@@ -63,10 +54,8 @@ SHEAF_STEP void rank_keys(const int32_t keys[RANKED], int count, int32_t ranks[R
         sheaf_words high = sheaf_words_load(keys + i + SHEAF_FLOATS);
         sheaf_words below_low = {0}, below_high = {0};
         for (const int32_t *k = keys; k < keys + count; k += STEP) {
-            below_low -= ((k[0] - low) >> 31) + ((k[1] - low) >> 31) + ((k[2] - low) >> 31) +
-                         ((k[3] - low) >> 31);
-            below_high -= ((k[0] - high) >> 31) + ((k[1] - high) >> 31) + ((k[2] - high) >> 31) +
-                          ((k[3] - high) >> 31);
+            below_low -= (k[0] < low) + (k[1] < low) + (k[2] < low) + (k[3] < low);
+            below_high -= (k[0] < high) + (k[1] < high) + (k[2] < high) + (k[3] < high);
         }
         sheaf_words_store(ranks + i, below_low);
         sheaf_words_store(ranks + i + SHEAF_FLOATS, below_high);
@@ -105,7 +94,7 @@ SHEAF_LOOP void sort_block(const sheaf_scope *scope, sheaf_candidates list, int 
 
 SHEAF_STEP int64_t pack_candidates(const sheaf_candidates *to, int64_t at,
                                    const sheaf_candidates *from, int64_t first, uint32_t mask) {
-    pack_squares(to->squares + at, from->squares + first, mask);
+    sheaf_pack_wide(to->squares + at, from->squares + first, SHEAF_WIDTH, mask);
     if (to->images)
         sheaf_pack_words(to->images + at, from->images + first, SHEAF_WIDTH, mask, false);
     return at +

@@ -8,7 +8,7 @@
 #define SHEAF_SEARCH_NEAREST_DESCENT_LOOPS_H
 
 #include "search/nearest/bound.h"
-#include "search/nearest/candidate_loops.h"
+#include "search/nearest/packet_loops.h"
 #include "search/walk/traversal_loops.h"
 
 /* A constant `plain` specialises the steps for a scope with one cloud in open space, the usual
@@ -20,6 +20,7 @@ typedef struct descent {
     double radius_limit; /* No match has a greater square. */
     double limit;        /* Nor has any that is still wanted. */
     int64_t full;        /* With this many candidates, the bound is tightened. */
+    bool guessing;       /* While the bound is the guess, the order of the boxes does not matter. */
 } descent;
 
 /* A node on the path from the top, with its boxes that are yet to be entered. */
@@ -42,24 +43,8 @@ SHEAF_LOOP void tighten(descent *d) {
     if (s->list.squares[last] <= s->query.bound.d2)
         set_bound(d, s->list.squares[last], s->walk->tree.ids[s->list.positions[last]]);
     s->held = s->wanted;
+    d->guessing = false;
     d->full = sheaf_most_candidates(s->wanted);
-}
-
-/* The least of some squares, or one that is nearly so. Taking `base` off keeps apart those of a
- * distant query. */
-SHEAF_STEP int least_lane(const double squares[SHEAF_WIDTH], double base, uint32_t lanes) {
-    enum { NORMAL = 1 << 23, LEFT_OUT = 1 << 29 }; /* Keys are compared as normal floats. */
-    sheaf_floats least = sheaf_floats_all(INFINITY);
-    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_FLOATS) {
-        sheaf_words keys = keys_of(squares + i, base, 0, SHEAF_WIDTH);
-        keys = (keys >> 1 & -SHEAF_WIDTH) + sheaf_words_from(NORMAL + i) +
-               ((((int32_t)lanes & 1 << sheaf_words_from(i)) == 0) & LEFT_OUT);
-        least = i ? sheaf_floats_min(least, (sheaf_floats)keys) : (sheaf_floats)keys;
-    }
-#pragma GCC unroll 4
-    for (int apart = SHEAF_FLOATS / 2; apart; apart /= 2)
-        least = sheaf_floats_min(least, (sheaf_floats)sheaf_swap_lanes((sheaf_words)least, apart));
-    return ((sheaf_words)least)[0] % SHEAF_WIDTH;
 }
 
 SHEAF_STEP measuring measuring_from(const descent *d, const void *stored, double *sizes) {
@@ -74,18 +59,10 @@ SHEAF_STEP void measure_leaf_points(const descent *d, int32_t leaf, double *squa
         measure_sizes(measuring_from(d, stored, squares), TO_POINTS);
         return;
     }
-    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_DOUBLES) {
-        sheaf_doubles v[3];
-        for (int a = 0; a < 3; a++) {
-            v[a] = leaf_coordinates(stored, a * SHEAF_WIDTH + i, wide) - d->seeker->query.at[a];
-            if (!plain)
-                v[a] += d->pass.image.move[a];
-        }
-        sheaf_words_store(squares + i, (sheaf_words)((v[0] * v[0] + v[1] * v[1]) + v[2] * v[2]));
-    }
+    squares_to_points(stored, wide, d->seeker->query.at, plain ? NULL : d->pass.image.move,
+                      squares);
 }
 
-/* See sheaf_nearest_square. */
 SHEAF_STEP void open_boxes(const descent *d, int level, int32_t node, open_node *to, bool plain) {
     const sheaf_walk *walk = d->seeker->walk;
     const sheaf_sides *sides = sheaf_node_at(&walk->tree, level, node);
@@ -96,21 +73,8 @@ SHEAF_STEP void open_boxes(const descent *d, int level, int32_t node, open_node 
         measure_sizes(measuring_from(d, sides, to->nearest), TO_NEAREST);
         return;
     }
-    for (int i = 0; i < SHEAF_WIDTH; i += SHEAF_DOUBLES) {
-        sheaf_doubles gap[3];
-        for (int a = 0; a < 3; a++) {
-            double at = d->seeker->query.at[a];
-            sheaf_doubles above = sheaf_doubles_load(sides[a].lo + i) - at;
-            sheaf_doubles below = at - sheaf_doubles_load(sides[a].hi + i);
-            if (!plain) {
-                above += d->pass.image.move[a];
-                below -= d->pass.image.move[a];
-            }
-            gap[a] = sheaf_doubles_max(sheaf_doubles_max(above, below), sheaf_doubles_all(0));
-        }
-        sheaf_words_store(to->nearest + i,
-                          (sheaf_words)((gap[0] * gap[0] + gap[1] * gap[1]) + gap[2] * gap[2]));
-    }
+    const double *at = d->seeker->query.at;
+    squares_to_boxes(sides, at, at, plain ? NULL : d->pass.image.move, to->nearest);
 }
 
 /* Of the points of a leaf that are within the limit, those that match. It puts sizes in the place
@@ -169,7 +133,7 @@ SHEAF_STEP void test_leaf(descent *d, int32_t leaf, double base, bool plain) {
         }
         matched &= sizes_within(squares, d->limit, NULL);
     }
-    pack_squares(s->list.squares + s->held, squares, matched);
+    sheaf_pack_wide(s->list.squares + s->held, squares, SHEAF_WIDTH, matched);
     for (int i = 0; !plain && s->list.images && i < SHEAF_WIDTH; i++)
         s->list.images[s->held + i] = d->pass.image.code;
     s->held += pack_numbers(s->list.positions + s->held, leaf, matched);
@@ -215,7 +179,7 @@ SHEAF_LOOP int least_index_lane(const descent *d, int level, open_node *n) {
 /* Takes the next box to enter off a node, or returns -1. */
 SHEAF_STEP int next_box(const descent *d, int level, open_node *n, bool plain) {
     while ((n->open &= sizes_within(n->nearest, d->limit, NULL))) {
-        int lane = least_lane(n->nearest, n->base, n->open);
+        int lane = d->guessing ? __builtin_ctz(n->open) : least_lane(n->nearest, n->base, n->open);
         if (!(n->nearest[lane] < d->seeker->query.bound.d2) &&
             (lane = least_index_lane(d, level, n)) < 0)
             break;
@@ -243,6 +207,13 @@ SHEAF_STEP void descend_as(descent *d, int32_t start, bool plain) {
         test_leaf(d, start, 0, plain);
     while (level <= top) {
         open_node *n = &path[level];
+        if (plain && !level && d->guessing) {
+            n->open &= sizes_within(n->nearest, d->limit, NULL);
+            for (; n->open && d->guessing; n->open &= n->open - 1)
+                test_leaf(d, n->node * SHEAF_WIDTH + __builtin_ctz(n->open), 0, plain);
+            level += !n->open;
+            continue;
+        }
         int lane = next_box(d, level, n, plain);
         if (lane < 0) {
             level++;
@@ -294,17 +265,17 @@ SHEAF_STEP int32_t first_leaf(const descent *d) {
     return in_pass ? leaf : -1;
 }
 
-SHEAF_LOOP void seek_nearest(sheaf_seeker *s) {
+SHEAF_LOOP __attribute__((noinline)) void seek_alone(sheaf_seeker *s) {
     const sheaf_scope *scope = s->walk->scope;
     const int32_t position = s->query.position;
-    const bool plain = !scope->measure.general && !scope->cell.lattice.periodic &&
-                       !scope->tree.clouds && !sheaf_has_pair_rule(scope) && !scope->half;
+    const bool plain = s->plain;
     descent d = {s,
                  sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0),
                  scope->values ? sheaf_outer_limit(scope, scope->values[position]) : scope->ball.r2,
                  0,
                  0,
-                 0};
+                 0,
+                 false};
     d.radius_limit = scope->box_radii ? scope->ball.r2 : d.own_limit;
     s->held = 0;
     if (d.pass.first >= d.pass.end)
@@ -316,6 +287,7 @@ SHEAF_LOOP void seek_nearest(sheaf_seeker *s) {
         s->held = 0;
         set_bound(&d, guess, INT32_MAX);
         d.full = guess < INFINITY || s->wanted == 1 ? sheaf_most_candidates(s->wanted) : s->wanted;
+        d.guessing = guess < INFINITY;
         if (plain)
             descend_as(&d, start, true);
         else
@@ -336,6 +308,30 @@ SHEAF_LOOP void seek_nearest(sheaf_seeker *s) {
     s->last_square = whole ? s->list.squares[s->held - 1] : INFINITY;
     if (s->use->sort == SHEAF_SORT_INDEX)
         sort_by_index(s);
+}
+
+/* Whether the query's packet has left it one point of one leaf. */
+SHEAF_STEP bool take_from_packet(sheaf_seeker *s) {
+    const sheaf_layout *tree = &s->walk->tree;
+    const uint32_t position = (uint32_t)s->query.position, lane = position % SHEAF_WIDTH;
+    if (s->packet.leaf != (int32_t)(position / SHEAF_WIDTH))
+        walk_packet(s, (int32_t)(position / SHEAF_WIDTH));
+    const int32_t leaf = s->last_leaf = (int32_t)s->packet.leaves[lane];
+    if (!(s->packet.settled >> lane & 1))
+        return false;
+    _Alignas(64) double squares[SHEAF_WIDTH];
+    squares_to_points(sheaf_leaf_at(tree, leaf, tree->wide), tree->wide, s->query.at, NULL,
+                      squares);
+    const uint32_t close = sizes_within(squares, s->packet.limits[lane], NULL);
+    s->list.squares[0] = squares[__builtin_ctz(close)];
+    s->list.positions[0] = leaf * SHEAF_WIDTH + __builtin_ctz(close);
+    s->held = 1;
+    return !(close & (close - 1));
+}
+
+SHEAF_LOOP void seek_nearest(sheaf_seeker *s) {
+    if (!s->in_packets || !take_from_packet(s))
+        seek_alone(s);
 }
 
 #endif

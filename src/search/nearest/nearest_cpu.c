@@ -103,6 +103,11 @@ sheaf_status sheaf_seek_nearest_cpu(sheaf_context *ctx, const sheaf_search *sear
     seeking job = {.plan = sheaf_plan_search(ctx, search), .totals = totals};
     job.model = (sheaf_seeker){
         .walk = &job.plan.walk, .use = use, .last_leaf = -1, .follows = queries * SPARSE >= points};
+    job.model.plain = !scope->measure.general && !scope->cell.lattice.periodic &&
+                      !scope->tree.clouds && !sheaf_has_pair_rule(scope) && !scope->half;
+    job.model.in_packets = job.model.plain && k == 1 && use->sort && points && job.model.follows &&
+                           !scope->values && !scope->exclude_self;
+    job.model.packet = (sheaf_packet){.leaf = -1, .guess = INFINITY};
     job.model.growth = growth_for(&scope->measure, k);
     job.per_task = sheaf_least(
         sheaf_greatest(queries / ((int64_t)ctx->threads * TASKS_A_THREAD), LEAST_TASK / k + 1),

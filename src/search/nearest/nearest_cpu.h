@@ -25,6 +25,15 @@ static inline int64_t sheaf_most_candidates(int64_t wanted) {
 
 typedef struct sheaf_nearest_use sheaf_nearest_use;
 
+/* What the walk of a leaf of queries has found for each: see packet_loops.h. */
+typedef struct sheaf_packet {
+    int32_t leaf;
+    uint32_t settled;            /* The lanes whose nearest is surely in their leaf. */
+    int64_t leaves[SHEAF_WIDTH]; /* Or -1. */
+    double limits[SHEAF_WIDTH];  /* The squares that tie with the nearest. */
+    double guess;                /* A limit for the next leaf's. */
+} sheaf_packet;
+
 /* One task's search. It takes queries in tree order, so each tells something about the next. */
 typedef struct sheaf_seeker {
     const sheaf_walk *walk;
@@ -43,6 +52,10 @@ typedef struct sheaf_seeker {
     /* Of the query before: the leaf of its nearest or -1, and the square to its last. */
     int32_t last_leaf;
     double last_square;
+
+    bool plain; /* One cloud in open space, the usual measure, and no rule about pairs. */
+    bool in_packets;
+    sheaf_packet packet;
 } sheaf_seeker;
 
 /* Whether to give up, which it asks the caller after every so many tests. */
