@@ -1,6 +1,7 @@
 #include "rows/list.h"
 
 #include "search/direct/direct.h"
+#include "search/summary.h"
 
 static sheaf_status fill_listed(sheaf_context *ctx, const sheaf_list *list, sheaf_fill *fill) {
     if (SHEAF_ON_GPU(ctx->gpu))
@@ -117,6 +118,9 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
         list->source = sheaf_direct_source_gpu(&list->search);
         return SHEAF_OK;
     }
+    if (search->scope.half && !ctx->gpu)
+        SHEAF_TRY(sheaf_summarise(ctx, &search->scope.tree, NULL, SHEAF_FOLD_GREATEST,
+                                  &list->search.scope.last_ids));
     SHEAF_TRY(choose_tags(ctx, search, &list->tags));
     bool capped = options->cap && !question->nearest;
     if (capped &&

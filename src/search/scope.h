@@ -44,6 +44,7 @@ typedef struct sheaf_scope {
     sheaf_radius_table table;
     sheaf_points lower, upper; /* Of boxes. */
     const double *box_ids;     /* Summary: the least index, where queries have bounds. */
+    const double *last_ids;    /* Summary: the greatest index, for a half list on the CPU. */
     sheaf_cell cell;
     bool strict, exclude_self, half, nearest_image;
     /* Lets a leaf of the tree's own points skip the later leaves. Each pair is still met once or
@@ -52,7 +53,7 @@ typedef struct sheaf_scope {
     sheaf_measure measure;
 } sheaf_scope;
 
-/* Whether being near is not enough, so that no node can be taken whole. */
+/* Whether being near is not enough, so that a node cannot be taken whole for that alone. */
 SHEAF_SHARED bool sheaf_scope_filters(const sheaf_scope *scope) {
     return scope->half || scope->nearest_image;
 }

@@ -122,6 +122,40 @@ static void short_rows(void) {
             .k = 30}));
 }
 
+static void check_one_nearest(cloud points, cloud queries, double limit) {
+    check_matrices(
+        solved((problem){.points = points, .queries = queries, .radius = limit, .k = 1}));
+}
+
+/* A CPU walks for these a leaf of queries at a time. */
+static void one_nearest(int64_t count) {
+    for (shape kind = UNIFORM; kind < SHAPES; kind++) {
+        int dims = draw(3) ? 3 : 1 + (int)draw(2);
+        check_one_nearest(
+            cloud_of_shape(kind, count, dims, draw(2) ? SHEAF_FLOAT32 : SHEAF_FLOAT64),
+            cloud_of_shape(draw(3) ? kind : (shape)draw(SHAPES), count / 2 + 1, dims,
+                           SHEAF_FLOAT64),
+            draw(3) ? INFINITY : 0.05);
+    }
+    const double sizes[] = {1e200, 1e154, 1e-160, 1e-200}; /* Squares overflow or underflow. */
+    for (int i = 0; i < COUNT_OF(sizes); i++)
+        check_one_nearest(cloud_of_size(sizes[i], count, SHEAF_FLOAT64),
+                          cloud_of_size(sizes[i], count / 4, SHEAF_FLOAT64), INFINITY);
+}
+
+/* Each query is between two points, whose squares are 1 and the next float64. Both roots are 1, so
+ * the index decides, whether or not the two are in one leaf. */
+static void one_nearest_of_two(int64_t count) {
+    cloud points = cloud_of_zeros(count + 1, 2, SHEAF_FLOAT32);
+    cloud queries = cloud_of_zeros(count, 2, SHEAF_FLOAT32);
+    for (int64_t i = 0; i <= count; i++)
+        cloud_set(&points, i, (double[3]){2 * (double)i, i % 2 ? 0x1p-26 : 0});
+    for (int64_t i = 0; i < count; i++)
+        cloud_set(&queries, i, (double[3]){2 * (double)i + 1});
+    cloud_shuffle(&points);
+    check_one_nearest(points, queries, INFINITY);
+}
+
 static void refusals(const target *on) {
     problem p = problem_unsolved(cloud_of_shape(UNIFORM, 10, 3, SHEAF_FLOAT32), 1);
     int32_t indices[30];
@@ -164,6 +198,10 @@ void test_nearest(void) {
             check_matrices(problem_drawn(BY_NEAREST, draw(draw(4) ? (small ? 200 : 500) : 40)));
     if (test_begin(SMALL, "nearest: too few points and non-finite queries give padded rows"))
         short_rows();
+    if (test_begin(SMALL, "nearest: one for each point of another cloud, of every shape and scale"))
+        one_nearest(small ? 300 : 5000);
+    if (test_begin(SMALL, "nearest: one of two whose squares differ and whose roots do not"))
+        one_nearest_of_two(small ? 300 : 3000);
     test_devices(SMALL, "nearest: bad buffers and options are refused, with nothing written",
                  refusals);
 }

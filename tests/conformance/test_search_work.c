@@ -56,8 +56,8 @@ static double usual_radius(int64_t count) {
     return cbrt(20 / (4.2 * (double)count));
 }
 
-/* totals.tests leaves out the choosing of the nearest. Instead, these clouds are so large that a
- * quadratic search would not end. */
+/* For rows, totals.tests leaves out the choosing of the nearest. Instead, these clouds are so large
+ * that a quadratic search would not end. */
 static void check_nearest(const target *on, cloud points) {
     problem p = sampled((problem){.points = points, .k = NEAREST, .radius = INFINITY});
     tests_of(on, &p, (request){.exclude_self = true});
@@ -80,6 +80,67 @@ static void cap_on_whole_cloud(const target *on) {
     for (search_kind kind = BY_RADIUS; kind <= BY_TABLE; kind++)
         expect_cheap(on, with_radius(kind, uniform(many()), 2), ask, TESTS_A_QUERY);
     expect_cheap(on, (problem){.points = coincident(many())}, ask, TESTS_A_QUERY);
+}
+
+/* Half of the points are at the origin. */
+static problem with_heap(int64_t count) {
+    problem p = {.points = uniform(count), .radius = usual_radius(count)};
+    for (int64_t i = 0; i < count / 2; i++)
+        cloud_set(&p.points, i, (double[3]){0, 0, 0});
+    cloud_shuffle(&p.points);
+    return sampled(p);
+}
+
+static void half_of_heap(const target *on) {
+    problem p = with_heap(run.scale == FULL ? 80000 : many());
+    int64_t whole = tests_of(on, &p, (request){.cap = NEAREST});
+    int64_t half = tests_of(on, &p, (request){.cap = NEAREST, .half = true});
+    if (!on->gpu) /* A GPU tests each pair of a half list. */
+        EXPECT_AT_MOST(half, 2 * whole);
+    tests_of(on, &p, (request){.count_only = true, .half = true, .exclude_self = true});
+    problem_free(&p);
+}
+
+/* Only for moments does totals.tests count the choosing of the nearest, and only on a CPU. */
+static void expect_cheap_choice(const target *on, problem p) {
+    p = sampled(p);
+    trial t;
+    if (trial_open(&t, on, &p, NATIVE_INPUT) && trial_check(&t, NEAREST_FIRST)) {
+        sheaf_totals totals;
+        sheaf_moment_options options = SHEAF_MOMENT(.k = p.k, .queries = t.queries.view);
+        expect_ok(on->ctx, sheaf_search_moments(on->ctx, t.tree, &options,
+                                                &SHEAF_MOMENTS(.counts = NULL), &totals));
+        EXPECT_AT_MOST(totals.tests, TESTS_A_QUERY * p.queries.count);
+    }
+    trial_close(&t);
+    problem_free(&p);
+}
+
+static void nearest_from_afar(const target *on) {
+    for (int k = 1; k <= NEAREST; k *= NEAREST) {
+        problem p = {
+            .points = uniform(many()), .queries = uniform(many() / 8), .k = k, .radius = INFINITY};
+        for (int64_t i = 0; i < p.points.count; i++)
+            p.points.at[i][2] = 0;
+        for (int64_t i = 0; i < p.queries.count; i++)
+            p.queries.at[i][2] = 1000;
+        expect_cheap_choice(on, p);
+    }
+}
+
+static void nearest_in_heap(const target *on) {
+    for (int k = 1; k <= NEAREST; k *= NEAREST)
+        expect_cheap_choice(on, (problem){.points = coincident(many()),
+                                          .queries = uniform(many() / 8),
+                                          .k = k,
+                                          .radius = INFINITY});
+}
+
+static void one_query(const target *on) {
+    expect_cheap_choice(on, (problem){.points = uniform(10 * many()),
+                                      .queries = uniform(1),
+                                      .k = 20,
+                                      .radius = INFINITY});
 }
 
 static void giant_radius(const target *on) {
@@ -170,6 +231,13 @@ void test_search_work(void) {
     test_devices(FULL, "work: the nearest among flat, repeated and nested points",
                  nearest_of_awkward);
     test_devices(NORMAL, "work: a cap on rows that hold the whole cloud", cap_on_whole_cloud);
+    test_devices(SMALL, "work: a capped half list of a heap is at most twice a whole one",
+                 half_of_heap);
+    test_devices(SMALL, "work: the nearest in a flat cloud, from 1,000 widths above it",
+                 nearest_from_afar);
+    test_devices(SMALL, "work: the nearest in a heap, from around it", nearest_in_heap);
+    test_devices(NORMAL, "work: one query's nearest do not depend on the size of the tree",
+                 one_query);
     test_devices(NORMAL, "work: one giant radius does not slow the small ones", giant_radius);
     test_devices(NORMAL, "work: whole clouds are counted for each shape, and in a cell",
                  counts_of_whole_cloud);

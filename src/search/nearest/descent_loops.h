@@ -11,8 +11,7 @@
 #include "search/nearest/packet_loops.h"
 #include "search/walk/traversal_loops.h"
 
-/* A constant `plain` specialises the steps for a scope with one cloud in open space, the usual
- * measure, and no rule about pairs. */
+/* A constant `plain`, as in the seeker, specialises the steps. */
 typedef struct descent {
     sheaf_seeker *seeker;
     sheaf_pass pass;
@@ -147,7 +146,7 @@ SHEAF_LOOP bool may_hold(const descent *d, int32_t index, double nearest) {
     const sheaf_scope *scope = s->walk->scope;
     const sheaf_bound bound = s->query.bound;
     const double least_id = s->walk->tree.least_ids[index];
-    if (s->last_ids && s->last_ids[index] < s->query.id)
+    if (scope->last_ids && scope->last_ids[index] < s->query.id)
         return false;
     if (scope->box_radii &&
         nearest > sheaf_greater(d->own_limit, sheaf_outer_limit(scope, scope->box_radii[index])))
@@ -269,13 +268,10 @@ SHEAF_LOOP __attribute__((noinline)) void seek_alone(sheaf_seeker *s) {
     const sheaf_scope *scope = s->walk->scope;
     const int32_t position = s->query.position;
     const bool plain = s->plain;
-    descent d = {s,
-                 sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0),
-                 scope->values ? sheaf_outer_limit(scope, scope->values[position]) : scope->ball.r2,
-                 0,
-                 0,
-                 0,
-                 false};
+    descent d = {.seeker = s,
+                 .pass = sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0),
+                 .own_limit = scope->values ? sheaf_outer_limit(scope, scope->values[position])
+                                            : scope->ball.r2};
     d.radius_limit = scope->box_radii ? scope->ball.r2 : d.own_limit;
     s->held = 0;
     if (d.pass.first >= d.pass.end)

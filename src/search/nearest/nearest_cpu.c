@@ -1,6 +1,5 @@
 #include "search/nearest/nearest_cpu.h"
 
-#include "search/summary.h"
 #include "search/walk/plan_cpu.h"
 #include "sheaf/kernel.h"
 
@@ -87,10 +86,24 @@ static int64_t longest_list(const sheaf_search *search, const sheaf_nearest_use 
     return sheaf_most_candidates(k);
 }
 
+/* How every task's seeker starts. */
+static sheaf_seeker first_seeker(const sheaf_walk *walk, const sheaf_nearest_use *use, int64_t k) {
+    enum { SPARSE = 16 }; /* With more points for each query, one says little about the next. */
+    const sheaf_scope *scope = walk->scope;
+    sheaf_seeker s = {
+        .walk = walk, .use = use, .last_leaf = -1, .packet = {.leaf = -1, .guess = INFINITY}};
+    s.follows = walk->queries.points * SPARSE >= walk->tree.points;
+    s.growth = growth_for(&scope->measure, k);
+    s.plain = !scope->measure.general && !scope->cell.lattice.periodic && !scope->tree.clouds &&
+              !sheaf_has_pair_rule(scope) && !scope->half;
+    s.in_packets = k == 1 && use->sort && s.plain && s.follows && walk->tree.points &&
+                   !scope->values && !scope->exclude_self;
+    return s;
+}
+
 sheaf_status sheaf_seek_nearest_cpu(sheaf_context *ctx, const sheaf_search *search,
                                     const sheaf_nearest_use *use, sheaf_totals *totals) {
     enum {
-        SPARSE = 16, /* With this many points for each query, one says little about the next. */
         TASKS_A_THREAD = 32,
         LEAST_TASK = 512, /* Neighbours. */
         MOST_TASK = 4096, /* Queries. */
@@ -101,14 +114,7 @@ sheaf_status sheaf_seek_nearest_cpu(sheaf_context *ctx, const sheaf_search *sear
     const int64_t k = search->question.options.cap;
     const int64_t points = scope->tree.finite, queries = scope->queries.finite;
     seeking job = {.plan = sheaf_plan_search(ctx, search), .totals = totals};
-    job.model = (sheaf_seeker){
-        .walk = &job.plan.walk, .use = use, .last_leaf = -1, .follows = queries * SPARSE >= points};
-    job.model.plain = !scope->measure.general && !scope->cell.lattice.periodic &&
-                      !scope->tree.clouds && !sheaf_has_pair_rule(scope) && !scope->half;
-    job.model.in_packets = job.model.plain && k == 1 && use->sort && points && job.model.follows &&
-                           !scope->values && !scope->exclude_self;
-    job.model.packet = (sheaf_packet){.leaf = -1, .guess = INFINITY};
-    job.model.growth = growth_for(&scope->measure, k);
+    job.model = first_seeker(&job.plan.walk, use, k);
     job.per_task = sheaf_least(
         sheaf_greatest(queries / ((int64_t)ctx->threads * TASKS_A_THREAD), LEAST_TASK / k + 1),
         MOST_TASK);
@@ -127,9 +133,6 @@ sheaf_status sheaf_seek_nearest_cpu(sheaf_context *ctx, const sheaf_search *sear
                               "the nearest candidates");
     if (!job.rooms)
         return SHEAF_ERROR_MEMORY;
-    if (scope->half)
-        SHEAF_TRY(
-            sheaf_summarise(ctx, &scope->tree, NULL, SHEAF_FOLD_GREATEST, &job.model.last_ids));
     sheaf_team_run(ctx->team, job.workers ? job.workers : job.tasks, seek_task, &job);
     if (totals) {
         totals->nonfinite_points = search->tree->count - points;

@@ -1,5 +1,6 @@
 /* The nearest on CPU threads. Each query walks the tree alone (descent_loops.h) and keeps a list of
- * candidates (candidate_loops.h), which it hands to a use when they are its nearest, in order. */
+ * candidates (candidate_loops.h), which it hands to a use when they are its nearest, in order.
+ * Queries for one nearest first walk in packets (packet_loops.h). */
 #ifndef SHEAF_SEARCH_NEAREST_NEAREST_CPU_H
 #define SHEAF_SEARCH_NEAREST_NEAREST_CPU_H
 
@@ -38,7 +39,6 @@ typedef struct sheaf_packet {
 typedef struct sheaf_seeker {
     const sheaf_walk *walk;
     const sheaf_nearest_use *use;
-    const double *last_ids; /* Summary: the greatest index, for a half list. */
     int thread;
     int64_t tests, next_question; /* See sheaf_seeker_stops. */
     bool stopped;

@@ -21,7 +21,7 @@ SHEAF_LOOP group group_of(const sheaf_walk *walk, const sheaf_pass *pass, const 
     g.lanes = lanes;
     g.box = sheaf_bounds_empty();
     is_boxes(&g) ? measure_boxes(&g) : measure_balls(&g);
-    g.may_enclose &= !sheaf_scope_filters(g.walk->scope);
+    g.may_enclose &= !g.walk->scope->nearest_image;
     return g;
 }
 

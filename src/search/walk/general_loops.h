@@ -153,7 +153,7 @@ SHEAF_STEP uint32_t take_whole(const probes *p, int level, int32_t box, uint32_t
 SHEAF_LOOP void probe_node(probes *p, int level, int32_t node, uint32_t lanes) {
     const sheaf_walk *walk = p->traversal->walk;
     const sheaf_scope *scope = walk->scope;
-    const bool takes_runs = !sheaf_scope_filters(scope) && !limits_are_loose(scope);
+    const bool takes_runs = !scope->nearest_image && !limits_are_loose(scope);
     const void *stored = sheaf_node_at(&walk->tree, level, node);
     _Alignas(64) double limits[SHEAF_WIDTH], nearest[SHEAF_WIDTH];
     _Alignas(64) int32_t reached[SHEAF_WIDTH] = {0}, enclosed[SHEAF_WIDTH] = {0};
@@ -165,6 +165,9 @@ SHEAF_LOOP void probe_node(probes *p, int level, int32_t node, uint32_t lanes) {
         uint32_t open = live & sizes_within(nearest, p->r2[lane], own);
         if (takes_runs && __builtin_popcount(open) >= FEW_REACHED)
             enclosed[lane] = (int32_t)enclosed_by(p, lane, level, node, open);
+        if (enclosed[lane] && scope->half)
+            enclosed[lane] = (int32_t)boxes_in_half(p->traversal, 1u << lane, level, node,
+                                                    (uint32_t)enclosed[lane], &open);
         reached[lane] = (int32_t)open;
         boxes |= open;
     }

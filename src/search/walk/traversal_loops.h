@@ -68,6 +68,28 @@ SHEAF_LOOP void unmatch_lower_ids(const traversal *t, const sheaf_hits *hits,
     }
 }
 
+/* Of the boxes of a node that some lanes enclose, a half list takes whole those with only higher
+ * indices, which this returns. It takes those with only lower ones out of `open`. Builders keep
+ * coincident points in the order of their indices, so nearly all their boxes are of those kinds. */
+SHEAF_LOOP uint32_t boxes_in_half(const traversal *t, uint32_t lanes, int level, int32_t node,
+                                  uint32_t enclosed, uint32_t *open) {
+    const sheaf_walk *walk = t->walk;
+    int32_t least = INT32_MAX, greatest = 0;
+    for (; lanes; lanes &= lanes - 1) {
+        int32_t id = walk->queries.ids[(int64_t)t->leaf * SHEAF_WIDTH + __builtin_ctz(lanes)];
+        least = (int32_t)sheaf_least(least, sheaf_half_from(id, t->pass.image.code));
+        greatest = (int32_t)sheaf_greatest(greatest, sheaf_half_from(id, t->pass.image.code));
+    }
+    const int32_t first = sheaf_summary_index(&walk->scope->tree, level, node * SHEAF_WIDTH);
+    uint32_t higher = 0;
+    for (; enclosed; enclosed &= enclosed - 1) {
+        int box = __builtin_ctz(enclosed);
+        higher |= (uint32_t)(walk->tree.least_ids[first + box] >= greatest) << box;
+        *open ^= (uint32_t)(walk->scope->last_ids[first + box] < least) << box;
+    }
+    return higher;
+}
+
 SHEAF_LOOP void unmatch_farther_images(const traversal *t, const sheaf_hits *hits,
                                        sheaf_matches *chunks) {
     int32_t positions[SHEAF_MAX_CANDIDATES + SHEAF_WIDTH];

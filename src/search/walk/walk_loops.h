@@ -203,6 +203,9 @@ SHEAF_LOOP void walk_frontier(walk_state *w, const group *g, const frontier *s) 
         open[i] = boxes_needed(w->traversal, g->lanes, s->level, s->nodes[i], open[i]);
     for (int i = 0; g->may_enclose && i < s->count; i++) {
         uint32_t enclosed = boxes_enclosed(g, s->level, s->nodes[i]) & open[i];
+        if (enclosed && w->walk->scope->half)
+            enclosed =
+                boxes_in_half(w->traversal, g->lanes, s->level, s->nodes[i], enclosed, &open[i]);
         if (enclosed)
             open[i] ^= add_runs(w, g, s->level, s->nodes[i], enclosed);
     }
