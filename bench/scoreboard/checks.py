@@ -92,6 +92,13 @@ class BruteForce:
         near = self.near(i, r)
         return Near(*(column[near.distances <= r] for column in near))
 
+    def first(self, i: int, k: int, reach: float) -> Near:
+        """The k nearest, with ties by index. They are first sought within `reach`."""
+        while len((near := self.within(i, reach)).indices) < min(k, len(self.x)):
+            reach *= 2
+        order = np.lexsort((near.indices, near.distances))[:k]
+        return Near(*(column[order] for column in near))
+
     def candidates(self, i: int, reach: float) -> tuple[Near, Array]:
         """Those that the job allows in row i, and the distance that each must be within."""
         given = self.given
@@ -168,7 +175,10 @@ def check_row(job: Job, truth: BruteForce, i: int, row: dict[str, Array], slack:
     require(((indices >= 0) & (indices < len(truth.x))).all(), f"row {i} has a bad index")
     reach = math.inf
     if len(indices) == given.get("k"):
-        reach = np.linalg.norm(truth.points[indices] - truth.queries[i].astype("f8"), axis=1).max()
+        gaps = truth.points[indices] - truth.queries[i].astype("f8")
+        if truth.period:
+            gaps -= truth.period * np.round(gaps / truth.period)
+        reach = np.linalg.norm(gaps, axis=1).max()
     near, limit = truth.candidates(i, reach)
     found = match(row, near)
     distances = near.distances[found]
@@ -187,7 +197,7 @@ def check_row(job: Job, truth: BruteForce, i: int, row: dict[str, Array], slack:
             agrees = abs(row[name] - getattr(near, name)[found]) <= error
             require(agrees.all(), f"row {i} has wrong {name}")
     sort = given.get(
-        "sort", "distance" if job.call in ("radius", "knn") and most < math.inf else ""
+        "sort", "distance" if job.call in ("radius", "knn", "nearest") and most < math.inf else ""
     )
     key = {"index": indices, "distance": distances, "": indices[:0]}[sort]
     require((key[1:] >= key[:-1] * (1 - slack)).all(), f"row {i} is not sorted by {sort}")
@@ -229,17 +239,21 @@ def check_clusters(job: Job, answer: Array, _: float) -> int:
     return int(labels.max() + 1)
 
 
-def check_normals(job: Job, answer: Array, _: float) -> None:
-    truth = BruteForce(job)
+def check_normals(job: Job, answer: Array, slack: float) -> None:
+    truth, k = BruteForce(job), job.arguments.get("k")
     for i in truth.samples:
-        normal, vectors = item(answer, i), truth.within(i, job.arguments["r"]).vectors
+        near = truth.first(i, k, job.cloud.r) if k else truth.within(i, job.arguments["r"])
+        normal, vectors = item(answer, i), near.vectors
         if len(vectors) < 3:
             require(np.isnan(normal).all(), f"normal {i} is not NaN")
             continue
         covariance = np.cov(vectors.T, bias=True)
         least, _, greatest = np.linalg.eigvalsh(covariance)
         require(abs(normal @ normal - 1) < 1e-9, f"normal {i} is not a unit vector")
-        require(normal @ covariance @ normal <= least + 1e-9 * greatest, f"normal {i} is wrong")
+        require(
+            normal @ covariance @ normal <= least + max(slack, 1e-9) * greatest,
+            f"normal {i} is wrong",
+        )
 
 
 def check_densities(job: Job, answer: Array, _: float) -> None:

@@ -41,10 +41,12 @@ def radius(points: Array, earlier: Array = None, **given: Any) -> Work:
     return work
 
 
-def knn(points: Array, built: bool = False, device: str | None = None, **given: Any) -> Work:
+def nearest(points: Array, built: bool = False, device: str | None = None, **given: Any) -> Work:
     if built:
-        return partial(load("sheaf").Tree(points, device=device).knn, **given)
-    return as_it_is("knn", points=points, device=device, **given)
+        search = partial(load("sheaf").Tree(points, device=device).nearest, **given)
+    else:
+        search = partial(load("sheaf").nearest, points, device=device, **given)
+    return lambda: search()[1]
 
 
 def edge_index(**given: Any) -> Work:
@@ -114,8 +116,8 @@ def knn_graph(points: Array, k: int, exclude_self: bool, offsets: Array = None) 
     return graph("knn_graph", points, k, offsets, not exclude_self)
 
 
-DIRECT = "radius_counts", "box", "cluster", "normals", "pair_counts", "read", *IN_NUMPY
-GLUED = radius, knn, edge_index, padded, radius_chunks, visit, order, collect
+DIRECT = "radius_counts", "knn", "box", "cluster", "normals", "pair_counts", "read", *IN_NUMPY
+GLUED = radius, nearest, edge_index, padded, radius_chunks, visit, order, collect
 CALLS: dict[str, Callable[..., Work]] = {name: partial(as_it_is, name) for name in DIRECT}
 CALLS |= {name: partial(as_it_is, name) for name in ("thin", "outliers")}
 CALLS |= {"distance": filters.distance, "features": filters.features}

@@ -147,13 +147,23 @@ NEAREST = [
     line("16-nearest", "knn", k=16).on("dims-5", 1e5, without="command"),
     line("knn_graph", "knn_graph", k=20, exclude_self=True).on("features-1024", 32768),
     line("32-nearest", "knn", k=32),
-    line("64-nearest", "knn", k=64).on("uniform", 1e6),
+    *(line(f"{k}-nearest", "knn", k=k).on("uniform", 1e6) for k in (33, 64, 128)),
+    line("4096-nearest", "knn", k=4096, queries=scattered(256)).on("uniform", 1e6),
+    line("periodic-nearest", "knn", k=16, cell=SIDE).on("uniform", 1e6),
     line("nearest-distances", "knn", k=16, distances=True).on("uniform", 1e6),
-    line("nearest-in-other", "knn", k=1, queries=moved).on("scan", LONE_STAR_POINTS),
+    line("nearest-in-other", "knn", k=1, queries=moved).on("uniform", 1e6),
     *(
-        line(
-            f"{n}-in-built-tree", "knn", without="command", k=8, queries=scattered(n), built=True
-        ).on("uniform", 1e5)
+        dense.on(*scan)
+        for dense in (
+            line("dense-16", "nearest", k=16),
+            line("dense-in-other", "nearest", k=1, queries=moved),
+        )
+        for scan in (("kitti", KITTI_POINTS), ("scan", LONE_STAR_POINTS))
+    ),
+    *(
+        line(f"{n}-in-built-tree", "nearest", k=8, queries=scattered(n), built=True).on(
+            "uniform", 1e5
+        )
         for n in (1, 16, 256)
     ),
 ]
@@ -165,6 +175,7 @@ ANSWERS = [
     line("dbscan", "cluster", r=R, min_points=10).on("scan", LONE_STAR_POINTS),
     line("wide-dbscan", "cluster", r=1.0, min_points=10).on("scan", LONE_STAR_POINTS),
     line("normals", "normals", r=R).on("scan"),
+    line("nearest-normals", "normals", k=20).on("scan", LONE_STAR_POINTS),
     line("pair-counts", "pair_counts", edges=BINS).on("uniform", 1e5, 1e7),
     line("weighted-pairs", "pair_counts", edges=BINS, weights=whole_numbers(1, 2, "f4")).on(
         "uniform", 1e6

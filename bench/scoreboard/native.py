@@ -117,6 +117,8 @@ def in_c(job: Job, prefix: str = "") -> Iterator[Callable[[], Run]]:
             answer = Edges(queries, indices, outputs["shifts"][:] if "shifts" in outputs else None)
         elif "padded" in outputs:
             answer = outputs["padded"][:]
+        elif call == b"nearest":
+            answer = outputs["indices"][:]
         if prefix or job.call in ("graph", "radius_chunks", "read"):  # Not all in the context.
             return Run(ms.value, answer)
         given = sum(a.nbytes for a in arrays.values())

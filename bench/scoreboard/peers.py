@@ -34,6 +34,7 @@ def compiled(prefix: str, defeated_by: tuple[str, ...] = ()) -> Opener:
         "radius": lambda points, r, queries=None: None,
         "knn": lambda points, k, queries=None: None,
         "thin": lambda points, count, offsets=None: None,
+        "nearest": lambda points, k, queries=None: None,
     }
 
     def open_job(job: Job) -> AbstractContextManager[Callable[[], Run]]:
@@ -98,6 +99,7 @@ def with_kdtree(module: str) -> Calls:
         "radius": radius,
         "radius_counts": partial(radius, counts=True),
         "knn": knn,
+        "nearest": knn,
         "edge_index": edge_index,
         "pair_counts": pair_counts,
     }
@@ -118,6 +120,17 @@ def pykdtree_knn(points: Array, k: int, queries: Array = None, built: bool = Fal
     x, k = points if queries is None else queries, min(k, len(points))
     make_tree = partial(load("pykdtree.kdtree").KDTree, points)
     return k_nearest(lambda tree: tree.query(x, k, sqr_dists=True), make_tree, built)
+
+
+def small_gicp_normals(points: Array, k: int) -> Work:
+    gicp = load("small_gicp")
+    cloud = gicp.PointCloud(points.astype("f8"))
+
+    def work() -> Array:
+        gicp.estimate_normals(cloud, num_neighbors=k, num_threads=THREADS)
+        return cloud.normals()[:, :3]
+
+    return work
 
 
 def dbscan_cluster(points: Array, r: float, min_points: int = 1) -> Work:
@@ -223,10 +236,14 @@ PEERS = [
     ),
     Contender("SciPy", in_python(SCIPY), "cpu", 2e5, beside="numpy torch c KDTree"),
     Contender("SciPy script", command.scipy_script, most=2e5, beside="command"),
-    Contender("pykdtree", in_python({"knn": pykdtree_knn}), "cpu"),
+    Contender("pykdtree", in_python({"knn": pykdtree_knn, "nearest": pykdtree_knn}), "cpu"),
     Contender("dbscan", in_python({"cluster": dbscan_cluster}), "cpu"),
     Contender("pykdtree and NumPy", in_python(PYKDTREE_STEPS), "cpu"),
-    Contender("small_gicp", in_python({"thin": filters.small_gicp_thin}), "cpu"),
+    Contender(
+        "small_gicp",
+        in_python({"thin": filters.small_gicp_thin, "normals": small_gicp_normals}),
+        "cpu",
+    ),
     Contender("fpsample", in_python({"thin": filters.fpsample_thin}), "cpu"),
     Contender("plain kernel", compiled("plain_"), "gpu", 2e6, compiled=True),
     Contender("PDAL", partial(filters.laz_to_laz, by_pdal=True), "cpu", beside="LAZ-command"),

@@ -74,6 +74,16 @@ def test_the_nearest_must_be_the_nearest_and_in_order(call, given):
             judge(rows_within(2, part=part), call, **given)
 
 
+def test_normals_of_the_nearest_must_be_of_that_many():
+    def normals(k):
+        rows = rows_within(2, part=slice(k)).indices.reshape(COUNT, k)
+        return np.array([np.linalg.eigh(np.cov(POINTS[row].T))[1][:, 0] for row in rows])
+
+    judge(normals(6), "normals", k=6)
+    with pytest.raises(Wrong):
+        judge(normals(7), "normals", k=6)
+
+
 def test_distances_must_have_their_type_and_value():
     rows, given = rows_within(R), {"r": R, "distances": True, "dtype": "float32"}
     with pytest.raises(Wrong, match="not float32"):

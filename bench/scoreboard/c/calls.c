@@ -128,11 +128,25 @@ static sheaf_status radius_chunks(run *r) {
                                       NULL);
 }
 
+static sheaf_nearest_options nearest_options(run *r) {
+    return SHEAF_NEAREST(.k = (int64_t)number(r, "k"), .queries = points(r, "queries"),
+                         .exclude_self = flag(r, "exclude_self"), .distances = flag(r, "distances"),
+                         .norm = number(r, "p"));
+}
+
+static sheaf_status nearest(run *r) {
+    sheaf_nearest_options options = nearest_options(r);
+    options.distances = true;
+    int64_t rows = options.queries.data ? options.queries.count : on_host(r, "points").count;
+    sheaf_buffers to = SHEAF_BUFFERS(.memory = r->memory, .capacity = rows * options.k);
+    to.indices = output(r, "indices", rows, (int)options.k, SHEAF_INT32);
+    to.distances = output(r, "distances", rows, (int)options.k, SHEAF_FLOAT64);
+    TRY(build(r));
+    return sheaf_search_nearest_dense(r->ctx, r->tree, &options, &to, &(sheaf_totals){0});
+}
+
 static sheaf_status knn(run *r) {
-    sheaf_nearest_options options =
-        SHEAF_NEAREST(.k = (int64_t)number(r, "k"), .queries = points(r, "queries"),
-                      .exclude_self = flag(r, "exclude_self"), .distances = flag(r, "distances"),
-                      .norm = number(r, "p"));
+    sheaf_nearest_options options = nearest_options(r);
     TRY(build(r));
     TRY(sheaf_search_nearest(r->ctx, r->tree, &options, &r->rows));
     return give_rows(r);
@@ -163,11 +177,12 @@ static sheaf_status cluster(run *r) {
 }
 
 static sheaf_status normals(run *r) {
+    sheaf_moment_options options =
+        SHEAF_MOMENT(.radius = number(r, "r"), .k = (int64_t)number(r, "k"));
     sheaf_moments wanted = SHEAF_MOMENTS(.memory = r->memory,
                                          .normals = for_each_point(r, "normals", 3, SHEAF_FLOAT64));
     TRY(build(r));
-    return sheaf_search_moments(r->ctx, r->tree, &SHEAF_MOMENT(.radius = number(r, "r")), &wanted,
-                                NULL);
+    return sheaf_search_moments(r->ctx, r->tree, &options, &wanted, NULL);
 }
 
 static sheaf_status pair_counts(run *r) {
@@ -256,6 +271,7 @@ call *find_call(const char *name) {
         {"padded", padded},
         {"graph", graph_radius},
         {"knn", knn},
+        {"nearest", nearest},
         {"box", box},
         {"order", order},
         {"cluster", cluster},
@@ -274,6 +290,7 @@ call *find_call(const char *name) {
 #ifdef WITH_NANOFLANN
         {"nanoflann_radius", nanoflann_radius},
         {"nanoflann_knn", nanoflann_knn},
+        {"nanoflann_nearest", nanoflann_knn},
 #endif
     };
     for (int at = 0; at < COUNT_OF(CALLS); at++)
