@@ -44,9 +44,11 @@ outcome begin_job(const command *c, char **arguments, request *r, job *j) {
         (job){.request = r, .result.arrays = c->chosen ? c->chosen() : 0, .result.width = r->width};
     if (r->dtype == SHEAF_FLOAT32)
         narrow_reals();
-    return given(OUTPUT)
-               ? choose_format(flags[OUTPUT].given, rows_are_points(j->result.arrays), &j->format)
-               : DONE;
+    if (given(OUTPUT))
+        TRY(choose_format(flags[OUTPUT].given, rows_are_points(j->result.arrays), &j->format));
+    if (given(WITH_CENTRES) && (!j->format || j->format->has_coordinates))
+        return MISUSE("--centres: needs -o with a folder or an .npz file");
+    return DONE;
 }
 
 array_set replaced_files(const command *c, const job *j) {

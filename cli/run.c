@@ -42,7 +42,7 @@ static outcome choose_device(const command *c, job *j) {
     const request *r = j->request;
     if (r->device == SHEAF_DEVICE_CPU ||
         (r->device == SHEAF_DEVICE_AUTO &&
-         (c->treeless ||
+         (c->treeless || (given(NORM) && r->norm != 2) ||
           !gpu_pays(r, &j->in, sheaf_context_threads(j->ctx), has(&j->result, INDICES)))))
         return DONE;
     progress_stage("starting the GPU", NULL);

@@ -222,18 +222,24 @@ def check_counts(job: Job, answer: Array, slack: float) -> int:
 def check_clusters(job: Job, answer: Array, _: float) -> int:
     """A sample cannot show that two clusters were joined wrongly, but their number does."""
     truth, labels = BruteForce(job), host(answer[:])
-    r, least = job.arguments["r"], job.arguments.get("min_points", 1)
+    given = {"min_points": 1, "min_size": 1, "p": 2, **job.arguments}
+    r, least = given["r"], given["min_points"]
+    sizes = np.bincount(labels[labels >= 0])
+    require((sizes >= given["min_size"]).all(), "a cluster is too small")
     for i in truth.samples:
         around = truth.within(i, 2 * r)
         row = np.flatnonzero(around.distances <= r)
-        is_core = len(row) >= least
+        vectors = around.vectors
+        weights = given["weights"][around.indices] if "weights" in given else np.ones(len(vectors))
+        is_core = weights[row].sum() >= least
         cores = {
             labels[around.indices[k]]
-            for k in row[-max(least, 16) :]
-            if (np.linalg.norm(around.vectors - around.vectors[k], axis=1) <= r).sum() >= least
+            for k in (row[-16:] if is_core else row)
+            if weights @ (np.linalg.norm(vectors - vectors[k], given["p"], axis=1) <= r) >= least
         }
         if is_core:
-            require(labels[i] >= 0 and cores <= {labels[i]}, f"core point {i} is cut off")
+            kept = labels[i] >= 0 or len(row) < given["min_size"]
+            require(kept and cores <= {labels[i]}, f"core point {i} is cut off")
         else:
             require(labels[i] in (cores or {-1}), f"point {i} has a wrong label")
     return int(labels.max() + 1)
@@ -273,7 +279,9 @@ def check_pair_counts(job: Job, answer: Array, _: float) -> None:
         expected = 0
         for weight in range(1, weights.max() + 1):
             alike = points[weights == weight]
-            counts = load("sheaf").radius_counts(alike, edges[last], points, device=job.device)
+            counts = load("sheaf").radius_counts(
+                alike, edges[last], points, device=job.device, cell=job.arguments.get("cell")
+            )
             expected += weight * (counts @ weights)
         require(sums[last] == expected, f"the bins up to {last} hold {sums[last]}, not {expected}")
 

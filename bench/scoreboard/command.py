@@ -31,6 +31,7 @@ COMMANDS = {
 FLAGS = {
     "r": "-r",
     "k": "-k",
+    "p": "--norm",
     "exclude_self": "--no-self",
     "builder": "--tree",
     "offsets": "--batches",

@@ -173,10 +173,22 @@ ANSWERS = [
     line("components", "cluster", r=R).on("clustered", 1e5, 1e7, from_host=True),
     line("dbscan", "cluster", r=R, min_points=10).on("clustered"),
     line("dbscan", "cluster", r=R, min_points=10).on("scan", LONE_STAR_POINTS),
-    line("wide-dbscan", "cluster", r=1.0, min_points=10).on("scan", LONE_STAR_POINTS),
+    *(
+        line(f"dbscan-at-{r}", "cluster", r=r, min_points=10).on("scan", LONE_STAR_POINTS)
+        for r in (0.5, 1.5, 4.0)
+    ),
+    line("periodic-components", "cluster", r=times_r(1.86), cell=SIDE).on("clustered"),
+    line("weighted-dbscan", "cluster", r=R, min_points=20, weights=whole_numbers(0, 4, "f4")).on(
+        "clustered", 1e6
+    ),
+    line("1-norm-components", "cluster", without="gpu", r=R, p=1).on("clustered", 1e5),
+    line("large-components", "cluster", r=R, min_size=5).on("clustered", 1e6),
     line("normals", "normals", r=R).on("scan"),
     line("nearest-normals", "normals", k=20).on("scan", LONE_STAR_POINTS),
     line("pair-counts", "pair_counts", edges=BINS).on("uniform", 1e5, 1e7),
+    line(
+        "periodic-pairs", "pair_counts", edges=times_r(np.geomspace(0.028, 2.8, 20)), cell=SIDE
+    ).on("uniform", 1e6),
     line("weighted-pairs", "pair_counts", edges=BINS, weights=whole_numbers(1, 2, "f4")).on(
         "uniform", 1e6
     ),

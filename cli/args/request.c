@@ -137,6 +137,9 @@ static outcome parse_bins(request *r) {
 outcome parse_request(request *r) {
     TRY(parse_length(&flags[RADIUS], &r->radius));
     TRY(parse_length(&flags[MAX_DISTANCE], &r->max_distance));
+    TRY(parse_length(&flags[NORM], &r->norm));
+    if (given(NORM) && r->norm < 1)
+        return MISUSE("--norm: '%s' is less than 1", flags[NORM].given);
     TRY(parse_whole(&flags[K], 1, INT64_MAX, &r->k));
     TRY(parse_whole(&flags[CAP], 1, INT64_MAX, &r->cap));
     TRY(parse_whole(&flags[PADDED], 1, INT32_MAX, &r->width));

@@ -10,7 +10,7 @@
 
 /* Zero stands for a flag that was not given, as it does in the library's options. */
 typedef struct request {
-    double radius, max_distance;
+    double radius, max_distance, norm;
     int64_t k, cap, width, min_points, min_size, max_size, threads;
     double voxel, spacing, std;
     int64_t count, start;

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 static array_set chosen(void) {
-    return ONLY(LABELS);
+    return ONLY(LABELS) | (given(WITH_CORE) ? ONLY(IS_CORE) : 0) |
+           (given(WITH_CENTRES) ? CLUSTER_ARRAYS : 0);
 }
 
 /* The points with each label, from -1 up. The totals get those in any cluster and in the largest.
@@ -28,7 +29,8 @@ static outcome count_members(job *j) {
 sheaf_cluster_options cluster_options(const job *j) {
     const request *r = j->request;
     return SHEAF_CLUSTER(.radius = r->radius, .min_points = r->min_points, .min_size = r->min_size,
-                         .max_size = r->max_size);
+                         .max_size = r->max_size, .norm = r->norm,
+                         .weights = input_numbers(&j->in, WEIGHTS));
 }
 
 static outcome drop_noise(job *j) {
@@ -39,11 +41,31 @@ static outcome drop_noise(job *j) {
     return DONE;
 }
 
+/* Turns flags into int32 where they lie, since not every format has a bool. */
+static void widen_flags(void *values, int64_t count) {
+    for (int64_t i = count - 1; i >= 0; i--)
+        ((int32_t *)values)[i] = ((const unsigned char *)values)[i];
+}
+
+static outcome measure(job *j) {
+    void *const *values = j->result.values;
+    j->result.kept = j->totals.needed;
+    sheaf_cluster_measures wanted =
+        SHEAF_CLUSTER_MEASURES(.sizes = values[CLUSTER_SIZES], .centres = values[CLUSTER_CENTRES]);
+    return check_search(
+        j, sheaf_measure_clusters(j->ctx, j->tree, values[LABELS], j->totals.needed, &wanted));
+}
+
 static outcome search(job *j) {
     TRY(allocate_result(j));
     sheaf_cluster_options options = cluster_options(j);
+    options.core = j->result.values[IS_CORE];
     TRY(check_search(
         j, sheaf_search_clusters(j->ctx, j->tree, &options, j->result.values[LABELS], &j->totals)));
+    if (options.core)
+        widen_flags(options.core, j->result.rows);
+    if (given(WITH_CENTRES))
+        TRY(measure(j));
     TRY(count_members(j));
     return given(DROP_NOISE) ? drop_noise(j) : DONE;
 }
@@ -76,11 +98,12 @@ const command CLUSTER_COMMAND = {
     .details = "A folder gets labels.npy: each point's cluster from 0, or -1 for noise. PATH may\n"
                "also end in .npz, .csv, .ply, .las or .laz. --plot draws the clusters as a .png.",
     .examples = "  sheaf cluster street.las -r 0.3 --min-points 10 -o objects.las\n"
-                "  sheaf cluster particles.npy -r 0.2 --cell 100,100,100 --plot groups.png",
-    .flags =
-        SEARCH_FLAGS(RADIUS, MIN_POINTS, MIN_SIZE, MAX_SIZE, DROP_NOISE, CELL, PERIODIC, BATCHES),
+                "  sheaf cluster particles.npy -r 0.2 --cell 100,100,100 --centres -o groups\n"
+                "  sheaf cluster particles.npy -r 0.2 --min-size 20 --plot groups.png",
+    .flags = SEARCH_FLAGS(RADIUS, MIN_POINTS, WEIGHTS, MIN_SIZE, MAX_SIZE, NORM, WITH_CORE,
+                          WITH_CENTRES, DROP_NOISE, CELL, PERIODIC, BATCHES),
     .required = {{RADIUS, "the radius"}},
-    .arrays = ONLY(LABELS),
+    .arrays = ONLY(LABELS) | ONLY(IS_CORE) | CLUSTER_ARRAYS,
     .chosen = chosen,
     .search = search,
     .describe = describe,

@@ -27,7 +27,8 @@ sheaf_pair_options pair_options(const job *j) {
                       .weights = input_numbers(&j->in, WEIGHTS),
                       .query_weights = input_numbers(&j->in, QUERY_WEIGHTS),
                       .exclude_self = given(NO_SELF), .half = given(HALF),
-                      .nearest_image = given(NEAREST_IMAGE), .strict = given(STRICT));
+                      .nearest_image = given(NEAREST_IMAGE), .strict = given(STRICT),
+                      .norm = r->norm);
 }
 
 static outcome search(job *j) {
@@ -120,9 +121,9 @@ const command PAIRCOUNT_COMMAND = {
     .examples = "  sheaf paircount atoms.npy -r 10 --bins 100 --cell 40,40,40 --half --no-self\n"
                 "  sheaf paircount galaxies.csv -r 50 --bins 20 --log-from 0.1 -o dd.csv\n"
                 "  sheaf paircount galaxies.csv --edges 1,2,5,10 --queries randoms.csv",
-    .flags =
-        SEARCH_FLAGS(RADIUS, BINS, LOG_FROM, BIN_EDGES, STRICT, WEIGHTS, QUERIES, QUERY_WEIGHTS,
-                     NO_SELF, HALF, CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
+    .flags = SEARCH_FLAGS(RADIUS, BINS, LOG_FROM, BIN_EDGES, STRICT, NORM, WEIGHTS, QUERIES,
+                          QUERY_WEIGHTS, NO_SELF, HALF, CELL, PERIODIC, NEAREST_IMAGE, BATCHES,
+                          QUERY_BATCHES),
     .required = {{RADIUS, "the radius"}, {BINS, "the number of bins"}},
     .arrays = BIN_ARRAYS,
     .chosen = chosen,

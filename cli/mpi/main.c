@@ -61,8 +61,9 @@ static void describe(const job *j) {
 static const char NO_BATCHES[] = "the clouds of a batch can be searched apart, by sheaf";
 static const char NOT_SHARED[] = "a distributed search cannot go with it";
 
-/* A chart of bins needs no points, so paircount passes over the first. */
-static const absent_flag ABSENT[] = {{PLOT, "no rank holds the whole cloud"},
+/* Only cluster has the first. A chart of bins needs no points, so paircount passes over two. */
+static const absent_flag ABSENT[] = {{WEIGHTS, NOT_SHARED},
+                                     {PLOT, "no rank holds the whole cloud"},
                                      {MEMORY, "ranks hold their rows in memory"},
                                      {BATCHES, NO_BATCHES},
                                      {QUERY_BATCHES, NO_BATCHES},
@@ -74,6 +75,9 @@ static const absent_flag ABSENT[] = {{PLOT, "no rank holds the whole cloud"},
                                      {WITH_EDGES, NOT_SHARED},
                                      {PADDED, NOT_SHARED},
                                      {DROP_NOISE, NOT_SHARED},
+                                     {WITH_CORE, NOT_SHARED},
+                                     {WITH_CENTRES, NOT_SHARED},
+                                     {NORM, NOT_SHARED},
                                      {NO_FLAG, NULL}};
 
 enum { COMMANDS = 3 };
@@ -84,7 +88,7 @@ static const struct {
     const absent_flag *absent;
     const char *details, *examples;
 } CHANGES[COMMANDS] = {
-    {&RADIUS_COMMAND, search_radius, ABSENT,
+    {&RADIUS_COMMAND, search_radius, ABSENT + 1,
      "A folder gets offsets.npy and indices.npy, both int64: the neighbours of point i are\n"
      "indices[offsets[i]:offsets[i + 1]]. A cell adds shifts.npy. PATH may also end in\n"
      ".csv, or with --count in .ply. Every rank must be able to write there.",
@@ -95,7 +99,7 @@ static const struct {
      "PATH may also end in .csv or .ply. Every rank must be able to write there.",
      "  mpirun -n 64 sheaf-mpi cluster snapshot.npy -r 0.2 --cell 100,100,100 -o groups\n"
      "  mpirun -n 64 sheaf-mpi cluster --tiles tiles.txt -r 0.3 --min-points 10 -o objects.ply"},
-    {&PAIRCOUNT_COMMAND, search_pairs, ABSENT + 1, NULL,
+    {&PAIRCOUNT_COMMAND, search_pairs, ABSENT + 2, NULL,
      "  mpirun -n 64 sheaf-mpi paircount galaxies.npy -r 50 --bins 20 -o dd.csv\n"
      "  mpirun -n 64 sheaf-mpi paircount galaxies.npy --edges 1,2,5 --queries randoms.npy"}};
 

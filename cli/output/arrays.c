@@ -25,6 +25,9 @@ static array_kind kinds[OUTPUT_FILES] = {
     [SCATTERING] = {NAMES("scattering"), "scattering", 'f', 8, 0},
     [VERTICALITY] = {NAMES("verticality"), "verticality", 'f', 8, 0},
     [KEPT] = {NAMES("kept"), NULL, 'i', 4, 0},
+    [IS_CORE] = {NAMES("is_core"), "is_core", 'i', 4, 0},
+    [CLUSTER_SIZES] = {NAMES("cluster_sizes"), NULL, 'i', 8, 0},
+    [CLUSTER_CENTRES] = {NAMES("cluster_centres"), NULL, 'f', 8, 1},
     [CLOUD_DISTANCES] = {NAMES("cloud_distances"), "distance", 'f', 8, 0},
     [NEAREST] = {NAMES("nearest"), "nearest", 'i', 4, 0},
     [CARRIED] = {NAMES("carried"), NULL, 'f', 8, 0},
@@ -86,9 +89,9 @@ static int add_fields(array_id id, int32_t dims, field *fields) {
 
 int list_fields(const result *r, field fields[MAX_FIELDS]) {
     static const array_id ORDER[] = {
-        INDICES,    DISTANCES,   SHIFTS,          VECTORS, LABELS, NORMALS,   EIGENVALUES,
-        CENTROIDS,  COVARIANCES, EDGES,           COUNTS,  SUMS,   LINEARITY, PLANARITY,
-        SCATTERING, VERTICALITY, CLOUD_DISTANCES, NEAREST, CARRIED};
+        INDICES,    DISTANCES,   SHIFTS,          VECTORS, LABELS,  NORMALS,   EIGENVALUES,
+        CENTROIDS,  COVARIANCES, EDGES,           COUNTS,  SUMS,    LINEARITY, PLANARITY,
+        SCATTERING, VERTICALITY, CLOUD_DISTANCES, NEAREST, CARRIED, IS_CORE};
     int count = 0;
     for (size_t i = 0; i < sizeof ORDER / sizeof *ORDER; i++)
         if (has(r, ORDER[i]))

@@ -30,6 +30,9 @@ typedef enum array_id {
     EDGES,
     SUMS,
     KEPT,
+    IS_CORE,
+    CLUSTER_SIZES,
+    CLUSTER_CENTRES,
     CLOUD_DISTANCES,
     NEAREST,
     CARRIED,
@@ -53,6 +56,7 @@ typedef uint32_t array_set;
 #define MOMENT_ARRAYS                                                                              \
     (ONLY(COUNTS) | ONLY(NORMALS) | ONLY(EIGENVALUES) | ONLY(CENTROIDS) | ONLY(COVARIANCES) |      \
      FEATURE_ARRAYS)
+#define CLUSTER_ARRAYS (ONLY(CLUSTER_SIZES) | ONLY(CLUSTER_CENTRES))
 #define BIN_ARRAYS (ONLY(COUNTS) | ONLY(EDGES) | ONLY(SUMS))
 
 typedef struct array_kind {
@@ -92,16 +96,16 @@ typedef struct result {
     int64_t source_count;
     const sheaf_cloud_options *reading;
     bool *keep;   /* If not NULL, which of the points a file of them gets. The job owns it. */
-    int64_t kept; /* The length of KEPT. */
+    int64_t kept; /* The length of KEPT, or of CLUSTER_ARRAYS. */
 } result;
 
 static inline bool has(const result *r, array_id id) {
     return r->arrays & ONLY(id);
 }
 
-/* Of an array with an item for each row, or of KEPT. */
+/* Of an array with an item for each row, for each point that is kept, or for each cluster. */
 static inline int64_t item_count(const result *r, array_id id) {
-    return id == KEPT ? r->kept : r->rows;
+    return ONLY(id) & (ONLY(KEPT) | CLUSTER_ARRAYS) ? r->kept : r->rows;
 }
 
 /* The numbers in one item, and its bytes. */

@@ -10,7 +10,9 @@
 typedef struct clustering {
     sheaf_scope scope;
     joining sets;
-    int level; /* Of the summary that is being made. */
+    int level;        /* Of the summary that is being made. */
+    bool searched;    /* Whether some leaves have searched for links. */
+    int32_t *largest; /* The root of the set whose leaves need not search, or NONE. */
     double min_points;
     double *weights; /* By position, or NULL for ones. */
     const double *box_weights;
@@ -37,36 +39,47 @@ SHEAF_INLINE double weight_of(const clustering *job, sheaf_portion portion) {
                                : job->box_weights[portion.place];
 }
 
-/* Whether the query's ball holds a box around it that has enough weight. */
-SHEAF_INLINE bool holds_enough(const sheaf_scope *scope, const clustering *job,
-                               const sheaf_query *query) {
-    const sheaf_view *tree = &scope->tree;
+/* The place of the least box around a position that has enough weight, or -1 if there is none in
+ * its cloud. */
+SHEAF_INLINE int32_t heavy_box_around(const clustering *job, int32_t position) {
+    const sheaf_view *tree = &job->scope.tree;
     for (int level = 0; level < tree->levels.count; level++) {
-        int32_t box = query->position >> SHEAF_LEAF_BITS * (level + 1);
+        int32_t box = position >> SHEAF_LEAF_BITS * (level + 1);
         sheaf_run run = sheaf_run_of_box(tree, level, box);
         sheaf_portion all = {run.first, run.count, level, sheaf_summary_index(tree, level, box)};
-        if (weight_of(job, all) < job->min_points)
-            continue;
-        if (sheaf_view_cloud(tree, run.first) != sheaf_view_cloud(tree, run.first + run.count - 1))
-            return false;
-#ifndef __CUDACC__
-        if (scope->measure.general)
-            return sheaf_size_to_box(scope, query->position, all.place, true) <= scope->ball.r2;
-#endif
-        double lo[3], hi[3];
-        sheaf_view_box(tree, all.place, lo, hi);
-        for (int a = 0; a < 3; a++)
-            hi[a] = sheaf_greater(hi[a] - query->at[a], query->at[a] - lo[a]);
-        return sheaf_square_sum(hi[0], hi[1], hi[2]) <= scope->ball.r2;
+        if (weight_of(job, all) >= job->min_points)
+            return is_in_one_cloud(tree, run) ? all.place : -1;
     }
-    return false;
+    return -1;
+}
+
+/* A leaf needs no search if each of its balls holds such a box. */
+SHEAF_INLINE void choose_doubtful_step(const clustering *job, int64_t leaf) {
+    int32_t heavy = heavy_box_around(job, (int32_t)leaf * SHEAF_LEAF);
+    job->sets.leaves[leaf] = heavy < 0 || !boxes_are_neighbours(&job->scope, (int32_t)leaf, heavy);
+}
+SHEAF_EACH(choose_doubtful, clustering)
+
+/* Nor does a query whose own ball does. */
+SHEAF_INLINE bool holds_enough(const sheaf_scope *scope, const clustering *job,
+                               const sheaf_query *query) {
+    int32_t heavy = heavy_box_around(job, query->position);
+    if (heavy < 0)
+        return false;
+#ifndef __CUDACC__
+    if (scope->measure.general)
+        return sheaf_size_to_box(scope, query->position, heavy, true) <= scope->ball.r2;
+#endif
+    const double still[3] = {0, 0, 0};
+    double lo[3], hi[3];
+    sheaf_view_box(&scope->tree, heavy, lo, hi);
+    return sheaf_farthest_square(query->at, query->at, lo, hi, still) <= scope->ball.r2;
 }
 
 /* The state is the weight of the neighbours so far. */
 SHEAF_INLINE bool find_cores_begin(const sheaf_scope *scope, const clustering *job,
                                    sheaf_query *query, double *weight) {
     *weight = 0;
-    job->sets.parents[query->position] = query->position;
     return !holds_enough(scope, job, query);
 }
 
@@ -102,17 +115,20 @@ SHEAF_INLINE bool is_core(const clustering *job, int64_t i) {
            sheaf_atomic_load(&job->sets.parents[i]) != NOISE;
 }
 
-/* Joins the first core point of a leaf to a neighbour at the end of the leaf before. */
+/* Joins the first core point of a leaf to a neighbour at the end of the leaf before. A leaf
+ * searches first unless that leaves all of it in one set with the neighbour. */
 SHEAF_INLINE void link_leaves_step(const clustering *job, int64_t leaf) {
-    if (!leaf || job->sets.box_sets[leaf] == NONE)
+    int32_t first = (int32_t)leaf * SHEAF_LEAF, core = first, set = job->sets.box_sets[leaf];
+    job->sets.leaves[leaf] = set != NONE;
+    if (!leaf || set == NONE)
         return;
-    int32_t first = (int32_t)leaf * SHEAF_LEAF, core = first;
     while (!is_core(job, core))
         core++;
     for (int32_t before = first - 1; before >= first - LOOK_BACK; before--)
         if (is_core(job, before) && are_neighbours(&job->scope, core, before)) {
             sheaf_forest_join(job->sets.parents, core, before);
-            return;
+            job->sets.leaves[leaf] = set < 0;
+            break;
         }
 }
 SHEAF_EACH(link_leaves, clustering)
@@ -129,11 +145,20 @@ SHEAF_INLINE sheaf_run children_of(const clustering *job, int64_t box) {
     return children;
 }
 
-/* Leaves get their roots, which makes the boxes of one set equal. */
+/* A leaf of one set gets its root, which makes the boxes of one set equal. */
+SHEAF_INLINE int32_t set_of_leaf(const clustering *job, int64_t leaf) {
+    int32_t *parents = job->sets.parents, set = job->sets.box_sets[leaf];
+    if (set == NONE || (set < 0 && !job->searched))
+        return set;
+    int32_t root = sheaf_forest_root(parents, set < 0 ? ~set : set);
+    for (int64_t i = leaf * SHEAF_LEAF; set < 0 && i < (leaf + 1) * SHEAF_LEAF; i++)
+        if (is_core(job, i) && !sheaf_forest_is_under(parents, (int32_t)i, root))
+            return set;
+    return root;
+}
+
 SHEAF_INLINE void summarise_sets_step(const clustering *job, int64_t box) {
-    int32_t *sets = job->sets.box_sets, all = job->level ? (int32_t)NONE : sets[box];
-    if (all >= 0 && all != NONE)
-        all = sheaf_forest_root(job->sets.parents, all);
+    int32_t *sets = job->sets.box_sets, all = job->level ? (int32_t)NONE : set_of_leaf(job, box);
     sheaf_run children = children_of(job, box);
     for (int32_t k = 0; job->level && k < children.count; k++) {
         int32_t set = sets[children.first + k];
@@ -144,12 +169,43 @@ SHEAF_INLINE void summarise_sets_step(const clustering *job, int64_t box) {
 }
 SHEAF_EACH(summarise_sets, clustering)
 
+/* The leaves of one set need not search if all the others look both ways, which costs twice as
+ * much as looking back. A sample shows whether some set is large enough for that to pay. */
+SHEAF_INLINE void find_largest_step(const clustering *job, int64_t only) {
+    enum { SAMPLES = 32 };
+    (void)only;
+    int64_t leaves = job->scope.tree.levels.size[0];
+    int32_t sets[SAMPLES], largest = NONE, lead = 0, waiting = 0, outside = 0;
+    for (int k = 0; k < SAMPLES; k++) {
+        int64_t leaf = leaves * k / SAMPLES;
+        sets[k] = leaves ? job->sets.box_sets[leaf] : (int32_t)NONE;
+        waiting += sets[k] != NONE && !job->sets.leaves[leaf];
+    }
+    for (int k = 0; k < SAMPLES; k++) /* Boyer and Moore's vote. */
+        if (sets[k] >= 0 && sets[k] != NONE) {
+            largest = lead ? largest : sets[k];
+            lead += sets[k] == largest ? 1 : -1;
+        }
+    for (int k = 0; k < SAMPLES; k++)
+        outside += sets[k] != NONE && sets[k] != largest;
+    *job->largest = 2 * outside <= waiting ? largest : (int32_t)NONE;
+}
+SHEAF_EACH(find_largest, clustering)
+
+/* The leaves outside the largest set, or else those that have not searched. */
+SHEAF_INLINE void choose_others_step(const clustering *job, int64_t leaf) {
+    int32_t set = job->sets.box_sets[leaf], largest = *job->largest;
+    job->sets.leaves[leaf] =
+        set != NONE && (largest == NONE ? !job->sets.leaves[leaf] : set != largest);
+}
+SHEAF_EACH(choose_others, clustering)
+
 /* The highest box that was taken joins all the core points of the leaves below it. */
 SHEAF_INLINE void join_taken_step(const clustering *job, int64_t leaf) {
     const sheaf_view *tree = &job->scope.tree;
     for (int level = tree->levels.count - 1; level >= 0; level--) {
         int32_t place = sheaf_summary_index(tree, level, (int32_t)leaf >> SHEAF_LEAF_BITS * level);
-        if (!job->sets.taken[place])
+        if (!job->sets.taken[place] || job->sets.box_sets[place] >= 0)
             continue;
         int32_t root = ~job->sets.box_sets[place], own = job->sets.box_sets[leaf];
         if (own >= 0 && own != NONE)
@@ -205,6 +261,15 @@ SHEAF_INLINE void summarise_names_step(const clustering *job, int64_t box) {
         (int32_t)least;
 }
 SHEAF_EACH(summarise_names, clustering)
+
+SHEAF_INLINE void choose_borders_step(const clustering *job, int64_t leaf) {
+    sheaf_run points = sheaf_run_of_box(&job->scope.tree, 0, leaf);
+    bool any = false;
+    for (int32_t k = 0; k < points.count; k++)
+        any |= job->sets.parents[points.first + k] == NOISE;
+    job->sets.leaves[leaf] = any;
+}
+SHEAF_EACH(choose_borders, clustering)
 
 /* The state is the least name among the core neighbours so far. */
 SHEAF_INLINE bool name_borders_begin(const sheaf_scope *scope, const clustering *job,

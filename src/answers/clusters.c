@@ -21,6 +21,9 @@ static sheaf_status make_room(sheaf_context *ctx, clustering *job) {
     int64_t count = job->scope.tree.count, boxes = job->scope.tree.levels.boxes;
     if (!(job->sets.parents = sheaf_answer_room(ctx, count, sizeof(int32_t), what)) ||
         !(job->names = sheaf_answer_room(ctx, count, sizeof(int32_t), what)) ||
+        !(job->sets.leaves =
+              sheaf_answer_room(ctx, job->scope.tree.levels.size[0], sizeof(bool), what)) ||
+        !(job->largest = sheaf_answer_room(ctx, 1, sizeof(int32_t), what)) ||
         !(job->sets.box_sets = sheaf_answer_room(ctx, boxes, sizeof(int32_t), what)))
         return SHEAF_ERROR_MEMORY;
     job->box_names = job->sets.box_sets; /* One is done with before the other is made. */
@@ -41,19 +44,47 @@ static sheaf_status set_weights(sheaf_context *ctx, sheaf_array weights, cluster
     return sheaf_summarise(ctx, tree, ordered, SHEAF_FOLD_SUM, &job->box_weights);
 }
 
+static sheaf_status mark_noise(sheaf_context *ctx, const sheaf_search *search, clustering *job,
+                               sheaf_use_plan plan) {
+    const sheaf_view *tree = &job->scope.tree;
+    SHEAF_TRY(sheaf_zero(ctx, sheaf_context_memory(ctx), job->sets.parents,
+                         (size_t)tree->count * sizeof(int32_t)));
+    SHEAF_TRY(choose_doubtful(ctx, job, tree->levels.size[0]));
+    return find_cores(ctx, search, job, plan);
+}
+
+static sheaf_status summarise_all_sets(sheaf_context *ctx, clustering *job) {
+    const sheaf_levels *levels = &job->scope.tree.levels;
+    for (job->level = 0; job->level < levels->count; job->level++)
+        SHEAF_TRY(summarise_sets(ctx, job, levels->size[job->level]));
+    return SHEAF_OK;
+}
+
+static sheaf_status search_for_links(sheaf_context *ctx, sheaf_search *search,
+                                     const clustering *job, bool earlier_only,
+                                     sheaf_totals *totals) {
+    search->scope.earlier_only = earlier_only;
+    SHEAF_TRY(SHEAF_ON_GPU(ctx->gpu) ? sheaf_join_gpu(ctx, search, &job->sets, totals)
+                                     : sheaf_join_cpu(ctx, search, &job->sets, totals));
+    search->scope.earlier_only = false;
+    return join_taken(ctx, job, job->scope.tree.levels.size[0]);
+}
+
 static sheaf_status join_cores(sheaf_context *ctx, sheaf_search *search, clustering *job,
                                sheaf_totals *totals) {
     const sheaf_levels *levels = &job->scope.tree.levels;
     SHEAF_TRY(SHEAF_ON_GPU(ctx->gpu) ? sheaf_seed_leaves_gpu(ctx, search, &job->sets)
                                      : sheaf_seed_leaves_cpu(ctx, search, &job->sets));
     SHEAF_TRY(link_leaves(ctx, job, levels->size[0]));
-    for (job->level = 0; job->level < levels->count; job->level++)
-        SHEAF_TRY(summarise_sets(ctx, job, levels->size[job->level]));
-    search->scope.earlier_only = true;
-    SHEAF_TRY(SHEAF_ON_GPU(ctx->gpu) ? sheaf_join_gpu(ctx, search, &job->sets, totals)
-                                     : sheaf_join_cpu(ctx, search, &job->sets, totals));
-    search->scope.earlier_only = false;
-    return join_taken(ctx, job, levels->size[0]);
+    SHEAF_TRY(summarise_all_sets(ctx, job));
+    SHEAF_TRY(search_for_links(ctx, search, job, true, totals));
+    job->searched = true;
+    SHEAF_TRY(summarise_all_sets(ctx, job));
+    int32_t largest;
+    SHEAF_TRY(find_largest(ctx, job, 1));
+    SHEAF_TRY(choose_others(ctx, job, levels->size[0]));
+    SHEAF_TRY(sheaf_answer_read(ctx, &largest, job->largest, sizeof largest));
+    return search_for_links(ctx, search, job, largest == NONE, totals);
 }
 
 static sheaf_status name_points(sheaf_context *ctx, const sheaf_search *search, clustering *job,
@@ -66,6 +97,7 @@ static sheaf_status name_points(sheaf_context *ctx, const sheaf_search *search, 
         return SHEAF_OK;
     for (job->level = 0; job->level < tree->levels.count; job->level++)
         SHEAF_TRY(summarise_names(ctx, job, tree->levels.size[job->level]));
+    SHEAF_TRY(choose_borders(ctx, job, tree->levels.size[0]));
     return name_borders(ctx, search, job, plan);
 }
 
@@ -106,6 +138,7 @@ static sheaf_status answer(sheaf_context *ctx, sheaf_search *search, const void 
     sheaf_use_plan plan = {0};
     SHEAF_TRY(sheaf_answer_zeros(ctx, 1, sizeof *totals, "the totals", &plan.totals));
     SHEAF_TRY(make_room(ctx, &job));
+    plan.leaves = job.sets.leaves;
 
     /* With no weights min_points images of a point make a core, and one joins two points. */
     if (weighted)
@@ -113,7 +146,7 @@ static sheaf_status answer(sheaf_context *ctx, sheaf_search *search, const void 
     else
         sheaf_search_spare_images(search, options->min_points);
     if (!job.sets.all_core)
-        SHEAF_TRY(find_cores(ctx, search, &job, plan));
+        SHEAF_TRY(mark_noise(ctx, search, &job, plan));
     sheaf_search_spare_images(search, 1);
     SHEAF_TRY(join_cores(ctx, search, &job, plan.totals));
     SHEAF_TRY(name_points(ctx, search, &job, plan));

@@ -3,6 +3,9 @@
  * Cheap steps first join points that are next to each other in tree order, and a summary records
  * the boxes whose core points are then all in one set. A search finds the other links. It passes
  * over such a box once its queries are in that set too, so the wider the radius, the less is left.
+ * The search has two rounds. The leaves at which the first sets break off go first, since they
+ * join the most, and the summary is made again for the others.
+ *
  * Each device has its own first step and its own search, and they share what is here. */
 #ifndef SHEAF_ANSWERS_JOIN_H
 #define SHEAF_ANSWERS_JOIN_H
@@ -23,7 +26,8 @@ typedef struct joining {
      * complement of one of them, and if there are none, NONE. */
     int32_t *box_sets;
     int32_t *taken; /* Summary: whether some core point has all of the box for neighbours. */
-    bool all_core;  /* If not, `parents` starts with NOISE at the points that are not. */
+    bool *leaves;   /* Which of them take part in the next search. */
+    bool all_core;  /* If not, `parents` starts with NOISE at those that are not, and only there. */
 } joining;
 
 /* Whether the points at two positions are neighbours with no shift. */
@@ -39,6 +43,22 @@ SHEAF_INLINE bool are_neighbours(const sheaf_scope *scope, int32_t a, int32_t b)
     sheaf_view_point(tree, a, from);
     sheaf_view_point(tree, b, to);
     return sheaf_square_sum(to[0] - from[0], to[1] - from[1], to[2] - from[2]) <= scope->ball.r2;
+}
+
+/* Whether the points of one box are all neighbours of those of another, which is in the same cloud.
+ * It does not know with a general measure. */
+SHEAF_INLINE bool boxes_are_neighbours(const sheaf_scope *scope, int32_t one, int32_t other) {
+    const double still[3] = {0, 0, 0};
+    sheaf_bounds a, b;
+    sheaf_view_box(&scope->tree, one, a.lo, a.hi);
+    sheaf_view_box(&scope->tree, other, b.lo, b.hi);
+    return !scope->measure.general &&
+           sheaf_farthest_square(a.lo, a.hi, b.lo, b.hi, still) <= scope->ball.r2;
+}
+
+SHEAF_INLINE bool is_in_one_cloud(const sheaf_view *tree, sheaf_run run) {
+    return !tree->clouds ||
+           sheaf_view_cloud(tree, run.first) == sheaf_view_cloud(tree, run.first + run.count - 1);
 }
 
 /* Whether a box may have a core point that is outside the set of `root`. */
@@ -67,7 +87,7 @@ sheaf_status sheaf_seed_leaves_cpu(sheaf_context *ctx, const sheaf_search *searc
 sheaf_status sheaf_seed_leaves_gpu(sheaf_context *ctx, const sheaf_search *search,
                                    const joining *job);
 
-/* The search, whose scope is earlier_only. It adds to the totals as a use does. */
+/* One round of the search. It adds to the totals as a use does. */
 sheaf_status sheaf_join_cpu(sheaf_context *ctx, const sheaf_search *search, const joining *job,
                             sheaf_totals *totals);
 sheaf_status sheaf_join_gpu(sheaf_context *ctx, const sheaf_search *search, const joining *job,

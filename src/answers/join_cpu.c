@@ -13,10 +13,12 @@ typedef struct seeding {
 static void seed_leaf(const sheaf_scope *scope, const joining *job, int64_t leaf) {
     int32_t *parents = job->parents, set = NONE;
     sheaf_run points = sheaf_run_of_box(&scope->tree, 0, leaf);
+    bool tight = is_in_one_cloud(&scope->tree, points) &&
+                 boxes_are_neighbours(scope, (int32_t)leaf, (int32_t)leaf);
     for (int32_t i = points.first; i < points.first + points.count; i++) {
         if (!job->all_core && parents[i] == NOISE)
             continue;
-        int32_t parent = i;
+        int32_t parent = tight && set != NONE ? set : i;
         for (int32_t j = i - 1; parent == i && j >= points.first && j >= i - LOOK_BACK; j--)
             if (parents[j] != NOISE && are_neighbours(scope, i, j))
                 parent = parents[j];
@@ -104,13 +106,10 @@ static uint32_t prune(sheaf_turn *turns, uint32_t lanes, int level, int32_t node
     return boxes;
 }
 
-static void end(sheaf_turn *turn) {
-    (void)turn;
-}
-
 sheaf_status sheaf_join_cpu(sheaf_context *ctx, const sheaf_search *search, const joining *job,
                             sheaf_totals *totals) {
     static const sheaf_steps steps = {
-        .begin = begin, .hits = join_hits, .run = join_run, .end = end, .prune = prune};
-    return sheaf_use_cpu(ctx, search, job, &steps, (sheaf_use_plan){.totals = totals});
+        .begin = begin, .hits = join_hits, .run = join_run, .prune = prune};
+    return sheaf_use_cpu(ctx, search, job, &steps,
+                         (sheaf_use_plan){.totals = totals, .leaves = job->leaves});
 }

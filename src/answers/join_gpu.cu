@@ -205,7 +205,7 @@ static __global__ void __launch_bounds__(WARPS *WARP, Shape::PASSES == BY_IMAGE 
     int32_t group = (int32_t)blockIdx.x * WARPS + block_warp<WARPS>();
     if (!grid_thread())
         count_nonfinite(search, totals);
-    if (group >= search.groups)
+    if (group >= search.groups || !job.leaves[leaf_of(search, group)])
         return;
     join_sink sink = {};
     sink.search = &search;

@@ -2,7 +2,8 @@
 #include "sheaf/answers.h"
 
 #include "answers/call.h"
-#include "answers/pair_measure_steps.h"
+#include "answers/pairs.h"
+#include "answers/table_steps.h"
 #include "core/options.h"
 #include "search/summary.h"
 
@@ -35,16 +36,6 @@ static sheaf_status check_edges(sheaf_context *ctx, const double *edges, int64_t
     return SHEAF_OK;
 }
 
-static sheaf_status set_boxes(sheaf_context *ctx, pairing *job) {
-    const sheaf_levels *levels = &job->tree.levels;
-    job->boxes = sheaf_answer_room(ctx, levels->boxes, sizeof *job->boxes, "counting pairs");
-    if (!job->boxes)
-        return SHEAF_ERROR_MEMORY;
-    for (job->level = 0; job->level < levels->count; job->level++)
-        SHEAF_TRY(bound_boxes(ctx, job, levels->size[job->level]));
-    return SHEAF_OK;
-}
-
 static sheaf_status set_weights(sheaf_context *ctx, const sheaf_search *search,
                                 const sheaf_pair_options *options, pairing *job) {
     const sheaf_scope *scope = &search->scope;
@@ -65,7 +56,7 @@ static sheaf_status set_weights(sheaf_context *ctx, const sheaf_search *search,
 }
 
 static int64_t bin_cells(const sheaf_context *ctx) {
-    return ctx->gpu ? SHEAF_GPU_LANES : 1;
+    return ctx->gpu ? (int64_t)SHEAF_GPU_LANES : (int64_t)CPU_BIN_CELLS;
 }
 
 /* How many tables to have in about `bytes`. The order of sums follows from it, so it must not
@@ -89,7 +80,6 @@ static sheaf_status make_tables(sheaf_context *ctx, int64_t queries, bool weight
     plan->workers = !ctx->gpu  ? job->count_tables
                     : weighted ? tables_within(ctx, queries, job->bins, sum_bytes)
                                : 0;
-    plan->slots = ctx->gpu ? 0 : MOST_WAITING;
     if (weighted)
         SHEAF_TRY(
             sheaf_answer_zeros(ctx, plan->workers * table, sizeof(double), "sums", &job->sums));
@@ -141,7 +131,7 @@ static sheaf_status answer(sheaf_context *ctx, sheaf_search *search, const void 
     const sheaf_pair_options *options = &asked->options;
     sheaf_scope *scope = &search->scope;
     sheaf_memory memory = search->question.options.memory;
-    pairing job = {.tree = scope->tree, .bins = (int32_t)options->bins, .times = 1};
+    pairing job = {.bins = (int32_t)options->bins, .times = 1};
     /* The two ends of a pair may break a tie for the nearest image in different bins. */
     if (search->queries == search->tree && !scope->nearest_image)
         meet_pairs_once(scope, &job);
@@ -154,15 +144,14 @@ static sheaf_status answer(sheaf_context *ctx, sheaf_search *search, const void 
     if (!counts && !(counts = sheaf_answer_room(ctx, 1, bytes, "counts")))
         return SHEAF_ERROR_MEMORY;
     SHEAF_TRY(sheaf_guide_make(ctx, scope, options->edges, job.bins, &job.guide));
-    if (!scope->measure.general)
-        SHEAF_TRY(set_boxes(ctx, &job));
     SHEAF_TRY(set_weights(ctx, search, options, &job));
     bool weighted = asked->sums && (job.weights || job.query_weights);
     sheaf_use_plan plan = {0};
     SHEAF_TRY(sheaf_answer_zeros(ctx, 1, sizeof *totals, "the totals", &plan.totals));
     SHEAF_TRY(make_tables(ctx, scope->queries.count, weighted, &job, &plan));
 
-    SHEAF_TRY((scope->measure.general ? pair_up_measured : pair_up)(ctx, search, &job, plan));
+    SHEAF_TRY(SHEAF_ON_GPU(ctx->gpu) ? sheaf_pair_up_gpu(ctx, search, &job, plan)
+                                     : sheaf_pair_up_cpu(ctx, search, &job, plan));
     double *sums = arrays[SUMS].data;
     adding of_counts = {
         .counts = job.counts, .to_counts = counts, .to_sums = weighted ? NULL : sums};

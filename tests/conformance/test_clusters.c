@@ -305,7 +305,7 @@ void test_clusters(void) {
     if (test_begin(SMALL, "clusters: a chain holds, and a radius over all of it takes few tests"))
         chain(run.scale == FULL ? 5000000 : small ? 600 : 100000);
     if (test_begin(SMALL, "clusters: the tests a point do not grow with the radius"))
-        two_cubes(small ? 2400 : 160000, small ? 0.5 : 0.0625);
+        two_cubes(small ? 2400 : 2 * 160000, small ? 0.5 : 0.0625);
     if (test_begin(SMALL, "clusters: weights are rounded up, so ten tenths make a core point"))
         tenths_make_one();
     if (test_begin(SMALL, "clusters: a radius of many periodic cells takes few tests"))

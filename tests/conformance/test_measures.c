@@ -254,29 +254,30 @@ static void check_pairs(const forest *f) {
     free(weights);
 }
 
-/* Floods each component from its lowest index. */
-static void check_components(const forest *f) {
+/* Floods each cluster from its lowest core point. */
+static void check_clusters(const forest *f, int64_t min_points) {
     const space_problem *p = f->problem;
-    int32_t count = (int32_t)p->points.view.count, components = 0;
-    double radius = space_radius(p, 2);
-    int32_t *truth = allocate(2 * count, sizeof *truth), *room = truth + count;
+    int32_t count = (int32_t)p->points.view.count, clusters = 0;
+    double radius = space_radius(p, 2 * min_points), limit = size_of_length(radius, p->norm);
+    int32_t *truth = allocate(3 * count, sizeof *truth), *room = truth + count,
+            *rows = room + count;
     memset(truth, -1, (size_t)count * sizeof *truth);
+    for (int64_t pair = 0; pair < (int64_t)count * count; pair++)
+        rows[pair / count] += p->sizes[pair] <= limit;
     for (int32_t first = 0; first < count; first++) {
-        int32_t waiting = truth[first] < 0, found = 0;
-        for (room[0] = first; waiting;)
-            for (int32_t i = room[--waiting], j = 0; j < count; j++)
-                if (truth[j] < 0 &&
-                    p->sizes[(int64_t)i * count + j] <= size_of_length(radius, p->norm)) {
-                    truth[room[waiting++] = j] = components;
-                    found = 1;
-                }
-        components += found;
+        int32_t waiting = truth[first] < 0 && rows[first] >= min_points;
+        if (waiting)
+            truth[room[0] = first] = clusters++;
+        while (waiting)
+            for (int32_t i = room[--waiting], j = 0; rows[i] >= min_points && j < count; j++)
+                if (truth[j] < 0 && p->sizes[(int64_t)i * count + j] <= limit)
+                    truth[room[waiting++] = j] = truth[first];
     }
+    const sheaf_cluster_options options =
+        SHEAF_CLUSTER(.radius = radius, .min_points = min_points, .norm = p->norm);
     FOR_EACH_TREE (f, on, tree) {
-        situation("%s: components of %s", on->name, p->name);
-        if (expect_ok(on->ctx, sheaf_search_clusters(
-                                   on->ctx, tree, &SHEAF_CLUSTER(.radius = radius, .norm = p->norm),
-                                   room, NULL)))
+        situation("%s: clusters of %s, with min_points %" PRId64, on->name, p->name, min_points);
+        if (expect_ok(on->ctx, sheaf_search_clusters(on->ctx, tree, &options, room, NULL)))
             EXPECT(memcmp(room, truth, (size_t)count * sizeof *room) == 0, "the labels differ");
     }
     free(truth);
@@ -295,8 +296,10 @@ static void check_space(int64_t points, int64_t queries, int dims, double norm, 
     if (points > 256)
         check_nearest(&f, points > 8200 && draw(2) ? 8193 : 256 + draw(points / 4));
     check_pairs(&f);
-    if (!p.separate)
-        check_components(&f);
+    if (!p.separate) {
+        check_clusters(&f, 1);
+        check_clusters(&f, 2 + draw(40));
+    }
     FOR_EACH_TARGET (on)
         sheaf_tree_destroy(f.trees[on - targets]);
     space_problem_free(&p);

@@ -253,6 +253,32 @@ static void images_of_one_point(bool half) {
     check_census(c);
 }
 
+/* The tree is a line, of which the query reaches the same nine points however long it is. */
+static void one_query(int64_t count) {
+    enum { MOST_TESTS = 256, MOST_BYTES = 16 << 10 };
+    problem p = problem_unsolved(cloud_of_zeros(count, 1, SHEAF_FLOAT32), 4);
+    for (int64_t i = 0; i < count; i++)
+        p.points.at[i][0] = (double)i;
+    const double query = 100, edges[] = {1, 4};
+    const sheaf_pair_options options =
+        SHEAF_PAIR(.edges = edges, .bins = 2, .queries = sheaf_points_f64(&query, 1, 1));
+    FOR_EACH_TARGET (on) {
+        trial t = {0};
+        int64_t counts[2];
+        sheaf_totals totals;
+        if (on->primary && trial_open(&t, on, &p, NATIVE_INPUT) &&
+            expect_ok(on->ctx,
+                      sheaf_search_pairs(on->ctx, t.tree, &options, counts, NULL, &totals))) {
+            EXPECT_EQUAL(counts[0], 3);
+            EXPECT_EQUAL(counts[1], 6);
+            EXPECT_AT_MOST(totals.tests, MOST_TESTS);
+            EXPECT_AT_MOST(totals.working_bytes, MOST_BYTES);
+        }
+        trial_close(&t);
+    }
+    problem_free(&p);
+}
+
 static void same_bits(const target *model) {
     cloud points = cloud_of_shape(CLUSTERED, run.scale == SMALL ? 500 : 20000, 3, SHEAF_FLOAT32);
     census *c = census_of(problem_unsolved(points, radius_for(&points, &points, 60)));
@@ -301,5 +327,7 @@ void test_pairs(void) {
     if (test_begin(SMALL, "pairs: one point in a periodic cube has 6, 12 and 8 images"))
         for (int half = 0; half < 2; half++)
             images_of_one_point(half);
+    if (test_begin(SMALL, "pairs: one query's tests and memory do not grow with the tree"))
+        one_query(run.scale == FULL ? 4000000 : small ? 12000 : 1000000);
     test_devices(SMALL, "pairs: the same bits with any number of threads", same_bits);
 }

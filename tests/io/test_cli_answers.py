@@ -29,20 +29,46 @@ class Answers(CliTest):
     def test_clusters(self):
         save_cloud(self.dir / "p.npy", LINE, dims=1)
         (self.dir / "b.txt").write_text("0\n2\n7\n")
+        (self.dir / "w.txt").write_text("1\n0\n1\n3\n9\n1.5\n1.5\n")
         cases = {
             "": [0, 0, 0, 1, -1, 2, 2],
             "--min-points 3": [0, 0, 0, -1, -1, -1, -1],
             "--min-size 2": [0, 0, 0, -1, -1, 1, 1],
             "--min-size 2 --max-size 2": [-1, -1, -1, -1, -1, 0, 0],
+            "--min-points 3 --weights w.txt": [-1, -1, -1, 0, -1, 1, 1],
             "--cell 10": [0, 0, 0, 1, -1, 0, 0],
             "--batches b.txt": [0, 0, 1, 2, -1, 3, 3],
         }
         for flags, labels in cases.items():
             report = self.answer(f"cluster p.npy -r 0.5 {flags}")
             self.assertEqual(load_array(self.dir / "out/labels.npy"), ("<i4", labels))
+            largest = max(map(labels.count, range(max(labels) + 1)))
             found = [report[key] for key in ("clusters", "largest", "noise", "finite")]
-            self.assertEqual(found, [max(labels) + 1, labels.count(0), labels.count(-1), 6])
+            self.assertEqual(found, [max(labels) + 1, largest, labels.count(-1), 6])
         self.assertIn("clusters 3 within 0.5", self.sheaf("cluster", "p.npy", "-r=.5").stdout)
+
+    def test_core_points_sizes_and_centres(self):
+        save_cloud(self.dir / "p.npy", [[9.5, 1], [0, 1], [0.5, 1], [5, 5], [1, 1]], dims=2)
+        line = "cluster p.npy -r 0.5 --cell 10,10 --min-points 3 --core"
+        self.answer(f"{line} --centres")
+        self.assertEqual(self.saved("is_core"), [0, 1, 1, 0, 0])
+        self.assertEqual(self.saved("cluster_sizes"), [4])
+        self.assertEqual(self.saved("cluster_centres", (2,)), [0.25, 1])
+        self.answer(f"{line} --centres --min-size 5")
+        self.assertEqual(self.saved("cluster_sizes"), [])
+        self.answer(line, "out.csv")
+        lines = (self.dir / "out.csv").read_text().split()
+        self.assertEqual(lines[:3], ["x,y,label,is_core", "9.5,1,0,0", "0,1,0,1"])
+
+    def test_clusters_and_pairs_by_other_norms(self):
+        save_cloud(self.dir / "p.npy", [[0, 0], [1, 1], [2.25, 1], [3.25, 1.75]], dims=2)
+        for norm, labels in ("1", [0, 1, 1, 2]), ("2", [0, 1, 1, 1]), ("inf", [0, 0, 0, 0]):
+            self.answer(f"cluster p.npy -r 1.25 --norm {norm}")
+            self.assertEqual(self.saved("labels"), labels)
+            report = self.answer(
+                f"paircount p.npy --edges 1.25 --half --no-self --norm {norm}", "b"
+            )
+            self.assertEqual(report["pairs"], 3 - max(labels))
 
     def test_normals_with_all_their_arrays(self):
         wall = [[7, y, z] for y in (-1, 1) for z in (-2, 2)]
@@ -193,6 +219,9 @@ class Answers(CliTest):
 
     def test_bad_flags_are_named(self):
         cases = {
+            "cluster -r 1 --norm 0": "--norm: '0'",
+            "cluster -r 1 --min-size 3 --max-size 2": "--max-size: '2'",
+            "cluster -r 1 --centres -o out.csv": "--centres: needs",
             "cluster -r 1 --min-points 0": "--min-points: '0'",
             "paircount -r 1": "--bins: the number of bins is missing",
             "paircount -r inf --bins 2": "cannot be cut",

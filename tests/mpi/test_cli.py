@@ -147,7 +147,8 @@ class SpreadTest(CliTest):
 
     def test_options_of_rows_that_ranks_lack_are_refused(self):
         flags = "--sum-radii --table=t --types=t --strict --dtype=float32 --edges --padded=9"
-        for command, flag in [*(("radius", f) for f in flags.split()), ("paircount", "--strict")]:
+        others = [("paircount", "--strict"), ("paircount", "--norm=1"), ("cluster", "--weights=w")]
+        for command, flag in [*(("radius", f) for f in flags.split()), *others]:
             with self.subTest(command=command, flag=flag):
                 run = self.spread(2, command, "cloud.npy", "-r", "1", flag, "-o", "out")
                 self.assert_fails(run, 2, flag, "a distributed search cannot go with it")

@@ -111,6 +111,8 @@ def test_edges_and_padded_rows_are_read_as_rows():
         ("radius_counts", np.ones(COUNT, int), {}),
         ("cluster", INDICES, {}),
         ("cluster", np.zeros(COUNT, int), {"min_points": COUNT}),
+        ("cluster", np.zeros(COUNT, int), {"weights": np.zeros(COUNT)}),
+        ("cluster", np.zeros(COUNT, int), {"min_size": COUNT + 1}),
         ("normals", np.tile([0.0, 0, 1], (COUNT, 1)), {}),
         ("visit", np.ones(COUNT), {"masses": np.ones(COUNT)}),
         ("order", INDICES // 2, {}),

@@ -169,8 +169,11 @@ static sheaf_status order(run *r) {
 }
 
 static sheaf_status cluster(run *r) {
-    sheaf_cluster_options options = SHEAF_CLUSTER(.radius = number(r, "r"), .memory = r->memory,
-                                                  .min_points = (int64_t)number(r, "min_points"));
+    sheaf_cluster_options options =
+        SHEAF_CLUSTER(.radius = number(r, "r"), .memory = r->memory,
+                      .min_points = (int64_t)number(r, "min_points"),
+                      .min_size = (int64_t)number(r, "min_size"), .norm = number(r, "p"),
+                      .weights = array(r, "weights"));
     TRY(build(r));
     return sheaf_search_clusters(r->ctx, r->tree, &options,
                                  for_each_point(r, "labels", 1, SHEAF_INT32), NULL);

@@ -13,7 +13,8 @@ static sheaf_status run(sheaf_context *ctx, sheaf_list *list, const choosing *jo
         SHEAF_TRY(sheaf_summarise(ctx, &scope->tree, NULL, SHEAF_FOLD_LEAST, &scope->box_ids));
     if (list->search.question.nearest) /* Its count's scratch lasts through its fill. */
         list->box_ids = scope->box_ids;
-    return choose(ctx, &bounded, job, (sheaf_use_plan){totals, 0, job->in_slots ? job->k : 0});
+    return choose(ctx, &bounded, job,
+                  (sheaf_use_plan){.totals = totals, .slots = job->in_slots ? job->k : 0});
 }
 
 sheaf_status sheaf_nearest_count(sheaf_context *ctx, void *data, const sheaf_count_pass *pass) {

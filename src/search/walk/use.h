@@ -33,9 +33,10 @@ typedef struct sheaf_use_plan {
     /* Optional, in the device's memory. `tests` is added to, and with no bounds `needed` too and
      * `max_row` raised; the non-finite points and queries are set. */
     sheaf_totals *totals;
-    int32_t workers; /* Zero, or how many leaves of queries may run at once. */
-    /* The slots of each query, at most sheaf_most_slots. With bounds, a query that has any wants
-     * only that many of its nearest hits, and may be spared the others. */
+    const bool *leaves; /* Optional, in the device's memory: which leaves of queries take part. */
+    int32_t workers;    /* Zero, or how many leaves of queries may run at once. */
+    /* On a GPU, the slots of each query, at most sheaf_most_slots. With bounds, a query that has
+     * any wants only that many of its nearest hits, and may be spared the others. */
     int32_t slots;
 } sheaf_use_plan;
 

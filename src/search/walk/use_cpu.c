@@ -12,7 +12,6 @@ typedef struct usage {
     const void *job;
     const sheaf_steps *steps;
     sheaf_use_plan plan;
-    sheaf_slot *slots; /* For each lane of each thread. */
 } usage;
 
 /* One task's. */
@@ -54,6 +53,8 @@ static void use_hits(void *data, const sheaf_hits *hits) {
 
 static void use_group(worker *t, sheaf_group group) {
     const sheaf_plan *s = &t->use->walk;
+    if (t->use->plan.leaves && !t->use->plan.leaves[group.leaf])
+        return;
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         sheaf_query_load(s->walk.scope, group.leaf * SHEAF_WIDTH + lane, &t->turns[lane].query);
@@ -65,7 +66,8 @@ static void use_group(worker *t, sheaf_group group) {
     t->totals.tests += s->loops->walk(&s->walk, group, &t->walker, use_hits, t);
     for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
-        t->use->steps->end(&t->turns[lane]);
+        if (t->use->steps->end)
+            t->use->steps->end(&t->turns[lane]);
         t->totals.needed += t->found[lane];
         t->totals.max_row = sheaf_greatest(t->totals.max_row, t->found[lane]);
     }
@@ -83,9 +85,6 @@ static void use_task(void *data, int64_t task, int thread) {
         t.turns[lane].scope = s->walk.scope;
         t.turns[lane].job = use->job;
         t.turns[lane].query.lane_number = (int32_t)task * SHEAF_WIDTH + lane;
-        if (use->slots)
-            t.turns[lane].query.slots =
-                use->slots + ((size_t)thread * SHEAF_WIDTH + lane) * use->plan.slots;
     }
     int64_t tasks = sheaf_task_count(s), step = use->plan.workers ? use->plan.workers : tasks;
     for (int64_t next = task; next < tasks; next += step)
@@ -101,15 +100,7 @@ static void use_task(void *data, int64_t task, int thread) {
 
 sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const void *job,
                            const sheaf_steps *steps, sheaf_use_plan plan) {
-    usage use = {ctx, sheaf_plan_search(ctx, search), job, steps, plan, NULL};
-    int mark = ctx->scratch_count;
-    if (plan.slots) {
-        size_t slots = (size_t)ctx->threads * SHEAF_WIDTH * plan.slots;
-        use.slots =
-            sheaf_scratch(ctx, SHEAF_MEMORY_HOST, slots * sizeof *use.slots, "the queries' slots");
-        if (!use.slots)
-            return SHEAF_ERROR_MEMORY;
-    }
+    usage use = {ctx, sheaf_plan_search(ctx, search), job, steps, plan};
     /* Which queries share a lane number must not depend on the number of threads. */
     if (plan.workers)
         use.walk.groups_per_task =
@@ -121,6 +112,5 @@ sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const
         plan.totals->nonfinite_points = search->tree->count - search->tree->finite;
         plan.totals->nonfinite_queries = search->queries->count - search->queries->finite;
     }
-    sheaf_scratch_release(ctx, mark);
     return sheaf_stop_status(ctx);
 }

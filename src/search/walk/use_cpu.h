@@ -13,9 +13,10 @@ typedef struct sheaf_turn {
 
 typedef struct sheaf_steps {
     bool (*begin)(sheaf_turn *turn);
+    /* The positions rise. */
     void (*hits)(sheaf_turn *turn, const int32_t *positions, int count, const sheaf_image *image);
     void (*run)(sheaf_turn *turn, sheaf_run run, const sheaf_image *image);
-    void (*end)(sheaf_turn *turn);
+    void (*end)(sheaf_turn *turn); /* Optional. */
     /* Optional. Of a node's boxes, those that some lanes of a leaf's turns still need. */
     uint32_t (*prune)(sheaf_turn *turns, uint32_t lanes, int level, int32_t node, uint32_t boxes);
 } sheaf_steps;

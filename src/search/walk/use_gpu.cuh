@@ -118,7 +118,8 @@ SHEAF_INLINE void add_to_totals(sheaf_totals *totals, int64_t found, int64_t tes
 template <class Use, class Shape>
 static __global__ void __launch_bounds__(WARP, Shape::PASSES == BY_IMAGE ? 0 : OPEN_BLOCKS)
     use_hits(const __grid_constant__ gpu_search search,
-             const __grid_constant__ typename Use::job job, sheaf_totals *totals) {
+             const __grid_constant__ typename Use::job job, sheaf_totals *totals,
+             const bool *leaves) {
     typedef typename Shape::Real Real;
     __shared__ std::conditional_t<Use::FORM == HIT_SLOT, bounded_stage, walk_stage> stage;
     __shared__ hit_stage<Use::FORM> hits;
@@ -126,6 +127,8 @@ static __global__ void __launch_bounds__(WARP, Shape::PASSES == BY_IMAGE ? 0 : O
         count_nonfinite(search, totals);
     for (int32_t group = (int32_t)blockIdx.x; group < search.groups; group += gridDim.x) {
         int32_t position = position_in(search, group), leaf = leaf_of(search, group);
+        if (leaves && !leaves[leaf])
+            continue;
         /* Adding a negative zero changes no number, so with no images the compiler drops it. */
         use_sink<Use> sink = {&search, &job, &hits, {}, {}, {0, {-0.0, -0.0, -0.0}}, 0};
         sink.query.lane_number = (int32_t)grid_thread();
@@ -178,7 +181,7 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
     workers = plan.workers ? sheaf_least(plan.workers, workers) : workers;
     SHEAF_TRY(sheaf_launch_as(
         ctx, kernel, {workers * WARP, WARP, (size_t)plan.slots * WARP * sizeof(sheaf_slot), false},
-        on_gpu, *job, plan.totals));
+        on_gpu, *job, plan.totals, plan.leaves));
     sheaf_scratch_release(ctx, mark);
     return SHEAF_OK;
 }
