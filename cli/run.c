@@ -119,6 +119,7 @@ static outcome search_on_gpu_or_cpu(const command *c, job *j) {
 static outcome compute(const command *c, job *j) {
     if (takes_cloud(c))
         TRY(timed(read_inputs, j, &j->read_seconds));
+    j->tree_options.for_nearest = c->nearest && (given(K) || !given(RADIUS));
     TRY(start_device(j, SHEAF_DEVICE_CPU, 0));
     if (!c->own_trees)
         TRY(choose_device(c, j));

@@ -54,6 +54,7 @@ typedef struct command {
     array_set arrays;          /* All that it may write. */
     array_set (*chosen)(void); /* Those that the flags ask for. NULL if it writes none. */
     bool keeps_cloud;          /* Its search reads the points, and not only their tree. */
+    bool nearest;              /* It seeks the nearest, unless it is given -r and no -k. */
     bool own_trees;            /* It gets no tree, and a context on the CPU. */
     bool
         treeless; /* It gets no tree, and is too quick for a GPU to pay unless that is asked for. */

@@ -112,6 +112,7 @@ const command DISTANCE_COMMAND = {
     .arrays = ONLY(CLOUD_DISTANCES) | ONLY(NEAREST) | ONLY(CARRIED),
     .chosen = chosen,
     .keeps_cloud = true,
+    .nearest = true,
     .search = search,
     .describe = describe,
     .plot_format = &PNG_PLOT,

@@ -38,6 +38,7 @@ const command KNN_COMMAND = {
     .required = {{K, "the number of neighbours"}},
     .arrays = ROW_ARRAYS & ~ONLY(COUNTS),
     .chosen = chosen_row_arrays,
+    .nearest = true,
     .search = run,
     .describe = describe_rows,
     .plot_format = &PNG_PLOT,

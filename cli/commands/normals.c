@@ -95,6 +95,7 @@ const command NORMALS_COMMAND = {
     .alternative = K,
     .arrays = MOMENT_ARRAYS,
     .chosen = chosen,
+    .nearest = true,
     .search = search,
     .describe = describe,
     .plot_format = &PNG_PLOT,

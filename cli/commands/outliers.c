@@ -69,6 +69,7 @@ const command OUTLIERS_COMMAND = {
     .flags = SEARCH_FLAGS(OTHERS, STD, RADIUS, LEAST_POINTS, CELL, PERIODIC, BATCHES),
     .arrays = ONLY(KEPT),
     .chosen = chosen_subset,
+    .nearest = true,
     .search = search,
     .describe = describe,
     .plot_format = &PNG_PLOT,

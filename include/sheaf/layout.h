@@ -3,6 +3,6 @@
 #ifndef SHEAF_LAYOUT_H
 #define SHEAF_LAYOUT_H
 
-enum { SHEAF_LAYOUT = 96421451 };
+enum { SHEAF_LAYOUT = 189572513 };
 
 #endif

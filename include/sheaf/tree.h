@@ -13,7 +13,8 @@ typedef struct sheaf_tree sheaf_tree;
 /* How the points are put in order. The choice changes the speed and the order inside unsorted
  * rows, never the neighbours. */
 typedef enum sheaf_builder {
-    /* The faster for a build plus one search: the curve, or in more than 3 dimensions kd. */
+    /* The faster for a build plus one search. That is the curve, but kd in more than 3 dimensions,
+     * and on the CPU with `for_nearest`. */
     SHEAF_BUILDER_AUTO = 0,
     SHEAF_BUILDER_KD = 1,   /* A balanced kd-tree: median splits on the widest axis. */
     SHEAF_BUILDER_CURVE = 2 /* A sort along a Hilbert curve, in up to 3 dimensions. */
@@ -38,6 +39,9 @@ typedef struct sheaf_tree_options {
      * copies. Axes with one that is not zero wrap around, and a point is as near as its nearest
      * image. Points may lie outside the box. Default: no axis wraps. */
     const double *boxsize;
+    /* Tells SHEAF_BUILDER_AUTO that the tree will be searched for the nearest, or many times. Any
+     * search works either way. */
+    bool for_nearest;
 } sheaf_tree_options;
 
 #define SHEAF_TREE(...) ((sheaf_tree_options){.size = sizeof(sheaf_tree_options), __VA_ARGS__})

@@ -38,6 +38,7 @@ void build(Tree *self, Context &context, const Borrowed &points, const nb::kwarg
     Fields fields(given);
     auto options = with_defaults<sheaf_tree_options>();
     READ(builder), READ(periodic), READ(cell), READ(offsets), READ(clouds), READ(boxsize);
+    READ(for_nearest);
     fields.finish();
     const sheaf_points view = points_of(points);
     Tree made;

@@ -69,12 +69,19 @@ class OneCallTree(Tree):
     """It ends with the call, so the caller's points cannot change while it lives."""
 
     _steady_points = True
+    _for_nearest = False
+
+
+class NearestTree(OneCallTree):
+    _for_nearest = True
 
 
 def build(
     points: Array, options: Mapping[str, Any], kind: type[Tree] = OneCallTree
 ) -> tuple[Tree, dict[str, Any]]:
     rest = dict(options)
+    if rest.get("k"):
+        kind = NearestTree
     own = {name: rest.pop(name) for name in TreeOptions.__optional_keys__.intersection(rest)}
     return kind(points, **own), rest
 
@@ -105,7 +112,7 @@ def radius_chunks(
 
 def knn(points: Array, k: int, queries: Array | None = None, **options: Unpack[Nearest]) -> Rows:
     """The `k` nearest points to each query, or to each point. See `Tree.knn`."""
-    tree, rest = build(points, options)
+    tree, rest = build(points, options, NearestTree)
     return tree.knn(k, queries, **rest)
 
 
@@ -117,7 +124,7 @@ def nearest(
     **options: Unpack[Dense],
 ) -> tuple[Array, Array]:
     """The distances and indices of the `k` nearest, as two matrices. See `Tree.nearest`."""
-    tree, rest = build(points, options)
+    tree, rest = build(points, options, NearestTree)
     return tree.nearest(k, queries, max_distance, **rest)
 
 
@@ -182,7 +189,8 @@ def outliers(
     **options: Unpack[TreeOptions],
 ) -> Array:
     """True for each point that lies apart from the rest. See `Tree.outliers`."""
-    return OneCallTree(points, **options).outliers(k, std, r=r, min_points=min_points)
+    kind = NearestTree if r is None else OneCallTree
+    return kind(points, **options).outliers(k, std, r=r, min_points=min_points)
 
 
 def distance(
@@ -193,8 +201,8 @@ def distance(
     if (a_offsets is None) != (b_offsets is None):
         raise TypeError("offsets and b_offsets go together")
     for_b: TreeOptions = {**options, "offsets": b_offsets}
-    forward = OneCallTree(b, **for_b).distance(a, query_offsets=a_offsets)
-    return forward, OneCallTree(a, **options).distance(b, query_offsets=b_offsets)
+    forward = NearestTree(b, **for_b).distance(a, query_offsets=a_offsets)
+    return forward, NearestTree(a, **options).distance(b, query_offsets=b_offsets)
 
 
 def pair_counts(

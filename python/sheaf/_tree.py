@@ -72,6 +72,7 @@ class Tree:
     """
 
     _steady_points = False
+    _for_nearest = True  # It may be, and many searches of any kind repay the same builder.
 
     def __init__(
         self,
@@ -98,6 +99,7 @@ class Tree:
             lengths = boxsize if np.ndim(boxsize) else [float(boxsize)] * self._dims
             fields["boxsize"] = on_host(lengths, "boxsize", "float64", self._dims)
         fields["builder"] = choose("builder", builder, BUILDERS)
+        fields["for_nearest"] = self._for_nearest
         chosen = choose_device(device, threads, given.backend)
         self._threads = threads
         self._placement = Placement(given, chosen, fields, self._steady_points)

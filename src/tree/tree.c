@@ -97,6 +97,10 @@ static sheaf_status make_plan(sheaf_context *ctx, const sheaf_points *points,
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "there are offsets, but clouds is 0");
     if (given.clouds)
         SHEAF_TRY(sheaf_offsets_check(ctx, given.offsets, given.clouds, points->count, "offsets"));
+    /* The boxes over a curve overlap, which costs a CPU's walk for the nearest a third more. A GPU
+     * makes the lower levels of every tree by kd splits. */
+    if (!given.builder && given.for_nearest && !ctx->gpu)
+        given.builder = SHEAF_BUILDER_KD;
     *plan = (sheaf_tree_plan){
         .builder = given.builder, .offsets = given.offsets, .clouds = given.clouds};
     SHEAF_TRY(sheaf_boxsize_check(ctx, &given, points->dims, &plan->boxsize));

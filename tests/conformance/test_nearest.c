@@ -191,6 +191,21 @@ static void refusals(const target *on) {
     problem_free(&p);
 }
 
+static void builder_for_nearest(const target *on) {
+    const float xyz[2][3] = {{0, 0, 0}, {1, 2, 3}};
+    for (int n = 0; n < 4; n++) {
+        const sheaf_tree_options options =
+            SHEAF_TREE(.builder = n / 2 ? SHEAF_BUILDER_CURVE : SHEAF_BUILDER_AUTO,
+                       .for_nearest = n % 2);
+        sheaf_tree *tree;
+        if (expect_ok(on->ctx,
+                      sheaf_tree_build(on->ctx, sheaf_points_f32(xyz[0], 2, 3), &options, &tree)))
+            EXPECT_EQUAL(sheaf_tree_builder(tree),
+                         n == 1 && !on->gpu ? SHEAF_BUILDER_KD : SHEAF_BUILDER_CURVE);
+        sheaf_tree_destroy(tree);
+    }
+}
+
 void test_nearest(void) {
     const bool small = run.scale == SMALL;
     if (test_begin(SMALL, "nearest: a dense matrix has the oracle's rows, and then padding"))
@@ -202,6 +217,8 @@ void test_nearest(void) {
         one_nearest(small ? 300 : 5000);
     if (test_begin(SMALL, "nearest: one of two whose squares differ and whose roots do not"))
         one_nearest_of_two(small ? 300 : 3000);
+    test_devices(SMALL, "nearest: a CPU builds a kd-tree for them, unless told otherwise",
+                 builder_for_nearest);
     test_devices(SMALL, "nearest: bad buffers and options are refused, with nothing written",
                  refusals);
 }

@@ -96,6 +96,8 @@ class Answers(CliTest):
         self.assert_near(self.saved("normals", (3,))[:12], [1, 0, 0] * 4)
         self.assertEqual((report["k"], report["normals"], report["pairs"]), (3, 5, 15))
         self.assertNotIn("radius", report)
+        trees = report["tree"], self.answer("normals p.npy -r 5")["tree"]
+        self.assertEqual(trees, ("kd", "curve"))
         for radius, counts in (5, [3, 3, 3, 3, 1]), (2, [2, 2, 2, 2, 1]), (0, [1] * 5):
             self.answer(f"normals p.npy -k 3 -r {radius}")
             self.assertEqual(self.saved("counts"), counts)

@@ -25,6 +25,7 @@ static sheaf_status build_over(run *r, const char *name) {
     value offsets = on_host(r, "offsets");
     sheaf_tree_options options =
         SHEAF_TREE(.builder = CHOICE(r, "builder", BUILDERS),
+                   .for_nearest = r->for_nearest || flag(r, "k"),
                    .periodic = side > 0 ? SHEAF_PERIODIC_XYZ : 0,
                    .cell = {{side, 0, 0}, {0, side, 0}, {0, 0, side}}, .offsets = offsets.data,
                    .clouds = offsets.data ? offsets.count - 1 : 0,
@@ -225,6 +226,7 @@ static sheaf_status distance(run *r) {
     sheaf_distance_options options =
         SHEAF_DISTANCE(.queries = points(r, "queries"), .memory = r->memory);
     double *distances = output(r, "distances", options.queries.count, 1, SHEAF_FLOAT64);
+    r->for_nearest = true;
     TRY(build(r));
     return sheaf_search_distance(r->ctx, r->tree, &options, distances, NULL,
                                  &(sheaf_distance_summary){0});

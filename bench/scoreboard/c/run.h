@@ -25,6 +25,7 @@ typedef struct run {
     sheaf_context *ctx;
     sheaf_memory memory; /* That of the context's device. */
     sheaf_tree *tree;
+    bool for_nearest; /* Of its tree. An argument `k` says so too. */
     sheaf_rows rows;
     void *state; /* A call's own, which `release` frees. */
     void (*release)(void *state);
