@@ -1,6 +1,7 @@
 /* What both devices do around farthest-point sampling. */
 #include "answers/call.h"
 #include "sample/farthest_steps.h"
+#include "sample/loops.h"
 
 #include <inttypes.h>
 
@@ -24,6 +25,23 @@ static sheaf_status check_sizes(sheaf_context *ctx, const sheaf_thinning *t, int
     return SHEAF_OK;
 }
 
+static sheaf_status sample_on_cpu(sheaf_context *ctx, const sheaf_tree *tree,
+                                  const sheaf_sampling *s) {
+    sheaf_sampler job = {.ctx = ctx,
+                         .sampling = s,
+                         .tree = sheaf_layout_of(tree),
+                         .tasks = sheaf_least(s->offsets.count, SHEAF_MAX_PARTS)};
+    for (int i = 0; i <= tree->levels.count; i++) {
+        int64_t members = i ? tree->levels.size[i - 1] : tree->finite;
+        int64_t room = members + job.tasks * SHEAF_WIDTH;
+        if (!(job.squares[i] = sheaf_answer_room(ctx, room, sizeof(double), "sampling")) ||
+            (i && !(job.positions[i] = sheaf_answer_room(ctx, room, sizeof(int32_t), "sampling"))))
+            return SHEAF_ERROR_MEMORY;
+    }
+    sheaf_team_run(ctx->team, job.tasks, sheaf_sample_loops_for(ctx)->sample_clouds, &job);
+    return sheaf_stop_status(ctx);
+}
+
 static sheaf_status sample(sheaf_context *ctx, const sheaf_thinning *t, sheaf_tree *tree,
                            sheaf_sampling *s) {
     SHEAF_TRY(sheaf_thinning_tree(ctx, t, tree));
@@ -41,7 +59,7 @@ static sheaf_status sample(sheaf_context *ctx, const sheaf_thinning *t, sheaf_tr
     }
     if (SHEAF_ON_GPU(ctx->gpu))
         return sheaf_sample_gpu(ctx, tree, s);
-    return sheaf_sample_cpu(ctx, tree, s);
+    return sample_on_cpu(ctx, tree, s);
 }
 
 sheaf_status sheaf_thin_by_count(sheaf_context *ctx, sheaf_thinning *t, int32_t *indices,

@@ -1,9 +1,6 @@
 /* Farthest-point sampling. Each point keeps its squared distance to the nearest that was chosen,
  * and each box of the tree its farthest point. A new choice can change only the boxes that are
- * nearer to it than their farthest point is to an earlier one.
- *
- * Clouds of a batch may share the boxes at their ends. Cloud c keeps what it knows of box b at
- * b + c, which is no other cloud's place. */
+ * nearer to it than their farthest point is to an earlier one. */
 #ifndef SHEAF_SAMPLE_FARTHEST_H
 #define SHEAF_SAMPLE_FARTHEST_H
 
@@ -32,7 +29,6 @@ typedef struct sheaf_sampling {
     int32_t *indices;
 } sheaf_sampling;
 
-sheaf_status sheaf_sample_cpu(sheaf_context *ctx, const sheaf_tree *tree, const sheaf_sampling *s);
 sheaf_status sheaf_sample_gpu(sheaf_context *ctx, const sheaf_tree *tree, const sheaf_sampling *s);
 
 SHEAF_C_END

@@ -135,7 +135,8 @@ static __global__ void __launch_bounds__(SMALL_WARPS *WARP)
     }
 }
 
-/* Each item is only ever touched by one thread. */
+/* Each item is only ever touched by one thread. Clouds may share the boxes at their ends, so cloud
+ * c keeps what it knows of box b at b + c. */
 struct large_sampling {
     gpu_tree tree;
     double *squares;           /* For each position. */

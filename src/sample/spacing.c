@@ -1,60 +1,9 @@
-/* Thinning by spacing. In the caller's order, each point that is still there is kept, and removes
- * those that are too near. That order is serial, so it runs on the CPU, a thread to a cloud. */
+/* Thinning by spacing. Each choice depends on those before, so it runs on the CPU, a thread to a
+ * cloud. */
 #include "answers/call.h"
-#include "sample/around_cpu.h"
+#include "sample/loops.h"
 #include "sample/spacing_steps.h"
 #include "sample/thin.h"
-
-enum { GONE = -1, POINTS_BETWEEN_STOPS = 1 << 14 };
-
-typedef struct spacer {
-    sheaf_context *ctx;
-    const int64_t *offsets;
-    const int32_t *starts; /* NULL for a lone cloud. */
-    sheaf_around around;
-    double square;      /* Of the spacing. */
-    int32_t *positions; /* For each index, or GONE. */
-} spacer;
-
-static void remove_near(const spacer *s, int level, int64_t node) {
-    sheaf_lane_range lanes = sheaf_around_lanes(&s->around, level, node);
-    double squares[SHEAF_WIDTH];
-    if (level < 0)
-        sheaf_around_points(&s->around, node, squares);
-    else
-        sheaf_around_boxes(&s->around, level, node, squares);
-    uint32_t near = 0;
-    for (int lane = lanes.from; lane < lanes.to; lane++)
-        near |= (uint32_t)(squares[lane] < s->square) << lane;
-    for (; near; near &= near - 1) {
-        int64_t child = node * SHEAF_WIDTH + __builtin_ctz(near);
-        if (level < 0)
-            s->positions[s->around.tree.ids[child]] = GONE;
-        else
-            remove_near(s, level - 1, child);
-    }
-}
-
-static void space_cloud(void *data, int64_t c, int thread) {
-    spacer s = *(const spacer *)data;
-    sheaf_around *a = &s.around;
-    a->begin = s.starts ? s.starts[c] : 0;
-    a->end = s.starts ? s.starts[c + 1] : (int32_t)a->tree.points;
-    for (int64_t i = s.offsets[c]; i < s.offsets[c + 1]; i++)
-        s.positions[i] = GONE;
-    for (int32_t position = a->begin; position < a->end; position++)
-        s.positions[a->tree.ids[position]] = position;
-    for (int64_t i = s.offsets[c]; i < s.offsets[c + 1]; i++) {
-        if (i % POINTS_BETWEEN_STOPS == 0 && sheaf_is_stopping(s.ctx, thread))
-            return;
-        int32_t position = s.positions[i];
-        if (position == GONE)
-            continue;
-        sheaf_around_move(a, position);
-        remove_near(&s, a->tree.levels.count - 1, 0);
-        s.positions[i] = position;
-    }
-}
 
 /* Leaves the indices that are kept at the front of `list`, which has room for every point. */
 static sheaf_status space(sheaf_context *cpu, const sheaf_thinning *t, int32_t *list,
@@ -62,18 +11,18 @@ static sheaf_status space(sheaf_context *cpu, const sheaf_thinning *t, int32_t *
     sheaf_tree tree = {0};
     sheaf_status status = sheaf_thinning_tree(cpu, t, &tree);
     if (status == SHEAF_OK) {
-        spacer job = {.ctx = cpu,
-                      .offsets = t->offsets,
-                      .starts = tree.cloud_starts.data,
-                      .around.tree = sheaf_layout_of(&tree),
-                      .square = t->options.spacing * t->options.spacing,
-                      .positions = list};
-        sheaf_team_run(cpu->team, t->clouds, space_cloud, &job);
+        sheaf_spacer job = {.ctx = cpu,
+                            .offsets = t->offsets,
+                            .starts = tree.cloud_starts.data,
+                            .tree = sheaf_layout_of(&tree),
+                            .square = t->options.spacing * t->options.spacing,
+                            .positions = list};
+        sheaf_team_run(cpu->team, t->clouds, sheaf_sample_loops_for(cpu)->space_cloud, &job);
         status = sheaf_stop_status(cpu);
     }
     sheaf_tree_clear(&tree);
     for (int32_t i = 0; status == SHEAF_OK && i < t->points.count; i++)
-        if (list[i] != GONE)
+        if (list[i] != SHEAF_GONE)
             list[(*kept)++] = i;
     return status;
 }

@@ -1,91 +1,14 @@
-/* The steps of thinning by voxel. A hash table holds a point of each cell, and that point's
- * coordinates are the key, so memory does not depend on the size of the grid. */
+/* The steps of thinning by voxel. */
 #ifndef SHEAF_SAMPLE_VOXEL_STEPS_H
 #define SHEAF_SAMPLE_VOXEL_STEPS_H
 
 #include "core/each.h"
-#include "sample/thin.h"
+#include "sample/voxel_table.h"
 
-/* A cell's points, as offsets from its first. They are added as whole numbers, in two digits of
- * DIGIT bits under the greatest offset, so that the order of adding changes nothing. */
-typedef struct cell_sums {
-    int64_t high[3], low[3];
-    int32_t others;   /* Points besides the first. */
-    int32_t exponent; /* Of the greatest offset, with float64's bias. */
-} cell_sums;
-
-enum { DIGIT = 31, EXPONENT_BIAS = 1023, FRACTION_BITS = 52 };
-
-typedef struct voxel_job {
-    sheaf_points points;
-    sheaf_clouds clouds;
-    double voxel;
-    uint64_t slots;
-    uint32_t *table;  /* In each slot, one more than a cell's lowest index so far, or zero. */
-    uint32_t *firsts; /* For each point: its slot, and then what that holds in the end. */
-    /* For each point: whether it is its cell's first, and then the cells before it. Their number
-     * follows, and then one more than the highest index whose cell has no number, or zero. */
-    int32_t *numbers;
-    cell_sums *sums;
-    sheaf_voxels out;
-} voxel_job;
-
-#define NO_SLOT UINT32_MAX
-
-/* Returns false if the point is not finite, or a number is past 64 bits. */
-SHEAF_INLINE bool find_cell(const voxel_job *job, int64_t i, int64_t cell[3]) {
-    SHEAF_UNROLL
-    for (int axis = 0; axis < 3; axis++) {
-        double place =
-            axis < job->points.dims ? sheaf_source_at(&job->points, i, axis) / job->voxel : 0;
-        if (!(place >= -0x1p63 && place < 0x1p63))
-            return false;
-        cell[axis] = (int64_t)place;
-        cell[axis] -= (double)cell[axis] > place;
-    }
-    return true;
-}
-
-SHEAF_INLINE uint64_t first_slot(const voxel_job *job, const int64_t cell[3], int32_t cloud) {
-    uint64_t hash = (uint64_t)cloud;
-    SHEAF_UNROLL
-    for (int axis = 0; axis < 3; axis++) {
-        hash = (hash + (uint64_t)cell[axis]) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 29;
-    }
-    return (hash * 0xbf58476d1ce4e5b9U >> 32) * job->slots >> 32;
-}
-
-SHEAF_INLINE bool is_in_cell(const voxel_job *job, int64_t i, const int64_t cell[3],
-                             int32_t cloud) {
-    int64_t own[3];
-    return i >= job->clouds.offsets[cloud] && i < job->clouds.offsets[cloud + 1] &&
-           find_cell(job, i, own) && own[0] == cell[0] && own[1] == cell[1] && own[2] == cell[2];
-}
-
+/* A CPU does this in voxel_loops.h. */
 SHEAF_INLINE void enter_points_step(const voxel_job *job, int64_t i) {
-    int64_t cell[3];
-    uint32_t mine = (uint32_t)i + 1;
-    if (!find_cell(job, i, cell)) {
-        double xyz[3];
-        if (sheaf_source_read(&job->points, i, xyz))
-            sheaf_atomic_max(&job->numbers[job->points.count + 1], (int32_t)mine);
-        job->firsts[i] = NO_SLOT;
-        return;
-    }
-    int32_t cloud = sheaf_cloud_at(job->clouds.offsets, job->clouds.count, (int32_t)i);
-    uint64_t slot = first_slot(job, cell, cloud);
-    for (;; slot = slot + 1 < job->slots ? slot + 1 : 0) {
-        uint32_t held = sheaf_atomic_load(&job->table[slot]);
-        if (!held && sheaf_atomic_compare_swap(&job->table[slot], &held, mine))
-            break;
-        if (is_in_cell(job, held - 1, cell, cloud)) {
-            if (mine < held)
-                sheaf_atomic_min(&job->table[slot], mine);
-            break;
-        }
-    }
-    job->firsts[i] = (uint32_t)slot;
+    voxel_cell cell = cell_of(job, i);
+    job->firsts[i] = enter_point(job, i, &cell);
 }
 SHEAF_EACH(enter_points, voxel_job)
 

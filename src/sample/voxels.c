@@ -2,6 +2,7 @@
  * numbers the cells. */
 #include "answers/call.h"
 #include "collect/scan.h"
+#include "sample/loops.h"
 #include "sample/voxel_steps.h"
 
 enum { INDICES, CELLS, COUNTS, CENTROIDS, ARRAYS };
@@ -15,7 +16,11 @@ static sheaf_status number_cells(sheaf_context *ctx, voxel_job *job, int32_t *ce
         return SHEAF_ERROR_MEMORY;
     int32_t ends[2];
     SHEAF_TRY(sheaf_zero(ctx, sheaf_context_memory(ctx), job->numbers + count, sizeof ends));
-    SHEAF_TRY(enter_points(ctx, job, count));
+    sheaf_parts parts = sheaf_parts_of(ctx, 0, count);
+    if (SHEAF_ON_GPU(ctx->gpu))
+        SHEAF_TRY(enter_points(ctx, job, count));
+    else
+        sheaf_parts_run(&parts, sheaf_sample_loops_for(ctx)->enter_points, job);
     SHEAF_TRY(flag_firsts(ctx, job, count));
     sheaf_scan_job scan = {.values = sheaf_host_array(job->numbers, count + 1, SHEAF_INT32),
                            .sums = job->numbers};
