@@ -1,5 +1,5 @@
-/* The calls of sheaf/answers.h refuse bad arguments, and survive a lack of memory, with nothing
- * written. */
+/* The calls of sheaf/answers.h and sheaf/filters.h refuse bad arguments, and survive a lack of
+ * memory, with nothing written. */
 #include "fence.h"
 #include "search.h"
 
@@ -100,11 +100,34 @@ static void too_many_cells(void) {
     refused_as(pairs(&SHEAF_PAIR(.edges = (double[]){1000}, .bins = 1)), limit, "cell");
 }
 
+enum { CALLS = 8 };
+
 static sheaf_status call_number(int call) {
     const sheaf_array weights = sheaf_host_array(ones, POINTS, SHEAF_FLOAT64);
-    return call == 0   ? clusters(&SHEAF_CLUSTER(.radius = 0.5, .min_points = 3))
-           : call == 1 ? moments(&SHEAF_MOMENT(.radius = 0.5))
-                       : pairs(TWO_BINS(.weights = weights));
+    const sheaf_points line = sheaf_points_f64(ones, POINTS, 1);
+    switch (call) {
+    case 0:
+        return clusters(&SHEAF_CLUSTER(.radius = 0.5, .min_points = 3));
+    case 1:
+        return moments(&SHEAF_MOMENT(.radius = 0.5));
+    case 2:
+        return pairs(TWO_BINS(.weights = weights));
+    case 3:
+        return sheaf_points_thin(on->ctx, line, &SHEAF_THIN(.count = 5), (int32_t *)out[0],
+                                 &(int64_t){0});
+    case 4:
+        return sheaf_points_voxels(on->ctx, line, &SHEAF_THIN(.voxel = 1),
+                                   &SHEAF_VOXELS(.centroids = out[0]), &(int64_t){0});
+    case 5:
+        return sheaf_search_outliers(on->ctx, tree, NULL, (bool *)out[0], NULL);
+    case 6:
+        return sheaf_search_distance(on->ctx, tree,
+                                     &SHEAF_DISTANCE(.queries = sheaf_points_f64(ones, 9, 3)),
+                                     out[0], NULL, (sheaf_distance_summary *)out[1]);
+    default:
+        return sheaf_search_features(on->ctx, tree, &SHEAF_MOMENT(.radius = 0.5),
+                                     (sheaf_features *)out[0], SHEAF_MEMORY_HOST, NULL);
+    }
 }
 
 /* Raises the limit until the call fits. It then has the unlimited result, and a second call
@@ -151,7 +174,7 @@ static void faults(const target *model) {
         bad_moments();
         bad_pairs();
         too_many_cells();
-        for (int call = 0; call < 3; call++) {
+        for (int call = 0; call < CALLS; call++) {
             memset(out, UNTOUCHED, sizeof out);
             under_limits(model, call);
         }

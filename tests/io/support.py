@@ -65,6 +65,13 @@ def sheaf_command(command, *arguments):
     return [program(1), command, "--device=cpu", *arguments]
 
 
+def has_laszip():
+    with tempfile.TemporaryDirectory() as folder:
+        command = sheaf_command("thin", "-", "--voxel=1", "-o", f"{folder}/a.laz")
+        run = subprocess.run(command, input="1 2 3", capture_output=True, text=True, check=False)
+    return "needs LASzip" not in run.stderr
+
+
 class CliTest(unittest.TestCase):
     """Has a scratch folder, `self.dir`, that holds cloud.npy and that programs are run in."""
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from support import SKIPPED, CliTest, main
+from support import SKIPPED, CliTest, has_laszip, main
 
 try:
     import laspy
@@ -104,4 +104,7 @@ class Attributes(CliTest):
 
 
 if __name__ == "__main__":
+    if not has_laszip():
+        print("skipped: needs LASzip")
+        sys.exit(SKIPPED)
     main()

@@ -1,11 +1,10 @@
 """A real LAZ source keeps every byte of its points. The second argument is the data's folder."""
 
 import hashlib
-import subprocess
 import sys
 from pathlib import Path
 
-from support import SKIPPED, CliTest, main, program, sheaf_command
+from support import SKIPPED, CliTest, has_laszip, main, program
 from test_cli_las import parse_las
 
 # A point's bytes, and the start of the SHA-256 of all points as laspy decodes them with lazrs.
@@ -29,12 +28,6 @@ class Compressed(CliTest):
             self.assertIn(b"LASF_Projection", users)
             self.assertNotIn(b"laszip encoded", users)
             self.assertLess(las.form, 11)
-
-
-def has_laszip():
-    command = sheaf_command("radius", Path(program(2), "autzen_trim.laz"), "-r=0")
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    return "needs LASzip" not in run.stderr
 
 
 if __name__ == "__main__":

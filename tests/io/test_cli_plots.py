@@ -91,6 +91,11 @@ class Pictures(CliTest):
         seen = self.drawn("cluster", "-r", "1", "--min-points", "2")
         self.assertEqual(seen, [LARGEST, GREY, SECOND])
 
+    def test_what_a_filter_picks_out_has_the_colour(self):
+        red, green = (255, 70, 60), (130, 230, 110)
+        self.assertEqual(self.drawn("outliers", "-k", "2"), [GREY, red, GREY])
+        self.assertEqual(self.drawn("thin", "--count=1", "--start=5"), [GREY, green, GREY])
+
     def test_normals_are_coloured_by_direction(self):
         along_y = (70, 255, 70)
         self.assertEqual(self.drawn("normals", "-r", "1"), [along_y, GREY, along_y])

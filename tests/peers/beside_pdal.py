@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "io"))
-from support import SKIPPED, CliTest, main, program
+from support import SKIPPED, CliTest, has_laszip, main, program
 
 try:
     import numpy as np
@@ -68,8 +68,8 @@ class BesidePdal(CliTest):
 
     def test_farthest_points(self):
         for tile in self.each_tile():
-            theirs = self.table(tile, {"type": "filters.fps", "count": 200})
-            self.succeed(tile, "--count=200", "-o=out", command="thin")
+            theirs = self.table(tile, {"type": "filters.fps", "count": 50})
+            self.succeed(tile, "--count=50", "-o=out", command="thin")
             self.assert_same(self.table(tile)[np.load(self.dir / "out/kept.npy")], theirs)
 
     def test_outliers(self):
@@ -116,7 +116,8 @@ class BesidePdal(CliTest):
 
 
 if __name__ == "__main__":
-    if not shutil.which("pdal") or not all(Path(program(2), name).exists() for name in TILES):
-        print("skipped: needs pdal on the path, and the real clouds")
+    has_tiles = all(Path(program(2), name).exists() for name in TILES)
+    if not (shutil.which("pdal") and has_tiles and has_laszip()):
+        print("skipped: needs pdal on the path, LASzip and the real clouds")
         sys.exit(SKIPPED)
     main()

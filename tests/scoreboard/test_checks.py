@@ -121,3 +121,19 @@ def test_edges_and_padded_rows_are_read_as_rows():
 def test_other_wrong_answers_are_caught(call, answer, given):
     with pytest.raises(Wrong):
         judge(answer, call, r=R, **given)
+
+
+@pytest.mark.parametrize(
+    "call, answer, given",
+    [
+        ("thin", INDICES, {"voxel": 0.5}),
+        ("thin", INDICES, {"spacing": 0.5}),
+        ("thin", INDICES[:9], {"count": 9}),
+        ("outliers", INDICES % 2 == 0, {"k": 8}),
+        ("distance", np.ones(COUNT), {}),
+        ("features", np.ones(COUNT), {"r": R}),
+    ],
+)
+def test_wrong_steps_of_a_scan_are_caught(call, answer, given):
+    with pytest.raises(Wrong):
+        judge(answer, call, **given)

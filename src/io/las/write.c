@@ -47,15 +47,16 @@ static bool is_taken(const sheaf_las_descriptors *all, const char *name) {
     return false;
 }
 
-/* An attribute of the source keeps its name, and a new one with the same name gets a number. */
-static sheaf_status add_descriptor(sheaf_las_writer *l, const char *stem, int type,
-                                   size_t options) {
+/* An attribute of the source keeps its name, and a new one with the same name gets a number,
+ * from `number` on. */
+static sheaf_status add_descriptor(sheaf_las_writer *l, const char *stem, int type, size_t options,
+                                   unsigned short number) {
     sheaf_las_descriptors *all = &l->descriptors;
     if (all->length + DESCRIPTOR > sizeof all->bytes)
         return refuse_fields(l, "there are more extra attributes than LAS can describe");
     char name[LAS_NAME] = {0};
     snprintf(name, sizeof name, "%.*s", SHEAF_MAX_FIELD_NAME, stem);
-    for (unsigned short number = 2; is_taken(all, name); number++)
+    for (; is_taken(all, name); number++)
         snprintf(name, sizeof name, "%.25s_%hu", stem, number);
     uint8_t *descriptor = memset(all->bytes + all->length, 0, DESCRIPTOR);
     descriptor[AT_TYPE] = (uint8_t)type;
@@ -69,9 +70,10 @@ static sheaf_status describe_fields(sheaf_las_writer *l) {
     const sheaf_write_options *options = &l->w->options;
     size_t left = l->own_size - sheaf_las_point_size(l->format);
     left -= sheaf_las_described_bytes(&l->descriptors);
-    for (size_t size; left; left -= size) {
-        size = left < UNDOCUMENTED_PIECE ? left : UNDOCUMENTED_PIECE;
-        SHEAF_TRY(add_descriptor(l, "undocumented", UNDOCUMENTED, size));
+    for (unsigned short piece = 1; left; piece++) {
+        size_t size = left < UNDOCUMENTED_PIECE ? left : UNDOCUMENTED_PIECE;
+        SHEAF_TRY(add_descriptor(l, "undocumented", UNDOCUMENTED, size, piece < 2 ? 2 : piece));
+        left -= size;
     }
     l->size = l->own_size;
     for (int32_t i = 0; i < options->field_count; i++) {
@@ -79,7 +81,7 @@ static sheaf_status describe_fields(sheaf_las_writer *l) {
         int type = f->type == SHEAF_FLOAT64 ? LAS_DOUBLE
                    : f->type == SHEAF_INT32 ? LAS_INT32
                                             : LAS_INT64;
-        SHEAF_TRY(add_descriptor(l, f->name, type, 0));
+        SHEAF_TRY(add_descriptor(l, f->name, type, 0, 2));
         l->size += sheaf_field_size(f);
     }
     if (l->size > sizeof l->record)
