@@ -11,7 +11,7 @@
 #include "search/nearest/packet_loops.h"
 #include "search/walk/traversal_loops.h"
 
-/* A constant `plain`, as in the seeker, specialises the steps. */
+/* A constant `plain` specialises the steps for the usual measure, with no shift and no filter. */
 typedef struct descent {
     sheaf_seeker *seeker;
     sheaf_pass pass;
@@ -46,30 +46,31 @@ SHEAF_LOOP void tighten(descent *d) {
     d->full = sheaf_most_candidates(s->wanted);
 }
 
-SHEAF_STEP measuring measuring_from(const descent *d, const void *stored, double *sizes) {
-    return (measuring){d->seeker->walk, d->seeker->query.position, stored, sizes};
-}
-
 SHEAF_STEP void measure_leaf_points(const descent *d, int32_t leaf, double *squares, bool plain) {
     const sheaf_walk *walk = d->seeker->walk;
     const bool wide = walk->tree.wide;
     const void *stored = sheaf_leaf_at(&walk->tree, leaf, wide);
     if (!plain && walk->scope->measure.general) {
-        measure_sizes(measuring_from(d, stored, squares), TO_POINTS);
+        measure_sizes(walk, d->seeker->query.position, stored, TO_POINTS, squares);
         return;
     }
     squares_to_points(stored, wide, d->seeker->query.at, plain ? NULL : d->pass.image.move,
                       squares);
 }
 
-SHEAF_STEP void open_boxes(const descent *d, int level, int32_t node, open_node *to, bool plain) {
+SHEAF_STEP void open_boxes(const descent *d, int level, int32_t node, uint32_t closed,
+                           open_node *to, bool plain) {
     const sheaf_walk *walk = d->seeker->walk;
     const sheaf_sides *sides = sheaf_node_at(&walk->tree, level, node);
     to->node = node;
-    to->open = plain ? sheaf_live_lanes(walk->tree.levels.size[level] - node * SHEAF_WIDTH)
-                     : sheaf_children_in(&d->pass, level, node);
+    to->open = !walk->scope->tree.clouds
+                   ? sheaf_live_lanes(walk->tree.levels.size[level] - node * SHEAF_WIDTH)
+                   : sheaf_children_in(&d->pass, level, node);
+    to->open &= ~closed;
+    if (!to->open) /* As it is above a small cloud of a batch. */
+        return;
     if (!plain && walk->scope->measure.general) {
-        measure_sizes(measuring_from(d, sides, to->nearest), TO_NEAREST);
+        measure_sizes(walk, d->seeker->query.position, sides, TO_NEAREST, to->nearest);
         return;
     }
     const double *at = d->seeker->query.at;
@@ -82,9 +83,6 @@ SHEAF_LOOP uint32_t keep_matches(const descent *d, int32_t leaf, double *squares
     const sheaf_scope *scope = d->seeker->walk->scope;
     const sheaf_query *query = &d->seeker->query;
     const bool estimated = scope->measure.norm == SHEAF_NORM_POWERS;
-    near &= sheaf_children_in(&d->pass, -1, leaf);
-    if (!estimated && !sheaf_has_pair_rule(scope) && !sheaf_scope_filters(scope))
-        return near;
     for (uint32_t left = near; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         int32_t position = leaf * SHEAF_WIDTH + lane;
@@ -113,8 +111,10 @@ SHEAF_STEP void test_leaf(descent *d, int32_t leaf, double base, bool plain) {
     if (s->walk->scope->exclude_self && leaf == s->query.position / SHEAF_WIDTH &&
         !d->pass.image.code)
         matched &= ~(1u << s->query.position % SHEAF_WIDTH);
-    if (!plain && matched)
-        matched = keep_matches(d, leaf, squares, matched);
+    if (s->walk->scope->tree.clouds)
+        matched &= sheaf_children_in(&d->pass, -1, leaf);
+    if (!plain && s->filters)
+        matched = keep_matches(d, leaf, squares, matched & sheaf_children_in(&d->pass, -1, leaf));
     if (!s->use->sort) {
         s->held += __builtin_popcount(matched);
         if (s->held >= s->wanted)
@@ -133,7 +133,7 @@ SHEAF_STEP void test_leaf(descent *d, int32_t leaf, double base, bool plain) {
         matched &= sizes_within(squares, d->limit, NULL);
     }
     sheaf_pack_wide(s->list.squares + s->held, squares, SHEAF_WIDTH, matched);
-    for (int i = 0; !plain && s->list.images && i < SHEAF_WIDTH; i++)
+    for (int i = 0; s->list.images && i < SHEAF_WIDTH; i++)
         s->list.images[s->held + i] = d->pass.image.code;
     s->held += pack_numbers(s->list.positions + s->held, leaf, matched);
     if (s->held >= d->full)
@@ -177,18 +177,34 @@ SHEAF_LOOP int least_index_lane(const descent *d, int level, open_node *n) {
 
 /* Takes the next box to enter off a node, or returns -1. */
 SHEAF_STEP int next_box(const descent *d, int level, open_node *n, bool plain) {
-    while ((n->open &= sizes_within(n->nearest, d->limit, NULL))) {
+    while (n->open && (n->open &= sizes_within(n->nearest, d->limit, NULL))) {
         int lane = d->guessing ? __builtin_ctz(n->open) : least_lane(n->nearest, n->base, n->open);
         if (!(n->nearest[lane] < d->seeker->query.bound.d2) &&
             (lane = least_index_lane(d, level, n)) < 0)
             break;
         n->open ^= 1u << lane;
         int32_t box = n->node * SHEAF_WIDTH + lane;
-        if (plain || may_hold(d, sheaf_summary_index(&d->seeker->walk->scope->tree, level, box),
-                              n->nearest[lane]))
+        if (plain || !d->seeker->filters ||
+            may_hold(d, sheaf_summary_index(&d->seeker->walk->scope->tree, level, box),
+                     n->nearest[lane]))
             return lane;
     }
     return -1;
+}
+
+/* With a bound for several, ordering a node's leaves costs more than it saves. This leaves open
+ * those that may tie with the bound. */
+SHEAF_STEP void test_leaves(descent *d, open_node *n, bool plain) {
+    if (!n->open)
+        return;
+    n->open &= sizes_within(n->nearest, d->limit, NULL);
+    for (uint32_t left = n->open; left; left &= left - 1) {
+        int lane = __builtin_ctz(left);
+        if (n->nearest[lane] < d->seeker->query.bound.d2) {
+            n->open ^= 1u << lane;
+            test_leaf(d, n->node * SHEAF_WIDTH + lane, 0, plain);
+        }
+    }
 }
 
 /* Walks a pass from the top, or from the leaf `start` if that is not negative. */
@@ -198,28 +214,23 @@ SHEAF_STEP void descend_as(descent *d, int32_t start, bool plain) {
     int level = start < 0 ? top : 0;
     for (int up = level; up <= top; up++) {
         int32_t box = start < 0 ? 0 : start >> SHEAF_WIDTH_BITS * up;
-        open_boxes(d, up, box / SHEAF_WIDTH, &path[up], plain);
-        path[up].open &= ~((uint32_t)(start >= 0) << box % SHEAF_WIDTH);
+        open_boxes(d, up, box / SHEAF_WIDTH, (uint32_t)(start >= 0) << box % SHEAF_WIDTH, &path[up],
+                   plain);
         path[up].base = 0;
     }
     if (start >= 0)
         test_leaf(d, start, 0, plain);
     while (level <= top) {
         open_node *n = &path[level];
-        if (plain && !level && d->guessing) {
-            n->open &= sizes_within(n->nearest, d->limit, NULL);
-            for (; n->open && d->guessing; n->open &= n->open - 1)
-                test_leaf(d, n->node * SHEAF_WIDTH + __builtin_ctz(n->open), 0, plain);
-            level += !n->open;
-            continue;
-        }
+        if (!level && d->seeker->wanted > 1 && d->seeker->query.bound.d2 < INFINITY)
+            test_leaves(d, n, plain);
         int lane = next_box(d, level, n, plain);
         if (lane < 0) {
             level++;
         } else if (level) {
             if (sheaf_seeker_stops(d->seeker))
                 return;
-            open_boxes(d, --level, n->node * SHEAF_WIDTH + lane, n - 1, plain);
+            open_boxes(d, --level, n->node * SHEAF_WIDTH + lane, 0, n - 1, plain);
             n[-1].base = n->nearest[lane];
         } else {
             test_leaf(d, n->node * SHEAF_WIDTH + lane, n->nearest[lane], plain);
@@ -231,14 +242,10 @@ SHEAF_LOOP void descend(descent *d, int32_t start) {
     descend_as(d, start, false);
 }
 
-/* Walks the query's cloud, and then its images by shells. */
-SHEAF_LOOP void descend_images(descent *d, int32_t start) {
+/* Walks the images of the query's cloud, by shells. */
+SHEAF_LOOP void descend_images(descent *d) {
     const sheaf_seeker *s = d->seeker;
     const sheaf_scope *scope = s->walk->scope;
-    d->pass.image = (sheaf_image){0, {0, 0, 0}};
-    descend(d, start);
-    if (!d->pass.cell->lattice.periodic)
-        return;
     const double *at = s->query.at;
     sheaf_reach reach = {{{at[0], at[1], at[2]}, {at[0], at[1], at[2]}}, d->own_limit, 0};
     for (sheaf_images images = sheaf_images_start();;) {
@@ -267,7 +274,6 @@ SHEAF_STEP int32_t first_leaf(const descent *d) {
 SHEAF_LOOP __attribute__((noinline)) void seek_alone(sheaf_seeker *s) {
     const sheaf_scope *scope = s->walk->scope;
     const int32_t position = s->query.position;
-    const bool plain = s->plain;
     descent d = {.seeker = s,
                  .pass = sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0),
                  .own_limit = scope->values ? sheaf_outer_limit(scope, scope->values[position])
@@ -284,10 +290,13 @@ SHEAF_LOOP __attribute__((noinline)) void seek_alone(sheaf_seeker *s) {
         set_bound(&d, guess, INT32_MAX);
         d.full = guess < INFINITY || s->wanted == 1 ? sheaf_most_candidates(s->wanted) : s->wanted;
         d.guessing = guess < INFINITY;
-        if (plain)
+        d.pass.image = (sheaf_image){0, {0, 0, 0}};
+        if (!s->filters && !scope->measure.general)
             descend_as(&d, start, true);
         else
-            descend_images(&d, start);
+            descend(&d, start);
+        if (scope->cell.lattice.periodic)
+            descend_images(&d);
         if (!s->use->sort || s->stopped) {
             s->held = sheaf_least(s->held, s->wanted);
             return;

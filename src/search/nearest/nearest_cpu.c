@@ -63,9 +63,10 @@ static void seek_task(void *data, int64_t task, int thread) {
 }
 
 /* The volume that holds k points varies from one query to the next by about 1 / sqrt(k) of itself.
- * Clouds in three dimensions are mostly surfaces. */
+ * Clouds in three dimensions are mostly surfaces. In more, a guess that falls short costs a second
+ * walk of much of the tree, so it is as generous. */
 static double growth_for(const sheaf_measure *measure, int64_t k) {
-    const double deviations = 2.4, dims = measure->dims == 3 ? 2 : measure->dims;
+    const double deviations = 2.4, dims = fmin(measure->dims, 2);
     return sheaf_size_of(measure, pow(1 + deviations / sqrt((double)k), 1 / dims));
 }
 
@@ -94,10 +95,11 @@ static sheaf_seeker first_seeker(const sheaf_walk *walk, const sheaf_nearest_use
         .walk = walk, .use = use, .last_leaf = -1, .packet = {.leaf = -1, .guess = INFINITY}};
     s.follows = walk->queries.points * SPARSE >= walk->tree.points;
     s.growth = growth_for(&scope->measure, k);
-    s.plain = !scope->measure.general && !scope->cell.lattice.periodic && !scope->tree.clouds &&
-              !sheaf_has_pair_rule(scope) && !scope->half;
-    s.in_packets = k == 1 && use->sort && s.plain && s.follows && walk->tree.points &&
-                   !scope->values && !scope->exclude_self;
+    s.filters = scope->measure.norm == SHEAF_NORM_POWERS || sheaf_has_pair_rule(scope) ||
+                sheaf_scope_filters(scope);
+    s.in_packets = k == 1 && use->sort && s.follows && walk->tree.points &&
+                   sheaf_scope_is_plain(scope) && !scope->measure.general && !s.filters &&
+                   !scope->exclude_self;
     return s;
 }
 

@@ -53,7 +53,7 @@ typedef struct sheaf_seeker {
     int32_t last_leaf;
     double last_square;
 
-    bool plain; /* One cloud in open space, the usual measure, and no rule about pairs. */
+    bool filters; /* Whether a point within the limit may yet fail to match. */
     bool in_packets;
     sheaf_packet packet;
 } sheaf_seeker;

@@ -54,11 +54,13 @@ SHEAF_STEP sheaf_doubles leaf_coordinates(const void *leaf, int first, bool wide
                 : sheaf_widen((const float *)leaf + first);
 }
 
+/* They may keep their `signs` if they are only to be squared. */
 SHEAF_STEP void gaps_to_points(const void *leaf, int axis, bool wide, double query, double length,
-                               sheaf_doubles gaps[VECTORS]) {
+                               bool signs, sheaf_doubles gaps[VECTORS]) {
     for (int v = 0; v < VECTORS; v++)
-        gaps[v] =
-            magnitude(leaf_coordinates(leaf, axis * SHEAF_WIDTH + v * SHEAF_DOUBLES, wide) - query);
+        gaps[v] = leaf_coordinates(leaf, axis * SHEAF_WIDTH + v * SHEAF_DOUBLES, wide) - query;
+    for (int v = 0; !signs && v < VECTORS; v++)
+        gaps[v] = magnitude(gaps[v]);
     for (int v = 0; length > 0 && v < VECTORS; v++)
         gaps[v] = sheaf_doubles_min(gaps[v], length - gaps[v]);
 }
@@ -88,18 +90,20 @@ typedef struct measuring {
     double *sizes;
 } measuring;
 
-SHEAF_STEP void measure_as(measuring m, target to, sheaf_norm norm) {
+SHEAF_STEP void measure_as(measuring m, target to, sheaf_norm norm, bool wide,
+                           const double *boxsize) {
     const sheaf_measure measure = m.walk->scope->measure;
-    const bool wide = m.walk->tree.wide, wide_queries = m.walk->queries.wide;
+    const bool wide_queries = m.walk->queries.wide;
     const uint32_t position = (uint32_t)m.position;
     const void *queries = sheaf_leaf_at(&m.walk->queries, position / SHEAF_WIDTH, wide_queries);
     sheaf_doubles sizes[VECTORS] = {{0}}, gaps[VECTORS];
     for (int axis = 0; axis < measure.dims; axis++) {
         double query =
             sheaf_real_at(queries, axis * SHEAF_WIDTH + position % SHEAF_WIDTH, wide_queries);
-        double length = measure.boxsize ? measure.boxsize[axis] : 0;
+        double length = boxsize ? boxsize[axis] : 0;
         if (to == TO_POINTS)
-            gaps_to_points(m.stored, axis, wide, query, length, gaps);
+            gaps_to_points(m.stored, axis, wide, query, length,
+                           norm == SHEAF_NORM_SQUARES && !boxsize, gaps);
         else
             gaps_to_boxes((const sheaf_sides *)m.stored + axis, to == TO_FARTHEST, query, length,
                           gaps);
@@ -110,16 +114,35 @@ SHEAF_STEP void measure_as(measuring m, target to, sheaf_norm norm) {
         sheaf_words_store(m.sizes + v * SHEAF_DOUBLES, (sheaf_words)sizes[v]);
 }
 
-SHEAF_STEP void measure_sizes(measuring m, target to) {
-    sheaf_norm norm = m.walk->scope->measure.norm;
-    if (norm == SHEAF_NORM_SQUARES)
-        measure_as(m, to, SHEAF_NORM_SQUARES);
+/* The usual measure has loops with no branch in them. */
+SHEAF_STEP void measure_to(measuring m, target to) {
+    const sheaf_norm norm = m.walk->scope->measure.norm;
+    const double *boxsize = m.walk->scope->measure.boxsize;
+    const bool wide = m.walk->tree.wide;
+    if (norm == SHEAF_NORM_SQUARES && !boxsize && (wide || to != TO_POINTS))
+        measure_as(m, to, SHEAF_NORM_SQUARES, true, NULL);
+    else if (norm == SHEAF_NORM_SQUARES && !boxsize)
+        measure_as(m, to, SHEAF_NORM_SQUARES, false, NULL);
+    else if (norm == SHEAF_NORM_SQUARES)
+        measure_as(m, to, SHEAF_NORM_SQUARES, wide, boxsize);
     else if (norm == SHEAF_NORM_SUM)
-        measure_as(m, to, SHEAF_NORM_SUM);
+        measure_as(m, to, SHEAF_NORM_SUM, wide, boxsize);
     else if (norm == SHEAF_NORM_GREATEST)
-        measure_as(m, to, SHEAF_NORM_GREATEST);
+        measure_as(m, to, SHEAF_NORM_GREATEST, wide, boxsize);
     else
-        measure_as(m, to, SHEAF_NORM_POWERS);
+        measure_as(m, to, SHEAF_NORM_POWERS, wide, boxsize);
+}
+
+SHEAF_LOOP __attribute__((noinline)) void measure_sizes(const sheaf_walk *walk, int32_t position,
+                                                        const void *stored, target to,
+                                                        double sizes[SHEAF_WIDTH]) {
+    const measuring m = {walk, position, stored, sizes};
+    if (to == TO_POINTS)
+        measure_to(m, TO_POINTS);
+    else if (to == TO_NEAREST)
+        measure_to(m, TO_NEAREST);
+    else
+        measure_to(m, TO_FARTHEST);
 }
 
 /* The sizes that are at most `limit`, or at most their own limit if there are such. */

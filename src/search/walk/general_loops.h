@@ -27,10 +27,6 @@ SHEAF_STEP int32_t position_of(const probes *p, int lane) {
     return p->traversal->leaf * SHEAF_WIDTH + lane;
 }
 
-SHEAF_STEP measuring measuring_lane(const probes *p, int lane, const void *stored, double *sizes) {
-    return (measuring){p->traversal->walk, position_of(p, lane), stored, sizes};
-}
-
 /* Whether the outer limits let through pairs that do not match. */
 SHEAF_STEP bool limits_are_loose(const sheaf_scope *scope) {
     return scope->shape == SHEAF_SHAPE_SUM || scope->shape == SHEAF_SHAPE_TABLE;
@@ -93,7 +89,7 @@ SHEAF_LOOP void measure_leaf(probes *p, int32_t leaf, uint32_t lanes) {
     p->chunks[p->held] = (sheaf_matches){{0}};
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
-        measure_sizes(measuring_lane(p, lane, stored, sizes), TO_POINTS);
+        measure_sizes(walk, position_of(p, lane), stored, TO_POINTS, sizes);
         uint32_t matched = wanted & sizes_within(sizes, p->r2[lane], own);
         if (!exact && matched)
             matched = settle_points(p, lane, leaf, sizes, matched);
@@ -121,8 +117,8 @@ SHEAF_LOOP uint32_t enclosed_by(const probes *p, int lane, int level, int32_t no
     const sheaf_walk *walk = p->traversal->walk;
     const sheaf_scope *scope = walk->scope;
     _Alignas(64) double farthest[SHEAF_WIDTH];
-    measure_sizes(measuring_lane(p, lane, sheaf_node_at(&walk->tree, level, node), farthest),
-                  TO_FARTHEST);
+    measure_sizes(walk, position_of(p, lane), sheaf_node_at(&walk->tree, level, node), TO_FARTHEST,
+                  farthest);
     boxes &= sizes_within(farthest, p->r2[lane], NULL);
     if (scope->measure.norm != SHEAF_NORM_POWERS)
         return boxes;
@@ -161,7 +157,7 @@ SHEAF_LOOP void probe_node(probes *p, int level, int32_t node, uint32_t lanes) {
     uint32_t live = sheaf_children_in(&p->traversal->pass, level, node), boxes = 0;
     for (uint32_t left = lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
-        measure_sizes(measuring_lane(p, lane, stored, nearest), TO_NEAREST);
+        measure_sizes(walk, position_of(p, lane), stored, TO_NEAREST, nearest);
         uint32_t open = live & sizes_within(nearest, p->r2[lane], own);
         if (takes_runs && __builtin_popcount(open) >= FEW_REACHED)
             enclosed[lane] = (int32_t)enclosed_by(p, lane, level, node, open);
