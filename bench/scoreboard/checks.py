@@ -286,25 +286,25 @@ def check_pair_counts(job: Job, answer: Array, _: float) -> None:
         require(sums[last] == expected, f"the bins up to {last} hold {sums[last]}, not {expected}")
 
 
-def check_voxels(job: Job, answer: Any) -> int:
-    if hasattr(answer, "points"):  # The centroids, whose number is held to sheaf's.
-        return int(answer.size())
-    kept = host(answer[:])
+def check_voxels(job: Job, answer: Any) -> None:
     cells = np.floor(job.arguments["points"].astype("f8") / job.arguments["voxel"])
     order = np.lexsort(cells.T)
-    firsts = order[np.r_[True, np.diff(cells[order], axis=0).any(1)]]
-    require(np.array_equal(kept, np.sort(firsts)), "a cell does not keep its first point")
-    return len(kept)
+    firsts = np.sort(order[np.r_[True, np.diff(cells[order], axis=0).any(1)]])
+    if hasattr(answer, "points"):  # small_gicp's centroids. Its threads split a few cells.
+        require(0 <= answer.size() - len(firsts) <= len(cells) / 100, "there are other cells")
+    else:
+        require(np.array_equal(host(answer[:]), firsts), "a cell does not keep its first point")
 
 
 def gaps_between(points: Array, place: Array) -> Array:
     return np.linalg.norm(points - place.astype("f8"), axis=1)
 
 
-def check_thin(job: Job, answer: Any, slack: float) -> int:
+def check_thin(job: Job, answer: Any, slack: float) -> int | None:
     """No point is nearer to the kept ones than the rule allows, and no sampled one is farther."""
     if "voxel" in job.arguments:
-        return check_voxels(job, answer)
+        check_voxels(job, answer)
+        return None
     truth, kept = BruteForce(job), host(answer[:]).astype(int)
     size = job.arguments.get("offsets", [0, len(truth.x)])[1]
     chosen = truth.points[kept[kept < size]]

@@ -57,7 +57,8 @@ SHEAF_API sheaf_status sheaf_points_voxels(sheaf_context *ctx, sheaf_points poin
 typedef struct sheaf_outlier_options {
     size_t size;
     /* An outlier's mean distance to its k nearest others is more than `std` sample deviations above
-     * the mean of that over its cloud. Defaults: 8 and 2. Scratch grows with k times the points. */
+     * the mean of that over its cloud. Defaults: 8 and 2. On a GPU or in a periodic cell, scratch
+     * grows with k times the points. */
     int64_t k;
     double std;
     /* An outlier has fewer than `min_points` within `radius`, itself included. */

@@ -16,13 +16,17 @@ typedef struct outlier_job {
     int64_t *count;
 } outlier_job;
 
+/* Of the distances to `count` nearest, one of which is the point itself. */
+SHEAF_INLINE double mean_to_others(double sum, int64_t count) {
+    return !count || isinf(sum) ? (double)NAN : sum / (double)sheaf_greatest(count - 1, 1);
+}
+
 SHEAF_INLINE void average_rows_step(const outlier_job *job, int64_t i) {
     int64_t begin = job->rows.offsets[i], end = job->rows.offsets[i + 1];
     double sum = 0;
     for (int64_t entry = begin; entry < end; entry++)
         sum += job->rows.distances[entry];
-    job->means[i] =
-        begin == end || isinf(sum) ? (double)NAN : sum / (double)sheaf_greatest(end - begin - 1, 1);
+    job->means[i] = mean_to_others(sum, end - begin);
 }
 SHEAF_EACH(average_rows, outlier_job)
 

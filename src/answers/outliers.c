@@ -2,13 +2,14 @@
 #include "answers/call.h"
 #include "answers/outlier_steps.h"
 #include "core/options.h"
+#include "search/nearest/nearest_cpu.h"
 
 #define REFUSE(...) SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, __VA_ARGS__)
 
 enum { USUAL_K = 8, USUAL_STD = 2 };
 
-static sheaf_status read_rule(sheaf_context *ctx, const sheaf_outlier_options *options,
-                              sheaf_outlier_options *o) {
+static sheaf_status read_rule(sheaf_context *ctx, const sheaf_tree *tree,
+                              const sheaf_outlier_options *options, sheaf_outlier_options *o) {
     SHEAF_TRY(sheaf_options_read(o, sizeof *o, options, "sheaf_outlier_options", &ctx->error));
     if (o->k < 0 || o->min_points < 0)
         return REFUSE("%s is negative", o->k < 0 ? "k" : "min_points");
@@ -22,16 +23,51 @@ static sheaf_status read_rule(sheaf_context *ctx, const sheaf_outlier_options *o
         return REFUSE("radius needs min_points");
     o->k = o->k ? sheaf_least(o->k, SHEAF_MAX_POINTS) : USUAL_K;
     o->std = o->std != 0 ? o->std : USUAL_STD;
+    SHEAF_TRY(sheaf_tree_open(ctx, tree));
     return sheaf_memory_check(ctx, &o->memory, NULL, "the result");
 }
 
-static sheaf_status search(sheaf_context *ctx, const sheaf_tree *tree, outlier_job *job) {
+/* In open space, a CPU thread sums the nearest as soon as it has them. */
+static bool needs_rows(const sheaf_context *ctx, const sheaf_tree *tree) {
+    return ctx->gpu || tree->lattice.periodic;
+}
+
+static int64_t begin_average(const void *data, const sheaf_scope *scope, int32_t position) {
+    const outlier_job *job = data;
+    __builtin_prefetch(&job->means[sheaf_view_id(&scope->queries, position)], 1);
+    return sheaf_least(job->options.k + 1, scope->tree.finite);
+}
+
+static void end_average(const void *data, const sheaf_seeker *s) {
+    double sum = 0;
+    for (int64_t i = 0; i < s->held; i++)
+        sum += sqrt(s->list.squares[i]);
+    ((const outlier_job *)data)->means[s->query.id] = mean_to_others(sum, s->held);
+}
+
+static sheaf_status average_nearest(sheaf_context *ctx, const sheaf_tree *tree, outlier_job *job) {
+    for (int64_t i = 0; tree->finite < tree->count && i < tree->count; i++)
+        job->means[i] = NAN;
+    const sheaf_question question = {
+        .options = SHEAF_RADIUS(.radius = INFINITY, .cap = job->options.k + 1), .nearest = true};
+    const sheaf_nearest_use use = {begin_average, end_average, job, SHEAF_SORT_DISTANCE};
+    sheaf_search nearest = {0};
+    sheaf_status status = sheaf_search_open(ctx, tree, &question, &nearest);
+    if (status == SHEAF_OK)
+        status = sheaf_seek_nearest_cpu(ctx, &nearest, &use, &job->rows.totals);
+    sheaf_search_close(&nearest);
+    return status;
+}
+
+static sheaf_status find_rows(sheaf_context *ctx, const sheaf_tree *tree, outlier_job *job) {
     const sheaf_outlier_options *o = &job->options;
     sheaf_memory memory = sheaf_context_memory(ctx);
     if (o->min_points)
         return sheaf_search_radius(
             ctx, tree, &SHEAF_RADIUS(.radius = o->radius, .count_only = true, .memory = memory),
             &job->rows);
+    if (!needs_rows(ctx, tree))
+        return SHEAF_OK;
     return sheaf_search_nearest(
         ctx, tree, &SHEAF_NEAREST(.k = o->k + 1, .distances = true, .memory = memory), &job->rows);
 }
@@ -42,7 +78,8 @@ static sheaf_status measure_spread(sheaf_context *ctx, const sheaf_tree *tree, o
         SHEAF_TRY(sheaf_clouds_upload(ctx, (int64_t[]){0, tree->count}, 1, &job->clouds));
     if (!(job->means = sheaf_answer_room(ctx, tree->count, sizeof *job->means, "outliers")))
         return SHEAF_ERROR_MEMORY;
-    SHEAF_TRY(average_rows(ctx, job, tree->count));
+    SHEAF_TRY(needs_rows(ctx, tree) ? average_rows(ctx, job, tree->count)
+                                    : average_nearest(ctx, tree, job));
     return sheaf_statistics_of(ctx, job->means, tree->count, job->clouds, true, &job->statistics);
 }
 
@@ -73,8 +110,8 @@ sheaf_status sheaf_search_outliers(sheaf_context *ctx, const sheaf_tree *tree,
         *totals = (sheaf_totals){0};
     outlier_job job = {0};
     SHEAF_TRY(sheaf_context_enter(ctx));
-    SHEAF_TRY(sheaf_context_leave(ctx, read_rule(ctx, options, &job.options)));
-    sheaf_status status = search(ctx, tree, &job);
+    SHEAF_TRY(sheaf_context_leave(ctx, read_rule(ctx, tree, options, &job.options)));
+    sheaf_status status = find_rows(ctx, tree, &job);
     if (status == SHEAF_OK)
         status = sheaf_context_enter(ctx);
     if (status == SHEAF_OK)

@@ -64,6 +64,13 @@ def test_outliers_follow_both_rules(library, points):
     assert np.array_equal(library.get(found), distances[:, 3] > 0.5)
 
 
+@pytest.mark.parametrize("k", [1, 8, 1 << 40])
+def test_outliers_in_any_dimension_and_with_any_k(rng, k):
+    points = rng.normal(size=(100, 5))
+    means = np.sort(between(points, points))[:, 1 : k + 1].mean(1)
+    assert np.array_equal(sheaf.outliers(points, k, 1), means > means.mean() + means.std(ddof=1))
+
+
 def test_distance_goes_both_ways(library, points):
     a, b = points[:120], points[120:]
     ways = sheaf.distance(library.put(a), library.put(b), **library.options)
