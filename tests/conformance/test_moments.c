@@ -189,8 +189,8 @@ static bool normal_is_right(const survey *s, int64_t query, const double *normal
         facing += to_viewpoint * normal[a];
         apart += fabsl(to_viewpoint) + fabs(s->problem.queries.at[query][a]);
     }
-    /* Rounding in a periodic cell may part points that coincide, or join some that nearly do. */
-    if (s->problem.cell.periodic && d->eigenvalues[dims - 1] <= d->square_slack && nans == dims)
+    /* Points that are within the blur of each other may be taken to coincide. */
+    if (d->eigenvalues[dims - 1] <= d->square_slack && nans == dims)
         return true;
     bool right = d->count < dims || d->coincident
                      ? nans == dims
