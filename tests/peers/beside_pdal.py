@@ -107,6 +107,12 @@ class BesidePdal(CliTest):
                 errors = abs(np.load(self.dir / f"out/{name.lower()}.npy") - theirs[name])
                 self.assertLess(errors[enough].max(), 1e-4, name)
 
+    def test_a_copc_becomes_plain_laz(self):
+        self.pdal("translate", self.each_tile()[1], "in.copc.laz")
+        theirs = self.table("in.copc.laz", {"type": "filters.sample", "radius": 0.7531})
+        self.assert_same(self.ours("thin", "in.copc.laz", "--spacing=0.7531"), theirs)
+        self.assertFalse(json.loads(self.pdal("info", "--metadata", "out.laz"))["metadata"]["copc"])
+
     def test_ply_has_the_colour_and_intensity(self):
         tile = self.each_tile()[0]
         self.succeed(tile, "-k=8", "-o=out.ply", command="normals")
