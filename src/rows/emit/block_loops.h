@@ -53,13 +53,12 @@ SHEAF_STEP sheaf_doubles gather_axis(const void *leaves, const size_t places[SHE
 SHEAF_STEP void load_unshifted(const sheaf_layout *tree, const double query[3], block *restrict b,
                                detail wanted, bool wide) {
     const uint32_t *positions = b->positions;
-    const int halves = b->count > SHEAF_DOUBLES ? 2 : 1;
     for (int first = 0; first < b->count; first += SHEAF_FLOATS) {
         sheaf_words ids = {0};
         for (int lane = 0; lane < SHEAF_FLOATS; lane++)
             ids[lane] = tree->ids[positions[first + lane]];
         sheaf_words_store(b->ids + first, ids);
-        for (int half = 0; wanted && half < halves; half++) {
+        for (int half = 0; wanted && half < 2; half++) {
             const int at = first + half * SHEAF_DOUBLES;
             size_t places[SHEAF_DOUBLES];
             for (int lane = 0; lane < SHEAF_DOUBLES; lane++)
