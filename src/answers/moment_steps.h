@@ -252,8 +252,12 @@ SHEAF_INLINE void put_moments(const sheaf_scope *scope, const describing *job,
     sheaf_vector values = vector_of(e.values[0], e.values[1], e.values[2]);
     put_row(job->out.eigenvalues, query->id, job->dims,
             vector_times(vector_times(values, unscale), unscale));
+    /* The origin is a neighbour, so the squares from it sum to at most count * (count + 1) times
+     * the variance. More is only the rounding of an image's move, for points at one place. */
     const sheaf_symmetric *sums = &n->sums.products;
-    bool has_normal = n->count >= job->dims && sums->xx + sums->yy + sums->zz > 0;
+    double variance = covariance.xx + covariance.yy + covariance.zz;
+    bool has_normal =
+        n->count >= job->dims && (sums->xx + sums->yy + sums->zz) * share * share < 4 * variance;
     put_row(job->out.normals, query->id, job->dims,
             has_normal ? orient(scope, job, query, e.least) : vector_of(NAN, NAN, NAN));
 }

@@ -105,7 +105,13 @@ static description describe_row(const problem *p, int64_t query, true_row row) {
         for (int k = 0; k < 9; k++)
             d.covariance[k / 3][k % 3] += v[k / 3] * v[k % 3] / row.length;
     }
-    d.coincident = width == 0;
+    /* By the points as given, since rounding in a cell may give two of them one vector. */
+    d.coincident = true;
+    for (int64_t n = 1; n < row.length; n++)
+        for (int a = 0; a < 3; a++)
+            d.coincident &=
+                p->points.at[row.by_index[n].index][a] == p->points.at[row.by_index->index][a] &&
+                row.by_index[n].shift[a] == row.by_index->shift[a];
     solve_eigenvalues(&d, p->points.dims);
     set_slack(p, query, row, width, &d);
     return d;

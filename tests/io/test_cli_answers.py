@@ -113,7 +113,7 @@ class Answers(CliTest):
             for value in load_array(self.dir / "out/eigenvalues.npy", (3,))[1]:
                 self.assertTrue(0 <= value < 1e-30, value)
             normal = load_array(self.dir / "out/normals.npy", (3,))[1]
-            self.assertAlmostEqual(math.hypot(*normal), 1)
+            self.assertTrue(all(map(math.isnan, normal)), normal)
 
     def test_each_number_of_a_point_is_a_field_of_a_file(self):
         for output in ("out", "out.csv", "out.ply", "out.las"):
