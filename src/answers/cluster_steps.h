@@ -76,11 +76,27 @@ SHEAF_INLINE bool holds_enough(const sheaf_scope *scope, const clustering *job,
     return sheaf_farthest_square(query->at, query->at, lo, hi, still) <= scope->ball.r2;
 }
 
+/* Nor one with enough neighbours in a row on either side of it in tree order. Most queries beside a
+ * gap have, and a group that spans the gap would search on for as long as any one lacks them. */
+SHEAF_INLINE bool is_flanked(const sheaf_scope *scope, const clustering *job, int32_t position) {
+    enum { MOST = 64 };
+    int64_t first = sheaf_greatest((int64_t)position - MOST, 0);
+    int64_t end = sheaf_least((int64_t)position + MOST, sheaf_view_finite(&scope->tree));
+    double weight = 0;
+    for (int step = -1; step <= 1; step += 2)
+        for (int32_t i = step < 0 ? position - 1 : position;
+             i >= first && i < end && weight < job->min_points &&
+             are_neighbours(scope, position, i);
+             i += step)
+            weight += job->weights ? job->weights[i] : 1;
+    return weight >= job->min_points;
+}
+
 /* The state is the weight of the neighbours so far. */
 SHEAF_INLINE bool find_cores_begin(const sheaf_scope *scope, const clustering *job,
                                    sheaf_query *query, double *weight) {
     *weight = 0;
-    return !holds_enough(scope, job, query);
+    return !holds_enough(scope, job, query) && !is_flanked(scope, job, query->position);
 }
 
 SHEAF_INLINE void find_cores_hit(const sheaf_scope *scope, const clustering *job,

@@ -9,7 +9,10 @@ enum {
     WARPS = 4,
     OPEN_BLOCKS = 6, /* That must fit a processor, if a kernel has no images. */
     /* A walk that has tested this many chunks joins what it has, in the hope of pruning more. */
-    CHUNKS_A_JOIN = 8
+    CHUNKS_A_JOIN = 8,
+    /* After this many, a group that is still in several sets tests each box against each query.
+     * That is slower for each box, but a stray query no longer keeps the others from pruning. */
+    PATIENCE = 48
 };
 
 SHEAF_INLINE uint32_t warp_or(uint32_t bits) {
@@ -93,13 +96,14 @@ struct join_sink {
     static constexpr taking TAKES = RUNS;
     const gpu_search *search;
     const joining *job;
-    int2 *pairs;
+    join_stage *stage;
     int32_t leaf;
     int32_t set;    /* A point in the set of this lane's query, or NOISE if it has none. */
     int32_t leader; /* The highest lane with the same. */
     bool one_set;   /* Whether all the queries have the same. */
     int held;       /* Pairs. */
     int chunks;     /* Tested since pairs were last joined. */
+    int patience;   /* The chunks that are left of PATIENCE. */
     bool in_image;  /* Whether the pass has a shift. */
     bool only_images;
 };
@@ -116,8 +120,9 @@ SHEAF_INLINE void join_held(join_sink *sink) {
     __syncwarp(); /* Other lanes listed them. */
 #pragma unroll 1
     for (int k = (int)sheaf_lane(); k < sink->held; k += WARP)
-        sheaf_forest_join(sink->job->parents, sink->pairs[k].x, sink->pairs[k].y);
+        sheaf_forest_join(sink->job->parents, sink->stage->pairs[k].x, sink->stage->pairs[k].y);
     __syncwarp(); /* New pairs may take their places. */
+    sink->patience = max(sink->patience - sink->chunks, 0);
     sink->held = sink->chunks = 0;
 }
 
@@ -129,7 +134,7 @@ SHEAF_INLINE void hold_pair(join_sink *sink, int32_t other, int key) {
     wanted &= highest_bit(same) == (int)sheaf_lane();
     uint32_t lanes = __ballot_sync(ALL_LANES, wanted);
     if (wanted)
-        sink->pairs[sink->held + rank_in(lanes)] = make_int2(sink->set, other);
+        sink->stage->pairs[sink->held + rank_in(lanes)] = make_int2(sink->set, other);
     sink->held += __popc(lanes);
     if (sink->held > WARP)
         join_held(sink);
@@ -166,6 +171,26 @@ SHEAF_INLINE void sink_run(join_sink *sink, sheaf_run run, bool mine) {
     }
 }
 
+/* Whether a query that is outside the set of this lane's box reaches it. `set` is that of this
+ * lane's query. Few groups need this, so the others do not pay for its registers. */
+static __device__ __noinline__ bool outsider_reaches(const sheaf_scope *scope, const joining *job,
+                                                     const double *move, int32_t leaf, int32_t set,
+                                                     int32_t place) {
+    int32_t of_box = job->box_sets[place];
+    if (of_box >= 0 && of_box != NONE)
+        of_box = sheaf_forest_root(job->parents, of_box);
+    double lo[3], hi[3], at[3];
+    sheaf_view_box(&scope->tree, place, lo, hi);
+    bool reached = false;
+    for (uint32_t left = __ballot_sync(ALL_LANES, set != NOISE); left;) {
+        int k = take_highest(&left);
+        sheaf_view_point(&scope->tree, leaf * WARP + k, at);
+        reached |= __shfl_sync(ALL_LANES, set, k) != of_box &&
+                   sheaf_nearest_square(at, at, lo, hi, move) <= scope->ball.r2;
+    }
+    return reached && of_box != NONE;
+}
+
 SHEAF_INLINE uint32_t sink_prune(join_sink *sink, int level, int32_t node, uint32_t enter) {
     if (sink->only_images && !sink->in_image)
         return 0;
@@ -174,11 +199,14 @@ SHEAF_INLINE uint32_t sink_prune(join_sink *sink, int level, int32_t node, uint3
         find_sets(sink, sink->set != NOISE);
     }
     bool needed = (enter >> sheaf_lane() & 1) && (level || sink->in_image || node != sink->leaf);
+    const sheaf_scope *scope = &sink->search->scope;
+    int32_t place = needed ? sheaf_summary_index(&scope->tree, level, node) : 0;
     if (sink->one_set) {
         int32_t root = sheaf_warp_max(sink->set);
-        needed = needed &&
-                 box_adds_to(sink->job, sheaf_summary_index(&sink->search->scope.tree, level, node),
-                             root);
+        needed = needed && box_adds_to(sink->job, place, root);
+    } else if (!sink->patience && __any_sync(ALL_LANES, needed)) {
+        needed &= outsider_reaches(scope, sink->job, sink->stage->walk.pass.image.move, sink->leaf,
+                                   sink->set, place);
     }
     return __ballot_sync(ALL_LANES, needed);
 }
@@ -210,7 +238,8 @@ static __global__ void __launch_bounds__(WARPS *WARP, Shape::PASSES == BY_IMAGE 
     join_sink sink = {};
     sink.search = &search;
     sink.job = &job;
-    sink.pairs = stage->pairs;
+    sink.stage = stage;
+    sink.patience = PATIENCE;
     sink.leaf = leaf_of(search, group);
     sink.only_images = Shape::PASSES == BY_IMAGE;
     if (sink.only_images && !may_reach_images(search, sink.leaf))
