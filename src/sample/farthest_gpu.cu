@@ -6,7 +6,7 @@
 #include "search/shape/ball.h"
 #include "tree/layout_gpu.cuh"
 
-enum { SMALL_WARPS = 16, POINTS_A_THREAD = 8, LARGE_WARPS = 32 };
+enum { SMALL_WARPS = 16, POINTS_A_THREAD = 8, LARGE_WARPS = 16 };
 enum { SMALL_CLOUD = SMALL_WARPS * WARP * POINTS_A_THREAD };
 
 /* A squared distance, with the point's index above its position, so that ties go by index. */
@@ -143,17 +143,40 @@ struct large_sampling {
     candidate *leaves, *twigs; /* Their farthest points. */
 };
 
-SHEAF_INLINE candidate lower_leaf(const large_sampling &s, const sheaf_sampled_cloud &cloud,
-                                  const choice &c, int32_t leaf) {
-    int64_t position = (int64_t)leaf * WARP + sheaf_lane();
-    candidate mine = no_candidate();
-    if (position >= cloud.begin && position < cloud.end) {
-        gpu_point<double> p = load_point<double>(s.tree, (int32_t)position);
-        double square = lowered(c, p, c.position < 0 ? (double)INFINITY : s.squares[position]);
-        s.squares[position] = square;
-        mine = candidate_of(square, p.index, position);
+/* Takes a few of `lanes`, lowers their leaves, and gives each its leaf's farthest point. Their
+ * points are loaded together, so that the warp waits for memory once. */
+SHEAF_INLINE void lower_leaves(const large_sampling &s, const sheaf_sampled_cloud &cloud,
+                               const choice &c, int32_t first_leaf, uint32_t *lanes,
+                               candidate *mine) {
+    enum { TOGETHER = 4 };
+    int owners[TOGETHER];
+    int64_t positions[TOGETHER];
+    gpu_point<double> points[TOGETHER];
+    double squares[TOGETHER];
+#pragma unroll
+    for (int k = 0; k < TOGETHER; k++) {
+        owners[k] = *lanes ? take_highest(lanes) : -1;
+        const int64_t position = (int64_t)(first_leaf + owners[k]) * WARP + sheaf_lane();
+        const bool inside = owners[k] >= 0 && position >= cloud.begin && position < cloud.end;
+        positions[k] = inside ? position : -1;
+        squares[k] = inside && c.position >= 0 ? s.squares[position] : (double)INFINITY;
     }
-    return farthest_in_warp(mine);
+#pragma unroll
+    for (int k = 0; k < TOGETHER; k++)
+        points[k] = load_point<double>(s.tree, (int32_t)sheaf_greatest(positions[k], cloud.begin));
+#pragma unroll
+    for (int k = 0; k < TOGETHER; k++) {
+        if (owners[k] < 0)
+            break;
+        candidate found = no_candidate();
+        if (positions[k] >= 0) {
+            const double square = s.squares[positions[k]] = lowered(c, points[k], squares[k]);
+            found = candidate_of(square, points[k].index, positions[k]);
+        }
+        found = farthest_in_warp(found);
+        if (owners[k] == (int)sheaf_lane())
+            *mine = found;
+    }
 }
 
 /* Each lane has a box of LEVEL, or one outside the cloud. Lowers those that the choice reaches, and
@@ -166,17 +189,18 @@ SHEAF_INLINE candidate lower_boxes(const large_sampling &s, const sheaf_sampled_
     candidate *kept = (LEVEL ? s.twigs : s.leaves) + blockIdx.x;
     candidate mine = inside && c.position >= 0 ? kept[box] : no_candidate();
     const bool reached = inside && reaches(c, load_box<double>(s.tree, LEVEL, box), mine);
-    for (uint32_t lanes = __ballot_sync(ALL_LANES, reached); lanes;) {
-        const int lane = take_highest(&lanes);
-        const int32_t next = __shfl_sync(ALL_LANES, box, lane);
-        candidate found;
-        if constexpr (LEVEL == 0)
-            found = lower_leaf(s, cloud, c, next);
-        else
-            found = farthest_in_warp(
-                lower_boxes<0>(s, cloud, c, next * (int32_t)WARP + (int32_t)sheaf_lane()));
-        if (lane == (int)sheaf_lane())
-            mine = found;
+    if constexpr (LEVEL == 0) {
+        for (uint32_t lanes = __ballot_sync(ALL_LANES, reached); lanes;)
+            lower_leaves(s, cloud, c, box - (int32_t)sheaf_lane(), &lanes, &mine);
+    } else {
+        for (uint32_t lanes = __ballot_sync(ALL_LANES, reached); lanes;) {
+            const int lane = take_highest(&lanes);
+            const int32_t leaf =
+                __shfl_sync(ALL_LANES, box, lane) * (int32_t)WARP + (int32_t)sheaf_lane();
+            const candidate found = farthest_in_warp(lower_boxes<0>(s, cloud, c, leaf));
+            if (lane == (int)sheaf_lane())
+                mine = found;
+        }
     }
     if (reached)
         kept[box] = mine;
