@@ -52,7 +52,7 @@ SHEAF_API void sheaf_rows_free(sheaf_rows *rows);
  * memory, on a device in the order of the stream.
  *
  * The first writes both lines of the edge list, each of totals.stored numbers. It numbers the
- * queries from `first_row`, which is for the rows of a chunk and must be zero on a device. */
+ * queries from `first_row`, which is for the rows of a chunk. */
 SHEAF_API sheaf_status sheaf_rows_edges(sheaf_context *ctx, const sheaf_rows *rows,
                                         int64_t first_row, sheaf_edges order, int64_t *edges);
 

@@ -29,8 +29,6 @@ static sheaf_status write_edges(sheaf_context *ctx, const sheaf_rows *rows, int6
         return REFUSE("order must be SHEAF_EDGES_QUERY_FIRST or SHEAF_EDGES_POINT_FIRST");
     if (first_row < 0 || first_row > INT64_MAX - rows->count)
         return REFUSE("first_row is %" PRId64 ", which is out of range", first_row);
-    if (first_row && ctx->gpu)
-        return REFUSE("first_row must be zero for rows in device memory");
     if (!rows->totals.stored)
         return SHEAF_OK;
     SHEAF_TRY(sheaf_pointer_check(ctx, memory, edges, sizeof *edges, "edges"));

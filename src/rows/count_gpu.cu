@@ -14,9 +14,11 @@ enum {
     HEAVY_GROUP = 1 << 13
 };
 
-/* The blocks on each processor. 16 hold a kernel to 64 registers, 12 to 80, and 10 to 96. */
+/* The blocks on each processor. 16 hold a kernel to 64 registers, 14 to 72, and 12 to 80. */
 template <class Shape>
-constexpr int count_blocks = (Shape::PASSES == ONE_PASS ? 16 : 14) -
+constexpr int count_blocks = (Shape::PASSES == ONE_PASS              ? 16
+                              : Shape::EQUAL_BALLS || !Shape::FRAMED ? 14
+                                                                     : 12) -
                              (sizeof(typename Shape::Real) == sizeof(float) ? 0 : 4);
 
 struct count_job {
@@ -153,7 +155,8 @@ sheaf_status sheaf_list_count_gpu(sheaf_context *ctx, void *data, const sheaf_co
     row_log *log = (row_log *)list->saved;
     *log = row_log();
     gpu_search search = gpu_search_of(&list->search, list->tags);
-    search.whole_after = pass->keep ? LOG_MOST_CALLS : 0; /* A whole node ends a log. */
+    /* A whole node ends a log, but a half list's log would fill with pairs that it then cuts. */
+    search.whole_after = pass->keep && !search.scope.box_last_ids ? LOG_MOST_CALLS : 0;
     if (pass->keep)
         SHEAF_TRY(
             log_create(ctx, search.groups, search.queries.count, pass->arena, pass->counter, log));

@@ -25,8 +25,8 @@ static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill *
         SHEAF_TRY(fill_listed(ctx, list, &measured));
     /* Overlong rows are among those that are run again. */
     if (nearest || (list->overlong && (!whole->totals || whole->totals->rerun)))
-        SHEAF_TRY(ctx->gpu ? sheaf_nearest_fill(ctx, list, &measured)
-                           : sheaf_nearest_fill_cpu(ctx, list, &measured));
+        SHEAF_TRY(SHEAF_ON_GPU(ctx->gpu) ? sheaf_nearest_fill_gpu(ctx, list, &measured)
+                                         : sheaf_nearest_fill_cpu(ctx, list, &measured));
     rest.fill.arena = measured.arena;
     if (SHEAF_ON_GPU(ctx->gpu))
         return sheaf_regroup_gpu(ctx, &rest);
@@ -67,11 +67,11 @@ static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list
 /* A GPU's arena takes what the rest leaves of the 200 bytes a point that a search may work in. */
 static int64_t gpu_arena_entries(const sheaf_search *search) {
     /* The rest is a tree in float32, the heads of the rows, and what these lines add. */
-    enum { BUDGET = 200, REST = 31, MOST = 40 };
+    enum { BUDGET = 200, REST = 31, FOR_A_CAP = 12, FOR_WRAPS = 32, MOST = 40 };
     const sheaf_scope *scope = &search->scope;
     size_t more = (scope->queries.wide ? 4 * sizeof(float) : 0) +
-                  (scope->queries.wraps ? sizeof(int32_t[3]) : 0) +
-                  (scope->values ? sizeof(double) : 0);
+                  (scope->queries.wraps ? FOR_WRAPS : 0) + (scope->values ? sizeof(double) : 0) +
+                  (search->question.options.cap ? FOR_A_CAP : 0);
     return sheaf_least((BUDGET - REST - (int64_t)more) / (int64_t)sizeof(int32_t), MOST);
 }
 
@@ -139,15 +139,12 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
         .most_tiles = (int64_t)search->grouping.groups + 1,
         .arena_entries = ctx->gpu ? gpu_arena_entries(search) : SHEAF_USUAL_ARENA,
         .fixed_arena = !options->strategy,
-        .fill_bytes = ctx->gpu ? sheaf_nearest_fill_bytes(ctx, search) : 0,
         .fills_once = capped || (list->tags.positions && sheaf_strategy_is_one_pass(strategy)),
-        .count = sheaf_list_count_cpu,
+        .count = question->nearest ? sheaf_nearest_count_cpu : sheaf_list_count_cpu,
         .fill = fill_rows,
         .data = list};
-    if (question->nearest)
-        list->source.count = ctx->gpu ? sheaf_nearest_count : sheaf_nearest_count_cpu;
-    else if (SHEAF_ON_GPU(ctx->gpu))
-        list->source.count = sheaf_list_count_gpu;
+    if (SHEAF_ON_GPU(ctx->gpu))
+        list->source.count = question->nearest ? sheaf_nearest_count_gpu : sheaf_list_count_gpu;
     return SHEAF_OK;
 }
 

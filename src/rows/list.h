@@ -15,11 +15,10 @@ typedef struct sheaf_list {
      * it. This says for each position whether its row is left to the walk for the nearest instead.
      */
     bool *overlong;
-    const double *box_ids; /* In a search for the nearest. */
-    int mark;              /* The scratch before this is the search's own. */
-    void *saved;           /* Scratch in which the count pass leaves work for the fill pass. */
-    bool *parked;          /* CPU: for each group of queries, if there is an arena. */
-    uint32_t *lengths;     /* CPU: of the row at each position, if rows may go through bins. */
+    int mark;          /* The scratch before this is the search's own. */
+    void *saved;       /* Scratch in which the count pass leaves work for the fill pass. */
+    bool *parked;      /* CPU: for each group of queries, if there is an arena. */
+    uint32_t *lengths; /* CPU: of the row at each position, if rows may go through bins. */
 } sheaf_list;
 
 /* `list` starts as zeros, and the caller closes its search whatever the status. */
@@ -43,22 +42,20 @@ bool sheaf_list_rows_are_short(sheaf_context *ctx, const sheaf_list *list);
 /* Count passes, whose data is a list. */
 sheaf_status sheaf_list_count_cpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
 sheaf_status sheaf_list_count_gpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
-sheaf_status sheaf_nearest_count(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
+sheaf_status sheaf_nearest_count_gpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
 sheaf_status sheaf_nearest_count_cpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);
 
-/* These write the indices and the measured columns of all but the overlong rows. A GPU leaves the
- * indices of parked rows in the arena, unless it empties `fill->arena`. */
+/* These write the indices and the measured columns of all but the overlong rows. A GPU leaves
+ * parked rows in the arena unless it measures or sorts them, and then it empties `fill->arena`. */
 sheaf_status sheaf_list_fill_cpu(sheaf_context *ctx, const sheaf_list *list,
                                  const sheaf_fill *fill);
 sheaf_status sheaf_list_fill_gpu(sheaf_context *ctx, const sheaf_list *list, sheaf_fill *fill);
 
 /* The same for the overlong rows, or for every row of a search for the nearest. */
-sheaf_status sheaf_nearest_fill(sheaf_context *ctx, sheaf_list *list, const sheaf_fill *fill);
+sheaf_status sheaf_nearest_fill_gpu(sheaf_context *ctx, const sheaf_list *list,
+                                    const sheaf_fill *fill);
 sheaf_status sheaf_nearest_fill_cpu(sheaf_context *ctx, const sheaf_list *list,
                                     const sheaf_fill *fill);
-
-/* The scratch that a GPU takes for each entry. */
-size_t sheaf_nearest_fill_bytes(const sheaf_context *ctx, const sheaf_search *search);
 
 SHEAF_C_END
 

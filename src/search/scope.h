@@ -43,8 +43,10 @@ typedef struct sheaf_scope {
     const double *box_radii;
     sheaf_radius_table table;
     sheaf_points lower, upper; /* Of boxes. */
-    const double *box_ids;     /* Summary: the least index, where queries have bounds. */
-    const double *last_ids;    /* Summary: the greatest index, for a half list on the CPU. */
+    /* Summaries on a GPU: the least index, for the nearest; and both for a half list that may count
+     * more pairs than it lists. */
+    const double *box_ids, *box_last_ids;
+    const double *last_ids; /* Summary: the greatest index, for a half list on the CPU. */
     sheaf_cell cell;
     bool strict, exclude_self, half, nearest_image;
     /* Lets a leaf of the tree's own points skip the later leaves. Each pair is still met once or
@@ -61,7 +63,7 @@ SHEAF_SHARED bool sheaf_scope_filters(const sheaf_scope *scope) {
 /* Whether it is equal balls in one pass over the whole tree. */
 SHEAF_SHARED bool sheaf_scope_is_plain(const sheaf_scope *scope) {
     return scope->shape == SHEAF_SHAPE_BALL && !scope->earlier_only &&
-           !scope->cell.lattice.periodic && !scope->tree.clouds;
+           !scope->cell.lattice.periodic && !scope->tree.clouds && !scope->box_last_ids;
 }
 
 /* A summary has a number for each box of the tree, level by level. */

@@ -6,6 +6,8 @@
 #include "search/scope.h"
 #include "sheaf/array.h"
 
+SHEAF_C_BEGIN
+
 static inline bool sheaf_array_is_given(const sheaf_array *values) {
     return values->data || values->count || values->type;
 }
@@ -37,4 +39,5 @@ sheaf_status sheaf_summarise(sheaf_context *ctx, const sheaf_view *tree, const d
 sheaf_status sheaf_box_middles(sheaf_context *ctx, const sheaf_points *lower,
                                const sheaf_points *upper, sheaf_points *middles);
 
+SHEAF_C_END
 #endif

@@ -84,7 +84,7 @@ static sheaf_status fill_on_cpu(sheaf_context *ctx, const sheaf_tree *old,
     if (old->finite < old->count || tree->finite < tree->count)
         SHEAF_TRY(mend_order(ctx, old, points, &order));
     SHEAF_TRY(sheaf_tree_fill_cpu(ctx, points, order, tree));
-    return sheaf_order_wraps_cpu(ctx, tree);
+    return sheaf_order_wraps(ctx, tree);
 }
 
 /* Only a wait could tell that the order needs no mending. */
@@ -96,6 +96,7 @@ static sheaf_status fill_on_gpu(sheaf_context *ctx, const sheaf_tree *old,
     if (SHEAF_ON_GPU(ctx->gpu)) {
         SHEAF_TRY(sheaf_tree_is_flat(old) ? sheaf_tree_build_flat_gpu(ctx, points, NULL, tree)
                                           : sheaf_tree_fill_gpu(ctx, points, order, tree));
+        SHEAF_TRY(sheaf_order_wraps(ctx, tree));
         SHEAF_TRY(sheaf_gpu_mark(ctx->gpu, &tree->built, &ctx->error));
         /* Another context would reuse the old blocks while this stream still reads them. */
         if (old->storage.pool != ctx->pool)

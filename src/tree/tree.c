@@ -36,7 +36,7 @@ sheaf_status sheaf_tree_init(sheaf_context *ctx, sheaf_points points, const shea
     else
         SHEAF_TRY(sheaf_tree_build_cpu(ctx, &points, tree));
     sheaf_scratch_release(ctx, mark);
-    return ctx->gpu ? SHEAF_OK : sheaf_order_wraps_cpu(ctx, tree);
+    return sheaf_order_wraps(ctx, tree);
 }
 
 void sheaf_tree_clear(sheaf_tree *tree) {

@@ -23,10 +23,9 @@ struct sheaf_tree {
 
     sheaf_lattice lattice;
     int64_t clouds; /* Zero unless it is a batch. */
-    /* Both are empty or in the device's memory. `wraps` has three int32 for each point, the cells
-     * that wrapping took off, unless all are zero: by index on a GPU, and by position on the CPU.
-     * `cloud_starts` has an int32 for each cloud of a
-     * batch, its first position, and then the number of finite points. The offsets follow. */
+    /* Both are empty or in the device's memory. `wraps` has three int32 for each position, the
+     * cells that wrapping took off, unless all are zero. `cloud_starts` has an int32 for each cloud
+     * of a batch, its first position, and then the number of finite points. The offsets follow. */
     sheaf_allocation wraps, cloud_starts;
     sheaf_allocation boxsize; /* Empty, or a float64 for each dimension, and not all zero. */
 
@@ -111,7 +110,7 @@ sheaf_status sheaf_tree_begin(sheaf_context *ctx, sheaf_points *points, const sh
                               sheaf_tree *tree);
 sheaf_status sheaf_tree_wrap(sheaf_context *ctx, sheaf_points *points, sheaf_tree *tree);
 /* Puts the wraps, if there are any, in the order of a finished tree. */
-sheaf_status sheaf_order_wraps_cpu(sheaf_context *ctx, sheaf_tree *tree);
+sheaf_status sheaf_order_wraps(sheaf_context *ctx, sheaf_tree *tree);
 sheaf_status sheaf_boxsize_apply(sheaf_context *ctx, const double *boxsize, sheaf_points *points,
                                  sheaf_tree *tree);
 

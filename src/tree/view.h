@@ -37,11 +37,6 @@ SHEAF_SHARED int32_t sheaf_view_id(const sheaf_view *view, int32_t position) {
     return view->ids[(int64_t)position * (view->wide ? 8 : 4)];
 }
 
-/* Where a point is in `wraps`. */
-SHEAF_SHARED int32_t sheaf_wraps_place(int32_t id, int32_t) {
-    return id;
-}
-
 SHEAF_SHARED double sheaf_view_side(const sheaf_view *view, int32_t box, int axis, bool upper) {
     int64_t place = ((int64_t)(box >> SHEAF_LEAF_BITS) * 6 + upper * 3 + axis) * 32 + (box & 31);
     return view->wide ? ((const double *)view->boxes)[place] : ((const float *)view->boxes)[place];
@@ -56,11 +51,6 @@ SHEAF_SHARED int64_t sheaf_view_place(const sheaf_view *view, int32_t position, 
 
 SHEAF_SHARED int32_t sheaf_view_id(const sheaf_view *view, int32_t position) {
     return view->ids[position];
-}
-
-SHEAF_SHARED int32_t sheaf_wraps_place(int32_t id, int32_t position) {
-    (void)id;
-    return position;
 }
 
 SHEAF_SHARED double sheaf_view_side(const sheaf_view *view, int32_t box, int axis, bool upper) {

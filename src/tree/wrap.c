@@ -1,9 +1,6 @@
 /* Wrapping points into a periodic cell. One read finds whether any must move. If none does the
  * builder takes the caller's own, and otherwise a wrapped copy in float64. */
-#include "tree/view.h"
 #include "tree/wrap_steps.h"
-
-#include <string.h>
 
 #define MOST_HEIGHTS 0x1p28
 
@@ -64,29 +61,16 @@ sheaf_status sheaf_tree_wrap(sheaf_context *ctx, sheaf_points *points, sheaf_tre
     return wrap_points(ctx, &job, points->count);
 }
 
-typedef struct ordering {
-    const int32_t *ids, *by_index;
-    int32_t *by_position;
-} ordering;
-
-static void order_part(void *data, int part, int64_t begin, int64_t end) {
-    (void)part;
-    const ordering job = *(const ordering *)data;
-    for (int64_t i = begin; i < end; i++)
-        memcpy(job.by_position + 3 * i, job.by_index + 3 * (int64_t)job.ids[i], sizeof(int32_t[3]));
-}
-
-sheaf_status sheaf_order_wraps_cpu(sheaf_context *ctx, sheaf_tree *tree) {
+sheaf_status sheaf_order_wraps(sheaf_context *ctx, sheaf_tree *tree) {
     if (!tree->wraps.data)
         return SHEAF_OK;
     sheaf_allocation ordered = {0};
-    size_t bytes = (3 * (size_t)tree->count + 1) * sizeof(int32_t); /* They are read in fours. */
-    SHEAF_TRY(sheaf_pool_take(ctx->pool, SHEAF_MEMORY_HOST, SHEAF_USE_TREE, bytes, "the tree",
-                              &ordered, &ctx->error));
-    sheaf_parts parts = sheaf_parts_of(ctx, 0, tree->finite);
-    sheaf_parts_run(&parts, order_part,
-                    &(ordering){sheaf_view_of(tree).ids, tree->wraps.data, ordered.data});
+    size_t bytes = (3 * (size_t)tree->count + 1) * sizeof(int32_t); /* A CPU reads them in fours. */
+    SHEAF_TRY(sheaf_pool_take(ctx->pool, sheaf_context_memory(ctx), SHEAF_USE_TREE, bytes,
+                              "the tree", &ordered, &ctx->error));
+    const sheaf_wraps_order job = {sheaf_view_of(tree), ordered.data};
+    sheaf_status status = order_wraps(ctx, &job, sheaf_view_end(&job.tree));
     sheaf_pool_return(&tree->wraps);
     tree->wraps = ordered;
-    return SHEAF_OK;
+    return status;
 }

@@ -3,7 +3,7 @@
 #define SHEAF_TREE_WRAP_STEPS_H
 
 #include "core/each.h"
-#include "tree/tree.h"
+#include "tree/view.h"
 
 /* All zero at first. A refused point is noted as the count less its index, so the first one wins.
  */
@@ -66,5 +66,17 @@ SHEAF_INLINE void wrap_points_step(const sheaf_wrap_job *job, int64_t i) {
     }
 }
 SHEAF_EACH(wrap_points, sheaf_wrap_job)
+
+typedef struct sheaf_wraps_order {
+    sheaf_view tree; /* Its wraps are still by index. */
+    int32_t *ordered;
+} sheaf_wraps_order;
+
+SHEAF_INLINE void order_wraps_step(const sheaf_wraps_order *job, int64_t position) {
+    const int64_t index = sheaf_view_id(&job->tree, (int32_t)position);
+    for (int k = 0; k < 3; k++)
+        job->ordered[3 * position + k] = job->tree.wraps[3 * index + k];
+}
+SHEAF_EACH(order_wraps, sheaf_wraps_order)
 
 #endif

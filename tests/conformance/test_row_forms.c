@@ -41,7 +41,7 @@ static void twins_free(twins *t) {
 static void check_edges(const twins *t, sheaf_edges order) {
     const int64_t stored = t->host.totals.stored;
     fenced out = fenced_create(t->where, 2 * stored, sizeof(int64_t), 8 * (size_t)draw(4));
-    const int64_t first_row = t->on->gpu || draw(2) ? 0 : (int64_t)1 << 33;
+    const int64_t first_row = draw(2) ? 0 : (int64_t)1 << 33;
     if (expect_ok(t->on->ctx,
                   sheaf_rows_edges(t->on->ctx, &t->native, first_row, order, out.data))) {
         int64_t *edges = fenced_fetch(&out, out.bytes, "the edges");
@@ -106,8 +106,7 @@ static void refusals(const target *on) {
     expect_refused(on, sheaf_rows_edges(ctx, NULL, 0, order, out.data), "rows");
     expect_refused(on, sheaf_rows_edges(ctx, &t.native, 0, SHEAF_EDGES_NONE, out.data), "order");
     expect_refused(on, sheaf_rows_edges(ctx, &t.native, 0, order, NULL), "edges");
-    expect_refused(on, sheaf_rows_edges(ctx, &t.native, on->gpu ? 1 : -1, order, out.data),
-                   "first_row");
+    expect_refused(on, sheaf_rows_edges(ctx, &t.native, -1, order, out.data), "first_row");
     expect_refused(on, sheaf_rows_edges(ctx, &t.native, INT64_MAX, order, out.data), "first_row");
     expect_refused(on, sheaf_rows_pad(ctx, NULL, 5, -1, out.data), "rows");
     expect_refused(on, sheaf_rows_pad(ctx, &t.native, -1, -1, out.data), "width");

@@ -95,8 +95,7 @@ static void half_of_heap(const target *on) {
     problem p = with_heap(run.scale == FULL ? 80000 : many());
     int64_t whole = tests_of(on, &p, (request){.cap = NEAREST});
     int64_t half = tests_of(on, &p, (request){.cap = NEAREST, .half = true});
-    if (!on->gpu) /* A GPU tests each pair of a half list. */
-        EXPECT_AT_MOST(half, 2 * whole);
+    EXPECT_AT_MOST(half, 2 * whole);
     tests_of(on, &p, (request){.count_only = true, .half = true, .exclude_self = true});
     problem_free(&p);
 }

@@ -55,18 +55,44 @@ static void squares_with_one_root(sheaf_type type) {
     problem_free(&p);
 }
 
+/* Queries at the origin: one, or enough that a GPU gives each a lane and not a warp. */
+static cloud origins(bool many, sheaf_type type) {
+    return cloud_of_zeros(!many ? 1 : run.scale == SMALL ? 256 : 20000, 2, type);
+}
+
+/* The first point ties with the next by its root, and has the lower index, but it is past r. */
+static void root_shared_across_the_radius(sheaf_type type) {
+    for (int many = 0; many < 2; many++) {
+        cloud points = cloud_of_zeros(4, 2, type);
+        cloud_set(&points, 0, (double[3]){1, 0x1p-26});
+        cloud_set(&points, 1, (double[3]){-1, 0});
+        cloud_set(&points, 2, (double[3]){0.5, 0});
+        cloud_set(&points, 3, (double[3]){0, 3});
+        problem p = problem_with_queries(points, origins(many, type), 1);
+        p.k = 2;
+        problem_set_radius(&p, 1);
+        check_requests(&p, NATIVE_INPUT, &EVERYTHING, 1);
+        problem_free(&p);
+    }
+}
+
 /* Shells of one to four points, whose squares differ by less than float32 can tell. */
-static void shells_too_thin_for_float32(sheaf_type type) {
-    static const int64_t cuts[] = {1, 2, 4, 5, 7, 8, 9, 16, 17, 32, 33};
+static void check_thin_shells(sheaf_type type, bool many) {
+    static const int64_t cuts[] = {1, 2, 4, 5, 7, 8, 9, 16, 17, 32, 33, 40, 48, 49};
     cloud points = cloud_of_zeros(60, 2, type);
     for (int i = 0, shell = 0; i < points.count; shell++)
         for (int k = 0; k <= shell % 4; k++)
             cloud_set(&points, i++, (double[3]){1 + shell, k * 0x1p-16});
     cloud_shuffle(&points);
-    problem p = problem_with_queries(points, cloud_of_zeros(1, 2, type), 1);
-    for (int i = 0; i < COUNT_OF(cuts); i++)
+    problem p = problem_with_queries(points, origins(many, type), 1);
+    for (int i = 0; i < COUNT_OF(cuts); i += many ? 3 : 1)
         check_cut(&p, cuts[i], 4 + 0x1p-33);
     problem_free(&p);
+}
+
+static void shells_too_thin_for_float32(sheaf_type type) {
+    check_thin_shells(type, false);
+    check_thin_shells(type, true);
 }
 
 /* Rows on either side of each power of two, in one leaf of queries. Points come in pairs, and
@@ -169,6 +195,7 @@ static void heaps_across_a_face(sheaf_type type) {
 void test_ties(void) {
     test_types("ties: k and a cap cut a lattice's shells by index and shift", cuts_inside_shells);
     test_types("ties: distances are compared after the square root", squares_with_one_root);
+    test_types("ties: the nearest are within r by their squares", root_shared_across_the_radius);
     test_types("ties: k and a cap cut shells too thin for float32", shells_too_thin_for_float32);
     test_types("ties: rows of every size with close distances", rows_of_close_distances);
     if (test_begin(SMALL, "ties: images half a cell away go by root, then shift"))

@@ -10,52 +10,41 @@
 
 enum { LONG_TILE = 2048, LONG_BLOCK = 512, LONG_BLOCKS_PER_PROCESSOR = 4 };
 
-/* A row whose entries are dealt to the lanes. An entry's number is added to `tags` and `start`. */
-struct alignas(16) dealt_row {
-    int32_t *tags;
-    int64_t start;
-    double query[3];
-    int32_t id;
-};
-
 struct fetched_tag {
     gpu_point<double> point;
     int32_t tag;
 };
 
-/* Short rows that are not sorted. It needs little shared memory, which leaves the points to L1.
- *
- * It waits on memory, which must read and rewrite each sector that a row shares with another. So an
- * index only takes its tag's place, and those of parked rows reach the result by regrouping. */
+/* Short rows that are not sorted. It needs little shared memory, which leaves the points to L1. It
+ * waits on memory, which must read and rewrite each sector that a row shares with another. */
 template <emit_kind KIND>
 static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
     measure_short_rows(const __grid_constant__ emit_job job) {
     enum { AT_ONCE = KIND >= ANY_COLUMNS ? 2 : 4 };
-    __shared__ dealt_row all_rows[SHORT_WARPS][WARP];
+    /* With `tags` and `start` set back, so that an entry's number is added to them. */
+    __shared__ row all_rows[SHORT_WARPS][WARP];
     __shared__ vector_stage stages[SHORT_WARPS];
     int warp = block_warp<SHORT_WARPS>();
     if ((int32_t)blockIdx.x * SHORT_WARPS + warp >= job.queries.leaves)
         return;
-    dealt_row *rows = all_rows[warp];
+    row *rows = all_rows[warp];
     row mine = take_short_row<KIND>(job);
     row_deal deal = deal_rows(mine.held, 0);
-    if (mine.held)
-        rows[deal.rank] = {mine.tags - deal.first,
-                           mine.start - deal.first,
-                           {mine.query[0], mine.query[1], mine.query[2]},
-                           mine.id};
+    if (mine.held) {
+        mine.tags -= deal.first;
+        mine.start -= deal.first;
+        rows[deal.rank] = mine;
+    }
     deal_entries<AT_ONCE>(
         deal,
-        [&](int rank, uint32_t entry, bool live) {
-            int32_t tag = live ? __ldcs(rows[rank].tags + entry) : 0;
+        [&](int rank, uint32_t number, bool live) {
+            int32_t tag = live ? rows[rank].tags[number] : 0;
             return fetched_tag{point_of<KIND>(job, tag), tag};
         },
         [&](int rank, uint32_t number, bool live, const fetched_tag &fetched) {
-            const dealt_row &r = rows[rank];
-            sheaf_entry entry = entry_of<KIND>(job, r.query, fetched.tag, fetched.point);
-            if (live)
-                __stcs(r.tags + number, entry.id);
-            put_columns<KIND>(job, &stages[warp], r.id, r.start + number, entry, live);
+            const row &r = rows[rank];
+            put_entry<KIND>(&job.scope, job.fill.columns, &stages[warp], r.number, r.start + number,
+                            entry_of<KIND>(job, r.query, fetched.tag, fetched.point), live);
         });
 }
 
@@ -226,8 +215,7 @@ sheaf_status sheaf_emit_gpu(sheaf_context *ctx, const sheaf_list *list, sheaf_fi
     job.sort = search->question.options.sort;
     job.cuts = list->overlong && fill->arena.entries;
     job.index_shift = index_shift_for(job.tree.count);
-    if (job.sort) /* A sort has time to wait for memory, so it takes the rows out of the arena. */
-        fill->arena = sheaf_arena();
+    fill->arena = sheaf_arena(); /* Parked rows go straight to the result. */
     if (!job.tags.positions)
         return launch<INDICES>(ctx, job);
     if (job.scope.cell.lattice.periodic)

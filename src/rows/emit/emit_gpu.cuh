@@ -2,24 +2,10 @@
 #ifndef SHEAF_ROWS_EMIT_EMIT_GPU_CUH
 #define SHEAF_ROWS_EMIT_EMIT_GPU_CUH
 
-#include "rows/emit/entry.h"
-#include "rows/emit/vectors_gpu.cuh"
+#include "rows/emit/columns_gpu.cuh"
 #include "rows/hold/log_gpu.cuh"
 #include "rows/list.h"
 #include "tree/layout_gpu.cuh"
-
-/* What a kernel is compiled for. The commonest requests get kernels with no branch on the columns.
- */
-enum emit_kind {
-    /* Tags that are indices. They are only sorted, and their rows go in the order of memory. The
-     * others are positions, and their rows go in tree order, where they share their points. */
-    INDICES,
-    NO_COLUMN,
-    NARROW_DISTANCES,
-    WIDE_DISTANCES,
-    ANY_COLUMNS,
-    ANY_COLUMNS_IN_CELL
-};
 
 enum { SHORT_ROW = 512, SHORT_WARPS = 2 };
 static_assert(LOG_PAGE * WARP <= SHORT_ROW, "a parked row is short");
@@ -43,24 +29,25 @@ struct row {
     int32_t *tags; /* Ignore their top bits. */
     int64_t start;
     uint32_t held, length; /* Of the tags, and in the result. */
-    int32_t id;
+    int32_t number;        /* Its query's position, or with INDICES its index. */
 };
 
 /* Empty for padding, and for a row that is not this job's. */
 template <emit_kind KIND>
 SHEAF_INLINE row row_of(const emit_job &job, int32_t number) {
     row r = {{0, 0, 0}, NULL, 0, 0, 0, number};
+    int32_t id = number;
     if (KIND != INDICES) {
         gpu_point<double> query = load_point<double>(job.queries, number);
         memcpy(r.query, query.xyz, sizeof r.query);
-        r.id = query.index;
+        id = query.index;
     }
-    if (r.id < 0 || r.id >= job.queries.count || (job.overlong && job.overlong[number]))
+    if (id < 0 || id >= job.queries.count || (job.overlong && job.overlong[number]))
         return r;
     const sheaf_arena &arena = job.fill.arena;
-    uint64_t head = arena.entries ? arena.heads[r.id] : 0;
-    sheaf_extent extent = sheaf_row_extent(&job.fill, r.id);
-    r.tags = (int32_t *)sheaf_held_entries(&arena, r.id, head);
+    uint64_t head = arena.entries ? arena.heads[id] : 0;
+    sheaf_extent extent = sheaf_row_extent(&job.fill, id);
+    r.tags = (int32_t *)sheaf_held_entries(&arena, id, head);
     r.start = extent.start;
     r.held = r.length = extent.length;
     if (!r.tags)
@@ -124,46 +111,15 @@ SHEAF_INLINE bool precedes(const emit_job &job, const row &r, sort_key a, sort_k
     return a.id < b.id;
 }
 
-/* Most rows hold their own query, and the root of zero would send the warp down a slow path. */
-SHEAF_INLINE double root_of(double square) {
-    double root = sqrt(square == 0 ? 1 : square);
-    return square == 0 ? 0 : root;
-}
-
-/* The whole warp calls this. Each lane that is `live` writes the measured columns of an entry of
- * row `id`, at a place in them. */
-template <emit_kind KIND>
-SHEAF_INLINE void put_columns(const emit_job &job, vector_stage *stage, int32_t id, int64_t at,
-                              const sheaf_entry &entry, bool live) {
-    const sheaf_columns &to = job.fill.columns;
-    constexpr bool ANY = KIND >= ANY_COLUMNS;
-    if (ANY ? to.data[SHEAF_DISTANCES] != NULL : KIND > NO_COLUMN) {
-        double distance = root_of(entry.d2);
-        if (live)
-            sheaf_real_set(to.data[SHEAF_DISTANCES], at, ANY ? to.wide : KIND == WIDE_DISTANCES,
-                           distance);
-    }
-    if (ANY && to.data[SHEAF_SHIFTS]) {
-        int32_t shift[3];
-        sheaf_entry_shift(&job.scope, id, entry.id, entry.image, shift);
-        put_vectors(stage, (int32_t *)to.data[SHEAF_SHIFTS], to.dims, at, shift, live);
-    }
-    if (ANY && to.data[SHEAF_VECTORS] && to.wide)
-        put_vectors(stage, (double *)to.data[SHEAF_VECTORS], to.dims, at, entry.vector, live);
-    else if (ANY && to.data[SHEAF_VECTORS])
-        put_vectors(stage, (float *)to.data[SHEAF_VECTORS], to.dims, at, entry.vector, live);
-}
-
-/* The same for a tag of the row, as its entry k, with its index. Every lane brings a valid tag. */
+/* The whole warp calls this. Each lane that is `live` writes a tag of the row as its entry k. Every
+ * lane brings a valid tag. */
 template <emit_kind KIND>
 SHEAF_INLINE void emit(const emit_job &job, vector_stage *stage, const row &r, uint32_t k,
                        int32_t tag, bool live) {
-    if constexpr (KIND != INDICES) {
-        sheaf_entry entry = entry_of<KIND>(job, r.query, tag);
-        put_columns<KIND>(job, stage, r.id, r.start + k, entry, live);
-        tag = entry.id;
-    }
-    if (live)
+    if constexpr (KIND != INDICES)
+        put_entry<KIND>(&job.scope, job.fill.columns, stage, r.number, r.start + k,
+                        entry_of<KIND>(job, r.query, tag), live);
+    else if (live)
         sheaf_fill_indices(&job.fill)[r.start + k] = tag;
 }
 

@@ -12,16 +12,17 @@
 #include "search/walk/tags.h"
 
 typedef struct sheaf_entry {
-    int32_t id, image;
+    int32_t id, position, image;
     double vector[3], d2;
 } sheaf_entry;
 
 SHEAF_SHARED sheaf_entry sheaf_entry_between(const sheaf_cell *cell, const double query[3],
-                                             const double point[3], int32_t id, int32_t code) {
+                                             const double point[3], int32_t id, int32_t position,
+                                             int32_t code) {
     sheaf_image image = {0, {0, 0, 0}};
     if (code)
         image = sheaf_image_from(&cell->lattice, code);
-    sheaf_entry entry = {id, code, {0, 0, 0}, 0};
+    sheaf_entry entry = {id, position, code, {0, 0, 0}, 0};
     entry.d2 = sheaf_vector_between(query, point, image.move, entry.vector);
     return entry;
 }
@@ -31,7 +32,7 @@ SHEAF_SHARED sheaf_entry sheaf_entry_at(const sheaf_scope *scope, const double q
     double point[3];
     sheaf_view_point(&scope->tree, position, point);
     return sheaf_entry_between(&scope->cell, query, point, sheaf_view_id(&scope->tree, position),
-                               code);
+                               position, code);
 }
 
 /* Whether a tag's point may be shifted, given its square with no shift. */
@@ -57,36 +58,36 @@ SHEAF_SHARED int32_t sheaf_image_of_tag(const sheaf_cell *cell, const sheaf_tags
 SHEAF_SHARED sheaf_entry sheaf_entry_of_tag(const sheaf_cell *cell, const sheaf_tags *tags,
                                             bool periodic, int32_t tag, const double query[3],
                                             const double point[3], int32_t id) {
-    sheaf_entry entry = sheaf_entry_between(cell, query, point, id, 0);
+    const int32_t position = periodic ? sheaf_tag_point(tags, tag) : tag;
+    sheaf_entry entry = sheaf_entry_between(cell, query, point, id, position, 0);
     if (periodic && sheaf_may_be_shifted(cell, tags, tag, entry.d2))
-        return sheaf_entry_between(cell, query, point, id,
+        return sheaf_entry_between(cell, query, point, id, position,
                                    sheaf_image_of_tag(cell, tags, tag, entry.vector));
     return entry;
 }
 
-/* The shift between the points as the caller gave them. `row` and `id` are their sheaf_wraps_place,
- * here and in sheaf_emit_entry. */
-SHEAF_SHARED void sheaf_entry_shift(const sheaf_scope *scope, int32_t row, int32_t id, int32_t code,
-                                    int32_t shift[3]) {
-    sheaf_image_cells(code, shift);
+/* The shift between the points as the caller gave them, from the query at a position. */
+SHEAF_SHARED void sheaf_entry_shift(const sheaf_scope *scope, int32_t query,
+                                    const sheaf_entry *entry, int32_t shift[3]) {
+    sheaf_image_cells(entry->image, shift);
     for (int a = 0; a < 3; a++) {
         if (scope->queries.wraps)
-            shift[a] += scope->queries.wraps[(int64_t)row * 3 + a];
+            shift[a] += scope->queries.wraps[(int64_t)query * 3 + a];
         if (scope->tree.wraps)
-            shift[a] -= scope->tree.wraps[(int64_t)id * 3 + a];
+            shift[a] -= scope->tree.wraps[(int64_t)entry->position * 3 + a];
     }
 }
 
-/* Writes the measured columns of one entry. Where many are at hand, emit_gpu.cuh and emit_loops.h
- * write the same in vectors. */
-SHEAF_SHARED void sheaf_emit_entry(const sheaf_scope *scope, const sheaf_columns *to, int32_t row,
+/* Writes the measured columns of one entry. Where many are at hand, columns_gpu.cuh and
+ * block_loops.h write the same in vectors. */
+SHEAF_SHARED void sheaf_emit_entry(const sheaf_scope *scope, const sheaf_columns *to, int32_t query,
                                    int64_t at, const sheaf_entry *entry) {
     if (to->data[SHEAF_DISTANCES])
         sheaf_real_set(to->data[SHEAF_DISTANCES], at, to->wide,
                        sheaf_distance_of(&scope->measure, entry->d2));
     if (to->data[SHEAF_SHIFTS]) {
         int32_t shift[3];
-        sheaf_entry_shift(scope, row, entry->id, entry->image, shift);
+        sheaf_entry_shift(scope, query, entry, shift);
         for (int a = 0; a < 3; a++)
             if (a < to->dims)
                 ((int32_t *)to->data[SHEAF_SHIFTS])[at * to->dims + a] = shift[a];
@@ -97,23 +98,5 @@ SHEAF_SHARED void sheaf_emit_entry(const sheaf_scope *scope, const sheaf_columns
                 sheaf_real_set(to->data[SHEAF_VECTORS], at * to->dims + a, to->wide,
                                entry->vector[a]);
 }
-
-#ifndef __CUDACC__
-/* Rows lie at random places, so a CPU asks for one well before it writes there. It takes a fixed
- * number of lines, so that there is no branch on the row's length. GCC drops a call that only
- * prefetches, unless it is inlined first. */
-static inline __attribute__((always_inline)) void sheaf_row_prefetch(const sheaf_columns *columns,
-                                                                     sheaf_extent extent) {
-    enum { LINE = 64, USUAL_ROW = 64, MOST_LINES = 16 };
-    for (int c = 0; extent.length && c <= SHEAF_VECTORS; c++) {
-        if (!columns->data[c])
-            continue;
-        int64_t width = (int64_t)columns->width[c], last = extent.length * width - 1;
-        const char *row = (const char *)columns->data[c] + extent.start * width;
-        for (int64_t at = 0; at < sheaf_least(USUAL_ROW * width, MOST_LINES * LINE); at += LINE)
-            __builtin_prefetch(row + sheaf_least(at, last), 1, 2);
-    }
-}
-#endif
 
 #endif

@@ -66,4 +66,31 @@ SHEAF_INLINE void sort_in_subwarps(uint32_t keys[KEYS], uint32_t subwarp) {
     }
 }
 
+/* The same for one list that takes the whole warp. */
+template <int KEYS>
+SHEAF_INLINE void sort_in_warp(uint32_t keys[KEYS]) {
+    sort_own_keys<KEYS>(keys);
+#pragma unroll
+    for (int bits = 1; 1 << bits <= WARP; bits++) {
+        trade_keys<KEYS, true>(keys, (1u << bits) - 1, true);
+#pragma unroll
+        for (int bit = bits - 2; bit >= 0; bit--)
+            trade_keys<KEYS, false>(keys, 1u << bit, true);
+        merge_own_keys<KEYS>(keys);
+    }
+}
+
+/* The place that a key belongs in, after a sort by rough keys has put it in `place`. ties(other)
+ * says whether the key in another place is too near to tell, and precedes(other) whether that
+ * entry comes before this one. */
+template <class Ties, class Precedes>
+SHEAF_INLINE int settle_ties(int place, Ties ties, Precedes precedes) {
+    int exact = place;
+#pragma unroll 1
+    for (int step = -1; step <= 1; step += 2)
+        for (int other = place + step; ties(other); other += step)
+            exact += precedes(other) - (step < 0);
+    return exact;
+}
+
 #endif

@@ -12,7 +12,7 @@ typedef struct sheaf_regrouping {
     sheaf_fill fill; /* Rows that are not parked are in its indices. */
     sheaf_tags tags;
     bool shifts;
-    int64_t first_row; /* CPU: the number that the edge list gives to row 0. */
+    int64_t first_row; /* The number that the edge list gives to row 0. */
 } sheaf_regrouping;
 
 /* Whether there is more to write than the indices of parked rows. */

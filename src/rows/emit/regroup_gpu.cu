@@ -117,7 +117,7 @@ static __global__ void __launch_bounds__(BLOCK)
         if (SHIFTS || fill.arena.entries)
             __stcs(indices + at, tag);
         if (EDGES) {
-            __stcs((long long *)queries + at, (long long)stage->rows[rank]);
+            __stcs((long long *)queries + at, (long long)(job.first_row + stage->rows[rank]));
             __stcs((long long *)points + at, (long long)tag);
         }
     };

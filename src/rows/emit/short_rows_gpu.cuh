@@ -178,12 +178,8 @@ static __device__ __noinline__ int exact_slot(const emit_job *job, batch_stage<K
         return key_of<KIND>(*job, r, stage->tags[*key_at(stage, at) & SLOT_MASK]);
     };
     const sort_key own = key_in(slot);
-    int exact = slot;
-#pragma unroll 1
-    for (int step = -1; step <= 1; step += 2)
-        for (int other = slot + step; ties(other); other += step)
-            exact += precedes<KIND>(*job, r, key_in(other), own) - (step < 0);
-    return exact;
+    return settle_ties(slot, ties,
+                       [&](int other) { return precedes<KIND>(*job, r, key_in(other), own); });
 }
 
 template <emit_kind KIND>
@@ -223,7 +219,7 @@ static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
                                  mine.start - first,
                                  mine.held,
                                  mine.length + first,
-                                 mine.id};
+                                 mine.number};
     for (; lanes > 0; lanes -= WARP, before -= WARP) {
         if (before >= 0 && before < WARP)
             for (int i = 0; i < size; i++)

@@ -1,4 +1,4 @@
-/* How a query's bound prunes and orders the boxes of a walk for the nearest. */
+/* What bounds a walk for the nearest, on every device. */
 #ifndef SHEAF_SEARCH_NEAREST_BOUND_H
 #define SHEAF_SEARCH_NEAREST_BOUND_H
 
@@ -28,19 +28,12 @@ SHEAF_SHARED bool sheaf_may_precede(double d2, double least_id, sheaf_bound boun
     return d2 < bound.d2 || (d2 <= bound.d2 * SHEAF_SAME_ROOT && least_id <= bound.id);
 }
 
-/* Boxes are entered in the order of this key, which no two siblings share: the queries' own box,
- * then the nearest, the most central, and among duplicates the one with the least index. */
-SHEAF_SHARED uint64_t sheaf_box_turn(const sheaf_bounds *queries, const sheaf_bounds *box,
-                                     const sheaf_pass *pass, double nearest, double least_id,
-                                     bool own) {
-    double apart[3];
-    for (int a = 0; a < 3; a++)
-        apart[a] = (box->lo[a] / 4 + box->hi[a] / 4) - (queries->lo[a] / 4 + queries->hi[a] / 4) +
-                   pass->image.move[a] / 2;
-    double order = nearest + 0x1p-20 * sheaf_square_sum(apart[0], apart[1], apart[2]);
-    uint64_t bits;
-    memcpy(&bits, &order, sizeof bits);
-    return own ? 0 : ((bits >> 32) + 1) << 32 | (uint32_t)least_id;
+/* The length of a row that no radius limits. */
+SHEAF_SHARED int64_t sheaf_most_nearest(const sheaf_scope *scope, int32_t position, int64_t k) {
+    sheaf_pass cloud = sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0);
+    int32_t points = cloud.end - cloud.first;
+    bool endless = points && scope->cell.lattice.periodic && !scope->nearest_image;
+    return endless ? k : sheaf_least(points - scope->exclude_self, k);
 }
 
 #endif

@@ -1,5 +1,6 @@
 /* The two passes of rows that keep only the nearest, on the CPU. */
 #include "rows/list.h"
+#include "search/nearest/bound.h"
 #include "search/nearest/nearest_cpu.h"
 #include "sheaf/kernel.h"
 
@@ -13,10 +14,7 @@ typedef struct counting {
 /* With no radius, the length is known with no walk. */
 static int64_t begin_count(const void *data, const sheaf_scope *scope, int32_t position) {
     const counting *job = data;
-    sheaf_pass cloud = sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0);
-    int32_t points = cloud.end - cloud.first;
-    bool endless = points && scope->cell.lattice.periodic && !scope->nearest_image;
-    int64_t length = endless ? job->k : sheaf_least(points - scope->exclude_self, job->k);
+    int64_t length = sheaf_most_nearest(scope, position, job->k);
     job->lengths[sheaf_view_id(&scope->queries, position)] = (uint32_t)length;
     bool failed = job->fell_short && sheaf_atomic_load(job->fell_short);
     return scope->ball.r2 < INFINITY && !failed ? length : 0;
@@ -90,9 +88,7 @@ static void write_entries(const sheaf_fill *fill, const sheaf_seeker *s, int64_t
             sheaf_entry entry = sheaf_entry_at(scope, s->query.at, list.positions[i],
                                                list.images ? list.images[i] : 0);
             entry.d2 = list.squares[i];
-            entry.id = sheaf_wraps_place(entry.id, list.positions[i]);
-            sheaf_emit_entry(scope, to, sheaf_wraps_place(s->query.id, s->query.position),
-                             start + i, &entry);
+            sheaf_emit_entry(scope, to, s->query.position, start + i, &entry);
         }
     } else if (to->data[SHEAF_DISTANCES]) {
         void *distances = to->data[SHEAF_DISTANCES];

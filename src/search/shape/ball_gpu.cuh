@@ -143,8 +143,8 @@ SHEAF_INLINE uint32_t boxes_reached(const gpu_search &search, const balls<Real, 
 template <class Real, passes PASSES>
 SHEAF_INLINE bool admit(const gpu_search &, const balls<Real, PASSES> &s, gpu_point<Real> point,
                         int32_t, float3 *local) {
-    *local = to_local(s.local, point.xyz);
-    return may_reach(s.local, *local);
+    *local = to_local(*s.local.map, point.xyz);
+    return may_reach(*s.local.map, *local);
 }
 
 template <class Real, passes PASSES>

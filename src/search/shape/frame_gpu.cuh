@@ -50,12 +50,18 @@ SHEAF_INLINE int factors_at(int lane) {
     return lane + lane / 8 * 2;
 }
 
+/* What takes a point into the frame. Every lane reads it, so it is in shared memory. */
 template <class Real>
-struct local_queries {
+struct alignas(16) frame_map {
     Real scale, shift[3];
     float per_diameter, half_size[3]; /* Of the queries' box, in diameters and rounded up. */
-    uint32_t rows[2][4];              /* Row 8 h + g of matrix m is query 4 g + 2 m + h. */
-    float band;                       /* Zero: use the formula for every pair. */
+};
+
+template <class Real>
+struct local_queries {
+    frame_map<Real> *map;
+    uint32_t rows[2][4]; /* Row 8 h + g of matrix m is query 4 g + 2 m + h. */
+    float band;          /* Zero: use the formula for every pair. */
 };
 
 template <class Real>
@@ -64,19 +70,19 @@ SHEAF_INLINE bool serves(const local_queries<Real> &local) {
 }
 
 template <class Real>
-SHEAF_INLINE float3 to_local(const local_queries<Real> &local, const Real xyz[3]) {
-    return make_float3((float)fma(xyz[0], local.scale, local.shift[0]),
-                       (float)fma(xyz[1], local.scale, local.shift[1]),
-                       (float)fma(xyz[2], local.scale, local.shift[2]));
+SHEAF_INLINE float3 to_local(const frame_map<Real> &map, const Real xyz[3]) {
+    return make_float3((float)fma(xyz[0], map.scale, map.shift[0]),
+                       (float)fma(xyz[1], map.scale, map.shift[1]),
+                       (float)fma(xyz[2], map.scale, map.shift[2]));
 }
 
 /* True for a point that is within a `share` of the radius from the queries' box, and false for NaN.
  * Saturation is free, and takes the place of a maximum. */
 template <class Real>
-SHEAF_INLINE bool may_reach(const local_queries<Real> &local, float3 c, float share = 1) {
-    float x = fmaf(fabsf(c.x), local.per_diameter, -local.half_size[0]);
-    float y = __saturatef(fmaf(fabsf(c.y), local.per_diameter, -local.half_size[1]));
-    float z = __saturatef(fmaf(fabsf(c.z), local.per_diameter, -local.half_size[2]));
+SHEAF_INLINE bool may_reach(const frame_map<Real> &map, float3 c, float share = 1) {
+    float x = fmaf(fabsf(c.x), map.per_diameter, -map.half_size[0]);
+    float y = __saturatef(fmaf(fabsf(c.y), map.per_diameter, -map.half_size[1]));
+    float z = __saturatef(fmaf(fabsf(c.z), map.per_diameter, -map.half_size[2]));
     return fmaf(x, __saturatef(x), fmaf(y, y, z * z)) <= fmaf(0.25f * share, share, 0x1p-21f);
 }
 
@@ -164,33 +170,31 @@ SHEAF_INLINE frame_site<Real> site_of(const gpu_ball &ball, const gpu_box<Real> 
     return site;
 }
 
-/* All but the rows. Candidates will have passed may_reach. *growth gets the frame's unit over the
- * ball's. */
+/* Sets the map, and returns the band. Candidates will have passed may_reach. *growth gets the
+ * frame's unit over the ball's. */
 template <class Real>
-SHEAF_INLINE local_queries<Real> frame_at(const gpu_ball &ball, const frame_site<Real> &site,
-                                          float *growth) {
+SHEAF_INLINE float frame_at(const gpu_ball &ball, const frame_site<Real> &site,
+                            frame_map<Real> &map, float *growth) {
     /* No local vector is longer than `reach`. `unit` is the power of two at or below it. */
     float reach = sqrtf(square_sum(site.half)) + ball.r;
     uint32_t unit = __float_as_uint(reach) & 0x7f800000u;
     *growth = FRAME_UNIT * __uint_as_float(0x7f000000u - unit);
     bool fits = ball.scale > 0 && reach < 0x1p20f && site.blur <= 0x1p-26f * reach;
 
-    local_queries<Real> local;
-    local.scale = (Real)ball.scale * *growth;
-    local.per_diameter = ball.per_diameter * (__uint_as_float(unit) / FRAME_UNIT);
+    map.scale = (Real)ball.scale * *growth;
+    map.per_diameter = ball.per_diameter * (__uint_as_float(unit) / FRAME_UNIT);
 #pragma unroll
     for (int a = 0; a < 3; a++) {
-        local.shift[a] = -site.centre[a] * local.scale;
-        local.half_size[a] = fmaf(0x1p-21f, reach, site.half[a]) * ball.per_diameter;
-        fits &= fabs(local.shift[a]) < (Real)INFINITY;
+        map.shift[a] = -site.centre[a] * map.scale;
+        map.half_size[a] = fmaf(0x1p-21f, reach, site.half[a]) * ball.per_diameter;
+        fits &= fabs(map.shift[a]) < (Real)INFINITY;
     }
     /* In units of 2^-24 reach^2, rounding the coordinates moves an excess by at most 8, the squares
      * by 9, splitting by 24, and subnormals by 10 if they are flushed. PTX promises float32 sums
      * but no order or rounding, so each of 16 may lose 8. An image adds 2, and radii that are
      * worked out in float32 add 24. That makes 205 of the band's 256. */
     reach *= *growth;
-    local.band = fits ? 0x1p-16f * reach * reach : 0;
-    return local;
+    return fits ? 0x1p-16f * reach * reach : 0;
 }
 
 /* `q` is this lane's query in the frame, and `r2` what its excess is counted from. */

@@ -38,6 +38,7 @@ struct group_stage {
         gpu_box<float> narrow;
         gpu_box<double> wide;
     } box;
+    frame_map<double> map; /* Or one of floats. */
     sheaf_pass pass;
     double radius; /* Of radii: the greatest of the queries' own. */
     int32_t tag_offset;
@@ -113,14 +114,20 @@ SHEAF_INLINE float3 fit_frame(const gpu_search &search, const group<Real, PASSES
                               local_queries<Real> *local, float *growth) {
     const double *move = g.stage->pass.image.move;
     frame_site<Real> site = is_shifted(g) ? site_of(ball, box, move) : site_of(ball, box);
-    *local = frame_at(ball, site, growth);
+    frame_map<Real> map;
+    local->band = frame_at(ball, site, map, growth);
+    local->map = (frame_map<Real> *)&g.stage->map;
+    __syncwarp(); /* Everyone has read the last. */
+    if (!sheaf_lane())
+        *local->map = map;
+    __syncwarp();
     gpu_point<Real> query = own_query(search, g);
     if (!is_shifted(g))
-        return to_local(*local, query.xyz);
+        return to_local(map, query.xyz);
     float q[3];
 #pragma unroll
     for (int a = 0; a < 3; a++)
-        q[a] = (float)(((query.xyz[a] - move[a]) - site.centre[a]) * local->scale);
+        q[a] = (float)(((query.xyz[a] - move[a]) - site.centre[a]) * map.scale);
     return make_float3(q[0], q[1], q[2]);
 }
 

@@ -42,7 +42,7 @@ template <class Real, passes PASSES>
 SHEAF_INLINE float value_in_frame(const gpu_search &search, const radii<Real, PASSES> &s,
                                   double value) {
     return search.scope.shape == SHEAF_SHAPE_TABLE ? __int_as_float((int)value)
-                                                   : (float)(value * s.local.scale);
+                                                   : (float)(value * s.local.map->scale);
 }
 
 template <class Real>
@@ -85,7 +85,7 @@ SHEAF_INLINE void begin_pass(const gpu_search &search, radii<Real, PASSES> *s) {
     float growth;
     float3 q = fit_frame(search, *s, ball, core_box(search, *s), &s->local, &growth);
     s->own = value_in_frame(search, *s, own_value(search, *s));
-    s->greatest = (float)(s->stage->radius * s->local.scale);
+    s->greatest = (float)(s->stage->radius * s->local.map->scale);
     /* The margin covers the roundings of a pair that has exactly this radius. */
     s->most = ball.r * growth * (1 + 0x1p-22f);
     set_rows(&s->local, q, scope->shape == SHEAF_SHAPE_RADII ? s->own * s->own : 0, s->live,
@@ -138,7 +138,7 @@ SHEAF_INLINE float reach_to(const gpu_search &search, const radii<Real, PASSES> 
                             int32_t position) {
     if (!search.scope.box_radii)
         return s.greatest;
-    float radius = (float)(search.scope.values[position] * s.local.scale);
+    float radius = (float)(search.scope.values[position] * s.local.map->scale);
     return search.scope.shape == SHEAF_SHAPE_SUM ? s.greatest + radius : fmaxf(s.greatest, radius);
 }
 
@@ -146,8 +146,8 @@ template <class Real, passes PASSES>
 SHEAF_INLINE bool admit(const gpu_search &search, const radii<Real, PASSES> &s,
                         gpu_point<Real> point, int32_t position, float3 *local) {
     float reach = reach_to(search, s, position);
-    *local = to_local(s.local, point.xyz);
-    return may_reach(s.local, *local, 2 * reach * s.local.per_diameter) |
+    *local = to_local(*s.local.map, point.xyz);
+    return may_reach(*s.local.map, *local, 2 * reach * s.local.map->per_diameter) |
            ((reach > s.most) & (point.xyz[0] == point.xyz[0]));
 }
 

@@ -46,6 +46,28 @@ static __device__ __noinline__ uint32_t nearest_images(const Scope *scope, const
     return mask;
 }
 
+/* The least index that a half list has in this lane's row, for the pass's image. */
+template <class Real, passes PASSES>
+SHEAF_INLINE int32_t half_from(const gpu_search &search, const group<Real, PASSES> &g) {
+    return sheaf_half_from(load_point<Real>(search.queries, own_position(g)).index,
+                           is_shifted(g) ? g.stage->pass.image.code : 0);
+}
+
+/* What the filters keep of a node's points for this lane's query, as far as summaries tell. */
+enum kept_part { KEPT_NONE, KEPT_SOME, KEPT_ALL };
+
+template <class Real, passes PASSES>
+SHEAF_INLINE kept_part kept_of(const gpu_search &search, const group<Real, PASSES> &g, int level,
+                               int32_t node) {
+    const sheaf_scope *scope = &search.scope;
+    if (PASSES == ONE_PASS || !scope->box_last_ids || scope->nearest_image)
+        return sheaf_scope_filters(scope) ? KEPT_SOME : KEPT_ALL;
+    const int32_t at = sheaf_summary_index(&scope->tree, level, node), least = half_from(search, g);
+    return scope->box_last_ids[at] < least ? KEPT_NONE
+           : scope->box_ids[at] < least    ? KEPT_SOME
+                                           : KEPT_ALL;
+}
+
 /* Each lane brings its candidate's position, and gets what is left of its query's mask. */
 template <class Real, passes PASSES>
 SHEAF_INLINE uint32_t keep_hits(const gpu_search &search, const group<Real, PASSES> &g,
@@ -53,12 +75,9 @@ SHEAF_INLINE uint32_t keep_hits(const gpu_search &search, const group<Real, PASS
     const sheaf_scope *scope = &search.scope;
     if (scope->exclude_self && !is_shifted(g))
         mask &= ~self_bit(g.leaf, position, present);
-    if (scope->half) {
-        int32_t id = load_point<Real>(search.queries, own_position(g)).index;
-        int32_t least = sheaf_half_from(id, is_shifted(g) ? g.stage->pass.image.code : 0);
-        mask &=
-            ~ids_below(share_words(g.stage, load_point<Real>(search.tree, position).index), least);
-    }
+    if (scope->half)
+        mask &= ~ids_below(share_words(g.stage, load_point<Real>(search.tree, position).index),
+                           half_from(search, g));
     if (PASSES == BY_IMAGE && scope->nearest_image) {
         share_words(g.stage, position);
         mask = nearest_images(scope, g.stage, own_position(g), mask);

@@ -32,6 +32,13 @@ SHEAF_INLINE void stage_pass(const gpu_search &search, group_stage *stage, const
     __syncwarp();
 }
 
+/* The whole warp calls this. */
+template <class Real>
+SHEAF_INLINE sheaf_bounds tree_bounds(const gpu_search &search) {
+    return bounds_of(
+        warp_box(load_box<Real>(search.tree, search.tree.levels.count - 1, 0, sheaf_lane())));
+}
+
 /* Stages the next image, from number *next of the block of shifts, in which the group may reach the
  * tree. The lanes try 32 at a time. Nothing else is kept between calls, to spare registers. */
 template <class Shape>
@@ -48,8 +55,7 @@ SHEAF_INLINE bool stage_next_image(const gpu_search &search, const Shape &s, int
     }
     if (count == 1)
         return false;
-    sheaf_bounds tree = bounds_of(warp_box(load_box<typename Shape::Real>(
-        search.tree, search.tree.levels.count - 1, 0, sheaf_lane())));
+    sheaf_bounds tree = tree_bounds<typename Shape::Real>(search);
     for (; *next < count; *next += WARP) {
         int32_t k = *next + (int)sheaf_lane();
         const int32_t cells[3] = {lo[0] + k / size[2] / size[1], lo[1] + k / size[2] % size[1],
@@ -79,7 +85,7 @@ SHEAF_INLINE int64_t walk_cloud(const gpu_search &search, int32_t leaf,
     w.shape.stage = stage;
     w.shape.leaf = leaf;
     w.shape.live = query.xyz[0] == query.xyz[0];
-    w.twig =
+    listed_twig(&w) =
         search.twigs ? search.twigs[leaf / LEAVES_A_LIST * WARP + (int)sheaf_lane()] : NOT_LISTED;
     if (!load_group(search, &w.shape, query))
         return 0;
@@ -89,7 +95,7 @@ SHEAF_INLINE int64_t walk_cloud(const gpu_search &search, int32_t leaf,
             sink_image(sink, stage->pass.image);
             walk_pass(search, &w, sink);
             w.shape.shifted = true;
-            w.twig = NOT_LISTED;
+            listed_twig(&w) = NOT_LISTED;
         } while (search.scope.cell.lattice.periodic && stage_next_image(search, w.shape, &next));
     } else {
         walk_pass(search, &w, sink);

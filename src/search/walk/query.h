@@ -25,17 +25,9 @@ typedef struct sheaf_query {
     /* With workers, this is worker * SHEAF_LEAF + lane. Queries that share a number run in turn, in
      * a fixed order. */
     int32_t lane_number;
-    sheaf_slot *slots; /* Fast memory for this query alone. Slot k is at k * SHEAF_SLOT_STEP. */
 } sheaf_query;
 
-/* On a GPU, lanes that use the same slot then use different banks. */
-#ifdef __CUDACC__
-enum { SHEAF_SLOT_STEP = SHEAF_LEAF };
-#else
-enum { SHEAF_SLOT_STEP = 1 };
-#endif
-
-/* Sets all but the last two fields. */
+/* Sets all but the last field. */
 SHEAF_SHARED void sheaf_query_load(const sheaf_scope *scope, int32_t position, sheaf_query *query) {
     query->position = position;
     query->id = sheaf_view_id(&scope->queries, position);

@@ -96,6 +96,12 @@ SHEAF_INLINE bool is_finite_member(const gpu_search &search, int32_t group) {
     return x == x;
 }
 
+/* Whether a node has any of the positions from `first` up to `end`, of which there are some. */
+SHEAF_INLINE bool has_positions(int level, int32_t node, int32_t first, int32_t end) {
+    int bits = WARP_BITS * (level + 1);
+    return (node >= first >> bits) & (node <= (end - 1) >> bits);
+}
+
 template <class Real>
 SHEAF_INLINE int32_t tag_of(const gpu_search &search, int32_t position) {
     return search.tags.positions ? position : load_point<Real>(search.tree, position).index;

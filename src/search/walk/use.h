@@ -11,10 +11,6 @@
  * SHEAF_USE_WITH_POINTS is the same, but its NAME_hit has the point's three coordinates in place of
  * its position. A GPU then reads each point once for a whole leaf of queries.
  *
- * SHEAF_USE_WITH_BOUNDS is for a GPU alone, and a scope that has box_ids. It has no runs, and its
- * NAME_hit ends in one sheaf_slot. It also has NAME_settle, like NAME_end, which may tighten the
- * bound between leaves.
- *
  * These are SHEAF_INLINE, in a header that one C file and one CUDA file include. The C file gets
  *
  *     static sheaf_status NAME(sheaf_context *, const sheaf_search *, const Job *, sheaf_use_plan);
@@ -30,22 +26,14 @@
 #include "sheaf/kernel.h"
 
 typedef struct sheaf_use_plan {
-    /* Optional, in the device's memory. `tests` is added to, and with no bounds `needed` too and
-     * `max_row` raised; the non-finite points and queries are set. */
+    /* Optional, in the device's memory. `tests` and `needed` are added to and `max_row` is
+     * raised; the non-finite points and queries are set. */
     sheaf_totals *totals;
     const bool *leaves; /* Optional, in the device's memory: which leaves of queries take part. */
     int32_t workers;    /* Zero, or how many leaves of queries may run at once. */
-    /* On a GPU, the slots of each query, at most sheaf_most_slots. With bounds, a query that has
-     * any wants only that many of its nearest hits, and may be spared the others. */
-    int32_t slots;
 } sheaf_use_plan;
 
 enum { SHEAF_MOST_STATE = 256, SHEAF_GPU_LANES = 32 };
-
-/* As many as fit a warp's shared memory, or in 7 MB for a thread. */
-static inline int32_t sheaf_most_slots(const sheaf_context *ctx) {
-    return ctx->gpu ? 64 : 8192;
-}
 
 /* SHEAF_LEAF, for host code that serves both devices. */
 static inline int sheaf_group_lanes(const sheaf_context *ctx) {

@@ -70,15 +70,6 @@ sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const
         }                                                                                          \
     }                                                                                              \
     SHEAF_USE_WITH_RUNS_(name, Job, State)
-
-#define SHEAF_USE_WITH_BOUNDS(name, Job, State)                                                    \
-    sheaf_status sheaf_##name##_gpu(sheaf_context *, const sheaf_search *, const Job *,            \
-                                    sheaf_use_plan);                                               \
-    static sheaf_status name(sheaf_context *ctx, const sheaf_search *search, const Job *job,       \
-                             sheaf_use_plan plan) {                                                \
-        return SHEAF_ON_GPU(ctx->gpu) ? sheaf_##name##_gpu(ctx, search, job, plan)                 \
-                                      : SHEAF_ERROR_ARGUMENT;                                      \
-    }
 // NOLINTEND(bugprone-macro-parentheses)
 
 #endif

@@ -2,9 +2,7 @@
 #ifndef SHEAF_SEARCH_WALK_USE_GPU_CUH
 #define SHEAF_SEARCH_WALK_USE_GPU_CUH
 
-#include "search/nearest/bounded_gpu.cuh"
-
-#include <type_traits>
+#include "search/walk/pass_gpu.cuh"
 
 static_assert((int)SHEAF_GPU_LANES == (int)WARP, "a lane has a number");
 
@@ -12,10 +10,8 @@ static_assert((int)SHEAF_GPU_LANES == (int)WARP, "a lane has a number");
  * architecture allows fewer. */
 enum { OPEN_BLOCKS = 16 };
 
-extern __shared__ __align__(16) unsigned char dynamic_shared[];
-
 /* What a use is given for a hit. */
-enum hit_form { HIT_POSITION, HIT_POINT, HIT_SLOT };
+enum hit_form { HIT_POSITION, HIT_POINT };
 
 /* The candidates of one call of sink_hits, in shared memory. */
 template <hit_form FORM>
@@ -71,15 +67,10 @@ SHEAF_INLINE void use_hit(use_sink<Use> *sink, int candidate) {
     if constexpr (Use::FORM == HIT_POSITION) {
         Use::hit(scope, sink->job, &sink->query, &sink->state, stage->positions[candidate],
                  &sink->image);
-    } else if constexpr (Use::FORM == HIT_POINT) {
+    } else {
         double point[3] = {stage->points[0][candidate], stage->points[1][candidate],
                            stage->points[2][candidate]};
         Use::hit(scope, sink->job, &sink->query, &sink->state, point, &sink->image);
-    } else {
-        double vector[3];
-        sheaf_slot hit = {0, stage->positions[candidate], sink->image.code};
-        hit.d2 = sheaf_vector_to(scope, sink->query.at, hit.position, &sink->image, vector);
-        Use::hit(scope, sink->job, &sink->query, &sink->state, hit);
     }
 }
 
@@ -89,10 +80,7 @@ SHEAF_INLINE void sink_hits(use_sink<Use> *sink, uint32_t mask, int32_t position
     __syncwarp();
     for (uint32_t left = mask; left;)
         use_hit(sink, take_highest(&left));
-    if constexpr (Use::FORM != HIT_SLOT)
-        sink->found += __popc(mask);
-    else if (mask)
-        Use::settle(&sink->search->scope, sink->job, &sink->query, &sink->state);
+    sink->found += __popc(mask);
     __syncwarp(); /* Everyone has read the stage. */
 }
 
@@ -114,14 +102,13 @@ SHEAF_INLINE void add_to_totals(sheaf_totals *totals, int64_t found, int64_t tes
         sheaf_atomic_max(&totals->max_row, most);
 }
 
-/* A use with bounds has a walk of its own, and the others have equal balls. */
 template <class Use, class Shape>
 static __global__ void __launch_bounds__(WARP, Shape::PASSES == BY_IMAGE ? 0 : OPEN_BLOCKS)
     use_hits(const __grid_constant__ gpu_search search,
              const __grid_constant__ typename Use::job job, sheaf_totals *totals,
              const bool *leaves) {
     typedef typename Shape::Real Real;
-    __shared__ std::conditional_t<Use::FORM == HIT_SLOT, bounded_stage, walk_stage> stage;
+    __shared__ walk_stage stage;
     __shared__ hit_stage<Use::FORM> hits;
     if (totals && !grid_thread())
         count_nonfinite(search, totals);
@@ -132,21 +119,15 @@ static __global__ void __launch_bounds__(WARP, Shape::PASSES == BY_IMAGE ? 0 : O
         /* Adding a negative zero changes no number, so with no images the compiler drops it. */
         use_sink<Use> sink = {&search, &job, &hits, {}, {}, {0, {-0.0, -0.0, -0.0}}, 0};
         sink.query.lane_number = (int32_t)grid_thread();
-        sink.query.slots = (sheaf_slot *)dynamic_shared + sheaf_lane();
         bool wanted = is_finite_member(search, group);
         if (wanted) {
             sheaf_query_load(&search.scope, position, &sink.query);
             wanted = Use::begin(&search.scope, &job, &sink.query, &sink.state);
         }
         sink.query.satisfied |= !wanted;
-        int64_t tests;
-        if constexpr (Use::FORM == HIT_SLOT)
-            tests = walk_bounded(search, leaf, wanted, &sink.query, &stage, &sink);
-        else
-            tests = walk_group<Shape>(search, leaf,
-                                      wanted ? load_point<Real>(search.queries, position)
-                                             : no_point<Real>(-1),
-                                      &stage, &sink);
+        int64_t tests = walk_group<Shape>(
+            search, leaf, wanted ? load_point<Real>(search.queries, position) : no_point<Real>(-1),
+            &stage, &sink);
         if (wanted) {
             /* Read again, so that what only `end` needs takes no registers during the walk. */
             if (Use::FORM == HIT_POINT)
@@ -167,21 +148,17 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
         on_gpu.groups = on_gpu.queries.leaves;
     }
     auto kernel = use_hits<Use, balls<double, BY_IMAGE>>;
-    if constexpr (Use::FORM != HIT_SLOT) {
-        if (!on_gpu.scope.cell.lattice.periodic)
-            kernel = ball_is_float32(on_gpu) ? use_hits<Use, balls<float, BY_CLOUD>>
-                                             : use_hits<Use, balls<double, BY_CLOUD>>;
-        else if (ball_is_float32(on_gpu))
-            kernel = use_hits<Use, balls<float, BY_IMAGE>>;
-    }
+    if (!on_gpu.scope.cell.lattice.periodic)
+        kernel = ball_is_float32(on_gpu) ? use_hits<Use, balls<float, BY_CLOUD>>
+                                         : use_hits<Use, balls<double, BY_CLOUD>>;
+    else if (ball_is_float32(on_gpu))
+        kernel = use_hits<Use, balls<float, BY_IMAGE>>;
     int mark = ctx->scratch_count;
-    if (Use::FORM != HIT_SLOT)
-        SHEAF_TRY(sheaf_list_twigs_gpu(ctx, &on_gpu));
+    SHEAF_TRY(sheaf_list_twigs_gpu(ctx, &on_gpu));
     int64_t workers = sheaf_greatest(on_gpu.groups, 1);
     workers = plan.workers ? sheaf_least(plan.workers, workers) : workers;
-    SHEAF_TRY(sheaf_launch_as(
-        ctx, kernel, {workers * WARP, WARP, (size_t)plan.slots * WARP * sizeof(sheaf_slot), false},
-        on_gpu, *job, plan.totals, plan.leaves));
+    SHEAF_TRY(
+        sheaf_launch(ctx, kernel, workers * WARP, WARP, on_gpu, *job, plan.totals, plan.leaves));
     sheaf_scratch_release(ctx, mark);
     return SHEAF_OK;
 }
@@ -201,7 +178,6 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
         SHEAF_STEP_OF_(name, begin)                                                                \
         SHEAF_STEP_OF_(name, hit)                                                                  \
         SHEAF_STEP_OF_(name, run)                                                                  \
-        SHEAF_STEP_OF_(name, settle)                                                               \
         SHEAF_STEP_OF_(name, end)                                                                  \
     };                                                                                             \
     extern "C" sheaf_status sheaf_##name##_gpu(sheaf_context *ctx, const sheaf_search *search,     \
@@ -212,6 +188,5 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
 
 #define SHEAF_USE_WITH_RUNS(name, Job, State) SHEAF_USE_AS_(name, Job, State, HIT_POSITION)
 #define SHEAF_USE_WITH_POINTS(name, Job, State) SHEAF_USE_AS_(name, Job, State, HIT_POINT)
-#define SHEAF_USE_WITH_BOUNDS(name, Job, State) SHEAF_USE_AS_(name, Job, State, HIT_SLOT)
 
 #endif

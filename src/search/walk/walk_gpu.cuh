@@ -28,6 +28,7 @@ enum { FEW_BOXES = 6 };
 /* One for each warp, in shared memory. */
 struct walk_stage : group_stage {
     candidate candidates[3 * WARP];
+    int32_t twigs[WARP]; /* The group's list. */
 };
 
 template <class Shape>
@@ -36,8 +37,12 @@ struct walk {
     int held;        /* Candidates that wait in the stage. */
     uint32_t tested; /* Those before them. */
     int32_t leaves_met;
-    int32_t twig; /* This lane's in the list. */
 };
+
+template <class Shape>
+SHEAF_INLINE int32_t &listed_twig(const walk<Shape> *w) {
+    return static_cast<walk_stage *>(w->shape.stage)->twigs[sheaf_lane()];
+}
 
 template <class Shape>
 SHEAF_INLINE candidate *candidates_of(const walk<Shape> *w) {
@@ -75,8 +80,9 @@ SHEAF_INLINE sheaf_run whole_run(const gpu_search &search, const Shape &s, int l
                                  const gpu_box<Real> &box, bool reached) {
     const sheaf_scope *scope = &search.scope;
     bool has_self = scope->exclude_self && !is_shifted(s) && s.leaf >> WARP_BITS * level == node;
-    if (sheaf_scope_filters(scope) || (has_self && TAKES != COUNTS) ||
-        __any_sync(ALL_LANES, reached && !query_encloses(search, s, box)))
+    if ((has_self && TAKES != COUNTS) ||
+        __any_sync(ALL_LANES, reached && (kept_of(search, s, level, node) != KEPT_ALL ||
+                                          !query_encloses(search, s, box))))
         return {0, 0};
     const sheaf_pass all = {0, INT32_MAX, NULL, {}};
     sheaf_run run = Shape::PASSES == ONE_PASS ? sheaf_run_under(scope, &all, level, node)
@@ -90,7 +96,8 @@ template <class Shape, class Sink>
 SHEAF_INLINE bool examine(const gpu_search &search, const Shape &s, Sink *sink, int level,
                           int32_t node) {
     auto box = load_box<typename Shape::Real>(search.tree, level, node);
-    bool reached = query_reaches(search, s, level, node, box);
+    bool reached =
+        query_reaches(search, s, level, node, box) && kept_of(search, s, level, node) != KEPT_NONE;
     if (!__any_sync(ALL_LANES, reached))
         return false;
     if constexpr (Sink::TAKES != TWIGS) {
@@ -142,7 +149,7 @@ SHEAF_INLINE uint32_t sift(const gpu_search &search, walk<Shape> *w, Sink *sink,
 
 template <class Shape>
 SHEAF_INLINE bool has_list(const walk<Shape> *w) {
-    return __any_sync(ALL_LANES, w->twig != NOT_LISTED);
+    return __any_sync(ALL_LANES, listed_twig(w) != NOT_LISTED);
 }
 
 /* A list stands for the children of the root. */
@@ -153,8 +160,8 @@ SHEAF_INLINE uint32_t visit(const gpu_search &search, walk<Shape> *w, Sink *sink
         return 1; /* The only twig has no box. */
     bool listed = has_list(w);
     return sift(search, w, sink, level,
-                listed ? max(w->twig, 0) : parent * WARP + (int)sheaf_lane(),
-                listed ? __ballot_sync(ALL_LANES, w->twig >= 0)
+                listed ? max(listed_twig(w), 0) : parent * WARP + (int)sheaf_lane(),
+                listed ? __ballot_sync(ALL_LANES, listed_twig(w) >= 0)
                        : children_in(search, w->shape, level, parent));
 }
 
@@ -259,7 +266,7 @@ SHEAF_INLINE void scan_leaves(const gpu_search &search, walk<Shape> *w, Sink *si
                               uint32_t twigs) {
     while (twigs) {
         int k = take_highest(&twigs);
-        int32_t listed = __shfl_sync(ALL_LANES, w->twig, k),
+        int32_t listed = __shfl_sync(ALL_LANES, listed_twig(w), k),
                 twig = listed >= 0 ? listed : first + k;
         if constexpr (Sink::TAKES == TWIGS)
             if (take_twig(search, w, sink, twig))
