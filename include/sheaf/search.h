@@ -91,8 +91,8 @@ SHEAF_API sheaf_status sheaf_search_radius(sheaf_context *ctx, const sheaf_tree 
  * and the status is SHEAF_ERROR_CAPACITY when entries did not fit.
  *
  * With device buffers that have `device_totals`, `totals` may be NULL. The call then does not
- * block, and comparing `stored` with `needed` is the caller's job. It still blocks for `radii` or `types`, and
- * for separate queries that are on the host, periodic or in a batch. */
+ * block, and comparing `stored` with `needed` is the caller's job. It still blocks for `radii` or
+ * `types`, and for separate queries that are on the host, periodic or in a batch. */
 SHEAF_API sheaf_status sheaf_search_radius_into(sheaf_context *ctx, const sheaf_tree *tree,
                                                 const sheaf_radius_options *options,
                                                 const sheaf_buffers *buffers, sheaf_totals *totals);

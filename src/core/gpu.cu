@@ -30,6 +30,7 @@ struct driver_calls {
     cudaError_t found;
     cudaError_t (*device_of)(int *device, int number);
     cudaError_t (*retain_primary)(void **context, int device);
+    cudaError_t (*current_context)(void **context);
     cudaError_t (*current_device)(int *device);
     cudaError_t (*push)(void *context);
     cudaError_t (*pop)(void **context);
@@ -43,6 +44,7 @@ static driver_calls find_driver_calls() {
         void **address;
     } wanted[] = {{"cuDeviceGet", (void **)&calls.device_of},
                   {"cuDevicePrimaryCtxRetain", (void **)&calls.retain_primary},
+                  {"cuCtxGetCurrent", (void **)&calls.current_context},
                   {"cuCtxGetDevice", (void **)&calls.current_device},
                   {"cuCtxPushCurrent", (void **)&calls.push},
                   {"cuCtxPopCurrent", (void **)&calls.pop}};
@@ -61,9 +63,12 @@ static const driver_calls &driver() {
 
 /* A context that the caller has made current on the same device serves as it is. */
 static cudaError_t make_current(const sheaf_gpu *gpu, bool *switched) {
+    void *context = NULL;
     int current;
     *switched = false;
-    if (driver().current_device(&current) == cudaSuccess && current == gpu->device)
+    /* Asking for the device of no context is an error, which compute-sanitizer would report. */
+    if (driver().current_context(&context) == cudaSuccess && context &&
+        driver().current_device(&current) == cudaSuccess && current == gpu->device)
         return cudaSuccess;
     cudaError_t code = driver().push(gpu->primary);
     *switched = code == cudaSuccess;

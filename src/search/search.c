@@ -40,9 +40,10 @@ static sheaf_status read_box(sheaf_context *ctx, const void *options, sheaf_ques
     SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, name, &ctx->error));
     question->boxes = true;
     question->upper = given.upper;
-    question->options = SHEAF_RADIUS(.queries = given.lower, .query_offsets = given.query_offsets,
-                                     .count_only = given.count_only, .sort = given.sort,
-                                     .memory = given.memory, .strategy = given.strategy, .edges = given.edges);
+    question->options =
+        SHEAF_RADIUS(.queries = given.lower, .query_offsets = given.query_offsets,
+                     .count_only = given.count_only, .sort = given.sort, .memory = given.memory,
+                     .strategy = given.strategy, .edges = given.edges);
     return SHEAF_OK;
 }
 

@@ -96,7 +96,8 @@ sheaf_status sheaf_box_middles(sheaf_context *ctx, const sheaf_points *lower,
     bool wide = lower->type == SHEAF_FLOAT64 || upper->type == SHEAF_FLOAT64;
     size_t bytes = (size_t)(lower->count * lower->dims) * sheaf_real_size(wide);
     centring job = {*lower, *upper,
-                    sheaf_scratch(ctx, sheaf_context_memory(ctx), bytes, "ordering the boxes"), wide};
+                    sheaf_scratch(ctx, sheaf_context_memory(ctx), bytes, "ordering the boxes"),
+                    wide};
     if (!job.middles)
         return SHEAF_ERROR_MEMORY;
     *middles = wide ? sheaf_points_f64(job.middles, lower->count, lower->dims)

@@ -42,6 +42,11 @@ cudaError_t push(void *context) {
     return cudaSuccess;
 }
 
+cudaError_t current_context(void **context) {
+    *context = depth ? &started[stack[depth - 1]] : nullptr;
+    return cudaSuccess;
+}
+
 cudaError_t pop(void **context) {
     if (!depth)
         return cudaErrorDeviceUninitialized;
@@ -93,6 +98,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, 
     std::map<std::string, void *> functions = {
         {"cuDeviceGet", reinterpret_cast<void *>(device_of)},
         {"cuDevicePrimaryCtxRetain", reinterpret_cast<void *>(retain_primary)},
+        {"cuCtxGetCurrent", reinterpret_cast<void *>(current_context)},
         {"cuCtxGetDevice", reinterpret_cast<void *>(current_device)},
         {"cuCtxPushCurrent", reinterpret_cast<void *>(push)},
         {"cuCtxPopCurrent", reinterpret_cast<void *>(pop)}};

@@ -112,9 +112,11 @@ static sheaf_status use_table(sheaf_context *ctx, const sheaf_radius_options *op
     if (range.first_bad >= 0)
         return REFUSE("types[%" PRId64 "] is not from 0 to %d, the types of the table",
                       range.first_bad, types - 1);
-    size_t bytes = (size_t)types * ((size_t)types * (sizeof(double) + sizeof(float)) + sizeof(double));
+    size_t bytes =
+        (size_t)types * ((size_t)types * (sizeof(double) + sizeof(float)) + sizeof(double));
     double *made = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, bytes, "the table");
-    double *used = made && ctx->gpu ? sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "the table") : made;
+    double *used =
+        made && ctx->gpu ? sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "the table") : made;
     if (!used)
         return SHEAF_ERROR_MEMORY;
     fill_table(options->table, types, made, &scope->least_radius, greatest);

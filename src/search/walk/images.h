@@ -124,8 +124,8 @@ SHEAF_SHARED bool sheaf_image_is_nearest(const sheaf_scope *scope, const sheaf_p
     int32_t cells[3];
     sheaf_image_cells(image->code, cells);
     for (int a = 0; a < 3; a++) {
-        double beyond = sheaf_lattice_along(lattice, a, point) -
-                        sheaf_lattice_along(lattice, a, query);
+        double beyond =
+            sheaf_lattice_along(lattice, a, point) - sheaf_lattice_along(lattice, a, query);
         sheaf_shift_range range = sheaf_shifts_within(pass->cell, a, distance, beyond, beyond);
         rivals.next[a] = rivals.lo[a] = range.lo;
         rivals.hi[a] = range.hi;
