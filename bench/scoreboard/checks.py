@@ -136,6 +136,8 @@ def row_of(answer: Any, i: int) -> dict[str, Array]:
         part = answer.queries == i
     elif hasattr(answer, "offsets"):
         part = slice(*host(answer.offsets[i : i + 2]).tolist())
+        if hasattr(answer, "queries"):  # An edge list in the order of its rows.
+            require((answer.queries[part] == i).all(), f"row {i} has another query's edge")
     else:
         row = np.asarray(item(answer, i), int).reshape(-1)
         return {"indices": row[row >= 0]}

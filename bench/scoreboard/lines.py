@@ -128,7 +128,7 @@ OUTPUTS = [
     line("atom-edges", "edge_index", r=R, edges=True, cell=SIDE, shifts=True, exclude_self=True).on(
         "atoms", 10, 1e3, 1e4, 1e5, 1e6
     ),
-    line("padded", "padded", r=R, width=96),
+    line("padded", "padded", r=R, width=96).on("uniform", 1e6),
     line("chunks", "radius_chunks", r=R).on("uniform", 1e6),
     line("radius_graph", "radius_graph", (2.5, 2.05), r=R, exclude_self=True, cap=32),
     *(

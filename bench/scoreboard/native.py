@@ -3,6 +3,7 @@
 import ctypes as c
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .job import Array, Declined, Edges, Job, Run
+from .job import Array, Declined, Job, Run
 
 TYPES = {"float32": 1, "float64": 2, "uint8": 4, "int32": 7, "int64": 9}  # Of sheaf/type.h.
 ERROR_BYTES = 1024
@@ -61,18 +62,24 @@ def generate(
 class Output:
     """An array in the memory of a run's device. Only the slices that are asked for are copied."""
 
-    def __init__(self, copy: Callable[[int, int, int], int], value: Value) -> None:
-        self.copy, self.address, self.count = copy, value.data, int(value.count)
+    def __init__(self, fetch: Callable[[int, int, int], int], value: Value) -> None:
+        self.fetch, self.address, self.count = fetch, value.data, int(value.count)
         name = next(name for name, number in TYPES.items() if number == value.type)
         self.item = np.dtype((name, (value.width,) if value.width > 1 else ()))
 
     def __len__(self) -> int:
         return self.count
 
+    def halves(self) -> tuple["Output", "Output"]:
+        first, second = copy(self), copy(self)
+        first.count = second.count = self.count // 2
+        second.address += first.count * self.item.itemsize
+        return first, second
+
     def __getitem__(self, part: slice) -> Array:
         start, stop, _ = part.indices(self.count)
         to = np.empty(stop - start, self.item)
-        if self.copy(to.ctypes.data, self.address + start * self.item.itemsize, to.nbytes):
+        if self.fetch(to.ctypes.data, self.address + start * self.item.itemsize, to.nbytes):
             raise RuntimeError("an output could not be copied to the host")
         return to
 
@@ -98,7 +105,7 @@ def in_c(job: Job, prefix: str = "") -> Iterator[Callable[[], Run]]:
     if not handle:
         raise RuntimeError(error.value.decode())
 
-    def copy(to: int, source: int, size: int) -> int:
+    def fetch(to: int, source: int, size: int) -> int:
         return int(lib.scoreboard_copy(handle, to, source, size))
 
     def run() -> Run:
@@ -108,13 +115,12 @@ def in_c(job: Job, prefix: str = "") -> Iterator[Callable[[], Run]]:
             raise kind(error.value.decode())
         outputs: dict[str, Output] = {}
         while found := lib.scoreboard_output(handle, len(outputs)):
-            outputs[found[0].name.decode()] = Output(copy, found[0])
+            outputs[found[0].name.decode()] = Output(fetch, found[0])
         answer: Any = (
             SimpleNamespace(**outputs) if "offsets" in outputs else next(iter(outputs.values()))
         )
         if "edges" in outputs:
-            queries, indices = outputs["edges"][:].reshape(2, -1)
-            answer = Edges(queries, indices, outputs["shifts"][:] if "shifts" in outputs else None)
+            answer.queries, answer.indices = outputs["edges"].halves()
         elif "padded" in outputs:
             answer = outputs["padded"][:]
         elif call == b"nearest":

@@ -20,7 +20,7 @@
 #define WORTH_CHECKING ((size_t)1 << 20)
 
 enum {
-    MOST_SPARES = 64,
+    MOST_SPARES = 64, /* Of host memory, and as many of device memory. */
     /* A smaller tree may move into an earlier one's block, but a program that keeps many must not
      * pin a large block under each. Two serve a search with separate queries. */
     MOST_OVERSIZED_TREES = 2
@@ -39,7 +39,7 @@ struct sheaf_pool {
     int64_t taken; /* Blocks not yet returned. */
     int oversized_trees;
     int spare_count;
-    sheaf_allocation spares[MOST_SPARES]; /* The longest unused is first. */
+    sheaf_allocation spares[2 * MOST_SPARES]; /* The longest unused is first. */
     account host, device;
     sheaf_gpu *gpu;
     /* Never called under the lock: it may wait for a thread that is freeing a tree, or free one. */
@@ -304,20 +304,22 @@ sheaf_status sheaf_pool_take(sheaf_pool *pool, sheaf_memory memory, sheaf_use us
     return sheaf_pool_take_all(pool, memory, use, 1, &bytes, what, block, error);
 }
 
-/* In a full list, the longest unused of the same memory makes way. */
+/* Where a memory has its most spares, the longest unused makes way. */
 static bool make_room_to_keep(sheaf_pool *pool, const sheaf_allocation *block) {
     sheaf_allocation *oldest = NULL;
     size_t spare = block->bytes;
+    int count = 0;
     for (int i = pool->spare_count - 1; i >= 0; i--)
         if (pool->spares[i].memory == block->memory) {
             oldest = &pool->spares[i];
             spare += oldest->bytes;
+            count++;
         }
     if (!pool->open || block->in_graph || spare > account_of(pool, block->memory)->most_spare)
         return false;
-    if (pool->spare_count == MOST_SPARES && oldest)
+    if (count == MOST_SPARES)
         release_spare(pool, oldest);
-    return pool->spare_count < MOST_SPARES;
+    return true;
 }
 
 void sheaf_pool_return(sheaf_allocation *block) {

@@ -3,6 +3,19 @@
 #include "search/direct/direct.h"
 #include "search/summary.h"
 
+static sheaf_status count_rows(sheaf_context *ctx, void *data, const sheaf_count_pass *pass) {
+    sheaf_list *list = data;
+    if (list->search.question.nearest)
+        return SHEAF_ON_GPU(ctx->gpu) ? sheaf_nearest_count_gpu(ctx, data, pass)
+                                      : sheaf_nearest_count_cpu(ctx, data, pass);
+    if (list->source.cap &&
+        !(list->overlong = sheaf_scratch(ctx, sheaf_context_memory(ctx),
+                                         (size_t)list->source.rows + 1, "the search")))
+        return SHEAF_ERROR_MEMORY;
+    return SHEAF_ON_GPU(ctx->gpu) ? sheaf_list_count_gpu(ctx, data, pass)
+                                  : sheaf_list_count_cpu(ctx, data, pass);
+}
+
 static sheaf_status fill_listed(sheaf_context *ctx, const sheaf_list *list, sheaf_fill *fill) {
     if (SHEAF_ON_GPU(ctx->gpu))
         return sheaf_list_fill_gpu(ctx, list, fill);
@@ -66,13 +79,14 @@ static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list
 
 /* A GPU's arena takes what the rest leaves of the 200 bytes a point that a search may work in. */
 static int64_t gpu_arena_entries(const sheaf_search *search) {
-    /* The rest is a tree in float32, the heads of the rows, and what these lines add. */
-    enum { BUDGET = 200, REST = 31, FOR_A_CAP = 12, FOR_WRAPS = 32, MOST = 40 };
+    /* Bytes a point. A build leaves spare scratch, which also holds the heads of the rows. */
+    enum { BUDGET = 200, NARROW_TREE = 17, SPARE = 17, WRAPS = 32, BOXES = 15, MOST = 40 };
     const sheaf_scope *scope = &search->scope;
-    size_t more = (scope->queries.wide ? 4 * sizeof(float) : 0) +
-                  (scope->queries.wraps ? FOR_WRAPS : 0) + (scope->values ? sizeof(double) : 0) +
-                  (search->question.options.cap ? FOR_A_CAP : 0);
-    return sheaf_least((BUDGET - REST - (int64_t)more) / (int64_t)sizeof(int32_t), MOST);
+    int64_t trees = (scope->queries.wide ? 2 : 1) * (search->queries == search->tree ? 1 : 2);
+    int64_t rest = trees * NARROW_TREE + SPARE + (scope->queries.wraps ? WRAPS : 0) +
+                   (scope->values ? (int64_t)sizeof(double) : 0) +
+                   (search->question.boxes ? BOXES : 0);
+    return sheaf_least((BUDGET - rest) / (int64_t)sizeof(int32_t), MOST);
 }
 
 /* Sets the periods, and returns whether every tag then fits. See tags.h. */
@@ -123,10 +137,6 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
                                   &list->search.scope.last_ids));
     SHEAF_TRY(choose_tags(ctx, search, &list->tags));
     bool capped = options->cap && !question->nearest;
-    if (capped &&
-        !(list->overlong = sheaf_scratch(ctx, sheaf_context_memory(ctx),
-                                         (size_t)search->queries->count + 1, "the search")))
-        return SHEAF_ERROR_MEMORY;
     list->mark = ctx->scratch_count;
     sheaf_strategy strategy = choose_strategy(ctx, list);
     list->source = (sheaf_row_source){
@@ -140,11 +150,9 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
         .arena_entries = ctx->gpu ? gpu_arena_entries(search) : SHEAF_USUAL_ARENA,
         .fixed_arena = !options->strategy,
         .fills_once = capped || (list->tags.positions && sheaf_strategy_is_one_pass(strategy)),
-        .count = question->nearest ? sheaf_nearest_count_cpu : sheaf_list_count_cpu,
+        .count = count_rows,
         .fill = fill_rows,
         .data = list};
-    if (SHEAF_ON_GPU(ctx->gpu))
-        list->source.count = question->nearest ? sheaf_nearest_count_gpu : sheaf_list_count_gpu;
     return SHEAF_OK;
 }
 

@@ -122,6 +122,18 @@ static void old_spares_make_way(const target *model) {
         expect_ok(on.ctx, sheaf_memory_free(on.ctx, blocks[0]));
     }
     EXPECT_EQUAL(target_allocations(&on), BLOCKS + 1);
+
+    /* A GPU's search also takes host memory, which those blocks must not keep out either. */
+    const float xyz[] = {0, 1, 2};
+    sheaf_tree *tree = NULL;
+    sheaf_rows rows = {0};
+    expect_ok(on.ctx, sheaf_tree_build(on.ctx, sheaf_points_f32(xyz, 3, 1), NULL, &tree));
+    expect_ok(on.ctx, sheaf_search_radius(on.ctx, tree, &SHEAF_RADIUS(.radius = 1), &rows));
+    int64_t allocations = target_allocations(&on);
+    expect_ok(on.ctx, sheaf_search_radius(on.ctx, tree, &SHEAF_RADIUS(.radius = 1), &rows));
+    EXPECT_EQUAL(target_allocations(&on), allocations);
+    sheaf_rows_free(&rows);
+    sheaf_tree_destroy(tree);
     sheaf_context_destroy(on.ctx);
 }
 

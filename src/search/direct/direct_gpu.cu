@@ -234,7 +234,7 @@ static __global__ void __launch_bounds__(DIRECT_WARPS *WARP, DIRECT_BLOCKS)
 
 SHEAF_INLINE void write_hit(const sheaf_fill &fill, int64_t at, int32_t query, direct_hit hit) {
     const sheaf_columns *columns = &fill.columns;
-    sheaf_fill_indices(&fill)[at] = hit.index;
+    sheaf_fill_indices(&fill)[at] = (int32_t)hit.index;
     if (columns->data[SHEAF_DISTANCES])
         sheaf_real_set(columns->data[SHEAF_DISTANCES], at, columns->wide, hit.distance);
     if (columns->edges) {

@@ -10,7 +10,7 @@ enum { STAGED_HITS = 256 };
 
 struct alignas(16) direct_hit {
     double distance;
-    int32_t index;
+    int64_t index; /* It leaves no padding, which a copy would read before it is set. */
 };
 
 struct hit_list {
