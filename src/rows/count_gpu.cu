@@ -158,8 +158,8 @@ sheaf_status sheaf_list_count_gpu(sheaf_context *ctx, void *data, const sheaf_co
     /* A whole node ends a log, but a half list's log would fill with pairs that it then cuts. */
     search.whole_after = pass->keep && !search.scope.box_last_ids ? LOG_MOST_CALLS : 0;
     if (pass->keep)
-        SHEAF_TRY(
-            log_create(ctx, search.groups, search.queries.count, pass->arena, pass->counter, log));
+        SHEAF_TRY(log_create(ctx, search.groups, search.queries.count, list->source.arena_entries,
+                             pass->arena, pass->counter, log));
     SHEAF_TRY(sheaf_list_twigs_gpu(ctx, &search));
     count_job job = {*pass, *log, list->overlong,
                      list->overlong ? (uint32_t)list->source.cap : UINT32_MAX};

@@ -77,16 +77,17 @@ static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list
     return sheaf_scope_is_plain(&list->search.scope) ? asked : SHEAF_STRATEGY_APPEND;
 }
 
-/* A GPU's arena takes what the rest leaves of the 200 bytes a point that a search may work in. */
+/* A GPU's arena or log takes what the rest leaves of the 200 bytes a point that a search may work
+ * in. The rest is the trees, and what building them and ordering the values leave in the pool. */
 static int64_t gpu_arena_entries(const sheaf_search *search) {
-    /* Bytes a point. A build leaves spare scratch, which also holds the heads of the rows. */
-    enum { BUDGET = 200, NARROW_TREE = 17, SPARE = 17, WRAPS = 32, BOXES = 15, MOST = 40 };
+    enum { BUDGET = 200, LEAST = 16, MOST = 40 };
+    enum { NARROW_TREE = 17, BUILD = 17, WRAPS = 48, VALUES = 16, PAIR_RULE = 8, BOXES = 15 };
     const sheaf_scope *scope = &search->scope;
-    int64_t trees = (scope->queries.wide ? 2 : 1) * (search->queries == search->tree ? 1 : 2);
-    int64_t rest = trees * NARROW_TREE + SPARE + (scope->queries.wraps ? WRAPS : 0) +
-                   (scope->values ? (int64_t)sizeof(double) : 0) +
-                   (search->question.boxes ? BOXES : 0);
-    return sheaf_least((BUDGET - rest) / (int64_t)sizeof(int32_t), MOST);
+    int trees = (scope->queries.wide ? 2 : 1) * (search->queries == search->tree ? 1 : 2);
+    int rest = trees * NARROW_TREE + BUILD + (scope->queries.wraps ? WRAPS : 0) +
+               (scope->values ? VALUES : 0) + (sheaf_has_pair_rule(scope) ? PAIR_RULE : 0) +
+               (search->question.boxes ? BOXES : 0);
+    return sheaf_least(sheaf_greatest((BUDGET - rest) / (int)sizeof(int32_t), LEAST), MOST);
 }
 
 /* Sets the periods, and returns whether every tag then fits. See tags.h. */

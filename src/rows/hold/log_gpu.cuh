@@ -49,14 +49,14 @@ struct log_cursor {
     int held;
 };
 
-/* Its size follows the rows alone, however many warps they take. An arena that warps take from one
- * by one serves as the supply. `counter` is zero. */
-static inline sheaf_status log_create(sheaf_context *ctx, int32_t warps, int64_t rows,
+/* Its size follows the rows alone, with at most `room` entries for each. An arena that warps take
+ * from one by one serves as the supply. `counter` is zero. */
+static inline sheaf_status log_create(sheaf_context *ctx, int32_t warps, int64_t rows, int64_t room,
                                       const sheaf_arena &arena, uint64_t *counter, row_log *log) {
     enum { RECORD_ENTRIES = sizeof(log_record) / sizeof(int32_t) };
     bool shares = arena.entries && arena.places.scope == SHEAF_BY_WARP_;
     size_t entries = (size_t)sheaf_least(
-        sheaf_round_up(rows, WARP) * SHEAF_GPU_LOG -
+        sheaf_round_up(rows, WARP) * sheaf_least(room, SHEAF_GPU_LOG) -
             sheaf_round_up((int64_t)warps * RECORD_ENTRIES, SHEAF_BLOCK_ALIGN / sizeof(int32_t)),
         (int64_t)(sheaf_pool_allowance(ctx->pool, SHEAF_MEMORY_DEVICE) / sizeof *log->supply));
     size_t bytes = 0;
