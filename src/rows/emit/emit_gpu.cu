@@ -10,18 +10,25 @@
 
 enum { LONG_TILE = 2048, LONG_BLOCK = 512, LONG_BLOCKS_PER_PROCESSOR = 4 };
 
+/* Memory must read and rewrite a sector that a row shares with one written long before or after. An
+ * atomic on the entry just written has the cache do that, which is quicker. */
+SHEAF_INLINE void complete_sectors(const sheaf_columns &to, int64_t at) {
+    for (int c = SHEAF_INDICES; c <= SHEAF_DISTANCES; c++)
+        if (to.data[c])
+            atomicOr((unsigned *)((char *)to.data[c] + at * to.width[c]), 0);
+}
+
 struct fetched_tag {
     gpu_point<double> point;
     int32_t tag;
 };
 
-/* Short rows that are not sorted. It needs little shared memory, which leaves the points to L1. It
- * waits on memory, which must read and rewrite each sector that a row shares with another. */
+/* Short rows that are not sorted. It needs little shared memory, which leaves the points to L1. */
 template <emit_kind KIND>
 static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
     measure_short_rows(const __grid_constant__ emit_job job) {
     enum { AT_ONCE = KIND >= ANY_COLUMNS ? 2 : 4 };
-    /* With `tags` and `start` set back, so that an entry's number is added to them. */
+    /* An entry's number is added to `tags` and `start`, and runs from `held` up to `length`. */
     __shared__ row all_rows[SHORT_WARPS][WARP];
     __shared__ vector_stage stages[SHORT_WARPS];
     int warp = block_warp<SHORT_WARPS>();
@@ -33,6 +40,8 @@ static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
     if (mine.held) {
         mine.tags -= deal.first;
         mine.start -= deal.first;
+        mine.held = deal.first;
+        mine.length += deal.first;
         rows[deal.rank] = mine;
     }
     deal_entries<AT_ONCE>(
@@ -45,6 +54,9 @@ static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
             const row &r = rows[rank];
             put_entry<KIND>(&job.scope, job.fill.columns, &stages[warp], r.number, r.start + number,
                             entry_of<KIND>(job, r.query, fetched.tag, fetched.point), live);
+            /* Rows are parked only where the result outgrows the cache. */
+            if (job.fill.arena.entries && live && (number == r.held || number + 1 == r.length))
+                complete_sectors(job.fill.columns, r.start + number);
         });
 }
 
