@@ -302,7 +302,8 @@ static void the_band_holds_at_its_worst(const target *on) {
         double factor = 2049 + (pair % 2 ? 0x1p-6 : -0x1p-6), sign = pair % 4 < 2 ? 1 : -1;
         double *x = at + (8 * pair + 2) * DIMS, *y = x + DIMS, square = 0;
         for (int a = 0; a < DIMS; a++) {
-            x[a] = (a ? factor : sqrt(0x1p28 - (DIMS - 1) * factor * factor)) * (1 + pair / 4);
+            x[a] = (a ? factor : sqrt(0x1p28 - (DIMS - 1) * factor * factor)) *
+                   (1 + floor(pair / 4.0));
             y[a] = sign * x[a];
             square += (x[a] - y[a]) * (x[a] - y[a]);
         }
