@@ -6,7 +6,17 @@ import statistics
 import struct
 
 from support import CliTest, load_array, main, random_points, save_cloud, snapshot
-from test_cli_las import CRS, POINT_SIZES, make_las, parse_las
+from test_cli_las import (
+    CRS,
+    INT64,
+    POINT_SIZES,
+    THREE_FLOATS,
+    UNDOCUMENTED,
+    descriptor,
+    extra_bytes,
+    make_las,
+    parse_las,
+)
 
 
 def survey(points, classes=(2,), minor=2, form=0, **parts):
@@ -155,6 +165,35 @@ class Surveys(CliTest):
 
         struct.pack_into("<d", east, 155, 500005.005)
         for data, cause in (east, "round"), (survey(LINE, form=1), "other attributes"):
+            self.save("east.las", data)
+            run = self.sheaf("cluster", "tiles.txt", "--tiles", "-r=1", "-o=out.las")
+            self.assert_refused(run, 1, "east.las", cause)
+
+    def test_tiles_join_only_if_their_bytes_mean_the_same(self):
+        def tile(*descriptors, standard_time=False):
+            data = bytearray(make_las(4, 6, 24, [extra_bytes(*descriptors)]))
+            data[6] = standard_time
+            return data
+
+        def triple(name, z_scale=1, greatest=0):
+            data = bytearray(descriptor(name, THREE_FLOATS, 0b1100))
+            struct.pack_into("<6d", data, 88, *[greatest] * 3, 1, 1, z_scale)
+            return data
+
+        own, up = descriptor(b"own", INT64), triple(b"up")
+        spare = descriptor(b"spare", UNDOCUMENTED, 4)
+        self.save("west.las", tile(own, up, spare))
+        self.save("east.las", tile(own, triple(b"up", greatest=9), spare))
+        (self.dir / "tiles.txt").write_text("west.las\neast.las\n")
+        self.assertEqual(len(self.made("cluster", "tiles.txt", "--tiles", "-r=1").points), 10)
+        for data, cause in (
+            (tile(up, own, spare), "extra bytes"),
+            (tile(own, up), "extra bytes"),
+            (tile(own, triple(b"down"), spare), "extra bytes"),
+            (tile(own, triple(b"up", z_scale=2), spare), "extra bytes"),
+            (tile(own, up, descriptor(b"spare", UNDOCUMENTED, 2)), "extra bytes"),
+            (tile(own, up, spare, standard_time=True), "GPS times"),
+        ):
             self.save("east.las", data)
             run = self.sheaf("cluster", "tiles.txt", "--tiles", "-r=1", "-o=out.las")
             self.assert_refused(run, 1, "east.las", cause)

@@ -53,7 +53,6 @@ void sheaf_las_name_standard(sheaf_cursor *c) {
 }
 
 static void name_extra_bytes(sheaf_cursor *c) {
-    enum { SCALED = 1 << 3, SHIFTED = 1 << 4, AT_SCALE = 112, AT_SHIFT = 136 };
     sheaf_las_descriptors *all = &c->las.descriptors;
     size_t offset = sheaf_las_point_size(c->las.format);
     /* The specification voids a record that describes more bytes than there are. */

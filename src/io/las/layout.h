@@ -34,7 +34,9 @@ enum { HEADER_1_0 = 227, HEADER_1_3 = 235, HEADER_1_4 = 375 };
 /* The same in the header of a variable-length record. An extended one has a longer length. */
 enum { AT_USER = 2, AT_ID = 18, AT_LENGTH = 20, RECORD_HEADER = 54, EXTENDED_HEADER = 60 };
 enum { EXTRA_BYTES_ID = 4, DESCRIPTOR = 192, LAS_NAME = 32 };
-enum { AT_TYPE = 2, AT_OPTIONS = 3, AT_NAME = 4 }; /* In a descriptor. */
+/* In a descriptor, and then among its options. */
+enum { AT_TYPE = 2, AT_OPTIONS = 3, AT_NAME = 4, AT_SCALE = 112, AT_SHIFT = 136 };
+enum { SCALED = 1 << 3, SHIFTED = 1 << 4 };
 #define SPEC_USER "LASF_Spec"
 #define LASZIP_USER "laszip encoded"
 

@@ -3,7 +3,7 @@
  * the header of the first. */
 #include "io/las/write.h"
 
-enum { INTERNAL_WAVEFORMS = 1 << 1, SPATIAL_INDEX_ID = 30 };
+enum { STANDARD_TIME = 1 << 0, INTERNAL_WAVEFORMS = 1 << 1, SPATIAL_INDEX_ID = 30 };
 
 typedef struct copy {
     sheaf_las_writer *l;
@@ -23,8 +23,35 @@ static double steps_apart(const sheaf_cursor *first, const sheaf_cursor *tile, s
     return apart == 0 ? 0 : apart / first->attributes[axis].scale;
 }
 
+/* Whether two descriptors give their bytes one meaning. Their least and greatest may differ. */
+static bool means_the_same(const uint8_t *a, const uint8_t *b) {
+    if (a[AT_TYPE] != b[AT_TYPE] ||
+        strncmp((const char *)a + AT_NAME, (const char *)b + AT_NAME, LAS_NAME) != 0)
+        return false;
+    if (!a[AT_TYPE])
+        return sheaf_las_descriptor_bytes(a) == sheaf_las_descriptor_bytes(b);
+    if (a[AT_TYPE] <= LAS_SCALARS)
+        return true; /* It is an attribute of the cursor, and compared as one. */
+    size_t size = sizeof(double) * (a[AT_TYPE] > 2 * LAS_SCALARS ? 3 : 2);
+    return !((a[AT_OPTIONS] ^ b[AT_OPTIONS]) & (SCALED | SHIFTED)) &&
+           (!(a[AT_OPTIONS] & SCALED) || memcmp(a + AT_SCALE, b + AT_SCALE, size) == 0) &&
+           (!(a[AT_OPTIONS] & SHIFTED) || memcmp(a + AT_SHIFT, b + AT_SHIFT, size) == 0);
+}
+
+static bool has_same_extra_bytes(const sheaf_las_descriptors *a, const sheaf_las_descriptors *b) {
+    bool same = a->length == b->length;
+    for (size_t at = 0; same && at < a->length; at += DESCRIPTOR)
+        same = means_the_same(a->bytes + at, b->bytes + at);
+    return same;
+}
+
 sheaf_status sheaf_las_check_tile(const sheaf_cursor *first, const sheaf_cursor *tile) {
     const char *cause = NULL;
+    if (!has_same_extra_bytes(&first->las.descriptors, &tile->las.descriptors))
+        cause = "its extra bytes hold other attributes than the first tile's";
+    if (sheaf_las_parts(tile->las.format) & HAS_TIME &&
+        (first->las.header[AT_ENCODING] ^ tile->las.header[AT_ENCODING]) & STANDARD_TIME)
+        cause = "its GPS times count from another start than the first tile's";
     for (size_t axis = 0; axis < SHEAF_AXES; axis++)
         if (tile->attributes[axis].scale != first->attributes[axis].scale ||
             !(fabs(remainder(steps_apart(first, tile, axis), 1)) < 1e-3))
