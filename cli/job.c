@@ -94,6 +94,7 @@ outcome fit_job(job *j) {
         j->result.arrays |= ONLY(SHIFTS);
     if (given(DROP_NOISE) && !(j->format && j->format->has_coordinates))
         return MISUSE("--drop-noise: needs -o with a .laz, .las, .ply or .csv file");
+    j->result.subset = has(&j->result, KEPT) || given(DROP_NOISE);
     return j->format && j->format->check ? j->format->check(&j->result) : DONE;
 }
 

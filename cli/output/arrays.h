@@ -95,6 +95,7 @@ typedef struct result {
     const char *const *sources;
     int64_t source_count;
     const sheaf_cloud_options *reading;
+    bool subset;  /* The search will set `keep`. */
     bool *keep;   /* If not NULL, which of the points a file of them gets. The job owns it. */
     int64_t kept; /* The length of KEPT, or of CLUSTER_ARRAYS. */
 } result;

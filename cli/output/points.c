@@ -32,15 +32,21 @@ static void describe_file(const result *r, sheaf_file_format format, point_file 
                                 .reading = r->reading, .fields = file->added, .field_count = count);
 }
 
+static outcome refuse(const result *r, sheaf_status status, const sheaf_error *error) {
+    return status == SHEAF_ERROR_LIMIT ? FAIL("%s: %s", r->source, error->message)
+                                       : FAIL("%s", error->message);
+}
+
 static outcome check(const result *r, sheaf_file_format format) {
     point_file file;
     describe_file(r, format, &file);
     file.options.field_count = 0; /* They have no values yet. */
     sheaf_error error;
     sheaf_status status = sheaf_cloud_check_write(&file.options, &error);
-    if (status == SHEAF_ERROR_LIMIT)
-        return FAIL("%s: %s", r->source, error.message);
-    return status ? FAIL("%s", error.message) : DONE;
+    /* A point that is too far for LAS may be one that the search leaves out. */
+    if (!status || (status == SHEAF_ERROR_LIMIT && r->subset))
+        return DONE;
+    return refuse(r, status, &error);
 }
 
 static outcome write_file(const result *r, sheaf_file_format format) {
@@ -49,9 +55,10 @@ static outcome write_file(const result *r, sheaf_file_format format) {
     FILE *stream = NULL;
     TRY(output_stream(WHOLE_FILE, &stream));
     sheaf_error error;
-    if (!sheaf_cloud_write(stream, &file.options, &error))
+    sheaf_status status = sheaf_cloud_write(stream, &file.options, &error);
+    if (!status)
         return DONE;
-    return ferror(stream) ? output_failure(WHOLE_FILE, errno) : FAIL("%s", error.message);
+    return ferror(stream) ? output_failure(WHOLE_FILE, errno) : refuse(r, status, &error);
 }
 
 static outcome check_las(const result *r) {

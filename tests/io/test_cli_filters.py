@@ -147,6 +147,14 @@ class Surveys(CliTest):
         self.save("in.las", survey(LINE))
         self.assertEqual(self.made("outliers", "in.las", "--classes=9").points, [])
 
+    def test_only_the_kept_points_must_fit_las(self):
+        save_cloud(self.dir / "cloud.npy", [*self.points, [-3.4e38, 0, 0]])
+        run = self.sheaf("thin", "cloud.npy", "--spacing=0.1", "-o=out.las")
+        self.assert_refused(run, 1, "cloud.npy", "point 200 ")
+        self.assertFalse((self.dir / "out.las").exists())
+        for line in "outliers", "cluster -r=2 --min-size=2 --drop-noise":
+            self.assertEqual(len(self.made(*line.split(), "cloud.npy").points), 200)
+
     def test_columns_search_a_map_and_keep_the_heights(self):
         old = self.save("in.las", survey([(0, 0, 9000 * i) for i in range(5)]))
         new = self.made("cluster", "in.las", "-r=1", "--columns=x,y")
