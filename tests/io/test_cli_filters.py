@@ -232,7 +232,7 @@ class Surveys(CliTest):
             (self.dir / name).write_text("old")
             before = snapshot(self.dir)
             run = self.sheaf("outliers", "cloud.npy", "-o", name, preexec_fn=limit)
-            self.assert_refused(run, 1)
+            self.assert_refused(run, 1, "File too large")
             self.assertEqual(snapshot(self.dir), before)
 
 

@@ -6,7 +6,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* LASzip gives no cause for a write that fails, and may not notice it. If its file can still grow,
+ * none did. Returns the size before this test, or -1. */
+static off_t size_if_whole(const sheaf_laz_writer *laz) {
+    off_t size = lseek(laz->fd, 0, SEEK_END);
+    return size >= 0 && write(laz->fd, "", 1) == 1 ? size : -1;
+}
+
 static sheaf_status refuse(const sheaf_laz_writer *laz) {
+    if (size_if_whole(laz) < 0)
+        return sheaf_input_failure(&laz->in, "hold the compressed points");
     char *message = NULL;
     laz->laszip.get_error(laz->handle, &message);
     return SHEAF_REFUSE(&laz->in, SHEAF_ERROR_IO, "cannot be compressed (LASzip: %s)",
@@ -81,11 +90,8 @@ sheaf_status sheaf_laz_finish(sheaf_laz_writer *laz) {
     laz->writing = false;
     if (laz->laszip.close_writer(laz->handle))
         return refuse(laz);
-    /* LASzip does not notice a write that fails. If the file can still grow, none did. */
-    off_t size = lseek(laz->fd, 0, SEEK_END);
-    void *map = size < 0 || write(laz->fd, "", 1) != 1
-                    ? MAP_FAILED
-                    : mmap(NULL, (size_t)size, PROT_READ, MAP_SHARED, laz->fd, 0);
+    off_t size = size_if_whole(laz);
+    void *map = size < 0 ? MAP_FAILED : mmap(NULL, (size_t)size, PROT_READ, MAP_SHARED, laz->fd, 0);
     if (map == MAP_FAILED)
         return sheaf_input_failure(&laz->in, "hold the compressed points");
     const uint8_t *file = laz->map = map;
