@@ -61,10 +61,10 @@ typedef struct sheaf_radius_options {
     /* In place of `radius`: a pair of types a and b takes table[a * type_count + b]. The table is
      * symmetric and in host memory. `types` has an integer for each point, from 0 to
      * type_count - 1. On a GPU the call blocks to check them. */
+    int32_t type_count; /* At most SHEAF_MAX_TYPES. */
     const double *table;
     sheaf_array types;
-    int32_t type_count; /* At most SHEAF_MAX_TYPES. */
-    bool strict;        /* Leave out the points that are exactly at the radius. */
+    bool strict; /* Leave out the points that are exactly at the radius. */
     /* Each pair once: row i has j > i, and itself with a shift that is zero or whose first non-zero
      * number is positive. An error with separate queries, or with radii and no pair rule. */
     bool half;
