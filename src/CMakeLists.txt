@@ -1,6 +1,7 @@
 add_library(sheaf_internal INTERFACE)
 target_include_directories(sheaf_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sheaf_internal INTERFACE sheaf_kernel Threads::Threads m)
+target_compile_definitions(sheaf_internal INTERFACE SHEAF_UNFUSED_) # See sheaf/query/ball.h.
 
 set(layout_header ${PROJECT_SOURCE_DIR}/include/sheaf/layout.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${layout_header})

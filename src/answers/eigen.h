@@ -7,7 +7,8 @@
 #ifndef SHEAF_ANSWERS_EIGEN_H
 #define SHEAF_ANSWERS_EIGEN_H
 
-#include "search/shape/ball.h"
+#include "core/shared.h"
+#include "sheaf/query/ball.h"
 
 #include <float.h>
 #include <math.h>

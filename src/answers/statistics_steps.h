@@ -4,7 +4,7 @@
 
 #include "answers/statistics.h"
 #include "core/each.h"
-#include "search/shape/ball.h"
+#include "sheaf/query/ball.h"
 
 enum { SUM_BLOCK = 1024 };
 

@@ -3,7 +3,7 @@
  * larger one the warps take turns at owning twigs, and go down only to the leaves in reach. */
 #include "answers/steps.h"
 #include "sample/farthest_steps.h"
-#include "search/shape/ball.h"
+#include "sheaf/query/ball.h"
 #include "tree/layout_gpu.cuh"
 
 enum { SMALL_WARPS = 16, POINTS_A_THREAD = 8, LARGE_WARPS = 16 };

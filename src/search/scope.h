@@ -4,8 +4,8 @@
 #ifndef SHEAF_SEARCH_SCOPE_H
 #define SHEAF_SEARCH_SCOPE_H
 
-#include "search/shape/ball.h"
 #include "search/shape/measure.h"
+#include "sheaf/query/ball.h"
 #include "tree/curve.h"
 #include "tree/view.h"
 

@@ -7,6 +7,7 @@
 #define SHEAF_TREE_CURVE_H
 
 #include "core/shared.h"
+#include "sheaf/query/ball.h"
 
 #include <float.h>
 #include <math.h>
@@ -19,10 +20,6 @@ enum {
 /* Differences below this square to zero, so no search can tell such points apart. Runs of them
  * need no order, and every other run has a frame that splits it. */
 #define SHEAF_COINCIDENT 0x1p-600
-
-typedef struct sheaf_bounds {
-    double lo[3], hi[3]; /* lo > hi when empty. */
-} sheaf_bounds;
 
 /* A cube cut into cells. Lengths are halved, so that no difference overflows. */
 typedef struct sheaf_frame {

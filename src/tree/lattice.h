@@ -4,6 +4,7 @@
 #define SHEAF_TREE_LATTICE_H
 
 #include "core/shared.h"
+#include "sheaf/query/ball.h"
 #include "sheaf/tree.h"
 
 #include <math.h>
@@ -23,15 +24,6 @@ sheaf_status sheaf_lattice_make(const sheaf_tree_options *options, int dims, she
 /* A wrapped point's coordinates along the cell are from 0 to 1, give or take this. A point that
  * would miss is refused. */
 #define SHEAF_WRAP_SLACK 0x1p-6
-
-/* Host code is compiled with -ffp-contract=off; the device's intrinsics are never fused. */
-SHEAF_SHARED double sheaf_dot(double a0, double b0, double a1, double b1, double a2, double b2) {
-#ifdef __CUDA_ARCH__
-    return __dadd_rn(__dadd_rn(__dmul_rn(a0, b0), __dmul_rn(a1, b1)), __dmul_rn(a2, b2));
-#else
-    return (a0 * b0 + a1 * b1) + a2 * b2;
-#endif
-}
 
 SHEAF_SHARED double sheaf_lattice_along(const sheaf_lattice *lattice, int a, const double xyz[3]) {
     const double *dual = lattice->dual[a];

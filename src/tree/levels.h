@@ -6,16 +6,7 @@
 #define SHEAF_TREE_LEVELS_H
 
 #include "core/shared.h"
-
-/* Enough for 2^31 points at a width of 16. */
-enum { SHEAF_MAX_LEVELS = 7 };
-
-typedef struct sheaf_levels {
-    int count;                       /* At least 1. Level 0 boxes the leaves. */
-    int32_t size[SHEAF_MAX_LEVELS];  /* Boxes in a level: at most `width` in the top one. */
-    int32_t first[SHEAF_MAX_LEVELS]; /* Where a level starts among all boxes: whole widths in. */
-    int32_t boxes;                   /* All levels, each padded to at least one whole width. */
-} sheaf_levels;
+#include "sheaf/query/view.h"
 
 static inline sheaf_levels sheaf_levels_of(int64_t points, int width) {
     sheaf_levels levels = {0, {0}, {0}, 0};

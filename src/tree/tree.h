@@ -68,19 +68,6 @@ static inline sheaf_clouds sheaf_clouds_of(const sheaf_tree *tree) {
     return clouds;
 }
 
-/* The cloud of an index, given the offsets, or of a position, given the starts. */
-SHEAF_SHARED int32_t sheaf_cloud_at(const int32_t *firsts, int32_t clouds, int32_t at) {
-    int32_t low = 0, high = clouds;
-    while (high - low > 1) {
-        int32_t middle = low + (high - low) / 2;
-        if (firsts[middle] <= at)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Checks the `clouds` + 1 offsets of a batch of `count` points. `name` is the option's. */
 sheaf_status sheaf_offsets_check(sheaf_context *ctx, const int64_t *offsets, int64_t clouds,
                                  int64_t count, const char *name);

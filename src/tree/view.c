@@ -10,6 +10,7 @@ sheaf_view sheaf_view_of(const sheaf_tree *tree) {
                        .cloud_starts = tree->cloud_starts.data,
                        .count = (int32_t)tree->count,
                        .clouds = (int32_t)tree->clouds,
+                       .on_gpu = tree->gpu >= 0,
                        .wide = tree->type == SHEAF_FLOAT64,
                        .levels = tree->levels};
     if (SHEAF_ON_GPU(tree->gpu >= 0)) {

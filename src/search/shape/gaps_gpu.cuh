@@ -3,7 +3,7 @@
 #ifndef SHEAF_SEARCH_SHAPE_GAPS_GPU_CUH
 #define SHEAF_SEARCH_SHAPE_GAPS_GPU_CUH
 
-#include "search/shape/ball.h"
+#include "sheaf/query/ball.h"
 #include "tree/box_gpu.cuh"
 
 SHEAF_INLINE float square_sum(const float d[3]) {

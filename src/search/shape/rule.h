@@ -5,19 +5,10 @@
 
 #include "search/scope.h"
 
-/* The greatest square that is within a radius. Being less than a number is being at most the one
- * before it, so this is all that `strict` changes. It is negative if nothing is within. */
+/* The greatest square that is within a radius. It is negative if nothing is within. */
 SHEAF_SHARED double sheaf_limit_of(const sheaf_scope *scope, double radius) {
     double size = sheaf_size_of(&scope->measure, radius);
-    if (!scope->strict)
-        return size;
-    if (size == 0)
-        return -1;
-    uint64_t bits;
-    memcpy(&bits, &size, sizeof bits);
-    bits--;
-    memcpy(&size, &bits, sizeof size);
-    return size;
+    return scope->strict ? sheaf_square_below(size) : size;
 }
 
 /* Whether a pair's radius depends on the point as well as on the query. */

@@ -39,13 +39,7 @@ SHEAF_SHARED int64_t sheaf_box_start(int level, int64_t box) {
 
 /* A bit for each child of a node that has points in the pass. */
 SHEAF_SHARED uint32_t sheaf_children_in(const sheaf_pass *pass, int level, int32_t node) {
-    int bits = SHEAF_LEAF_BITS * (level + 1);
-    int64_t base = (int64_t)node * SHEAF_LEAF;
-    int64_t first = ((int64_t)pass->first >> bits) - base;
-    int64_t end = (((int64_t)pass->end - 1) >> bits) + 1 - base;
-    first = sheaf_least(sheaf_greatest(first, 0), SHEAF_LEAF);
-    end = sheaf_least(sheaf_greatest(end, first), SHEAF_LEAF);
-    return (uint32_t)(((uint64_t)1 << end) - ((uint64_t)1 << first));
+    return sheaf_children_between(SHEAF_LEAF_BITS, pass->first, pass->end, level, node);
 }
 
 /* The points under a box, or none unless all are in the pass. */

@@ -40,8 +40,7 @@ SHEAF_SHARED void sheaf_query_load(const sheaf_scope *scope, int32_t position, s
 /* Whether two squares have different places in a row that is sorted by distance. That goes by
  * roots, which only close squares can share. With any other norm it goes by sizes. */
 SHEAF_SHARED bool sheaf_distances_differ(const sheaf_measure *measure, double a, double b) {
-    return a != b && (a > b * SHEAF_SAME_ROOT || b > a * SHEAF_SAME_ROOT ||
-                      sheaf_norm_of(measure) != SHEAF_NORM_SQUARES || sqrt(a) != sqrt(b));
+    return sheaf_norm_of(measure) == SHEAF_NORM_SQUARES ? sheaf_roots_differ(a, b) : a != b;
 }
 
 /* The order of a sorted row. */
