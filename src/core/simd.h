@@ -1,5 +1,6 @@
 /* Vectors for loops that are written once and compiled for each instruction set. A source file
- * picks its set by defining SHEAF_FOR_AVX512 or SHEAF_FOR_AVX2 first, and is portable otherwise.
+ * picks its set by defining SHEAF_FOR_AVX512 or SHEAF_FOR_AVX2 first. Otherwise it gets NEON on
+ * aarch64, and portable C elsewhere.
  *
  * Vectors have the set's own width and take C's operators. A mask has a bit for each lane. Each
  * set supplies what operators cannot say:
@@ -94,6 +95,8 @@ SHEAF_STEP sheaf_words sheaf_words_from(int32_t first) {
 #include "core/simd_avx512.h"
 #elif defined(SHEAF_FOR_AVX2)
 #include "core/simd_avx2.h"
+#elif defined(__aarch64__)
+#include "core/simd_neon.h"
 #else
 #include "core/simd_portable.h"
 #endif
