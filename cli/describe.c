@@ -81,6 +81,11 @@ static void describe_run(const command *c, const job *j) {
         json_text("no_gpu", "it ran out of memory");
     summary("device   %s (%s)%s\n", device, sheaf_context_name(j->ctx),
             j->left_gpu ? ", since the GPU ran out of memory" : "");
+    const char *no_gpu = sheaf_context_no_gpu(j->ctx);
+    if (no_gpu) {
+        json_text("no_gpu", no_gpu);
+        summary("         %s\n", no_gpu);
+    }
     summary("time     %.1f ms", seconds * ms);
     if (!c->treeless)
         summary(" (%s build %.1f, search %.1f)", tree, j->build_seconds * ms,

@@ -67,7 +67,8 @@ if(SHEAF_WITH_CUDA)
     target_link_libraries(sheaf_objects PRIVATE CUDA::cudart_static)
     set_source_files_properties(collect/nvrtc.c PROPERTIES
         INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}
-        COMPILE_DEFINITIONS SHEAF_NVRTC_LIBRARY="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
+        COMPILE_DEFINITIONS "SHEAF_NVRTC_LIBRARY=\"libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}\";\
+SHEAF_TOOLKIT_LIBRARIES=\"${CUDAToolkit_LIBRARY_DIR}\"")
 endif()
 
 # libsheaf_io calls nothing in libsheaf, so it takes its own copy of the core files that it needs.
@@ -79,8 +80,9 @@ sheaf_add_library(sheaf_io ${io_sources})
 target_link_libraries(sheaf_io PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(sheaf_io_static PRIVATE ${CMAKE_DL_LIBS})
 # LASzip is opened at run time. If the loader does not find it, the copy that the build saw is tried.
+# A wheel takes pip's, and holds no path of the machine that built it.
 find_library(SHEAF_LASZIP liblaszip.so.8 HINTS ${PROJECT_SOURCE_DIR}/.deps/laszip/lib)
-if(SHEAF_LASZIP)
+if(SHEAF_LASZIP AND NOT SKBUILD)
     set_source_files_properties(io/las/laszip.c PROPERTIES
                                 COMPILE_DEFINITIONS SHEAF_LASZIP_AT_BUILD="${SHEAF_LASZIP}")
 endif()

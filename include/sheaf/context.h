@@ -26,8 +26,8 @@ typedef enum sheaf_device {
 
 /* The instruction set of the CPU loops. All give the same answer. */
 typedef enum sheaf_simd {
-    SHEAF_SIMD_AUTO = 0, /* The widest that the processor has. */
-    SHEAF_SIMD_PORTABLE = 1,
+    SHEAF_SIMD_AUTO = 0,     /* The widest that the processor has. */
+    SHEAF_SIMD_PORTABLE = 1, /* What every processor has: NEON on aarch64, or plain C. */
     SHEAF_SIMD_AVX2 = 2,
     SHEAF_SIMD_AVX512 = 3
 } sheaf_simd;
@@ -128,6 +128,10 @@ SHEAF_API int32_t sheaf_context_threads(const sheaf_context *ctx);
 
 /* The choice in words: the GPU's name, or "16 threads, AVX-512". The context owns the text. */
 SHEAF_API const char *sheaf_context_name(const sheaf_context *ctx);
+
+/* Why SHEAF_DEVICE_AUTO took the CPU on a machine that has a GPU, such as a driver that is too old
+ * for this build. NULL if it did not. The context owns the text. */
+SHEAF_API const char *sheaf_context_no_gpu(const sheaf_context *ctx);
 
 /* Memory of the context's device, for programs that have no CUDA of their own. It starts as a copy
  * of `from`, in host memory, unless that is NULL. It lasts until it is freed or the context ends.

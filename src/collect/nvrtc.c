@@ -5,6 +5,7 @@
 
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
+#include <limits.h>
 #include <nvrtc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,7 @@ enum { OLDEST_ARCHITECTURE = 75, LONGEST_NAME = 200, MOST_FLAGS = 250 };
     X(CreateProgram)                                                                               \
     X(DestroyProgram)                                                                              \
     X(CompileProgram)                                                                              \
-    X(GetProgramLogSize) X(GetProgramLog) X(GetCUBINSize) X(GetCUBIN) X(GetErrorString)
+    X(GetProgramLogSize) X(GetProgramLog) X(GetCUBINSize) X(GetCUBIN) X(GetErrorString) X(Version)
 
 static struct {
     void *library;
@@ -26,16 +27,48 @@ static struct {
     NVRTC_FUNCTIONS(DECLARE)
 } nvrtc;
 
+static void *open_in(const char *root, const char *folder) {
+    char path[PATH_MAX];
+    if (!root || !*root ||
+        snprintf(path, sizeof path, "%s%s/" SHEAF_NVRTC_LIBRARY, root, folder) >= PATH_MAX)
+        return NULL;
+    return dlopen(path, RTLD_NOW);
+}
+
+/* The loader's choice, which is the process's own copy if it has one, and then the toolkits. */
+static void *find_nvrtc(void) {
+    const char *const roots[] = {secure_getenv("CUDA_HOME"), secure_getenv("CUDA_PATH"),
+                                 secure_getenv("CONDA_PREFIX"), "/usr/local/cuda"};
+    void *library = dlopen(SHEAF_NVRTC_LIBRARY, RTLD_NOW);
+    for (size_t i = 0; !library && i < sizeof roots / sizeof *roots; i++) {
+        library = open_in(roots[i], "/lib64");
+        library = library ? library : open_in(roots[i], "/lib");
+    }
+    return library ? library : open_in(SHEAF_TOOLKIT_LIBRARIES, "");
+}
+
+/* NVRTC opens its other half by name alone, which fails off the loader's path unless it is open. */
+static void open_builtins(void) {
+    char folder[PATH_MAX], path[PATH_MAX + 64];
+    int major, minor;
+    if (nvrtc.Version(&major, &minor) || dlinfo(nvrtc.library, RTLD_DI_ORIGIN, folder))
+        return;
+    (void)snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", folder, major, minor);
+    (void)dlopen(path, RTLD_NOW);
+}
+
 static sheaf_status open_nvrtc(sheaf_error *error) {
     if (nvrtc.library)
         return SHEAF_OK;
-    nvrtc.library = dlopen(SHEAF_NVRTC_LIBRARY, RTLD_NOW);
+    nvrtc.library = find_nvrtc();
     if (!nvrtc.library)
         return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE,
-                          "compiling a producer needs CUDA's NVRTC on the library path: %s",
-                          dlerror());
+                          "compiling a producer needs " SHEAF_NVRTC_LIBRARY " on the library path "
+                          "or in the toolkit that CUDA_HOME names; for Python, pip install %s",
+                          CUDART_VERSION < 13000 ? "nvidia-cuda-nvrtc-cu12" : "nvidia-cuda-nvrtc");
 #define FIND(name) *(void **)&nvrtc.name = dlsym(nvrtc.library, "nvrtc" #name);
     NVRTC_FUNCTIONS(FIND)
+    open_builtins();
     return SHEAF_OK;
 }
 

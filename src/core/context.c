@@ -4,13 +4,20 @@
 #include "core/options.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* With less, CUDA has hardly room to load the kernels and start its pool. */
 #define LEAST_FREE_FOR_AUTO ((size_t)128 << 20)
 /* A call to the program's allocator may take microseconds, so smaller scratch shares one block. */
 #define SHARED_SCRATCH ((size_t)16 << 20)
 
-static const char *const SIMD_NAMES[] = {[SHEAF_SIMD_PORTABLE] = "portable C",
+#ifdef __aarch64__
+#define PORTABLE_NAME "NEON"
+#else
+#define PORTABLE_NAME "portable C"
+#endif
+
+static const char *const SIMD_NAMES[] = {[SHEAF_SIMD_PORTABLE] = PORTABLE_NAME,
                                          [SHEAF_SIMD_AVX2] = "AVX2",
                                          [SHEAF_SIMD_AVX512] = "AVX-512"};
 
@@ -55,7 +62,8 @@ static sheaf_status check_options(const sheaf_context_options *options, sheaf_er
 
 static sheaf_status without_cuda(sheaf_error *error) {
     return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE,
-                      "no usable GPU: this sheaf was built without CUDA");
+                      "no usable GPU: this sheaf was built without CUDA; build it again with the "
+                      "toolkit's nvcc on the path");
 }
 
 sheaf_status sheaf_count_gpus(int32_t *count, sheaf_error *error) {
@@ -74,17 +82,27 @@ static sheaf_status open_gpu(const sheaf_context_options *options, sheaf_gpu **g
     return without_cuda(error);
 }
 
+/* Whether the machine offers a GPU, usable or not. Without CUDA, only the driver's file can say. */
+static bool gpu_is_present(void) {
+    if (SHEAF_ON_GPU(true))
+        return sheaf_gpu_is_present();
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    return !(visible && (!*visible || *visible == '-')) && access("/dev/nvidiactl", F_OK) == 0;
+}
+
 /* An allocator may have memory in its cache while the device has none. */
-static sheaf_gpu *open_gpu_if_usable(const sheaf_context_options *options) {
+static sheaf_gpu *open_gpu_if_usable(const sheaf_context_options *options, sheaf_error *why_not) {
     sheaf_gpu *gpu = NULL;
     bool switched;
-    if (!SHEAF_ON_GPU(open_gpu(options, &gpu, NULL) == SHEAF_OK) || options->allocator.allocate)
+    if (!gpu_is_present() || open_gpu(options, &gpu, why_not) != SHEAF_OK ||
+        !SHEAF_ON_GPU(!options->allocator.allocate))
         return gpu;
     bool has_room =
         !sheaf_gpu_enter(gpu, &switched, NULL) && sheaf_gpu_free_memory() >= LEAST_FREE_FOR_AUTO;
     sheaf_gpu_leave(switched);
     if (has_room)
         return gpu;
+    sheaf_error_set(why_not, "no usable GPU: its memory is full");
     free(gpu);
     return NULL;
 }
@@ -100,10 +118,11 @@ sheaf_status sheaf_context_create_(int layout, const sheaf_context_options *opti
     SHEAF_TRY(check_options(&given, error));
 
     sheaf_gpu *gpu = NULL;
+    sheaf_error no_gpu = {0};
     if (given.device == SHEAF_DEVICE_GPU)
         SHEAF_TRY(open_gpu(&given, &gpu, error));
     else if (given.device == SHEAF_DEVICE_AUTO)
-        gpu = open_gpu_if_usable(&given);
+        gpu = open_gpu_if_usable(&given, &no_gpu);
 
     int threads = given.threads ? given.threads
                                 : (int)sheaf_least(sheaf_processor_count(), SHEAF_MAX_THREADS);
@@ -119,6 +138,7 @@ sheaf_status sheaf_context_create_(int layout, const sheaf_context_options *opti
                           "out of host memory: a context needs %zu bytes", sizeof *made);
     }
     made->gpu = gpu;
+    made->no_gpu = no_gpu;
     made->pool = pool;
     made->team = team;
     made->threads = threads;
@@ -182,6 +202,10 @@ int32_t sheaf_context_threads(const sheaf_context *ctx) {
 
 const char *sheaf_context_name(const sheaf_context *ctx) {
     return ctx->name;
+}
+
+const char *sheaf_context_no_gpu(const sheaf_context *ctx) {
+    return *ctx->no_gpu.message ? ctx->no_gpu.message : NULL;
 }
 
 sheaf_usage sheaf_context_usage(const sheaf_context *ctx, sheaf_memory memory) {

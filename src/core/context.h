@@ -36,6 +36,7 @@ struct sheaf_context {
     sheaf_slack slack[SHEAF_MAX_SCRATCH + 1];    /* What those blocks have left over. */
     struct sheaf_loan *loans;                    /* What sheaf_memory_allocate has given out. */
     char name[256];
+    sheaf_error no_gpu; /* Empty, unless AUTO passed over a GPU. */
     sheaf_error error;
 };
 

@@ -75,12 +75,50 @@ static cudaError_t make_current(const sheaf_gpu *gpu, bool *switched) {
     return code;
 }
 
-static sheaf_status unavailable(cudaError_t code, sheaf_error *error) {
+/* The CUDA version that the driver supports, as 1000 * major + 10 * minor, or 0 with no driver. */
+static int driver_version() {
+    int version = 0;
+    (void)cudaDriverGetVersion(&version);
+    return version;
+}
+
+static sheaf_status refuse_driver(sheaf_error *error) {
+    /* The first driver for each major version of CUDA also runs its later minor versions. */
+    const int major = CUDART_VERSION / 1000, has = driver_version();
+    const char *first = major == 12   ? "driver 525 or later"
+                        : major == 13 ? "driver 580 or later"
+                                      : "a driver for that version";
+    char found[64] = "there is no NVIDIA driver";
+    if (has)
+        (void)snprintf(found, sizeof found, "the NVIDIA driver supports only CUDA %d.%d",
+                       has / 1000, has % 1000 / 10);
+    return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE,
+                      "no usable GPU: %s, and this sheaf, built with CUDA %d, needs %s", found,
+                      major, first);
+}
+
+static sheaf_status refuse_architecture(int number, sheaf_error *error) {
+    enum { OLDEST = 75 };
+    cudaDeviceProp gpu = {};
+    (void)cudaGetDeviceProperties(&gpu, number);
+    const int architecture = 10 * gpu.major + gpu.minor;
+    if (architecture < OLDEST)
+        return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE,
+                          "no usable GPU: the %s is sm_%d, and sheaf needs sm_%d or later",
+                          gpu.name, architecture, OLDEST);
+    return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE,
+                      "no usable GPU: this sheaf has no code that the driver can load for the %s; "
+                      "build it again with CUDAARCHS=%d",
+                      gpu.name, architecture);
+}
+
+static sheaf_status unavailable(cudaError_t code, int number, sheaf_error *error) {
     (void)cudaGetLastError();
     if (code == cudaErrorInsufficientDriver)
-        return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE,
-                          "no usable GPU: there is no NVIDIA driver, or it is older than CUDA %d",
-                          CUDART_VERSION / 1000);
+        return refuse_driver(error);
+    if (code == cudaErrorNoKernelImageForDevice || code == cudaErrorInvalidDeviceFunction ||
+        code == cudaErrorUnsupportedPtxVersion)
+        return refuse_architecture(number, error);
     return SHEAF_FAIL(error, SHEAF_ERROR_UNAVAILABLE, "no usable GPU: %s",
                       cudaGetErrorString(code));
 }
@@ -107,7 +145,15 @@ static cudaError_t start(sheaf_gpu *gpu) {
 
 sheaf_status sheaf_gpu_count(int32_t *count, sheaf_error *error) {
     cudaError_t code = cudaGetDeviceCount(count);
-    return code == cudaSuccess ? SHEAF_OK : unavailable(code, error);
+    return code == cudaSuccess ? SHEAF_OK : unavailable(code, 0, error);
+}
+
+bool sheaf_gpu_is_present(void) {
+    int count;
+    const cudaError_t code = cudaGetDeviceCount(&count);
+    if (code != cudaSuccess)
+        (void)cudaGetLastError();
+    return driver_version() && code != cudaErrorNoDevice && code != cudaErrorStubLibrary;
 }
 
 sheaf_status sheaf_gpu_open(int number, void *stream, sheaf_gpu **gpu, sheaf_error *error) {
@@ -136,7 +182,7 @@ sheaf_status sheaf_gpu_open(int number, void *stream, sheaf_gpu **gpu, sheaf_err
     sheaf_gpu_leave(switched);
     if (code != cudaSuccess) {
         free(made);
-        return unavailable(code, error);
+        return unavailable(code, number, error);
     }
     *gpu = made;
     return SHEAF_OK;

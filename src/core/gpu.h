@@ -36,6 +36,9 @@ static inline int32_t sheaf_gpu_tiles_ahead(const sheaf_gpu *gpu, size_t tile_by
 /* Leaves *count alone on failure. */
 sheaf_status sheaf_gpu_count(int32_t *count, sheaf_error *error);
 
+/* Whether there is a driver, and it has a GPU to show or is too old to say. */
+bool sheaf_gpu_is_present(void);
+
 /* SHEAF_ERROR_UNAVAILABLE, with the reason, unless this build's kernels run on that device. The
  * caller frees *gpu. */
 sheaf_status sheaf_gpu_open(int number, void *stream, sheaf_gpu **gpu, sheaf_error *error);

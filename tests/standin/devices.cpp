@@ -74,7 +74,18 @@ bool device_has_started(int device) {
 
 using namespace standin;
 
+/* The variable stands for an older driver, or with 0 for none. */
+cudaError_t cudaDriverGetVersion(int *version) {
+    const char *text = std::getenv("SHEAF_STANDIN_DRIVER");
+    *version = text ? static_cast<int>(std::strtol(text, nullptr, 10)) : CUDART_VERSION;
+    return cudaSuccess;
+}
+
 cudaError_t cudaGetDeviceCount(int *count) {
+    int driver;
+    cudaDriverGetVersion(&driver);
+    if (driver < CUDART_VERSION)
+        return cudaErrorInsufficientDriver;
     *count = DEVICES;
     return cudaSuccess;
 }

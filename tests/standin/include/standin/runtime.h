@@ -5,6 +5,7 @@
 #define SHEAF_STANDIN_RUNTIME_H
 
 #include <cstddef>
+#include <cstdlib>
 #include <functional>
 #include <standin/types.h>
 #include <tuple>
@@ -16,10 +17,14 @@ enum cudaError_t {
     cudaErrorInvalidValue = 1,
     cudaErrorMemoryAllocation = 2,
     cudaErrorInvalidConfiguration = 9,
+    cudaErrorStubLibrary = 34,
     cudaErrorInsufficientDriver = 35,
+    cudaErrorInvalidDeviceFunction = 98,
     cudaErrorNoDevice = 100,
     cudaErrorInvalidDevice = 101,
     cudaErrorDeviceUninitialized = 201,
+    cudaErrorNoKernelImageForDevice = 209,
+    cudaErrorUnsupportedPtxVersion = 222,
     cudaErrorIllegalAddress = 700,
     cudaErrorLaunchFailure = 719,
     cudaErrorNotSupported = 801,
@@ -97,6 +102,7 @@ struct cudaLaunchConfig_t {
 const char *cudaGetErrorString(cudaError_t error);
 cudaError_t cudaGetLastError();
 
+cudaError_t cudaDriverGetVersion(int *version);
 cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDevice(int *device);
 cudaError_t cudaSetDevice(int device);
@@ -165,7 +171,7 @@ struct cudaFuncAttributes {
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, Kernel *) {
     attributes->ptxVersion = SHEAF_STANDIN / 10;
-    return cudaSuccess;
+    return std::getenv("SHEAF_STANDIN_NO_CODE") ? cudaErrorNoKernelImageForDevice : cudaSuccess;
 }
 
 template <class Kernel>
