@@ -6,21 +6,15 @@ TARGETS ?= all
 PREFIX ?= /usr/local
 BENCH ?= scoreboard
 
-# CMake reads these two when it first configures a folder: Ninja, which keeps more cores busy, and
-# only the GPUs that are here, if every supported toolkit knows them.
+# CMake reads this when it first configures a folder. Ninja keeps more cores busy.
 ifneq ($(shell command -v ninja),)
 export CMAKE_GENERATOR ?= Ninja
 endif
-CAPABILITIES := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
-                        tr -d . | grep -xE '[0-9]+' | sort -nu)
-GPUS := $(shell echo $(filter 75 80 86 87 89 90 100 120,$(CAPABILITIES)) | tr ' ' ';')
-ifneq ($(GPUS),)
-export CUDAARCHS ?= $(GPUS)
-endif
+HAS_GPU = $(shell nvidia-smi --list-gpus 2>/dev/null | grep '^GPU')
 
 # Set-up puts tools here when the system's own are missing or too old.
 TOOLS = PATH="$(CURDIR)/.deps/venv/bin:$$PATH"
-CONFIGURE = $(TOOLS) cmake -S . -B $(BUILD) $(OPTIONS)
+CONFIGURE = $(TOOLS) cmake -S . -B $(BUILD) -DSHEAF_GPUS_HERE=ON $(OPTIONS)
 COMPILE = $(TOOLS) cmake --build $(BUILD) --parallel $(JOBS)
 MAKEFLAGS += --no-print-directory
 
@@ -38,7 +32,7 @@ install: all
 
 demo:
 	scripts/setup.sh
-	SHEAF_DEMO_WITHOUT_GPU=$(if $(CAPABILITIES),0,1) $(CONFIGURE)
+	SHEAF_DEMO_WITHOUT_GPU=$(if $(HAS_GPU),0,1) $(CONFIGURE)
 	$(COMPILE) --target demo
 
 test:

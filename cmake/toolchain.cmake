@@ -2,6 +2,7 @@
 # is not, SHEAF_LEFT_OUT to a line that says why.
 set(SHEAF_CUDA AUTO CACHE STRING "Build the GPU code: AUTO, ON or OFF")
 set(SHEAF_SANITIZE "" CACHE STRING "Value of -fsanitize=, such as address,undefined or thread")
+option(SHEAF_GPUS_HERE "By default, compile only for this machine's GPUs, if it has any" OFF)
 option(SHEAF_WERROR "Make warnings errors" OFF)
 set(SHEAF_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH "Real clouds and manifest.json")
 
@@ -59,11 +60,13 @@ else()
 endif()
 
 if(SHEAF_WITH_CUDA)
-    # Machine code runs on later minor versions of its architecture; PTX covers the rest.
     if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-        set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "GPU architectures")
+        look_for_compiler(CUDA)
+        include(${CMAKE_CURRENT_LIST_DIR}/architectures.cmake)
+        set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPU architectures")
     endif()
     enable_language(CUDA)
+    message(STATUS "GPU architectures: ${CMAKE_CUDA_ARCHITECTURES}")
     set(SHEAF_HAD_CUDA ON CACHE INTERNAL "")
     find_package(CUDAToolkit ${oldest_cuda} REQUIRED)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Static)

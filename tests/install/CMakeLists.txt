@@ -11,3 +11,5 @@ foreach(way headers package pkg_config subdirectory)
 endforeach()
 
 add_test(NAME install_layout COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/layout.cmake)
+add_test(NAME install_architectures
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/architectures.sh ${CMAKE_COMMAND})
