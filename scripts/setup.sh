@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: scripts/setup.sh [test] [bench] [lint] [ci] [wheels]
+# usage: scripts/setup.sh [test] [bench] [lint] [ci] [wheels] [pythons] [manylinux] [aarch64]
 #
 # Installs what is missing for the build and for each job named. With nothing missing it prints
 # and installs nothing. System packages come from apt, and the rest goes into .deps/. It fails only
@@ -29,12 +29,14 @@ have_peers() { python3 -c 'import scipy, sklearn, vesin' 2>/dev/null; }
 have_bench_peers() { python3 -c 'import dbscan, fpsample, pykdtree, small_gicp' 2>/dev/null; }
 have_file_peers() { python3 -c 'import laspy, lazrs, plyfile' 2>/dev/null; }
 have_pytest() { python3 -c 'import hypothesis, nanobind, numpy, pytest' 2>/dev/null; }
+have_requirements() { python3 -c 'import laszip, PIL' 2>/dev/null; }
 have_frames() { python3 -c 'import ml_dtypes, pandas' 2>/dev/null; }
 have_python_h() { python3 -c '
 import os, sys, sysconfig
 assert sys.version_info >= (3, 11)
 os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; }
-have_backend() { python3 -c 'import scikit_build_core' 2>/dev/null; }
+have_auditwheel() { have auditwheel && have patchelf; }
+have_cross_cc() { compiles aarch64-linux-gnu-gcc c '#include <pthread.h>'; }
 have_stubs() { python3 -c 'import importlib.metadata as m; m.version("scipy-stubs")' 2>/dev/null; }
 have_strace() { strace -o /dev/null true 2>/dev/null; }
 have_fuzzer() { compgen -G "$(clang -print-runtime-dir 2>/dev/null)/libclang_rt.fuzzer*" >/dev/null; }
@@ -68,20 +70,20 @@ install_cmake() {
     from_pip 'cmake>=3.25'
 }
 
-# from_conda FOLDER PACKAGE: the package alone, without what it depends on.
+# from_conda FOLDER ARGUMENT...
 from_conda() {
     local conda
     conda=$(type -P micromamba mamba conda | head -n 1) || true
-    [[ $conda ]] && "$conda" create --yes --quiet --prefix "$1" --no-deps \
-        --override-channels --channel conda-forge "$2" >/dev/null
+    [[ $conda ]] && "$conda" create --yes --quiet --prefix "$1" \
+        --override-channels --channel conda-forge "${@:2}" >/dev/null
 }
 
 # Distributions carry 1.4, which has no threaded build.
-install_nanoflann() { from_conda "$nanoflann" 'nanoflann>=1.5'; }
+install_nanoflann() { from_conda "$nanoflann" --no-deps 'nanoflann>=1.5'; }
 
 # Debian 12 has no package of it, and asking apt would take a password at every build.
 install_laszip() {
-    from_conda "$laszip" 'laszip=3.4' ||
+    from_conda "$laszip" --no-deps 'laszip=3.4' ||
         { apt-cache show liblaszip8 &>/dev/null && from_apt liblaszip8; }
 }
 
@@ -129,6 +131,8 @@ for_tests_and_benchmarks() {
         from_apt python3-dev
     want python "the Python package" "nanobind, NumPy, pytest and Hypothesis" have_pytest \
         from_pip nanobind numpy pytest hypothesis
+    want python "the Python package" "laszip and Pillow" have_requirements \
+        from_pip 'laszip>=0.3,<0.4' pillow
 }
 
 for job; do
@@ -169,10 +173,28 @@ for job; do
         need ccache "have ccache" from_apt ccache
         ;;
     wheels)
-        need scikit-build-core have_backend from_pip scikit-build-core
+        need "auditwheel and patchelf" have_auditwheel from_pip auditwheel patchelf
+        ;;
+    pythons)
+        for version in 3.11 3.12; do
+            need "Python $version (it takes micromamba, mamba or conda)" \
+                "test -x .deps/python$version/bin/python" \
+                from_conda "$PWD/.deps/python$version" "python=$version"
+        done
+        ;;
+    manylinux)
+        platform=linux-$(uname -m | sed s/x86_//)
+        need "GCC for glibc 2.28 (it takes micromamba, mamba or conda)" \
+            "test -x .deps/manylinux/bin/$(uname -m)-conda-linux-gnu-g++" \
+            from_conda "$PWD/.deps/manylinux" "gxx_impl_$platform=12" "sysroot_$platform=2.28"
+        ;;
+    aarch64)
+        need "GCC for aarch64" have_cross_cc from_apt gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+        need qemu-user "have qemu-aarch64" from_apt qemu-user
         ;;
     *)
-        echo "usage: scripts/setup.sh [test] [bench] [lint] [ci] [wheels]" >&2
+        echo "usage: scripts/setup.sh [test] [bench] [lint] [ci] [wheels] [pythons] [manylinux]" \
+            "[aarch64]" >&2
         exit 2
         ;;
     esac

@@ -39,7 +39,7 @@ outcome choose_format(const char *path, bool for_points, const output_format **c
         f++;
     if (!*f)
         TRY(check_folder_name(path, suggested));
-    else if ((*f)->missing)
+    else if ((*f)->missing && *(*f)->missing)
         return FAIL("-o %s: %s", path, (*f)->missing);
     else if (!(*f)->write_rows && !for_points)
         return MISUSE(

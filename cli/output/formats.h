@@ -14,7 +14,7 @@ typedef struct disk_use {
 
 typedef struct output_format {
     const char *extension;             /* NULL for a folder. */
-    const char *missing;               /* If this build cannot write it, what to do about that. */
+    const char *missing;               /* Optional: as ZIP_MISSING. */
     bool has_coordinates;              /* It gives a point's coordinates beside its values. */
     outcome (*check)(const result *r); /* Optional: refuses a result before the search. */
     /* What comes before the rows. A format that has this can be written in slices: what the other

@@ -1,7 +1,5 @@
 #include "plot/canvas.h"
 
-#include "plot/file.h"
-
 #include <limits.h>
 #include <math.h>
 #include <string.h>
@@ -103,28 +101,3 @@ int canvas_text(canvas *c, int x, int y, colour ink, const char *text) {
 int text_width(const char *text) {
     return (int)strlen(text) * GLYPH_ADVANCE;
 }
-
-#ifdef SHEAF_BUILT_WITH_PNG
-#include <png.h>
-
-const plot_format PNG_PLOT = {".png", "the cloud", NULL};
-
-outcome canvas_write_png(const canvas *c, FILE *png) {
-    png_image image = {.version = PNG_IMAGE_VERSION,
-                       .width = CANVAS_WIDTH,
-                       .height = CANVAS_HEIGHT,
-                       .format = PNG_FORMAT_RGB};
-    if (!png_image_write_to_stdio(&image, png, 0, c->pixels, 0, NULL))
-        return FAIL("--plot: %s", image.message);
-    return DONE;
-}
-#else
-const plot_format PNG_PLOT = {".png", "the cloud",
-                              "this sheaf was built without libpng; install libpng-dev and build "
-                              "it again"};
-
-outcome canvas_write_png(const canvas *c, FILE *png) {
-    (void)c, (void)png;
-    return FAIL("--plot: %s", PNG_PLOT.missing);
-}
-#endif

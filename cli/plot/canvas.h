@@ -28,6 +28,4 @@ void canvas_stroke(canvas *c, const double from[2], const double to[2], colour i
 int canvas_text(canvas *c, int x, int y, colour ink, const char *text);
 int text_width(const char *text);
 
-outcome canvas_write_png(const canvas *c, FILE *png);
-
 #endif

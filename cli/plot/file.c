@@ -1,5 +1,6 @@
 #include "plot/file.h"
 
+#include "codecs/codecs.h"
 #include "output/formats.h"
 #include "output/output.h"
 
@@ -12,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-const plot_format SVG_PLOT = {".svg", "a chart", NULL};
+const plot_format SVG_PLOT = {".svg", "a chart", ""}, PNG_PLOT = {".png", "the cloud", PNG_MISSING};
 
 static outcome failure(const char *path, int error) {
     return FAIL("--plot %s: cannot write the file: %s", path, strerror(error));
@@ -22,7 +23,7 @@ outcome plot_check_name(const char *path, const plot_format *format) {
     if (!ends_with(path, format->extension))
         return MISUSE("--plot %s: this command draws %s, so the name must end in %s", path,
                       format->what, format->extension);
-    return format->missing ? FAIL("--plot %s: %s", path, format->missing) : DONE;
+    return *format->missing ? FAIL("--plot %s: %s", path, format->missing) : DONE;
 }
 
 static void name_beside(const char *path, const char *name, char beside[PATH_MAX]) {

@@ -6,7 +6,7 @@
 
 typedef struct plot_format {
     const char *extension, *what;
-    const char *missing; /* If this build cannot write it, what to do about that. */
+    const char *missing; /* As PNG_MISSING. */
 } plot_format;
 
 extern const plot_format SVG_PLOT, PNG_PLOT;

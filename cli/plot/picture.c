@@ -1,5 +1,6 @@
 #include "plot/picture.h"
 
+#include "codecs/codecs.h"
 #include "plot/scale.h"
 #include "plot/view.h"
 #include "sample.h"
@@ -43,7 +44,7 @@ static outcome draw(FILE *png, sheaf_points points, const char *title, colouring
     how.explain(data, &(legend){c, LEFT, KEY_Y});
     outcome done = draw_view(c, points, how.colour_of, data);
     if (done == DONE)
-        done = canvas_write_png(c, png);
+        done = write_png(png, c->pixels, CANVAS_WIDTH, CANVAS_HEIGHT);
     free(c);
     return done;
 }

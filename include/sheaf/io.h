@@ -189,6 +189,11 @@ typedef struct sheaf_write_options {
 SHEAF_API sheaf_status sheaf_cloud_write(FILE *file, const sheaf_write_options *options,
                                          sheaf_error *error);
 
+/* For a program that brings its own LASzip 3: the path of the library, to be used unless the
+ * environment's SHEAF_LASZIP names another. The text is borrowed for the life of the process. NULL
+ * restores the default, which is liblaszip.so.8. */
+SHEAF_API void sheaf_set_laszip(const char *path);
+
 /* Makes the refusals that need no more than the points and the sources' headers. */
 SHEAF_API sheaf_status sheaf_cloud_check_write(const sheaf_write_options *options,
                                                sheaf_error *error);

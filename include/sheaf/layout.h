@@ -3,6 +3,6 @@
 #ifndef SHEAF_LAYOUT_H
 #define SHEAF_LAYOUT_H
 
-enum { SHEAF_LAYOUT = 12337132 };
+enum { SHEAF_LAYOUT = 179255200 };
 
 #endif

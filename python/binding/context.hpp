@@ -70,8 +70,10 @@ class Context {
     static void free(void *self, void *memory, size_t bytes, void *owner) noexcept;
 };
 
+void bind_files(nb::module_ &module);
 void bind_search(nb::module_ &module);
 void bind_collect(nb::module_ &module);
 void bind_containers(nb::module_ &module);
+void bind_command(nb::module_ &module);
 
 #endif

@@ -1,7 +1,5 @@
-/* sheaf._core: the C API, nearly as it is. This file has its contexts, errors and file readers. */
+/* sheaf._core: the C API, nearly as it is. This file has its contexts and errors. */
 #include "arrays.hpp"
-
-#include <sheaf/io.h>
 
 #include <unistd.h>
 
@@ -42,29 +40,21 @@ int32_t count_gpus() {
     return count;
 }
 
-/* Gives the points, the vectors of the file's cell, and its periodic axes. */
-nb::tuple read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb::kwargs &given) {
-    Fields fields(given);
-    auto options = with_defaults<sheaf_cloud_options>();
-    READ(threads), READ(stride), READ(skip), READ(separator), READ(decimal);
-    READ(empty_rows), READ(no_header), READ(degrees), READ(classes), READ(class_count);
-    fields.finish();
-    options.columns = columns.size() ? columns.c_str() : nullptr;
-    const char *name = path.c_str();
-    sheaf_cloud *cloud = nullptr;
-    sheaf_error error;
-    check(without_gil([&] { return sheaf_cloud_read(name, &options, &cloud, &error); }),
-          error.message);
-    const nb::capsule owner(
-        cloud, [](void *data) noexcept { sheaf_cloud_destroy(static_cast<sheaf_cloud *>(data)); });
-    const sheaf_points points = sheaf_cloud_points(cloud);
-    const sheaf_cloud_details details = sheaf_cloud_describe(cloud);
-    nb::list cell;
-    for (const auto &vector : details.cell)
-        cell.append(nb::make_tuple(vector[0], vector[1], vector[2]));
-    const auto type = points.type == SHEAF_FLOAT32 ? nb::dtype<float>() : nb::dtype<double>();
-    return nb::make_tuple(host_array(points.data, type, {points.count, points.dims}, owner), cell,
-                          details.periodic);
+/* What this thread's calls report their progress to, if anything. It holds a reference. */
+thread_local PyObject *watcher = nullptr;
+
+void report_to(nb::handle callback) {
+    Py_XDECREF(std::exchange(watcher, callback.is_none() ? nullptr : callback.inc_ref().ptr()));
+}
+
+/* False if the callback raised an exception. */
+bool report_progress(const sheaf_context *ctx) {
+    const sheaf_progress pass = sheaf_context_progress(ctx);
+    if (!watcher || !pass.steps)
+        return true;
+    return nb::steal(PyObject_CallFunction(watcher, "LL", static_cast<long long>(pass.begun),
+                                           static_cast<long long>(pass.steps)))
+        .is_valid();
 }
 
 } // namespace
@@ -109,9 +99,10 @@ bool Context::should_stop(void *self) {
         return context.cancelled;
     context.next_look = now + LOOK_EVERY;
     take_gil(context.caller);
-    const bool signalled = PyErr_CheckSignals() != 0;
+    const bool raised =
+        PyErr_Occurred() || PyErr_CheckSignals() || !report_progress(context.handle);
     PyEval_SaveThread();
-    return signalled;
+    return raised;
 }
 
 /* Dropping one may run Python, which may free more. */
@@ -133,8 +124,8 @@ void *Context::allocate(void *self, size_t bytes, void **owner) noexcept {
                          : PyObject_CallFunction(context.allocate_in_python.ptr(), "K",
                                                  static_cast<unsigned long long>(bytes));
     if (made && made != Py_None) {
-        *owner = Py_NewRef(PyTuple_GET_ITEM(made, 0));
-        memory = PyLong_AsVoidPtr(PyTuple_GET_ITEM(made, 1));
+        *owner = Py_NewRef(PyTuple_GetItem(made, 0));
+        memory = PyLong_AsVoidPtr(PyTuple_GetItem(made, 1));
     }
     Py_XDECREF(made);
     PyEval_SaveThread();
@@ -155,13 +146,20 @@ NB_MODULE(_core, module) {
         .def("__init__", make_context, nb::arg().none(), nb::arg().none(), nb::arg())
         .def_prop_ro("on_gpu",
                      [](Context &c) { return sheaf_context_device(c.handle) == SHEAF_DEVICE_GPU; })
+        .def_prop_ro("no_gpu",
+                     [](Context &c) {
+                         const char *why = sheaf_context_no_gpu(c.handle);
+                         return why ? why : "";
+                     })
         .def("wait", [](Context &c) { c.call(sheaf_context_wait); })
         .def_prop_rw(
             "cancelled", [](Context &c) { return c.cancelled.load(); },
             [](Context &c, bool cancelled) { c.cancelled = cancelled; });
     module.def("count_gpus", count_gpus);
-    module.def("read_cloud", read_cloud);
+    module.def("report_to", report_to, nb::arg().none());
+    bind_files(module);
     bind_search(module);
     bind_collect(module);
     bind_containers(module);
+    bind_command(module);
 }

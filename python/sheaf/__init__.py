@@ -7,8 +7,9 @@ from ._arrays import count, expand, histogram, reduce, scan, select
 from ._collect import collect, collect_chunks
 from ._contexts import count_gpus, release_memory
 from ._core import VERSION as __version__
-from ._files import read
+from ._files import read, write
 from ._producers import get_include
+from ._progress import progress
 from ._records import Records, Totals
 from ._results import Clusters, Distances, Features, Moments, Rows, Voxels
 from ._search import (
@@ -67,6 +68,7 @@ __all__ = [
     "normals",
     "outliers",
     "pair_counts",
+    "progress",
     "radius",
     "radius_chunks",
     "radius_counts",
@@ -77,4 +79,5 @@ __all__ = [
     "select",
     "thin",
     "voxels",
+    "write",
 ]

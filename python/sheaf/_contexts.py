@@ -1,6 +1,7 @@
 """A call borrows a context, which serves one thread at a time and keeps its memory for reuse."""
 
 import re
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -91,6 +92,8 @@ class Lease:
         )
         if on_gpu and self.context.on_gpu:
             self.key = on_gpu
+        elif on_gpu and self.context.no_gpu:
+            warnings.warn(f'device="auto" takes the CPU: {self.context.no_gpu}', RuntimeWarning, 1)
 
     def __enter__(self) -> _core.Context:
         return self.context

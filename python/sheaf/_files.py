@@ -1,18 +1,21 @@
-"""Reading point clouds."""
+"""Reading and writing point clouds."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._inputs import choose, positive
+from ._backends import backend_of
+from ._inputs import as_numbers, as_points, choose, positive
+from ._libraries import find_laszip
 
 FilePath = str | bytes | os.PathLike[Any]
-_FLAG = re.compile(
+_FORMATS = (".las", ".laz", ".ply")  # sheaf_file_format
+_FLAG = (
     r"--(columns|stride|skip|separator|decimal|threads|empty-rows|no-header|degrees|classes)"
     r"(?: (\d+|keep|skip)\b)?"
 )
@@ -37,6 +40,35 @@ def _as_keyword(flag: re.Match[str]) -> str:
     if name in ("no_header", "degrees"):
         return f"{name}=True"
     return f'{name}="{value}"' if value.isalpha() else f"{name}={value}"
+
+
+def _reading(
+    columns: str | Sequence[str | int] | None = None,
+    stride: int | None = None,
+    skip: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    empty_rows: Literal["keep", "skip"] | None = None,
+    no_header: bool = False,
+    degrees: bool = False,
+    classes: Sequence[int] | None = None,
+    threads: int | None = None,
+) -> tuple[bytes, dict[str, object]]:
+    """The columns and the other options, as the binding takes them."""
+    if not isinstance(columns, str):
+        columns = ",".join(map(str, () if columns is None else columns))
+    return columns.encode(), {
+        "stride": positive("stride", stride),
+        "skip": skip,
+        "separator": None if separator is None else ord(separator),
+        "decimal": None if decimal is None else ord(decimal),
+        "empty_rows": choose("empty_rows", empty_rows, (None, "keep", "skip")),
+        "no_header": bool(no_header),
+        "degrees": bool(degrees),
+        "classes": None if classes is None else np.array(list(bytes(map(int, classes))), "u1"),
+        "class_count": None if classes is None else positive("len(classes)", len(classes)),
+        "threads": positive("threads", threads),
+    }
 
 
 @overload
@@ -71,28 +103,88 @@ def read(
     name = os.fsencode(path)
     if name != b"-":
         os.stat(path)  # For FileNotFoundError and its kin, and to refuse a zero byte in the name.
-    if not isinstance(columns, str):
-        columns = ",".join(map(str, () if columns is None else columns))
+    chosen, fields = _reading(
+        columns, stride, skip, separator, decimal, empty_rows, no_header, degrees, classes, threads
+    )
+    find_laszip()
     try:
-        lent, cell, periodic = _core.read_cloud(
-            name,
-            columns.encode(),
-            stride=positive("stride", stride),
-            skip=skip,
-            separator=None if separator is None else ord(separator),
-            decimal=None if decimal is None else ord(decimal),
-            empty_rows=choose("empty_rows", empty_rows, (None, "keep", "skip")),
-            no_header=bool(no_header),
-            degrees=bool(degrees),
-            classes=None if classes is None else np.array(list(bytes(map(int, classes))), "u1"),
-            class_count=None if classes is None else positive("len(classes)", len(classes)),
-            threads=positive("threads", threads),
-        )
+        lent, cell, periodic = _core.read_cloud(name, chosen, **fields)
     except ValueError as refusal:
         message, file = str(refusal), os.fsdecode(name)
         start = len(file) if message.startswith(file) else 0
-        raise ValueError(message[:start] + _FLAG.sub(_as_keyword, message[start:])) from None
+        raise ValueError(message[:start] + re.sub(_FLAG, _as_keyword, message[start:])) from None
     if not return_cell:
         return np.asarray(lent)
     axes = [bool(periodic >> axis & 1) for axis in range(3)]
     return np.asarray(lent), {"cell": np.array(cell), "periodic": axes} if periodic else {}
+
+
+def _for_each_point(x: Any, name: str, count: int) -> NDArray[Any]:
+    backend, array = as_numbers(x)
+    if tuple(array.shape) != (count,):
+        raise ValueError(f"{name} has the shape {tuple(array.shape)}, but there are {count} points")
+    return np.asarray(backend.to_numpy(array))
+
+
+def _as_field(x: Any, name: str, count: int) -> NDArray[Any]:
+    if not name or "\0" in name:
+        raise ValueError(f"values has the name {name!r}, which a file cannot hold")
+    array = _for_each_point(x, f"values[{name!r}]", count)
+    if array.dtype.kind == "f":
+        return array.astype("f8")
+    if array.max(initial=0) > np.iinfo("i8").max:
+        raise ValueError(f"values[{name!r}] has a number that does not fit int64")
+    return array.astype("i4" if np.can_cast(array.dtype, "i4") else "i8")
+
+
+def _as_mask(keep: Any, count: int) -> NDArray[Any]:
+    backend = backend_of(keep)
+    chosen = np.asarray(backend.to_numpy(backend.asarray(keep)))
+    if chosen.dtype == bool:
+        return _for_each_point(chosen, "keep", count)
+    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+        raise TypeError("keep must be a boolean for each point, or the indices of some")
+    if chosen.size and not 0 <= chosen.min() <= chosen.max() < count:
+        raise ValueError(f"keep has an index that is not from 0 to {count - 1}")
+    mask = np.zeros(count, "u1")
+    mask[chosen.astype("i8")] = 1
+    return mask
+
+
+def write(
+    path: FilePath,
+    cloud: Any,
+    *,
+    keep: Any = None,
+    values: Mapping[str, Any] | None = None,
+    **options: Unpack[_Options],
+) -> None:
+    """Writes a LAS, LAZ or PLY file, by the name's ending. An earlier file is replaced in one step.
+
+    `cloud` is an array of points, or a file to `read` with the `options`, whose attributes and
+    coordinate system are then kept. `keep` is a boolean for each point, or the indices of some,
+    which keep their order in the cloud. `values` has a number for each point under each name, which
+    becomes an attribute, or replaces the file's own of that name.
+    """
+    import tempfile
+
+    target = os.path.realpath(os.fsdecode(path))
+    kind = choose("the name's ending", os.path.splitext(os.fsdecode(path))[1].lower(), _FORMATS)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise ValueError(f"{os.fsdecode(path)} is not a regular file")
+    source = os.fsencode(cloud) if isinstance(cloud, str | bytes | os.PathLike) else b""
+    if options and not source:
+        raise TypeError(f"{', '.join(options)}: these say how to read a file, but cloud is not one")
+    backend, points = as_points(read(source, **options) if source else cloud, "cloud")
+    points, count = backend.to_numpy(points), len(points)
+    added = {name.encode(): _as_field(x, name, count) for name, x in (values or {}).items()}
+    mask = None if keep is None else _as_mask(keep, count)
+    columns, fields = _reading(**options)
+    find_laszip()
+    with tempfile.TemporaryDirectory(prefix=".sheaf-", dir=os.path.dirname(target)) as folder:
+        with open(os.path.join(folder, "new"), "wb") as new:
+            _core.write_cloud(
+                new.fileno(), kind, points, added, source, columns, keep=mask, **fields
+            )
+            os.fsync(new)
+        os.replace(new.name, target)

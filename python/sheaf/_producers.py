@@ -15,6 +15,7 @@ import numpy as np
 from . import _core
 from ._backends import NUMPY, Backend
 from ._inputs import as_numbers
+from ._libraries import load_nvrtc
 
 NAME = "sheaf_python_producer"
 PLAIN = f"SHEAF_PRODUCER({NAME}, produce, Data, Emitter);"
@@ -83,6 +84,8 @@ class Data:
     ) -> tuple[object, list[object], bytes]:
         """The producer and its data, as the binding takes them."""
         text = self.program(source, layout, form)
+        if context.on_gpu:
+            load_nvrtc()
         producer = (
             _core.compile_producer(context, text, NAME) if context.on_gpu else compile_for_cpu(text)
         )

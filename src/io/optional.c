@@ -6,6 +6,8 @@
 
 static void *open_library(const sheaf_optional *library) {
     const char *chosen = secure_getenv(library->variable);
+    if (!(chosen && *chosen) && library->given)
+        chosen = __atomic_load_n(library->given, __ATOMIC_ACQUIRE);
     if (chosen && *chosen)
         return dlopen(chosen, RTLD_NOW);
     void *handle = dlopen(library->soname, RTLD_NOW);

@@ -5,8 +5,9 @@
 #include "io/input.h"
 
 typedef struct sheaf_optional {
-    const char *advice;   /* What needs it, and what to install. */
-    const char *variable; /* In the environment. If set, it is the only path tried. */
+    const char *advice;       /* What needs it, and what to install. */
+    const char *variable;     /* In the environment. If set, it is the only path tried. */
+    const char *const *given; /* Optional: where the program may have put a path to use next. */
     const char *soname;
     const char *fallback; /* A path to try after the loader's own, or NULL. */
 } sheaf_optional;

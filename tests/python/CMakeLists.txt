@@ -21,3 +21,16 @@ add_pytest(torch "torch and not gpu")
 add_pytest(numpy_gpu "gpu and not torch and not cupy")
 add_pytest(torch_gpu "torch and gpu")
 add_pytest(cupy "cupy")
+
+# The command of a pip install has other codecs, and starts in Python. It passes the same tests.
+set(command ${CMAKE_CURRENT_BINARY_DIR}/sheaf-in-python)
+file(WRITE ${command} "#!/bin/sh\nPYTHONPATH='${PROJECT_BINARY_DIR}/python' \
+exec '${Python_EXECUTABLE}' -B -m _sheaf_command \"$@\"\n")
+file(CHMOD ${command} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+foreach(topic npz plots las)
+    if(TARGET sheaf_python AND NOT lacking)
+        add_python_test(python_command_${topic} ../io/test_cli_${topic}.py ${command})
+    else()
+        add_skipped_test(python_command_${topic} "the Python package")
+    endif()
+endforeach()

@@ -9,9 +9,16 @@
 #define SHEAF_LASZIP_AT_BUILD NULL
 #endif
 
+static const char *programs_own;
+
+void sheaf_set_laszip(const char *path) {
+    __atomic_store_n(&programs_own, path, __ATOMIC_RELEASE);
+}
+
 const sheaf_optional SHEAF_LASZIP = {
     .advice = "LAZ needs LASzip: install conda-forge's laszip or Debian's liblaszip8",
     .variable = "SHEAF_LASZIP",
+    .given = &programs_own,
     .soname = "liblaszip.so.8",
     .fallback = SHEAF_LASZIP_AT_BUILD};
 

@@ -17,8 +17,9 @@ if(SHEAF_STANDIN_CONFORMANCE)
     add_test(NAME conformance_standin COMMAND conformance_standin --device gpu --scale small)
     set_tests_properties(conformance_standin PROPERTIES COST 2)
     add_cmocka_test(standin_devices test_devices.cpp sheaf_on_standin sheaf_standin)
-    add_executable(sheaf_cli_standin ${PROJECT_SOURCE_DIR}/cli/main.c)
-    target_link_libraries(sheaf_cli_standin PRIVATE sheaf_commands sheaf_on_standin)
+    add_executable(sheaf_cli_standin ${PROJECT_SOURCE_DIR}/cli/main.c
+                                     ${PROJECT_SOURCE_DIR}/cli/sheaf.c)
+    target_link_libraries(sheaf_cli_standin PRIVATE sheaf_commands sheaf_codecs sheaf_on_standin)
 else() # The target stays, so that clang-tidy has flags for its sources.
     set_target_properties(conformance_standin PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

@@ -1,0 +1,99 @@
+/* Reading and writing point clouds. */
+#include "arrays.hpp"
+
+#include <sheaf/io.h>
+
+#include <cerrno>
+#include <unistd.h>
+
+namespace {
+
+sheaf_cloud_options reading_options(const nb::bytes &columns, Fields &fields) {
+    auto options = with_defaults<sheaf_cloud_options>();
+    READ(threads), READ(stride), READ(skip), READ(separator), READ(decimal);
+    READ(empty_rows), READ(no_header), READ(degrees), READ(classes), READ(class_count);
+    fields.finish();
+    options.columns = columns.size() ? columns.c_str() : nullptr;
+    return options;
+}
+
+/* Gives the points, the vectors of the file's cell, and its periodic axes. */
+nb::tuple read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb::kwargs &given) {
+    Fields fields(given);
+    const sheaf_cloud_options options = reading_options(columns, fields);
+    const char *name = path.c_str();
+    sheaf_cloud *cloud = nullptr;
+    sheaf_error error;
+    check(without_gil([&] { return sheaf_cloud_read(name, &options, &cloud, &error); }),
+          error.message);
+    const nb::capsule owner(
+        cloud, [](void *data) noexcept { sheaf_cloud_destroy(static_cast<sheaf_cloud *>(data)); });
+    const sheaf_points points = sheaf_cloud_points(cloud);
+    const sheaf_cloud_details details = sheaf_cloud_describe(cloud);
+    nb::list cell;
+    for (const auto &vector : details.cell)
+        cell.append(nb::make_tuple(vector[0], vector[1], vector[2]));
+    const auto type = points.type == SHEAF_FLOAT32 ? nb::dtype<float>() : nb::dtype<double>();
+    return nb::make_tuple(host_array(points.data, type, {points.count, points.dims}, owner), cell,
+                          details.periodic);
+}
+
+[[noreturn]] void raise_errno(int error) {
+    errno = error;
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw nb::python_error();
+}
+
+/* To the empty file that `descriptor` has open. `source` is empty, or the file that the points were
+ * read from with these `columns` and options. `values` has a packed array for each name. */
+void write_cloud(int descriptor, int format, const Borrowed &points, const nb::dict &values,
+                 const nb::bytes &source, const nb::bytes &columns, const nb::kwargs &given) {
+    Fields fields(given);
+    auto options = with_defaults<sheaf_write_options>();
+    READ(keep);
+    const sheaf_cloud_options reading = reading_options(columns, fields);
+    std::vector<Borrowed> held;
+    std::vector<sheaf_write_field> added;
+    for (const auto [name, array] : values) {
+        const sheaf_array numbers = numbers_of(held.emplace_back(nb::cast<Borrowed>(array)));
+        added.push_back({nb::borrow<nb::bytes>(name).c_str(), numbers.type, numbers.data, 0, true});
+    }
+    const char *const source_name = source.c_str();
+    options.format = static_cast<sheaf_file_format>(format);
+    options.points = points_of(points);
+    options.sources = &source_name;
+    options.source_count = source.size() ? 1 : 0;
+    options.reading = &reading;
+    options.fields = added.data();
+    options.field_count = static_cast<int32_t>(added.size());
+
+    FILE *const file = fdopen(dup(descriptor), "w");
+    if (!file)
+        raise_errno(errno);
+    sheaf_error error;
+    int stream_error = 0;
+    const sheaf_status status = without_gil([&] {
+        const sheaf_status written = sheaf_cloud_write(file, &options, &error);
+        stream_error = ferror(file) ? errno : 0;
+        if (fclose(file) && !written)
+            stream_error = errno;
+        return written;
+    });
+    if (stream_error)
+        raise_errno(stream_error);
+    check(status, error.message);
+}
+
+/* The library borrows the text for good. */
+void set_laszip(nb::bytes path) {
+    sheaf_set_laszip(path.c_str());
+    path.release();
+}
+
+} // namespace
+
+void bind_files(nb::module_ &module) {
+    module.def("read_cloud", read_cloud);
+    module.def("write_cloud", write_cloud);
+    module.def("set_laszip", set_laszip);
+}
