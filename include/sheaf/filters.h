@@ -12,7 +12,8 @@
 extern "C" {
 #endif
 
-/* Exactly one of `voxel`, `spacing` and `count` is set. Distances are those of sheaf/search.h. */
+/* Exactly one of `voxel`, `spacing`, `count` and `counts` is set. Distances are those of
+ * sheaf/search.h. */
 typedef struct sheaf_thin_options {
     size_t size;
     /* Keep the lowest index in each cell floor(p / voxel), whose numbers must fit int64. */
@@ -26,6 +27,9 @@ typedef struct sheaf_thin_options {
     const int64_t *offsets; /* A batch, as sheaf_tree_options gives one. */
     int64_t clouds;
     sheaf_memory memory;
+    /* In place of `count` or `start`: one for each cloud, in host memory. A count may be zero, and
+     * that cloud's start is then not read. */
+    const int64_t *counts, *starts;
 } sheaf_thin_options;
 
 #define SHEAF_THIN(...) ((sheaf_thin_options){.size = sizeof(sheaf_thin_options), __VA_ARGS__})

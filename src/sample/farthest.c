@@ -5,24 +5,46 @@
 
 #include <inttypes.h>
 
+static int64_t count_of(const sheaf_thinning *t, int32_t cloud) {
+    return t->options.counts ? t->options.counts[cloud] : t->options.count;
+}
+
 static sheaf_status refuse_cloud(sheaf_context *ctx, const sheaf_thinning *t, int32_t cloud,
-                                 bool start, int64_t points, const char *kind) {
+                                 const char *field, int64_t value, int64_t points,
+                                 const char *kind) {
     char name[32] = "the cloud";
     if (t->options.clouds)
         (void)snprintf(name, sizeof name, "cloud %d", cloud);
-    return SHEAF_FAIL(
-        &ctx->error, SHEAF_ERROR_ARGUMENT, "%s is %" PRId64 ", but %s has only %" PRId64 " %s",
-        start ? "start" : "count", start ? t->options.start : t->options.count, name, points, kind);
+    if (value < 0)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "the %s of %s is negative", field,
+                          name);
+    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
+                      "%s is %" PRId64 ", but %s has only %" PRId64 " %s", field, value, name,
+                      points, kind);
 }
 
-static sheaf_status check_sizes(sheaf_context *ctx, const sheaf_thinning *t, int32_t *largest) {
+/* Checks each cloud's count and start, and gives them to the device. */
+static sheaf_status plan_clouds(sheaf_context *ctx, const sheaf_thinning *t, sheaf_sampling *s,
+                                int32_t *total) {
+    const size_t bytes = (size_t)t->clouds * sizeof *s->clouds;
+    sheaf_sampled_cloud *plan = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, bytes, "sampling");
+    if (!plan || !(s->clouds = sheaf_answer_room(ctx, t->clouds, sizeof *plan, "sampling")))
+        return SHEAF_ERROR_MEMORY;
     for (int32_t c = 0; c < t->clouds; c++) {
-        int64_t size = t->offsets[c + 1] - t->offsets[c];
-        if (t->options.count > size || t->options.start >= size)
-            return refuse_cloud(ctx, t, c, t->options.count <= size, size, "points");
-        *largest = (int32_t)sheaf_greatest(*largest, size);
+        const int64_t size = t->offsets[c + 1] - t->offsets[c], count = count_of(t, c);
+        if (count < 0 || count > size)
+            return refuse_cloud(ctx, t, c, "count", count, size, "points");
+        plan[c] = (sheaf_sampled_cloud){.count = (int32_t)count, .slot = *total};
+        if (!count)
+            continue;
+        const int64_t start = t->options.starts ? t->options.starts[c] : t->options.start;
+        if (start < 0 || start >= size)
+            return refuse_cloud(ctx, t, c, "start", start, size, "points");
+        plan[c].first = (int32_t)(t->offsets[c] + start);
+        *total += (int32_t)count;
+        s->largest = (int32_t)sheaf_greatest(s->largest, size);
     }
-    return SHEAF_OK;
+    return sheaf_copy(ctx, sheaf_context_memory(ctx), s->clouds, SHEAF_MEMORY_HOST, plan, bytes);
 }
 
 static sheaf_status sample_on_cpu(sheaf_context *ctx, const sheaf_tree *tree,
@@ -47,15 +69,14 @@ static sheaf_status sample(sheaf_context *ctx, const sheaf_thinning *t, sheaf_tr
     SHEAF_TRY(sheaf_thinning_tree(ctx, t, tree));
     s->tree = sheaf_view_of(tree);
     SHEAF_TRY(sheaf_answer_zeros(ctx, 1, sizeof *s->too_few, "sampling", &s->too_few));
-    if (!(s->clouds = sheaf_answer_room(ctx, t->clouds, sizeof *s->clouds, "sampling")))
-        return SHEAF_ERROR_MEMORY;
     SHEAF_TRY(open_samples(ctx, s, t->clouds));
     int32_t too_few;
     SHEAF_TRY(sheaf_answer_read(ctx, &too_few, s->too_few, sizeof too_few));
     if (too_few) {
         sheaf_sampled_cloud cloud;
         SHEAF_TRY(sheaf_answer_read(ctx, &cloud, &s->clouds[too_few - 1], 2 * sizeof(int32_t)));
-        return refuse_cloud(ctx, t, too_few - 1, false, cloud.end - cloud.begin, "finite points");
+        return refuse_cloud(ctx, t, too_few - 1, "count", count_of(t, too_few - 1),
+                            cloud.end - cloud.begin, "finite points");
     }
     if (SHEAF_ON_GPU(ctx->gpu))
         return sheaf_sample_gpu(ctx, tree, s);
@@ -64,9 +85,11 @@ static sheaf_status sample(sheaf_context *ctx, const sheaf_thinning *t, sheaf_tr
 
 sheaf_status sheaf_thin_by_count(sheaf_context *ctx, sheaf_thinning *t, int32_t *indices,
                                  int64_t *kept) {
-    sheaf_sampling s = {.count = (int32_t)t->options.count, .start = (int32_t)t->options.start};
-    SHEAF_TRY(check_sizes(ctx, t, &s.largest));
-    int64_t total = t->options.count * t->clouds;
+    sheaf_sampling s = {0};
+    int32_t total = 0;
+    SHEAF_TRY(plan_clouds(ctx, t, &s, &total));
+    if (!total)
+        return SHEAF_OK;
     sheaf_answer out = {"indices", indices, (size_t)total * sizeof *indices, NULL};
     SHEAF_TRY(sheaf_answers_open(ctx, t->options.memory, sizeof *indices, &out, 1));
     SHEAF_TRY(sheaf_thinning_upload(ctx, t, &s.offsets));

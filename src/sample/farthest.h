@@ -14,6 +14,8 @@ SHEAF_C_BEGIN
 
 typedef struct sheaf_sampled_cloud {
     int32_t begin, end; /* Its positions. */
+    int32_t count;      /* Its choices. */
+    int32_t slot;       /* Where they start among the indices. */
     int32_t first;      /* The index of the first choice. */
     double at[3];       /* That point. */
 } sheaf_sampled_cloud;
@@ -22,10 +24,9 @@ typedef struct sheaf_sampling {
     sheaf_points points;
     sheaf_view tree;
     sheaf_clouds offsets;
-    int32_t count, start;
     int32_t largest; /* The points of the largest cloud. */
     sheaf_sampled_cloud *clouds;
-    int32_t *too_few; /* One more than the last cloud with under `count` finite points, or zero. */
+    int32_t *too_few; /* One more than the last cloud with too few finite points, or zero. */
     int32_t *indices;
 } sheaf_sampling;
 

@@ -84,9 +84,10 @@ SHEAF_INLINE double lowered(const choice &c, const gpu_point<double> &p, double 
 }
 
 static __global__ void __launch_bounds__(SMALL_WARPS *WARP)
-    sample_small(const gpu_tree tree, const sheaf_sampled_cloud *clouds, int32_t count,
-                 int32_t *indices) {
+    sample_small(const gpu_tree tree, const sheaf_sampled_cloud *clouds, int32_t *indices) {
     const sheaf_sampled_cloud cloud = clouds[blockIdx.x];
+    if (!cloud.count)
+        return;
     const int64_t first =
         (int64_t)cloud.begin + threadIdx.x / WARP * (WARP * POINTS_A_THREAD) + sheaf_lane();
     gpu_point<double> points[POINTS_A_THREAD];
@@ -114,8 +115,8 @@ static __global__ void __launch_bounds__(SMALL_WARPS *WARP)
     candidate own = no_candidate();
     for (int32_t turn = 0;; turn++) {
         if (threadIdx.x == 0)
-            indices[(int64_t)blockIdx.x * count + turn] = c.index;
-        if (turn + 1 == count)
+            indices[cloud.slot + turn] = c.index;
+        if (turn + 1 == cloud.count)
             return;
         if (reaches(c, box, own)) {
             candidate found[POINTS_A_THREAD];
@@ -208,16 +209,17 @@ SHEAF_INLINE candidate lower_boxes(const large_sampling &s, const sheaf_sampled_
 }
 
 static __global__ void __launch_bounds__(LARGE_WARPS *WARP)
-    sample_large(const large_sampling s, const sheaf_sampled_cloud *clouds, int32_t count,
-                 int32_t *indices) {
+    sample_large(const large_sampling s, const sheaf_sampled_cloud *clouds, int32_t *indices) {
     const sheaf_sampled_cloud cloud = clouds[blockIdx.x];
+    if (!cloud.count)
+        return;
     /* Neighbouring twigs go to different warps, since a choice reaches them together. */
     const int32_t place = (int32_t)(sheaf_lane() * LARGE_WARPS + threadIdx.x / WARP);
     choice c = first_choice(cloud);
     for (int32_t turn = 0;; turn++) {
         if (threadIdx.x == 0)
-            indices[(int64_t)blockIdx.x * count + turn] = c.index;
-        if (turn + 1 == count)
+            indices[cloud.slot + turn] = c.index;
+        if (turn + 1 == cloud.count)
             return;
         candidate mine = no_candidate();
         for (int32_t twig = cloud.begin / TWIG; twig <= (cloud.end - 1) / TWIG;
@@ -232,7 +234,7 @@ sheaf_status sheaf_sample_gpu(sheaf_context *ctx, const sheaf_tree *tree, const 
     const gpu_tree view = gpu_tree_of(tree);
     if (s->largest <= SMALL_CLOUD)
         return sheaf_launch(ctx, sample_small, clouds * SMALL_WARPS * WARP, SMALL_WARPS * WARP,
-                            view, s->clouds, s->count, s->indices);
+                            view, s->clouds, s->indices);
     size_t bytes = 0;
     size_t squares = sheaf_carve(&bytes, (size_t)tree->count * sizeof(double));
     size_t leaves = sheaf_carve(&bytes, (size_t)(view.levels.size[0] + clouds) * sizeof(candidate));
@@ -243,5 +245,5 @@ sheaf_status sheaf_sample_gpu(sheaf_context *ctx, const sheaf_tree *tree, const 
     large_sampling large = {view, (double *)(room + squares), (candidate *)(room + leaves),
                             (candidate *)(room + twigs)};
     return sheaf_launch(ctx, sample_large, clouds * LARGE_WARPS * WARP, LARGE_WARPS * WARP, large,
-                        s->clouds, s->count, s->indices);
+                        s->clouds, s->indices);
 }

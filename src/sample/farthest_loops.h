@@ -105,13 +105,15 @@ SHEAF_STEP void sample_cloud(sampler *s, int64_t c, int thread) {
     enum { CHOICES_BETWEEN_STOPS = 256 };
     const sheaf_sampling *sampling = s->own.sampling;
     const sheaf_sampled_cloud *cloud = &sampling->clouds[c];
-    int32_t *indices = sampling->indices + c * sampling->count;
+    if (!cloud->count)
+        return;
+    int32_t *indices = sampling->indices + cloud->slot;
     int top = s->around.tree.levels.count - 1;
     s->around.begin = cloud->begin;
     s->around.end = cloud->end;
     memcpy(s->around.at, cloud->at, sizeof cloud->at);
     start_cloud(s, indices[0] = cloud->first);
-    for (int32_t n = 1; n < sampling->count; n++) {
+    for (int32_t n = 1; n < cloud->count; n++) {
         if (n % CHOICES_BETWEEN_STOPS == 1 && sheaf_is_stopping(s->own.ctx, thread))
             return;
         s->chosen = farthest_in(s, top, 0, &(double){0});

@@ -10,11 +10,13 @@ SHEAF_INLINE void open_samples_step(const sheaf_sampling *s, int64_t c) {
     sheaf_sampled_cloud *cloud = &s->clouds[c];
     cloud->begin = starts ? starts[c] : 0;
     cloud->end = starts ? starts[c + 1] : sheaf_view_finite(&s->tree);
-    if (cloud->end - cloud->begin < s->count) {
+    if (!cloud->count)
+        return;
+    if (cloud->end - cloud->begin < cloud->count) {
         sheaf_atomic_max(s->too_few, (int32_t)c + 1);
         return;
     }
-    int32_t i = offsets[c] + s->start;
+    int32_t i = cloud->first;
     while (!sheaf_source_read(&s->points, i, cloud->at))
         i = i + 1 < offsets[c + 1] ? i + 1 : offsets[c];
     cloud->first = i;

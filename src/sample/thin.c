@@ -14,9 +14,13 @@ static sheaf_status check_rule(sheaf_context *ctx, const sheaf_thin_options *o) 
         return REFUSE("spacing is %g, but must be positive", o->spacing);
     if (o->count < 0 || o->start < 0)
         return REFUSE("%s is negative", o->count < 0 ? "count" : "start");
-    if ((o->voxel > 0) + (o->spacing > 0) + (o->count > 0) != 1)
-        return REFUSE("exactly one of voxel, spacing and count must be positive");
-    return o->start && !o->count ? REFUSE("start goes only with count") : SHEAF_OK;
+    if ((o->voxel > 0) + (o->spacing > 0) + (o->count > 0) + (o->counts != NULL) != 1)
+        return REFUSE("exactly one of voxel, spacing and count must be positive, or counts given");
+    if (o->start && o->starts)
+        return REFUSE("start and starts do not go together");
+    if ((o->start || o->starts) && !o->count && !o->counts)
+        return REFUSE("start goes only with count");
+    return SHEAF_OK;
 }
 
 static sheaf_status check_batch(sheaf_context *ctx, const sheaf_thin_options *o, int64_t count) {
@@ -57,7 +61,7 @@ static sheaf_status thin(sheaf_context *ctx, sheaf_points points, const sheaf_th
         return REFUSE("%s is NULL", kept ? "indices" : voxels_only ? "cells" : "kept");
     t.offsets = o->clouds ? o->offsets : whole;
     t.clouds = o->clouds ? (int32_t)o->clouds : 1;
-    if (o->count)
+    if (o->count || o->counts)
         return sheaf_thin_by_count(ctx, &t, out.indices, kept);
     if (!points.count)
         return SHEAF_OK;

@@ -40,14 +40,14 @@ static void keep_in_order(thinning *t, int64_t begin, int64_t end) {
     }
 }
 
-static void keep_farthest(thinning *t, int64_t begin, int64_t end) {
+static void keep_farthest(thinning *t, int64_t begin, int64_t end, int64_t count, int64_t chosen) {
     double(*at)[3] = t->points.at + begin, *squares = allocate(end - begin, sizeof *squares);
-    int64_t size = end - begin, chosen = t->rule.start;
+    int64_t size = end - begin;
     for (int64_t i = 0; i < size; i++)
         squares[i] = is_finite(at[i]) ? (double)INFINITY : -1;
-    while (squares[chosen] < 0)
+    while (count && squares[chosen] < 0)
         chosen = (chosen + 1) % size;
-    for (int64_t n = 0; n < t->rule.count; n++) {
+    for (int64_t n = 0; n < count; n++) {
         t->indices[t->kept++] = (int32_t)(begin + chosen);
         squares[chosen] = -1;
         int64_t next = 0;
@@ -82,7 +82,8 @@ static void expect_same(const fenced *found, const int32_t *truth, int64_t count
 }
 
 static void check_kept(const target *on, const thinning *t, sheaf_points points) {
-    fenced out = fenced_create(target_space(on, draw(2)), t->rule.count ? t->kept : points.count,
+    const bool counted = t->rule.count || t->rule.counts;
+    fenced out = fenced_create(target_space(on, draw(2)), counted ? t->kept : points.count,
                                sizeof(int32_t), 4 * draw(2));
     sheaf_thin_options options = options_for(t, out.where);
     int64_t kept;
@@ -147,7 +148,12 @@ static void check_thinning(cloud points, int64_t clouds, int64_t *offsets,
     t.indices = allocate(points.count, sizeof *t.indices);
     t.cells = allocate(points.count, sizeof *t.cells);
     for (int64_t c = 0; c < clouds; c++)
-        (rule.count ? keep_farthest : keep_in_order)(&t, t.offsets[c], t.offsets[c + 1]);
+        if (rule.counts)
+            keep_farthest(&t, t.offsets[c], t.offsets[c + 1], rule.counts[c], rule.starts[c]);
+        else if (rule.count)
+            keep_farthest(&t, t.offsets[c], t.offsets[c + 1], rule.count, rule.start);
+        else
+            keep_in_order(&t, t.offsets[c], t.offsets[c + 1]);
     void *centroids = NULL;
     FOR_EACH_TARGET (on) {
         /* Thinning has no choice of builder. */
@@ -207,6 +213,21 @@ static void by_count(shape kind, int64_t clouds, int64_t least, int64_t most) {
     check_thinning(points, clouds, offsets, SHEAF_THIN(.count = most, .start = draw(least)));
 }
 
+/* Some of the clouds are empty, and some give nothing. */
+static void by_counts(shape kind, int64_t count, int64_t most) {
+    enum { CLOUDS = 5 };
+    cloud points = cloud_drawn(kind, count);
+    int64_t *offsets = offsets_drawn(count, CLOUDS), counts[CLOUDS], starts[CLOUDS];
+    for (int c = 0; c < CLOUDS; c++) {
+        int64_t finite = 0;
+        for (int64_t i = offsets[c]; i < offsets[c + 1]; i++)
+            finite += is_finite(points.at[i]);
+        counts[c] = draw(4) ? draw(1 + (finite < most ? finite : most)) : 0;
+        starts[c] = counts[c] ? draw(offsets[c + 1] - offsets[c]) : -1;
+    }
+    check_thinning(points, CLOUDS, offsets, SHEAF_THIN(.counts = counts, .starts = starts));
+}
+
 static void extreme_sizes(void) {
     static const double SIZES[] = {1e-300, 1e-160, 1e160, 1e308};
     for (int i = 0; i < COUNT_OF(SIZES); i++) {
@@ -243,6 +264,11 @@ static void refusals(const target *on) {
     expect_no_thinning(on, SHEAF_THIN(.spacing = NAN), bad, "spacing");
     expect_no_thinning(on, SHEAF_THIN(.spacing = 1, .start = 1), bad, "start");
     expect_no_thinning(on, SHEAF_THIN(.count = -1), bad, "count");
+    const int64_t one = 1, negative = -1;
+    expect_no_thinning(on, SHEAF_THIN(.count = 1, .counts = &one), bad, "exactly one");
+    expect_no_thinning(on, SHEAF_THIN(.count = 1, .start = 1, .starts = &one), bad, "together");
+    expect_no_thinning(on, SHEAF_THIN(.counts = &negative), bad, "count of the cloud is negative");
+    expect_no_thinning(on, SHEAF_THIN(.count = 1, .starts = &negative), bad, "start of the cloud");
     expect_no_thinning(on, SHEAF_THIN(.count = 4), bad, "only 3 points");
     expect_no_thinning(on, SHEAF_THIN(.count = 3), bad, "only 2 finite");
     expect_no_thinning(on, SHEAF_THIN(.count = 1, .start = 3), bad, "start is 3");
@@ -267,6 +293,9 @@ void test_thin(void) {
         for (int n = 0; n < (small ? 2 : SHAPES); n++)
             by_count(small ? (shape)draw(SHAPES) : (shape)n, 1 + n % 2, n % 4 == 2 ? 20000 : 4100,
                      small ? 8 : 300);
+    if (test_begin(SMALL, "filters: the farthest point is next with a count for each cloud"))
+        for (int n = 0; n < (small ? 3 : SHAPES); n++)
+            by_counts((shape)draw(SHAPES), !small && n % 2 ? 30000 : draw(200), small ? 8 : 300);
     if (test_begin(NORMAL, "filters: the farthest point is next among over a million"))
         by_count(CLUSTERED, 1, 1100000, run.scale == FULL ? 2000 : 20);
     if (test_begin(SMALL, "filters: thinning follows its formula where that overflows"))
