@@ -325,6 +325,13 @@ void test_measures(void) {
     for (int i = 0; i < COUNT_OF(norms); i++)
         if (test_begin(SMALL, "measures: norm %g agrees with brute force", norms[i]))
             check_norm(norms[i]);
+    if (test_begin(SMALL, "measures: the float32 screen of many dimensions loses nothing"))
+        for (int round = 0; round < (run.scale == SMALL    ? 8
+                                     : run.scale == NORMAL ? 40
+                                                           : 1000);
+             round++)
+            check_space(40 + draw(run.scale == SMALL ? 150 : 400), round % 2 * (5 + draw(100)),
+                        round % 8 ? 8 + (int)draw(12) : 128, 2, false);
     if (test_begin(SMALL, "measures: hundreds of dimensions, and the most there can be")) {
         check_space(70, 9, 200, 2, false);
         check_space(20, 0, 131, 1, true);

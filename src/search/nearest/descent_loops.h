@@ -9,6 +9,7 @@
 
 #include "search/nearest/bound.h"
 #include "search/nearest/packet_loops.h"
+#include "search/nearest/sweep_loops.h"
 #include "search/walk/traversal_loops.h"
 
 /* A constant `plain` specialises the steps for the usual measure, with no shift and no filter. */
@@ -283,6 +284,7 @@ SHEAF_LOOP __attribute__((noinline)) void seek_alone(sheaf_seeker *s) {
     if (d.pass.first >= d.pass.end)
         return;
     const int32_t start = first_leaf(&d);
+    const int64_t tests = s->tests;
     bool whole;
     double guess = s->wanted > 1 && s->last_leaf >= 0 ? s->last_square * s->growth : INFINITY;
     for (;;) {
@@ -309,6 +311,7 @@ SHEAF_LOOP __attribute__((noinline)) void seek_alone(sheaf_seeker *s) {
             break;
         guess = INFINITY;
     }
+    s->sweep.pays = sweep_pays(s->tests - tests, &d.pass);
     s->last_leaf = s->held && s->follows ? s->list.positions[0] / SHEAF_WIDTH : -1;
     s->last_square = whole ? s->list.squares[s->held - 1] : INFINITY;
     if (s->use->sort == SHEAF_SORT_INDEX)
@@ -335,7 +338,7 @@ SHEAF_STEP bool take_from_packet(sheaf_seeker *s) {
 }
 
 SHEAF_LOOP void seek_nearest(sheaf_seeker *s) {
-    if (!s->in_packets || !take_from_packet(s))
+    if (s->in_packets ? !take_from_packet(s) : !s->sweep.length || !take_from_sweep(s))
         seek_alone(s);
 }
 

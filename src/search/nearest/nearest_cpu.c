@@ -14,7 +14,7 @@ typedef struct seeking {
     int64_t room; /* The candidates that a list has room for. */
 } seeking;
 
-/* Shares a room out to a seeker's three lists, and returns the bytes that they take. */
+/* Shares a room out to a seeker's lists, and returns the bytes that they take. */
 static size_t share_out(const seeking *job, char *room, sheaf_seeker *s) {
     sheaf_candidates *lists[] = {&s->list, &s->spare[0], &s->spare[1]};
     const size_t words = (size_t)job->room * sizeof(int32_t);
@@ -26,6 +26,12 @@ static size_t share_out(const seeking *job, char *room, sheaf_seeker *s) {
             *lists[i] =
                 (sheaf_candidates){(double *)(room + at), (int32_t *)(room + at + 2 * words),
                                    periodic ? (int32_t *)(room + at + 3 * words) : NULL};
+    }
+    const size_t swept = (size_t)s->sweep.length * SHEAF_WIDTH;
+    const size_t at = sheaf_carve(&end, swept * (sizeof(double) + sizeof(int32_t)));
+    if (room) {
+        s->sweep.squares = (double *)(room + at);
+        s->sweep.positions = (int32_t *)(s->sweep.squares + swept);
     }
     return end;
 }
@@ -90,6 +96,7 @@ static int64_t longest_list(const sheaf_search *search, const sheaf_nearest_use 
 /* How every task's seeker starts. */
 static sheaf_seeker first_seeker(const sheaf_walk *walk, const sheaf_nearest_use *use, int64_t k) {
     enum { SPARSE = 16 }; /* With more points for each query, one says little about the next. */
+    enum { MOST_SWEPT = 200 }; /* A sweep keeps its lists in order by insertion. */
     const sheaf_scope *scope = walk->scope;
     sheaf_seeker s = {
         .walk = walk, .use = use, .last_leaf = -1, .packet = {.leaf = -1, .guess = INFINITY}};
@@ -100,6 +107,9 @@ static sheaf_seeker first_seeker(const sheaf_walk *walk, const sheaf_nearest_use
     s.in_packets = k == 1 && use->sort && s.follows && walk->tree.points &&
                    sheaf_scope_is_plain(scope) && !scope->measure.general && !s.filters &&
                    !scope->exclude_self;
+    if (sheaf_scope_is_screened(scope) && k <= MOST_SWEPT && use->sort && !s.filters &&
+        !scope->values)
+        s.sweep.length = (int)k + 1;
     return s;
 }
 
@@ -120,6 +130,8 @@ sheaf_status sheaf_seek_nearest_cpu(sheaf_context *ctx, const sheaf_search *sear
     job.per_task = sheaf_least(
         sheaf_greatest(queries / ((int64_t)ctx->threads * TASKS_A_THREAD), LEAST_TASK / k + 1),
         MOST_TASK);
+    if (job.model.sweep.length) /* Whole leaves, and enough that the first query matters little. */
+        job.per_task = sheaf_round_up(job.per_task, 4 * (int64_t)SHEAF_WIDTH);
     job.tasks = sheaf_ceil_div(queries, job.per_task);
 
     job.room = sheaf_round_up(longest_list(search, use) + SHEAF_CANDIDATE_SLACK, SHEAF_WIDTH);

@@ -1,6 +1,7 @@
 /* The nearest on CPU threads. Each query walks the tree alone (descent_loops.h) and keeps a list of
  * candidates (candidate_loops.h), which it hands to a use when they are its nearest, in order.
- * Queries for one nearest first walk in packets (packet_loops.h). */
+ * Queries for one nearest first walk in packets (packet_loops.h), and in many dimensions the
+ * queries of a leaf may sweep the tree together (sweep_loops.h). */
 #ifndef SHEAF_SEARCH_NEAREST_NEAREST_CPU_H
 #define SHEAF_SEARCH_NEAREST_NEAREST_CPU_H
 
@@ -35,6 +36,17 @@ typedef struct sheaf_packet {
     double guess;                /* A limit for the next leaf's. */
 } sheaf_packet;
 
+/* What a sweep has found for some lanes of a leaf of queries: see sweep_loops.h. */
+typedef struct sheaf_sweep {
+    int length; /* Of each lane's list. Zero if the search never sweeps. */
+    bool pays;  /* As far as the last query shows. */
+    int32_t leaf;
+    uint32_t lanes;
+    int held[SHEAF_WIDTH];
+    double *squares;
+    int32_t *positions;
+} sheaf_sweep;
+
 /* One task's search. It takes queries in tree order, so each tells something about the next. */
 typedef struct sheaf_seeker {
     const sheaf_walk *walk;
@@ -56,6 +68,7 @@ typedef struct sheaf_seeker {
     bool filters; /* Whether a point within the limit may yet fail to match. */
     bool in_packets;
     sheaf_packet packet;
+    sheaf_sweep sweep;
 } sheaf_seeker;
 
 /* Whether to give up, which it asks the caller after every so many tests. */

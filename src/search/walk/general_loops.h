@@ -5,17 +5,22 @@
 #define SHEAF_SEARCH_WALK_GENERAL_LOOPS_H
 
 #include "search/nearest/bound.h"
-#include "search/shape/measure_loops.h"
+#include "search/shape/screen_loops.h"
 #include "search/walk/traversal_loops.h"
 
 /* A ball that reaches fewer boxes of a node than this seldom encloses one. If it does, it will
  * enclose all of that box's children too. */
 enum { FEW_REACHED = 4 };
 
+/* For this many queries, screening all the leaves of a node is quicker than measuring their boxes.
+ */
+enum { SCREEN_ALL_LANES = 10 };
+
 /* The queries of a leaf. */
 typedef struct probes {
     traversal *traversal;
     double r2[SHEAF_WIDTH]; /* Their outer limits. */
+    screen screen;
     /* Hits that wait: a chunk for each piece, which is a whole leaf. */
     uint32_t lanes;
     int held;
@@ -86,6 +91,8 @@ SHEAF_LOOP void measure_leaf(probes *p, int32_t leaf, uint32_t lanes) {
     const double *own = own_limits(scope, -1, leaf, limits);
     uint32_t wanted = sheaf_children_in(&p->traversal->pass, -1, leaf), lucky = 0;
     p->traversal->tests += __builtin_popcount(lanes) * __builtin_popcount(wanted);
+    if (p->screen.dims && __builtin_popcount(lanes) >= SCREEN_LEAST_LANES)
+        lanes &= screen_leaf(&p->screen, stored, walk->tree.wide);
     p->chunks[p->held] = (sheaf_matches){{0}};
     for (; lanes; lanes &= lanes - 1) {
         int lane = __builtin_ctz(lanes);
@@ -155,6 +162,11 @@ SHEAF_LOOP void probe_node(probes *p, int level, int32_t node, uint32_t lanes) {
     _Alignas(64) int32_t reached[SHEAF_WIDTH] = {0}, enclosed[SHEAF_WIDTH] = {0};
     const double *own = own_limits(scope, level, node, limits);
     uint32_t live = sheaf_children_in(&p->traversal->pass, level, node), boxes = 0;
+    if (!level && p->screen.dims && __builtin_popcount(lanes) >= SCREEN_ALL_LANES) {
+        for (boxes = boxes_needed(p->traversal, lanes, 0, node, live); boxes; boxes &= boxes - 1)
+            measure_leaf(p, node * SHEAF_WIDTH + __builtin_ctz(boxes), lanes);
+        return;
+    }
     for (uint32_t left = lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
         measure_sizes(walk, position_of(p, lane), stored, TO_NEAREST, nearest);
@@ -186,6 +198,7 @@ SHEAF_LOOP void walk_general(traversal *t, uint32_t lanes) {
     for (int lane = 0; lane < SHEAF_WIDTH; lane++)
         p.r2[lane] = scope->values ? sheaf_outer_limit(scope, scope->values[position_of(&p, lane)])
                                    : scope->ball.r2;
+    open_screen(&p.screen, t->walk, t->leaf, lanes, p.r2);
     probe_node(&p, t->walk->tree.levels.count - 1, 0, lanes);
     hand_over_leaves(&p);
 }

@@ -131,4 +131,13 @@ static inline void sheaf_query_at(const sheaf_layout *queries, int32_t leaf, int
         query[axis] = sheaf_coordinate(queries, leaf * SHEAF_WIDTH + lane, axis);
 }
 
+enum { SHEAF_SCREEN_LEAST_DIMS = 8, SHEAF_SCREEN_MOST_DIMS = 128 };
+
+/* Whether shape/screen_loops.h serves a search. */
+static inline bool sheaf_scope_is_screened(const sheaf_scope *scope) {
+    const sheaf_measure *measure = &scope->measure;
+    return measure->dims >= SHEAF_SCREEN_LEAST_DIMS && measure->dims <= SHEAF_SCREEN_MOST_DIMS &&
+           measure->norm == SHEAF_NORM_SQUARES && !measure->boxsize && !scope->box_radii;
+}
+
 #endif
