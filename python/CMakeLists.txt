@@ -33,7 +33,7 @@ set_target_properties(sheaf_python PROPERTIES OUTPUT_NAME _core CXX_EXTENSIONS O
                                               LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS sheaf/*.py)
+file(GLOB modules CONFIGURE_DEPENDS sheaf/*.py sheaf/sklearn sheaf/torch)
 foreach(file ${modules} ${PROJECT_SOURCE_DIR}/include)
     cmake_path(GET file FILENAME name)
     file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)

@@ -385,6 +385,7 @@ CHECKS: dict[str, Callable[[Job, Any, float], int | None]] = {
     "radius_counts": check_counts,
     "radius_chunks": check_counts,
     "cluster": check_clusters,
+    "dbscan": check_clusters,
     "normals": check_normals,
     "visit": check_densities,
     "pair_counts": check_pair_counts,

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import command, filters, native, peers
 from .checks import IN_NUMPY
+from .estimators import with_estimators
 from .job import Array, Contender, Edges, Work, in_python, load
 
 DENSITY = """
@@ -131,6 +132,7 @@ INTERFACES = {
         Contender("numpy", in_python(CALLS)),
         Contender("torch", in_python(CALLS | GRAPHS, tensors=True)),
         Contender("KDTree", in_python(peers.with_kdtree("sheaf")), "cpu", most=1e5),
+        Contender("sklearn", in_python(with_estimators("sheaf.sklearn", "sheaf.sklearn")), "cpu"),
         Contender("command", command.sheaf, most=1e6),
         Contender("LAZ-command", filters.laz_to_laz, "cpu"),
     )

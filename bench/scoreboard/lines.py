@@ -195,6 +195,18 @@ ANSWERS = [
     line("visitor", "visit", r=R, masses=whole_numbers(1, 4, "f4")),
 ]
 
+ESTIMATORS = [
+    estimator.on(f"dims-{dims}", 1e5, without="c numpy torch KDTree command LAZ-command")
+    for estimator in (
+        line("DBSCAN", "dbscan", r=R, min_points=10),
+        line("kneighbors", "kneighbors", k=16),
+        line("radius_neighbors", "radius_neighbors", r=R),
+        line("KNeighborsTransformer", "kneighbors_transform", k=16, distances=True),
+        line("RadiusNeighborsTransformer", "radius_transform", r=R, sort="distance"),
+    )
+    for dims in (2, 3, 8, 16)
+]
+
 SCANS = 15e3, LONE_STAR_POINTS, 2e6
 FILTERS = [
     line("voxels", "thin", voxel=0.1).on("scan", *SCANS),
@@ -238,4 +250,4 @@ FILES = [
     for kind in ("npy", "bin", "ply", "pcd", "las", "laz", "csv")
 ]
 
-LINES = SHAPES + OUTPUTS + NEAREST + ANSWERS + FILTERS + TREES + ARRAYS + FILES
+LINES = SHAPES + OUTPUTS + NEAREST + ANSWERS + ESTIMATORS + FILTERS + TREES + ARRAYS + FILES

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import command, filters, native
 from .checks import IN_NUMPY
+from .estimators import with_estimators
 from .job import (
     THREADS,
     Array,
@@ -236,6 +237,12 @@ PEERS = [
     ),
     Contender("SciPy", in_python(SCIPY), "cpu", 2e5, beside="numpy torch c KDTree"),
     Contender("SciPy script", command.scipy_script, most=2e5, beside="command"),
+    Contender(
+        "scikit-learn",
+        in_python(with_estimators("sklearn.cluster", "sklearn.neighbors")),
+        "cpu",
+        beside="sklearn",
+    ),
     Contender("pykdtree", in_python({"knn": pykdtree_knn, "nearest": pykdtree_knn}), "cpu"),
     Contender("dbscan", in_python({"cluster": dbscan_cluster}), "cpu"),
     Contender("pykdtree and NumPy", in_python(PYKDTREE_STEPS), "cpu"),
