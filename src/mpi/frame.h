@@ -9,7 +9,7 @@
 #define SHEAF_MPI_FRAME_H
 
 #include "sheaf/tree.h"
-#include "tree/lattice.h"
+#include "tree/periodic/lattice.h"
 
 typedef struct sheaf_frame {
     sheaf_lattice lattice;

@@ -6,7 +6,7 @@
 
 #include "search/shape/measure.h"
 #include "sheaf/query/ball.h"
-#include "tree/curve.h"
+#include "tree/build/curve.h"
 #include "tree/view.h"
 
 typedef enum sheaf_shape {

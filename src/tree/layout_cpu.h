@@ -3,7 +3,7 @@
 #ifndef SHEAF_TREE_LAYOUT_CPU_H
 #define SHEAF_TREE_LAYOUT_CPU_H
 
-#include "tree/curve.h"
+#include "tree/build/curve.h"
 #include "tree/tree.h"
 
 enum { SHEAF_WIDTH = 16, SHEAF_WIDTH_BITS = 4, SHEAF_ALL_LANES = (1 << SHEAF_WIDTH) - 1 };

@@ -1,4 +1,4 @@
 /* The kernels of the steps that both devices share. */
 #include "tree/clouds_steps.h"
+#include "tree/periodic/wrap_steps.h"
 #include "tree/refit_steps.h"
-#include "tree/wrap_steps.h"

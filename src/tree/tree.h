@@ -3,8 +3,8 @@
 #define SHEAF_TREE_TREE_H
 
 #include "sheaf/tree.h"
-#include "tree/lattice.h"
 #include "tree/levels.h"
+#include "tree/periodic/lattice.h"
 #include "tree/source.h"
 
 SHEAF_C_BEGIN

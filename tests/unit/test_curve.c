@@ -1,5 +1,5 @@
 /* A leaf that spans an axis finds no more neighbours for it, so only time would show it. */
-#include "tree/curve.h"
+#include "tree/build/curve.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -4,7 +4,7 @@
 #define SHEAF_SEARCH_SHAPE_GAPS_GPU_CUH
 
 #include "sheaf/query/ball.h"
-#include "tree/box_gpu.cuh"
+#include "tree/build/box_gpu.cuh"
 
 SHEAF_INLINE float square_sum(const float d[3]) {
     return fmaf(d[0], d[0], fmaf(d[1], d[1], d[2] * d[2]));

@@ -1,8 +1,0 @@
-#include "tree/build_cpu.h"
-
-#if defined(__x86_64__)
-#define SHEAF_FOR_AVX512
-#include "tree/order_loops.h"
-
-const sheaf_order_loops sheaf_order_avx512 = SHEAF_ORDER_LOOPS;
-#endif

@@ -1,3 +1,0 @@
-#include "tree/order_loops.h"
-
-const sheaf_order_loops sheaf_order_portable = SHEAF_ORDER_LOOPS;
