@@ -34,9 +34,10 @@ typedef struct sheaf_thin_options {
 
 #define SHEAF_THIN(...) ((sheaf_thin_options){.size = sizeof(sheaf_thin_options), __VA_ARGS__})
 
-/* Chooses among finite points of up to 3 dimensions. Their indices go to `indices`, and their
- * number to *kept, in host memory. With `count` they come cloud by cloud in the order chosen, and
- * need room for just so many. Otherwise they rise, and need room for every point. */
+/* Chooses among finite points, of up to 3 dimensions unless by count. Their indices go to
+ * `indices`, and their number to *kept, in host memory. With `count` they come cloud by cloud in
+ * the order chosen, and need room for just so many. Otherwise they rise, and need room for every
+ * point. */
 SHEAF_API sheaf_status sheaf_points_thin(sheaf_context *ctx, sheaf_points points,
                                          const sheaf_thin_options *options, int32_t *indices,
                                          int64_t *kept);

@@ -64,10 +64,31 @@ static sheaf_status sample_on_cpu(sheaf_context *ctx, const sheaf_tree *tree,
     return sheaf_stop_status(ctx);
 }
 
+static void sample_plainly(void *data, int64_t c, int thread) {
+    const sheaf_sampler *job = data;
+    const sheaf_sampling s = *job->sampling;
+    const sheaf_sampled_cloud *cloud = &s.clouds[c];
+    int32_t chosen = cloud->first;
+    for (int32_t turn = 0; turn < cloud->count && !sheaf_is_stopping(job->ctx, thread); turn++) {
+        const int32_t last = s.indices[cloud->slot + turn] = chosen;
+        double greatest = SHEAF_CHOSEN;
+        for (int32_t i = s.offsets.offsets[c]; i < s.offsets.offsets[c + 1]; i++) {
+            const double square = lower_plainly(&s, i, last, turn);
+            if (square > greatest)
+                greatest = square, chosen = i;
+        }
+    }
+}
+
 static sheaf_status sample(sheaf_context *ctx, const sheaf_thinning *t, sheaf_tree *tree,
                            sheaf_sampling *s) {
-    SHEAF_TRY(sheaf_thinning_tree(ctx, t, tree));
-    s->tree = sheaf_view_of(tree);
+    if (t->points.dims <= 3) {
+        SHEAF_TRY(sheaf_thinning_tree(ctx, t, tree));
+        s->tree = sheaf_view_of(tree);
+    } else if (!(s->squares =
+                     sheaf_answer_room(ctx, t->points.count, sizeof(double), "sampling"))) {
+        return SHEAF_ERROR_MEMORY;
+    }
     SHEAF_TRY(sheaf_answer_zeros(ctx, 1, sizeof *s->too_few, "sampling", &s->too_few));
     SHEAF_TRY(open_samples(ctx, s, t->clouds));
     int32_t too_few;
@@ -79,8 +100,12 @@ static sheaf_status sample(sheaf_context *ctx, const sheaf_thinning *t, sheaf_tr
                             cloud.end - cloud.begin, "finite points");
     }
     if (SHEAF_ON_GPU(ctx->gpu))
-        return sheaf_sample_gpu(ctx, tree, s);
-    return sample_on_cpu(ctx, tree, s);
+        return s->squares ? sheaf_sample_plainly_gpu(ctx, s) : sheaf_sample_gpu(ctx, tree, s);
+    if (!s->squares)
+        return sample_on_cpu(ctx, tree, s);
+    sheaf_team_run(ctx->team, t->clouds, sample_plainly,
+                   &(sheaf_sampler){.ctx = ctx, .sampling = s});
+    return sheaf_stop_status(ctx);
 }
 
 sheaf_status sheaf_thin_by_count(sheaf_context *ctx, sheaf_thinning *t, int32_t *indices,

@@ -1,6 +1,8 @@
 /* Farthest-point sampling. Each point keeps its squared distance to the nearest that was chosen,
  * and each box of the tree its farthest point. A new choice can change only the boxes that are
- * nearer to it than their farthest point is to an earlier one. */
+ * nearer to it than their farthest point is to an earlier one.
+ *
+ * In over 3 dimensions there is no tree, and each choice measures every point of its cloud. */
 #ifndef SHEAF_SAMPLE_FARTHEST_H
 #define SHEAF_SAMPLE_FARTHEST_H
 
@@ -28,9 +30,11 @@ typedef struct sheaf_sampling {
     sheaf_sampled_cloud *clouds;
     int32_t *too_few; /* One more than the last cloud with too few finite points, or zero. */
     int32_t *indices;
+    double *squares; /* One for each point with no tree, and otherwise NULL. */
 } sheaf_sampling;
 
 sheaf_status sheaf_sample_gpu(sheaf_context *ctx, const sheaf_tree *tree, const sheaf_sampling *s);
+sheaf_status sheaf_sample_plainly_gpu(sheaf_context *ctx, const sheaf_sampling *s);
 
 SHEAF_C_END
 #endif

@@ -49,14 +49,19 @@ SHEAF_INLINE choice first_choice(const sheaf_sampled_cloud &cloud) {
 
 /* Turns alternate between two lists, so that no warp writes one that another still reads. */
 template <int WARPS>
-SHEAF_INLINE choice choose(const gpu_tree &tree, candidate warps_own, int32_t turn) {
+SHEAF_INLINE int32_t choose_position(candidate warps_own, int32_t turn) {
     __shared__ candidate lists[2][WARPS];
     candidate *list = lists[turn & 1];
     if (sheaf_lane() == 0)
         list[threadIdx.x / WARP] = warps_own;
     __syncthreads();
     const candidate mine = sheaf_lane() < WARPS ? list[sheaf_lane()] : no_candidate();
-    int32_t position = (int32_t)farthest_in_warp(mine).index;
+    return (int32_t)farthest_in_warp(mine).index;
+}
+
+template <int WARPS>
+SHEAF_INLINE choice choose(const gpu_tree &tree, candidate warps_own, int32_t turn) {
+    const int32_t position = choose_position<WARPS>(warps_own, turn);
     gpu_point<double> p = load_point<double>(tree, position);
     return {{p.xyz[0], p.xyz[1], p.xyz[2]}, p.index, position};
 }
@@ -246,4 +251,25 @@ sheaf_status sheaf_sample_gpu(sheaf_context *ctx, const sheaf_tree *tree, const 
                             (candidate *)(room + twigs)};
     return sheaf_launch(ctx, sample_large, clouds * LARGE_WARPS * WARP, LARGE_WARPS * WARP, large,
                         s->clouds, s->indices);
+}
+
+static __global__ void __launch_bounds__(LARGE_WARPS *WARP)
+    sample_plainly(const __grid_constant__ sheaf_sampling s) {
+    const sheaf_sampled_cloud cloud = s.clouds[blockIdx.x];
+    const int64_t begin = s.offsets.offsets[blockIdx.x], end = s.offsets.offsets[blockIdx.x + 1];
+    int32_t chosen = cloud.first;
+    for (int32_t turn = 0; turn < cloud.count; turn++) {
+        if (threadIdx.x == 0)
+            s.indices[cloud.slot + turn] = chosen;
+        candidate mine = no_candidate();
+        for (int64_t i = begin + threadIdx.x; i < end; i += LARGE_WARPS * WARP)
+            mine = farther(
+                mine, candidate_of(lower_plainly(&s, (int32_t)i, chosen, turn), (int32_t)i, i));
+        chosen = choose_position<LARGE_WARPS>(farthest_in_warp(mine), turn);
+    }
+}
+
+sheaf_status sheaf_sample_plainly_gpu(sheaf_context *ctx, const sheaf_sampling *s) {
+    return sheaf_launch(ctx, sample_plainly, (int64_t)s->offsets.count * LARGE_WARPS * WARP,
+                        LARGE_WARPS * WARP, *s);
 }

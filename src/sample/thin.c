@@ -52,8 +52,10 @@ static sheaf_status thin(sheaf_context *ctx, sheaf_points points, const sheaf_th
     SHEAF_TRY(check_rule(ctx, o));
     if (voxels_only && o->voxel == 0)
         return REFUSE("voxel is 0, but must be positive");
-    if (points.dims > 3)
-        return REFUSE("thinning needs 1, 2 or 3 dimensions, but the points have %d", points.dims);
+    if (points.dims > 3 && !o->count && !o->counts)
+        return REFUSE(
+            "thinning by voxel or spacing needs 1, 2 or 3 dimensions, but the points have %d",
+            points.dims);
     SHEAF_TRY(sheaf_source_check(ctx, &t.points, "points"));
     SHEAF_TRY(check_batch(ctx, o, points.count));
     SHEAF_TRY(sheaf_memory_check(ctx, &o->memory, NULL, "the result"));

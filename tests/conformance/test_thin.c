@@ -1,6 +1,7 @@
 /* Thinning by voxel, by spacing and by count, against plain loops over all pairs. */
 #include "draws.h"
 #include "fence.h"
+#include "spaces.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -228,6 +229,46 @@ static void by_counts(shape kind, int64_t count, int64_t most) {
     check_thinning(points, CLOUDS, offsets, SHEAF_THIN(.counts = counts, .starts = starts));
 }
 
+/* The next of a cloud's choices after those in `chosen`, from the sizes of all pairs. */
+static int32_t farthest_from(const space_problem *p, const int64_t *ends, const int32_t *chosen,
+                             int64_t count) {
+    int32_t best = -1;
+    double greatest = -1;
+    for (int32_t i = (int32_t)ends[0]; i < ends[1]; i++) {
+        const double *sizes = p->sizes + i * p->points.view.count;
+        double least = isnan(sizes[i]) ? -1 : (double)INFINITY;
+        for (int64_t n = 0; n < count; n++)
+            least = chosen[n] == i ? -1 : fmin(least, sizes[chosen[n]]);
+        if (least > greatest)
+            greatest = least, best = i;
+    }
+    return best;
+}
+
+static void in_many_dimensions(int64_t points, int dims, int64_t most) {
+    space_problem p = space_problem_drawn(points, 0, dims, 2, false);
+    int32_t *truth = allocate(points, sizeof *truth), *found = allocate(points, sizeof *found);
+    int64_t counts[3] = {0}, total = 0, kept;
+    for (int c = 0; c < 3; c++) {
+        int32_t *chosen = truth + total, next;
+        while (counts[c] < most &&
+               (next = farthest_from(&p, p.offsets + c, chosen, counts[c])) >= 0)
+            chosen[counts[c]++] = next;
+        total += counts[c];
+    }
+    const sheaf_thin_options rule = SHEAF_THIN(.counts = counts, .offsets = p.offsets, .clouds = 3);
+    FOR_EACH_TARGET (on) {
+        situation("%s: %s", on->name, p.name);
+        if (on->primary &&
+            expect_ok(on->ctx, sheaf_points_thin(on->ctx, p.points.view, &rule, found, &kept)) &&
+            EXPECT_EQUAL(kept, total))
+            EXPECT(memcmp(found, truth, (size_t)total * sizeof *found) == 0, "the choices differ");
+    }
+    free(truth);
+    free(found);
+    space_problem_free(&p);
+}
+
 static void extreme_sizes(void) {
     static const double SIZES[] = {1e-300, 1e-160, 1e160, 1e308};
     for (int i = 0; i < COUNT_OF(SIZES); i++) {
@@ -272,6 +313,12 @@ static void refusals(const target *on) {
     expect_no_thinning(on, SHEAF_THIN(.count = 4), bad, "only 3 points");
     expect_no_thinning(on, SHEAF_THIN(.count = 3), bad, "only 2 finite");
     expect_no_thinning(on, SHEAF_THIN(.count = 1, .start = 3), bad, "start is 3");
+    const sheaf_points flawed = sheaf_points_f64((double[8]){[7] = NAN}, 2, 4);
+    int32_t indices[2];
+    int64_t kept;
+    sheaf_status status =
+        sheaf_points_thin(on->ctx, flawed, &SHEAF_THIN(.count = 2), indices, &kept);
+    expect_refusal(status, sheaf_last_error(on->ctx), bad, "only 1 finite");
     expect_no_thinning(on, SHEAF_THIN(.count = 1, .offsets = (int64_t[]){0, 1, 2, 3}, .clouds = 3),
                        bad, "cloud 1 has only 0 finite");
     expect_no_thinning(on, SHEAF_THIN(.count = 1, .offsets = (int64_t[]){0, 2}, .clouds = 1), bad,
@@ -296,6 +343,12 @@ void test_thin(void) {
     if (test_begin(SMALL, "filters: the farthest point is next with a count for each cloud"))
         for (int n = 0; n < (small ? 3 : SHAPES); n++)
             by_counts((shape)draw(SHAPES), !small && n % 2 ? 30000 : draw(200), small ? 8 : 300);
+    if (test_begin(SMALL, "filters: the farthest point is next in many dimensions"))
+        for (int n = 0; n < (small ? 3 : 24); n++)
+            in_many_dimensions(1 + draw(small   ? 30
+                                        : n % 4 ? 150
+                                                : 2000),
+                               4 + (int)draw(9), small ? 6 : 60);
     if (test_begin(NORMAL, "filters: the farthest point is next among over a million"))
         by_count(CLUSTERED, 1, 1100000, run.scale == FULL ? 2000 : 20);
     if (test_begin(SMALL, "filters: thinning follows its formula where that overflows"))
