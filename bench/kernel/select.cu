@@ -16,16 +16,11 @@ struct select_job {
 
 constexpr unsigned TILE = sheaf_tile_items<uint32_t>(THREADS);
 
-__global__ void __launch_bounds__(THREADS) select_staged(select_job j) {
-    __shared__ SHEAF_STAGE(uint32_t, TILE) stage;
-    sheaf_stage_begin(&stage, j.append, j.out);
-    sheaf_for_each(
-        j.in, j.n,
-        [&](uint32_t value, uint64_t) {
-            if (value < j.limit)
-                sheaf_stage_push(&stage, value);
-        },
-        [&] { sheaf_stage_flush(&stage); });
+__global__ void select_each(select_job j) {
+    sheaf_append_each(j.append, j.out, j.in, j.n, [&](uint32_t value, uint64_t, auto emit) {
+        if (value < j.limit)
+            emit(value);
+    });
 }
 
 __global__ void select_per_block(select_job j) {
@@ -108,7 +103,7 @@ void bench_share(const input &in, int percent) {
     };
     compare(
         {"select, keeping " + std::to_string(percent) + "%", 4.0 * (in.n + kept), spoil, is_right},
-        {{"sheaf: staged", launch(select_staged, blocks_for(in.n, TILE))},
+        {{"sheaf: append_each", launch(select_each, blocks_for(in.n, TILE))},
          {"sheaf: reserve_block, an item a thread", launch(select_per_block, blocks_for(in.n))},
          {"sheaf: reserve_warp, an item a thread", launch(select_per_warp, blocks_for(in.n))},
          {"naive atomic", launch(select_naive, blocks_for(in.n))},

@@ -8,17 +8,17 @@
 #include <vector>
 
 __global__ void find_above(const float *x, int n, float limit, sheaf_append out, int *hits) {
-    const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    uint64_t slot;
-    if (sheaf_reserve_block(out, i < n && x[i] > limit, &slot)) /* One atomic a block. */
-        hits[slot] = i;                                         /* Never past the end. */
+    sheaf_append_each(out, hits, x, n, [&](float value, int i, auto emit) {
+        if (value > limit)
+            emit(i); /* Never past the end of `hits`. */
+    });
 }
 
 static sheaf_status find(const float *x, int n, float limit, sheaf_bag *hits) {
     if (sheaf_bag_create(hits, sizeof(int), 1000, NULL)) /* Any guess will do. */
         return hits->status;
     do
-        find_above<<<n / 256 + 1, 256>>>(x, n, limit, hits->append, (int *)hits->records);
+        find_above<<<n / 4096 + 1, 256>>>(x, n, limit, hits->append, (int *)hits->records);
     while (sheaf_bag_retry(hits, NULL)); /* If it overflowed, run again at the right size. */
     return hits->status;                 /* hits->stored says how many there are. */
 }

@@ -12,6 +12,7 @@
 #include "kernel/stage.h"
 
 #ifdef __CUDACC__
+#include "kernel/append_each.h"
 #include "kernel/atomic.h"
 #include "kernel/block.h"
 #include "kernel/for_each.h"

@@ -214,6 +214,26 @@ TEST(a_staged_select_keeps_what_a_plain_loop_keeps) {
     }
 }
 
+TEST(append_each_stores_what_is_emitted_in_any_launch) {
+    const std::vector<uint32_t> values = random_numbers<uint32_t>(9001);
+    const uint32_t *in = to_device(values);
+    const size_t n = values.size();
+    std::vector<uint32_t> expected; /* More than the stage holds: up to three for each item. */
+    for (uint32_t i = 0; i < n; i++)
+        expected.insert(expected.end(), values[i] % 4, i);
+    for (const unsigned threads : {50U, 256U}) {
+        const target out(expected.size());
+        launch({2, threads}, [=] __device__() {
+            sheaf_append_each(out.append, out.records, in, n,
+                              [](uint32_t value, uint64_t i, auto emit) {
+                                  for (uint32_t k = 0; k < value % 4; k++)
+                                      emit((uint32_t)i);
+                              });
+        });
+        CHECK(sorted(out.stored()) == expected);
+    }
+}
+
 TEST(totals_past_two_to_the_32_are_exact) {
     const uint64_t each = 50000021;
     for (const form way : {PER_THREAD, PER_WARP, PER_BLOCK}) {
