@@ -31,35 +31,30 @@ static inline int sheaf_size_place(sheaf_type type) {
     return __builtin_ctzll((uint64_t)sheaf_type_size(type));
 }
 
-/* A selection's data, and what it returns of the items that it keeps. */
+/* What a selection returns of the items that it keeps, and its data. */
+typedef enum sheaf_selected { SHEAF_TESTED, SHEAF_INDICES, SHEAF_MASKED } sheaf_selected;
 typedef struct sheaf_selection {
     const void *tested, *values;
     sheaf_keying keying;
+    sheaf_selected selected;
+    int size_place; /* Of the values if they are masked, and otherwise of what is tested. */
 } sheaf_selection;
-typedef enum sheaf_selected { SHEAF_TESTED, SHEAF_INDICES, SHEAF_MASKED } sheaf_selected;
 
 /* Checks the options, and gives the array that is compared, and how. */
 sheaf_status sheaf_selection_read(sheaf_context *ctx, sheaf_array *values,
                                   const sheaf_select_options *options, sheaf_select_options *given,
                                   sheaf_array *tested, sheaf_keying *keying);
 
+enum { SHEAF_INDICES_PLACE = 4 };
 typedef struct sheaf_expansion {
     const void *counts, *values;
     sheaf_type counts_type;
+    int size_place; /* Of the values, or SHEAF_INDICES_PLACE. */
 } sheaf_expansion;
 
-SHEAF_SHARED int64_t sheaf_expansion_count(int64_t i, const sheaf_expansion *in) {
-    return sheaf_value_at(in->counts, in->counts_type, i).i;
-}
-
-SHEAF_SHARED int64_t sheaf_expansion_index(int64_t i, int64_t j, const sheaf_expansion *in) {
-    (void)j, (void)in;
-    return i;
-}
-
-/* These give a producer its GPU form. An expansion's size place 4 is that of the indices. */
-void sheaf_selection_on_gpu(sheaf_selected selected, int size_place, sheaf_producer *producer);
-void sheaf_expansion_on_gpu(int size_place, sheaf_producer *producer);
+/* These give a producer its GPU form. */
+void sheaf_selection_on_gpu(const sheaf_selection *selection, sheaf_producer *producer);
+void sheaf_expansion_on_gpu(const sheaf_expansion *expansion, sheaf_producer *producer);
 
 /* A count of the values that `keying` keeps, or a reduction. */
 typedef struct sheaf_reduce_job {
@@ -93,7 +88,7 @@ typedef struct sheaf_histogram_job {
     sheaf_array values;
     sheaf_bins whole; /* For integers, after `flip`. */
     uint64_t flip;    /* Moves uint64 into the order of int64. */
-    double low, high; /* For floats. */
+    double low, high;
     uint32_t bins;
     uint64_t *counts; /* Zero at the start. */
 } sheaf_histogram_job;

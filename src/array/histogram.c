@@ -1,48 +1,82 @@
-/* Even histograms: the public call, and the CPU's loop. */
-#include "array/array.h"
-
+/* Even histograms: the public call, and how CPU threads share one. Each counts in a table of its
+ * own, and the tables are then added up. */
+#include "array/loops.h"
 #include "core/options.h"
 #include "core/parts.h"
-#include "sheaf/kernel.h"
 
 #include <inttypes.h>
+#include <math.h>
 
-enum { MOST_SLOTS = 1 << 18 }; /* For each thread: about a second-level cache. */
+enum {
+    MOST_SLOTS = 1 << 18, /* For each thread: about a second-level cache. */
+    LEAST_TASK = 1 << 14,
+    TASKS_PER_THREAD = 32,
+    TABLE_ALIGN = 32 /* Keeps tables two cache lines apart, since lines are fetched in pairs. */
+};
+
+/* So that no table's counter overflows. */
+static const int64_t MOST_VALUES = UINT32_MAX;
 
 typedef struct binning {
     const sheaf_histogram_job *job;
-    uint32_t *slots;
-    uint32_t slot_count;
+    const sheaf_array_loops *loops;
+    int64_t begin, end, per_task;
+    uint32_t *tables;
+    uint32_t slots;
+    int64_t stride;
+    int threads;
+    bool used[SHEAF_MAX_THREADS];
 } binning;
 
-static void bin_part(void *data, int part, int64_t begin, int64_t end) {
-    const binning *b = data;
-    const sheaf_histogram_job job = *b->job;
-    sheaf_histogram h = sheaf_histogram_begin(b->slots + (size_t)part * b->slot_count,
-                                              b->slot_count, job.counts, job.bins);
-    sheaf_values batch;
-    for (int64_t first = begin; first < end; first += SHEAF_VALUES) {
-        int count = sheaf_values_read(job.values.data, job.values.type, first, end, &batch);
-        for (int k = 0; k < count; k++)
-            sheaf_histogram_add(&h, sheaf_type_is_real(job.values.type)
-                                        ? sheaf_bin_real(batch.f[k], job.low, job.high, job.bins)
-                                        : sheaf_bin(job.whole, (int64_t)(batch.u[k] ^ job.flip)));
+static void bin_task(void *data, int64_t task, int thread) {
+    binning *b = data;
+    uint32_t *table = b->tables + thread * b->stride;
+    if (!b->used[thread]) {
+        memset(table, 0, (size_t)b->stride * sizeof *table);
+        b->used[thread] = true;
     }
-    sheaf_histogram_merge(&h);
+    int64_t begin = b->begin + task * b->per_task;
+    b->loops->bin(b->job, begin, sheaf_least(begin + b->per_task, b->end), table, b->slots);
+}
+
+static void add_tables(void *data, int part, int64_t begin, int64_t end) {
+    (void)part;
+    const binning *b = data;
+    uint64_t *counts = b->job->counts;
+    for (int thread = 0; thread < b->threads; thread++) {
+        const uint32_t *table = b->tables + thread * b->stride;
+        if (b->used[thread])
+            for (int64_t bin = begin; bin < end; bin++)
+                counts[bin] += table[bin];
+    }
 }
 
 static sheaf_status bin_on_cpu(sheaf_context *ctx, const sheaf_histogram_job *job) {
-    sheaf_parts parts = sheaf_parts_of(ctx, 0, job->values.count);
-    parts.count = (int)sheaf_least(parts.count, ctx->threads);
-    int64_t slots =
-        sheaf_least(sheaf_least(job->bins, MOST_SLOTS), job->values.count / parts.count);
-    binning b = {job, NULL, (uint32_t)sheaf_round_up(slots, SHEAF_PART_ALIGN)};
-    b.slots =
-        sheaf_scratch(ctx, SHEAF_MEMORY_HOST, (size_t)parts.count * b.slot_count * sizeof *b.slots,
+    const int64_t count = job->values.count;
+    const int64_t slots = sheaf_least(sheaf_least(job->bins, MOST_SLOTS), count);
+    binning b;
+    b.job = job;
+    b.loops = sheaf_array_loops_for(ctx);
+    b.slots = (uint32_t)slots;
+    b.stride = sheaf_round_up(slots + 1, TABLE_ALIGN);
+    b.threads = ctx->threads;
+    /* A thread's first task must repay clearing and adding its table. */
+    b.per_task = sheaf_round_up(
+        sheaf_greatest(count / ((int64_t)ctx->threads * TASKS_PER_THREAD), LEAST_TASK + 2 * slots),
+        SHEAF_ARRAY_BATCH);
+    b.tables =
+        sheaf_scratch(ctx, SHEAF_MEMORY_HOST, (size_t)(ctx->threads * b.stride) * sizeof *b.tables,
                       "the threads' bins");
-    if (!b.slots)
+    if (!b.tables)
         return SHEAF_ERROR_MEMORY;
-    sheaf_parts_run(&parts, bin_part, &b);
+    for (b.begin = 0; b.begin < count; b.begin = b.end) {
+        b.end = sheaf_least(b.begin + MOST_VALUES, count);
+        memset(b.used, 0, (size_t)b.threads * sizeof *b.used);
+        sheaf_team_run(ctx->team, sheaf_ceil_div(b.end - b.begin, b.per_task), count / 2, bin_task,
+                       &b);
+        sheaf_parts parts = sheaf_parts_of(ctx, 0, slots);
+        sheaf_parts_run(&parts, add_tables, &b);
+    }
     return SHEAF_OK;
 }
 

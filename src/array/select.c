@@ -1,43 +1,6 @@
 /* Selecting and expanding, which are producers for the engine. */
-#include "array/array.h"
-
+#include "array/loops.h"
 #include "core/options.h"
-#include "sheaf/producer.h"
-
-/* Values are moved as unsigned integers of their size, whatever their own type. */
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
-#define SELECTION(name, Tested, Record, record)                                                    \
-    typedef SHEAF_EMITTER(Record) name##_out;                                                      \
-    SHEAF_PURE void name##_item(int64_t i, const sheaf_selection *in, name##_out *out) {           \
-        Tested bits = (Tested)sheaf_bits_at(in->tested, i, sizeof bits);                           \
-        sheaf_emit_if(out, sheaf_keeps(&in->keying, bits, sizeof bits), record);                   \
-    }                                                                                              \
-    SHEAF_PRODUCER(name, name##_item, sheaf_selection, name##_out)
-
-#define PRODUCERS(n, T)                                                                            \
-    SHEAF_PURE T repeat##n(int64_t i, int64_t j, const sheaf_expansion *in) {                      \
-        (void)j;                                                                                   \
-        return (T)sheaf_bits_at(in->values, i, sizeof(T));                                         \
-    }                                                                                              \
-    SELECTION(sheaf_select_tested##n, T, T, bits);                                                 \
-    SELECTION(sheaf_select_indices##n, T, int64_t, i);                                             \
-    SELECTION(sheaf_select_masked##n, uint8_t, T, (T)sheaf_bits_at(in->values, i, sizeof(T)));     \
-    SHEAF_SIZED_PRODUCER(sheaf_expand##n, sheaf_expansion_count, repeat##n, sheaf_expansion, T)
-// NOLINTEND(bugprone-macro-parentheses)
-
-PRODUCERS(1, uint8_t);
-PRODUCERS(2, uint16_t);
-PRODUCERS(4, uint32_t);
-PRODUCERS(8, uint64_t);
-SHEAF_SIZED_PRODUCER(sheaf_expand_indices, sheaf_expansion_count, sheaf_expansion_index,
-                     sheaf_expansion, int64_t);
-
-#define EACH_SIZE(name) &name##1, &name##2, &name##4, &name##8
-static const sheaf_producer *const SELECTIONS[][4] = {
-    [SHEAF_TESTED] = {EACH_SIZE(sheaf_select_tested)},
-    [SHEAF_INDICES] = {EACH_SIZE(sheaf_select_indices)},
-    [SHEAF_MASKED] = {EACH_SIZE(sheaf_select_masked)}};
-static const sheaf_producer *const EXPANSIONS[] = {EACH_SIZE(sheaf_expand), &sheaf_expand_indices};
 
 /* A request, with what it points to. */
 typedef struct operation {
@@ -46,6 +9,12 @@ typedef struct operation {
     sheaf_selection selection;
     sheaf_expansion expansion;
 } operation;
+
+/* Values are moved as unsigned integers of their size, whatever their own type. */
+static sheaf_form_ form_for(sheaf_type records) {
+    uint32_t size = (uint32_t)sheaf_type_size(records);
+    return (sheaf_form_){.layout = SHEAF_LAYOUT, .record_bytes = size, .record_align = size};
+}
 
 /* `read` is the array that every item reads. These producers are cheap, so a result with no room
  * yet is sized by the same one pass. */
@@ -56,8 +25,12 @@ static sheaf_status make_request(sheaf_context *ctx, operation *op, const sheaf_
     options.input_stride = sheaf_type_size(read->type);
     options.strategy = options.any_order ? SHEAF_STRATEGY_RESERVE : SHEAF_STRATEGY_SINGLE_PASS;
     options.memory = options.memory ? options.memory : read->memory;
-    op->request = (sheaf_request){
-        &op->producer, options, read->memory, {sheaf_array_span(read), sheaf_array_span(other)}};
+    op->request = (sheaf_request){.producer = &op->producer,
+                                  .options = options,
+                                  .runs_in = read->memory,
+                                  .inputs = {sheaf_array_span(read), sheaf_array_span(other)},
+                                  .is_cheap = true,
+                                  .is_filter = options.data == &op->selection};
     return sheaf_memory_check(ctx, &op->request.options.memory, NULL, "the result");
 }
 
@@ -90,13 +63,14 @@ static sheaf_status plan_selection(sheaf_context *ctx, sheaf_array values,
     SHEAF_TRY(sheaf_selection_read(ctx, &values, options, &given, &tested, &op->selection.keying));
     op->selection.tested = tested.data;
     op->selection.values = values.data;
-    sheaf_selected selected = given.indices                       ? SHEAF_INDICES
-                              : sheaf_array_is_given(&given.mask) ? SHEAF_MASKED
-                                                                  : SHEAF_TESTED;
-    int size = sheaf_size_place(given.indices ? tested.type : values.type);
-    op->producer = *SELECTIONS[selected][size];
+    op->selection.selected = given.indices                       ? SHEAF_INDICES
+                             : sheaf_array_is_given(&given.mask) ? SHEAF_MASKED
+                                                                 : SHEAF_TESTED;
+    op->selection.size_place = sheaf_size_place(given.indices ? tested.type : values.type);
+    op->producer = (sheaf_producer){.form = form_for(given.indices ? SHEAF_INT64 : values.type),
+                                    .on_cpu = sheaf_array_loops_for(ctx)->select};
     if (SHEAF_ON_GPU(values.memory == SHEAF_MEMORY_DEVICE))
-        sheaf_selection_on_gpu(selected, size, &op->producer);
+        sheaf_selection_on_gpu(&op->selection, &op->producer);
     return make_request(ctx, op, &tested, &values,
                         SHEAF_COLLECT(.device_items = values.device_count, .data = &op->selection,
                                       .any_order = given.any_order, .memory = given.memory));
@@ -112,11 +86,14 @@ static sheaf_status plan_expansion(sheaf_context *ctx, sheaf_array counts,
     if (sheaf_type_is_real(counts.type))
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
                           "counts: their type must be an integer");
-    op->expansion = (sheaf_expansion){counts.data, given.values.data, counts.type};
-    int size = sheaf_array_is_given(&given.values) ? sheaf_size_place(given.values.type) : 4;
-    op->producer = *EXPANSIONS[size];
+    bool has_values = sheaf_array_is_given(&given.values);
+    op->expansion =
+        (sheaf_expansion){counts.data, given.values.data, counts.type,
+                          has_values ? sheaf_size_place(given.values.type) : SHEAF_INDICES_PLACE};
+    op->producer = (sheaf_producer){.form = form_for(has_values ? given.values.type : SHEAF_INT64),
+                                    .on_cpu = sheaf_array_loops_for(ctx)->expand};
     if (SHEAF_ON_GPU(counts.memory == SHEAF_MEMORY_DEVICE))
-        sheaf_expansion_on_gpu(size, &op->producer);
+        sheaf_expansion_on_gpu(&op->expansion, &op->producer);
     return make_request(ctx, op, &counts, &given.values,
                         SHEAF_COLLECT(.device_items = counts.device_count, .data = &op->expansion,
                                       .rows = given.rows, .memory = given.memory));

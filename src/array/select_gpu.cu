@@ -1,4 +1,5 @@
-/* The GPU forms of selecting and expanding. They need only the one-pass kernel. */
+/* The GPU forms of selecting and expanding. They need only the one-pass kernel, and expanding that
+ * for segments. */
 #include "array/array.h"
 #include "core/launch.cuh"
 #include "sheaf/producer.h"
@@ -23,13 +24,21 @@ struct selection : sheaf_detail::kind<sheaf_selection, Record> {
     }
 };
 
+SHEAF_INLINE int64_t count_of(int64_t i, const sheaf_expansion *in) {
+    return sheaf_value_at(in->counts, in->counts_type, i).i;
+}
+
+SHEAF_INLINE int64_t index_of(int64_t i, int64_t, const sheaf_expansion *) {
+    return i;
+}
+
 template <class T>
 SHEAF_INLINE T repeat(int64_t i, int64_t, const sheaf_expansion *in) {
     return ((const T *)in->values)[i];
 }
 
 template <class T, auto Make = repeat<T>>
-using expansion = sheaf_detail::sized<sheaf_expansion, T, sheaf_expansion_count, Make>;
+using expansion = sheaf_detail::sized<sheaf_expansion, T, count_of, Make>;
 
 /* For 32-bit counts where most values are wanted. Read as unsigned, a negative count is still out
  * of range. */
@@ -63,15 +72,29 @@ static __global__ void __launch_bounds__(SHEAF_TILE_THREADS_, SHEAF_PRODUCER_BLO
     sheaf_detail::one_pass<dense_expansion<T>>(job, data);
 }
 
-/* With a record for each sector of the values, all are read anyway. */
-template <class T>
+template <class P>
+static __global__ void __launch_bounds__(SHEAF_TILE_THREADS_)
+    expand_segments(const __grid_constant__ sheaf_job_ job,
+                    const __grid_constant__ sheaf_expansion data) {
+    sheaf_detail::fill_segment<P>(job, data);
+}
+
+template <class P, auto Tiles>
 static int launch_expansion(const sheaf_producer *self, int kernel, const sheaf_job_ *job,
                             const void *data, unsigned blocks, void *stream) {
+    return sheaf_detail::launch<sheaf_expansion, Tiles, expand_segments<P>>(
+        self, kernel == SHEAF_SEGMENTS_, job, data, blocks, stream);
+}
+
+/* With a record for each sector of the values, all are read anyway. */
+template <class T>
+static int launch_repeats(const sheaf_producer *self, int kernel, const sheaf_job_ *job,
+                          const void *data, unsigned blocks, void *stream) {
     constexpr int64_t SECTOR = 32;
     bool dense = sheaf_type_size(((const sheaf_expansion *)data)->counts_type) == 4 &&
                  job->capacity >= job->items / (SECTOR / (int64_t)sizeof(T));
-    auto launch = dense ? sheaf_detail::launch<sheaf_expansion, expand_dense_tiles<T>>
-                        : sheaf_detail::launch<sheaf_expansion, collect_tiles<expansion<T>>>;
+    auto launch = dense ? launch_expansion<expansion<T>, expand_dense_tiles<T>>
+                        : launch_expansion<expansion<T>, collect_tiles<expansion<T>>>;
     return launch(self, kernel, job, data, blocks, stream);
 }
 
@@ -94,16 +117,17 @@ static void use_selection(sheaf_selected selected, int size_place, sheaf_produce
         use_one_of<selection<uint8_t, T, SHEAF_MASKED>...>(size_place, producer);
 }
 
-void sheaf_selection_on_gpu(sheaf_selected selected, int size_place, sheaf_producer *producer) {
-    use_selection<uint8_t, uint16_t, uint32_t, uint64_t>(selected, size_place, producer);
+void sheaf_selection_on_gpu(const sheaf_selection *selection, sheaf_producer *producer) {
+    use_selection<uint8_t, uint16_t, uint32_t, uint64_t>(selection->selected, selection->size_place,
+                                                         producer);
 }
 
-/* Its rounds are those of the CPU's form. */
-void sheaf_expansion_on_gpu(int size_place, sheaf_producer *producer) {
+void sheaf_expansion_on_gpu(const sheaf_expansion *given, sheaf_producer *producer) {
+    using numbering = expansion<int64_t, index_of>;
     const decltype(producer->on_gpu) launchers[] = {
-        launch_expansion<uint8_t>, launch_expansion<uint16_t>, launch_expansion<uint32_t>,
-        launch_expansion<uint64_t>,
-        sheaf_detail::launch<sheaf_expansion,
-                             collect_tiles<expansion<int64_t, sheaf_expansion_index>>>};
-    producer->on_gpu = launchers[size_place];
+        launch_repeats<uint8_t>, launch_repeats<uint16_t>, launch_repeats<uint32_t>,
+        launch_repeats<uint64_t>, launch_expansion<numbering, collect_tiles<numbering>>};
+    producer->on_gpu = launchers[given->size_place];
+    producer->form.rounds = SHEAF_ROUNDS_(producer->form.record_bytes);
+    producer->form.is_sized = true;
 }

@@ -63,7 +63,9 @@ sheaf_status sheaf_engine_start(sheaf_context *ctx, const sheaf_request *request
     size_t tiles = sheaf_strategy_is_one_pass(engine->strategy) ? 0 : (size_t)engine->tiles;
     size_t bytes = 0;
     sheaf_carve(&bytes, sheaf_places_bytes(engine->strategy, engine->tiles));
-    size_t outcome_at = sheaf_carve(&bytes, sizeof *engine->outcome);
+    bool has_segments = on_gpu(engine) && request->producer->form.is_sized;
+    size_t segments_at =
+        sheaf_carve(&bytes, has_segments ? SHEAF_SEGMENT_PLACES * sizeof *engine->segments : 0);
     size_t parts_at = sheaf_carve(&bytes, tiles * sizeof *job.parts);
     size_t starts_at = sheaf_carve(&bytes, tiles * sizeof *job.tile_starts);
     size_t slots_at = sheaf_carve(&bytes, tiles * (size_t)engine->job.slot_count *
@@ -72,7 +74,7 @@ sheaf_status sheaf_engine_start(sheaf_context *ctx, const sheaf_request *request
     if (!scratch)
         return SHEAF_ERROR_MEMORY;
     engine->job.places = sheaf_places_in(scratch, engine->strategy);
-    engine->outcome = (sheaf_outcome *)(scratch + outcome_at);
+    engine->segments = has_segments ? (sheaf_segment_ *)(scratch + segments_at) : NULL;
     engine->job.parts = (sheaf_part_ *)(scratch + parts_at);
     engine->job.tile_starts = (uint64_t *)(scratch + starts_at);
     engine->job.slots = scratch + slots_at;
@@ -86,21 +88,23 @@ static sheaf_status run_tiles(const sheaf_engine *engine, int kernel) {
     return sheaf_stop_status(engine->ctx);
 }
 
-static sheaf_status run_afresh(const sheaf_engine *engine, int kernel) {
-    SHEAF_TRY(sheaf_zero(engine->ctx, engine->request->runs_in, engine->job.places.board,
-                         sheaf_places_bytes(engine->strategy, engine->tiles)));
-    return run_tiles(engine, kernel);
+static sheaf_status clear_board(const sheaf_engine *engine) {
+    return sheaf_zero(engine->ctx, engine->request->runs_in, engine->job.places.board,
+                      sheaf_places_bytes(engine->strategy, engine->tiles));
 }
 
 sheaf_status sheaf_engine_count(sheaf_engine *engine) {
     sheaf_engine counter = *engine;
+    SHEAF_TRY(clear_board(engine));
     if (sheaf_strategy_is_one_pass(engine->strategy)) {
         counter.job.capacity = 0;
         counter.job.starts = counter.job.counts = NULL;
-        return run_afresh(&counter, SHEAF_ONE_PASS_);
+        if (counter.job.places.scope == SHEAF_IN_ORDER_) /* A total is the same in any order. */
+            counter.job.places.scope = SHEAF_BY_BLOCK_;
+        return run_tiles(&counter, SHEAF_ONE_PASS_);
     }
     counter.job.saving = engine->job.slot_count > 0;
-    SHEAF_TRY(run_afresh(&counter, counter.job.saving ? SHEAF_FILL_ : SHEAF_COUNT_));
+    SHEAF_TRY(run_tiles(&counter, counter.job.saving ? SHEAF_FILL_ : SHEAF_COUNT_));
     if (SHEAF_ON_GPU(on_gpu(engine)))
         return sheaf_engine_sum_gpu(engine);
     sheaf_engine_sum_cpu(engine);
@@ -109,8 +113,12 @@ sheaf_status sheaf_engine_count(sheaf_engine *engine) {
 
 sheaf_status sheaf_engine_write(sheaf_engine *engine) {
     engine->wrote = true;
-    return sheaf_strategy_is_one_pass(engine->strategy) ? run_afresh(engine, SHEAF_ONE_PASS_)
-                                                        : run_tiles(engine, SHEAF_FILL_);
+    int kernel = sheaf_strategy_is_one_pass(engine->strategy) ? SHEAF_ONE_PASS_ : SHEAF_FILL_;
+    if (kernel == SHEAF_ONE_PASS_)
+        SHEAF_TRY(clear_board(engine));
+    if (SHEAF_ON_GPU(on_gpu(engine)))
+        return sheaf_engine_write_gpu(engine, kernel);
+    return run_tiles(engine, kernel);
 }
 
 sheaf_status sheaf_engine_run(sheaf_context *ctx, const sheaf_request *request, sheaf_job_ job,
@@ -127,17 +135,17 @@ sheaf_status sheaf_engine_finish(sheaf_engine *engine, sheaf_totals *device_tota
     sheaf_totals known = {.strategy = engine->strategy,
                           .working_bytes = (int64_t)sheaf_scratch_bytes(ctx)};
     if (SHEAF_ON_GPU(on_gpu(engine))) {
-        SHEAF_TRY(sheaf_engine_conclude_gpu(engine, known, device_totals));
+        SHEAF_TRY(sheaf_engine_conclude_gpu(engine, known, device_totals, outcome));
     } else {
-        *engine->outcome = sheaf_conclude(&engine->job, known, engine->wrote);
+        sheaf_outcome found = sheaf_conclude(&engine->job, known, engine->wrote);
         if (device_totals)
             SHEAF_TRY(sheaf_copy(ctx, SHEAF_MEMORY_DEVICE, device_totals, SHEAF_MEMORY_HOST,
-                                 &engine->outcome->totals, sizeof known));
+                                 &found.totals, sizeof known));
+        if (outcome)
+            *outcome = found;
     }
     if (!outcome)
         return SHEAF_OK;
-    SHEAF_TRY(sheaf_copy(ctx, SHEAF_MEMORY_HOST, outcome, engine->request->runs_in, engine->outcome,
-                         sizeof *outcome));
     if (outcome->faulty)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
                           "the count of item %" PRId64 " is negative or over %d",

@@ -20,6 +20,10 @@ typedef struct sheaf_request {
     sheaf_collect_options options;
     sheaf_memory runs_in;
     sheaf_span inputs[2]; /* What it is known to read, and so must not write. */
+    /* For the library's own producers. */
+    bool is_cheap; /* An item takes about a nanosecond. */
+    bool
+        is_filter; /* It has no rows, and at most a record an item. A CPU sets only the last end. */
 } sheaf_request;
 
 /* Checks that the context can run it, and that it is a visitor exactly if `visits`. */
@@ -60,6 +64,8 @@ typedef struct sheaf_outcome {
     int64_t cut_item, cut_start, cut_length, faulty, unsteady; /* As on the board. */
 } sheaf_outcome;
 
+enum { SHEAF_SEGMENT_PLACES = 4096 };
+
 typedef struct sheaf_engine {
     sheaf_context *ctx;
     const sheaf_request *request;
@@ -67,8 +73,8 @@ typedef struct sheaf_engine {
     sheaf_job_ job;
     int64_t tiles;
     bool wrote;
-    char *buffers;          /* CPU: one for each thread. */
-    sheaf_outcome *outcome; /* Where it runs. */
+    struct sheaf_workspace *workspaces; /* CPU: one for each thread. */
+    sheaf_segment_ *segments; /* GPU: SHEAF_SEGMENT_PLACES of them, for a sized producer. */
 } sheaf_engine;
 
 /* Chooses the strategy and takes scratch. `job` has the items, the skip and the arrays. Its
@@ -138,12 +144,16 @@ void sheaf_engine_plan_gpu(sheaf_engine *engine);
 void sheaf_engine_tiles_cpu(const sheaf_engine *engine, int kernel);
 sheaf_status sheaf_engine_tiles_gpu(const sheaf_engine *engine, int kernel);
 
+/* Runs a kernel that writes the result, and then the one for the segments of huge rows. */
+sheaf_status sheaf_engine_write_gpu(const sheaf_engine *engine, int kernel);
+
 /* From the tiles' parts to their starts and the board. */
 void sheaf_engine_sum_cpu(const sheaf_engine *engine);
 sheaf_status sheaf_engine_sum_gpu(const sheaf_engine *engine);
 
+/* Waits only if `outcome`, on the host, is wanted. */
 sheaf_status sheaf_engine_conclude_gpu(const sheaf_engine *engine, sheaf_totals known,
-                                       sheaf_totals *device_totals);
+                                       sheaf_totals *device_totals, sheaf_outcome *outcome);
 
 SHEAF_C_END
 #endif

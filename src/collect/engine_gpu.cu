@@ -4,6 +4,8 @@
 #include "collect/engine.h"
 
 enum {
+    LEAST_SEGMENT_BITS = 11,
+    SMALL_RESULT = 1 << 15,  /* A warp writes this many records in about the time of a launch. */
     TILES_PER_PROCESSOR = 4, /* Tiles shrink until there are this many. */
     WIDEST_PREFETCH = 64     /* Of an item that is larger, a producer may read little. */
 };
@@ -22,12 +24,32 @@ void sheaf_engine_plan_gpu(sheaf_engine *engine) {
     }
 }
 
-sheaf_status sheaf_engine_tiles_gpu(const sheaf_engine *engine, int kernel) {
+static sheaf_status launch(const sheaf_engine *engine, int kernel, const sheaf_job_ &job,
+                           int64_t blocks) {
     const sheaf_producer *producer = engine->request->producer;
-    return sheaf_gpu_status(producer->on_gpu(producer, kernel, &engine->job,
-                                             engine->request->options.data, (unsigned)engine->tiles,
-                                             engine->ctx->gpu->stream),
+    return sheaf_gpu_status(producer->on_gpu(producer, kernel, &job, engine->request->options.data,
+                                             (unsigned)blocks, engine->ctx->gpu->stream),
                             &engine->ctx->error);
+}
+
+sheaf_status sheaf_engine_tiles_gpu(const sheaf_engine *engine, int kernel) {
+    return launch(engine, kernel, engine->job, engine->tiles);
+}
+
+sheaf_status sheaf_engine_write_gpu(const sheaf_engine *engine, int kernel) {
+    sheaf_job_ job = engine->job;
+    job.segment_bits = LEAST_SEGMENT_BITS;
+    while (job.capacity >> job.segment_bits > SHEAF_SEGMENT_PLACES)
+        job.segment_bits++;
+    if (!engine->segments || job.capacity <= SMALL_RESULT ||
+        !((int64_t)SHEAF_LONGEST_ROW_ >> job.segment_bits))
+        return sheaf_engine_tiles_gpu(engine, kernel);
+    int64_t places = job.capacity >> job.segment_bits;
+    job.segments = engine->segments;
+    SHEAF_TRY(sheaf_gpu_zero(engine->ctx->gpu, job.segments, (size_t)places * sizeof *job.segments,
+                             &engine->ctx->error));
+    SHEAF_TRY(launch(engine, kernel, job, engine->tiles));
+    return launch(engine, SHEAF_SEGMENTS_, job, places);
 }
 
 static __global__ void __launch_bounds__(SCAN_BLOCK) sum_parts(sheaf_job_ job, int64_t tiles) {
@@ -60,13 +82,25 @@ sheaf_status sheaf_engine_sum_gpu(const sheaf_engine *engine) {
 
 static __global__ void conclude(sheaf_job_ job, sheaf_totals known, bool wrote,
                                 sheaf_outcome *outcome, sheaf_totals *totals) {
-    *outcome = sheaf_conclude(&job, known, wrote);
+    const sheaf_outcome found = sheaf_conclude(&job, known, wrote);
+    if (outcome)
+        *outcome = found;
     if (totals)
-        *totals = outcome->totals;
+        *totals = found.totals;
 }
 
 sheaf_status sheaf_engine_conclude_gpu(const sheaf_engine *engine, sheaf_totals known,
-                                       sheaf_totals *device_totals) {
-    return sheaf_launch(engine->ctx, conclude, 1, 1, engine->job, known, engine->wrote,
-                        engine->outcome, device_totals);
+                                       sheaf_totals *device_totals, sheaf_outcome *outcome) {
+    static_assert(sizeof *outcome <= SHEAF_MAILBOX_BYTES);
+    sheaf_context *ctx = engine->ctx;
+    void *mailbox = NULL;
+    if (outcome)
+        SHEAF_TRY(sheaf_gpu_open_mailbox(ctx->gpu, &mailbox, &ctx->error));
+    SHEAF_TRY(sheaf_launch(ctx, conclude, 1, 1, engine->job, known, engine->wrote,
+                           (sheaf_outcome *)mailbox, device_totals));
+    if (!outcome)
+        return SHEAF_OK;
+    SHEAF_TRY(sheaf_gpu_wait(ctx->gpu, &ctx->error));
+    memcpy(outcome, mailbox, sizeof *outcome);
+    return SHEAF_OK;
 }

@@ -103,8 +103,10 @@ static int launch(const sheaf_producer *self, int kernel, const sheaf_job_ *job,
 
 static sheaf_status find_parts(sheaf_context *ctx, cudaLibrary_t library, const char *name,
                                sheaf_compiled *compiled) {
-    static const char *const suffixes[] = {
-        [SHEAF_ONE_PASS_] = "one_pass", [SHEAF_COUNT_] = "count", [SHEAF_FILL_] = "fill"};
+    static const char *const suffixes[] = {[SHEAF_ONE_PASS_] = "one_pass",
+                                           [SHEAF_COUNT_] = "count",
+                                           [SHEAF_FILL_] = "fill",
+                                           [SHEAF_SEGMENTS_] = "segments"};
     char symbol[LONGEST_NAME + 32];
     for (int k = 0; k < SHEAF_KERNELS_; k++) {
         cudaKernel_t kernel;

@@ -45,7 +45,11 @@ static sheaf_status fill_storage(sheaf_destination *to, sheaf_storage *storage,
         SHEAF_TRY(sheaf_aim_records(to, &engine.job));
         SHEAF_TRY(sheaf_engine_write(&engine));
     }
-    SHEAF_TRY(sheaf_engine_finish(&engine, NULL, outcome));
+    /* A filter has no offsets to end, and cannot be unsteady, so it needs no second wait. */
+    if (request->is_filter)
+        outcome->totals.stored = needed;
+    else
+        SHEAF_TRY(sheaf_engine_finish(&engine, NULL, outcome));
     if (outcome->totals.needed != needed)
         return sheaf_engine_unsteady(ctx, 0);
     if (has_room || sheaf_strategy_is_one_pass(engine.strategy))

@@ -28,9 +28,20 @@ sheaf_places_ sheaf_places_in(void *scratch, sheaf_strategy strategy) {
     return (sheaf_places_){board, (uint64_t *)(board + 1), scope};
 }
 
-static uint64_t look_back(uint64_t *states, int64_t tile, uint64_t own) {
-    sheaf_atomic_store(&states[tile], sheaf_state_word_(SHEAF_OWN_SUM_, own));
-    uint64_t sum = 0;
+void sheaf_publish_cpu(const sheaf_places_ *places, int64_t tile, uint64_t total) {
+    sheaf_atomic_store(&places->states[tile], sheaf_state_word_(SHEAF_OWN_SUM_, total));
+}
+
+bool sheaf_start_is_known(const sheaf_places_ *places, int64_t tile) {
+    uint64_t has = SHEAF_OWN_SUM_;
+    while (has == SHEAF_OWN_SUM_ && tile-- > 0)
+        has = sheaf_atomic_load(&places->states[tile]) >> 62;
+    return has != SHEAF_NO_SUM_;
+}
+
+static uint64_t look_back(const sheaf_places_ *places, int64_t tile, uint64_t own) {
+    uint64_t *states = places->states, sum = 0;
+    sheaf_publish_cpu(places, tile, own);
     for (uint64_t word = 0, *at = states + tile; at > states && word >> 62 != SHEAF_RUNNING_SUM_;) {
         word = sheaf_await_word(--at);
         sum += word & SHEAF_TOO_MANY_;
@@ -41,8 +52,7 @@ static uint64_t look_back(uint64_t *states, int64_t tile, uint64_t own) {
 
 uint64_t sheaf_claim_cpu(const sheaf_places_ *places, int64_t tile, sheaf_part_ part) {
     sheaf_board_ *board = places->board;
-    uint64_t start =
-        places->scope == SHEAF_IN_ORDER_ ? look_back(places->states, tile, part.total) : 0;
+    uint64_t start = places->scope == SHEAF_IN_ORDER_ ? look_back(places, tile, part.total) : 0;
     uint64_t reserved = sheaf_atomic_add(&board->needed, part.total);
     if (places->scope != SHEAF_IN_ORDER_)
         start = reserved;

@@ -26,5 +26,10 @@ sheaf_places_ sheaf_places_in(void *scratch, sheaf_strategy strategy);
 /* The CPU's form of `claim` in sheaf/producer/place.h. In order, tiles are a team's tasks. */
 uint64_t sheaf_claim_cpu(const sheaf_places_ *places, int64_t tile, sheaf_part_ part);
 
+/* In order, a claim waits until every earlier tile has published its total. So a tile may publish
+ * that first, and put off its claim until its start is known. */
+void sheaf_publish_cpu(const sheaf_places_ *places, int64_t tile, uint64_t total);
+bool sheaf_start_is_known(const sheaf_places_ *places, int64_t tile);
+
 SHEAF_C_END
 #endif

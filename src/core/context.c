@@ -220,8 +220,9 @@ static bool is_stopping(void *ctx, int thread) {
     return sheaf_is_stopping(ctx, thread);
 }
 
-void sheaf_run_stoppable(sheaf_context *ctx, int64_t count, sheaf_task *task, void *data) {
-    sheaf_team_run_stoppable(ctx->team, count, task, data, is_stopping, ctx);
+void sheaf_run_stoppable(sheaf_context *ctx, int64_t count, int64_t least_ns, sheaf_task *task,
+                         void *data) {
+    sheaf_team_run_stoppable(ctx->team, count, least_ns, task, data, is_stopping, ctx);
 }
 
 sheaf_status sheaf_context_enter(sheaf_context *ctx) {

@@ -49,10 +49,13 @@ sheaf_status sheaf_context_leave(sheaf_context *ctx, sheaf_status status);
 
 /* Runs the tasks of a long pass, which `should_stop` can end. It has then left its arrays
  * unwritten, and sheaf_stop_status says so. */
-void sheaf_run_stoppable(sheaf_context *ctx, int64_t count, sheaf_task *task, void *data);
+void sheaf_run_stoppable(sheaf_context *ctx, int64_t count, int64_t least_ns, sheaf_task *task,
+                         void *data);
 
 /* For those tasks, which skip their work once this is true. Thread 0 is the caller's. */
 static inline bool sheaf_is_stopping(sheaf_context *ctx, int thread) {
+    if (!thread)
+        sheaf_team_poll(ctx->team);
     if (!thread && ctx->should_stop && !ctx->stopped && ctx->should_stop(ctx->stop_data))
         __atomic_store_n(&ctx->stopped, true, __ATOMIC_RELAXED);
     return __atomic_load_n(&ctx->stopped, __ATOMIC_RELAXED);

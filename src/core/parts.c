@@ -16,6 +16,7 @@ static void run_part(void *data, int64_t part, int thread) {
 void sheaf_parts_run(const sheaf_parts *parts, sheaf_part_task *task, void *data) {
     if (parts->count == 1)
         task(data, 0, parts->begin, parts->end);
-    else
-        sheaf_team_run(parts->team, parts->count, run_part, &(job){parts, task, data});
+    else /* An item takes about a nanosecond at least. */
+        sheaf_team_run(parts->team, parts->count, parts->end - parts->begin, run_part,
+                       &(job){parts, task, data});
 }

@@ -25,16 +25,27 @@ sheaf_team *sheaf_team_create(int size);
 void sheaf_team_destroy(sheaf_team *team);
 
 /* Runs tasks 0 to count - 1, handed out in rising order, and returns when all are done, with their
- * writes visible. A task must not wait for a later one, nor call this. */
-void sheaf_team_run(sheaf_team *team, int64_t count, sheaf_task *task, void *data);
+ * writes visible. A task must not wait for a later one, nor call this.
+ *
+ * `least_ns` is a low guess at the time that one thread would take over them all. If that would not
+ * repay the other threads, the caller's begins alone, and calls them if the tasks prove slower. */
+void sheaf_team_run(sheaf_team *team, int64_t count, int64_t least_ns, sheaf_task *task,
+                    void *data);
+
+/* A `least_ns` for work that is only cut into tasks when it is large. */
+#define SHEAF_LONG_RUN INT64_MAX
+
+/* Lets a caller's thread that began alone call the others from within a long task. Returns whether
+ * it still may. Only that thread calls it. */
+bool sheaf_team_poll(sheaf_team *team);
 
 /* Whether a run's tasks should skip their work. `thread` is as for a task. */
 typedef bool sheaf_stop_test(void *data, int thread);
 
 /* The same for tasks that can be stopped. The caller's thread goes on making the test while it
  * waits for the others, since it may be the only one that can learn of a stop. */
-void sheaf_team_run_stoppable(sheaf_team *team, int64_t count, sheaf_task *task, void *data,
-                              sheaf_stop_test *test, void *test_data);
+void sheaf_team_run_stoppable(sheaf_team *team, int64_t count, int64_t least_ns, sheaf_task *task,
+                              void *data, sheaf_stop_test *test, void *test_data);
 
 /* Makes the test of the run that this thread is in, if it has one. It is for a long loop that is
  * too deep in a task to know its context. */

@@ -226,8 +226,8 @@ sheaf_status sheaf_list_count_cpu(sheaf_context *ctx, void *data, const sheaf_co
         memset(arena->heads, 0, (size_t)queries->count * sizeof *arena->heads);
     else if (queries->finite < queries->count)
         memset(pass->lengths, 0, (size_t)queries->count * sizeof *pass->lengths);
-    sheaf_run_stoppable(ctx, sheaf_task_count(&c.search), arena->entries ? park_task : count_task,
-                        &c);
+    sheaf_run_stoppable(ctx, sheaf_task_count(&c.search), sheaf_least_ns(&c.search),
+                        arena->entries ? park_task : count_task, &c);
 
     pass->totals->nonfinite_points = list->search.tree->count - list->search.tree->finite;
     pass->totals->nonfinite_queries = queries->count - queries->finite;

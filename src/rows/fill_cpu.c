@@ -157,7 +157,7 @@ sheaf_status sheaf_list_fill_cpu(sheaf_context *ctx, const sheaf_list *list,
         f.bins = &bins;
         f.search.groups_per_task = bins.part_size / SHEAF_WIDTH;
     }
-    sheaf_run_stoppable(ctx, sheaf_task_count(&f.search), fill_task, &f);
+    sheaf_run_stoppable(ctx, sheaf_task_count(&f.search), sheaf_least_ns(&f.search), fill_task, &f);
     SHEAF_TRY(sheaf_stop_status(ctx));
     if (f.bins)
         sheaf_row_bins_close(ctx, f.bins);

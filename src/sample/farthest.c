@@ -49,6 +49,7 @@ static sheaf_status plan_clouds(sheaf_context *ctx, const sheaf_thinning *t, she
 
 static sheaf_status sample_on_cpu(sheaf_context *ctx, const sheaf_tree *tree,
                                   const sheaf_sampling *s) {
+    enum { LEAST_NS_A_POINT = 4 };
     sheaf_sampler job = {.ctx = ctx,
                          .sampling = s,
                          .tree = sheaf_layout_of(tree),
@@ -60,7 +61,8 @@ static sheaf_status sample_on_cpu(sheaf_context *ctx, const sheaf_tree *tree,
             (i && !(job.positions[i] = sheaf_answer_room(ctx, room, sizeof(int32_t), "sampling"))))
             return SHEAF_ERROR_MEMORY;
     }
-    sheaf_team_run(ctx->team, job.tasks, sheaf_sample_loops_for(ctx)->sample_clouds, &job);
+    sheaf_team_run(ctx->team, job.tasks, tree->finite * LEAST_NS_A_POINT,
+                   sheaf_sample_loops_for(ctx)->sample_clouds, &job);
     return sheaf_stop_status(ctx);
 }
 

@@ -8,6 +8,7 @@
 /* Leaves the indices that are kept at the front of `list`, which has room for every point. */
 static sheaf_status space(sheaf_context *cpu, const sheaf_thinning *t, int32_t *list,
                           int64_t *kept) {
+    enum { LEAST_NS_A_POINT = 10 };
     sheaf_tree tree = {0};
     sheaf_status status = sheaf_thinning_tree(cpu, t, &tree);
     if (status == SHEAF_OK) {
@@ -17,7 +18,8 @@ static sheaf_status space(sheaf_context *cpu, const sheaf_thinning *t, int32_t *
                             .tree = sheaf_layout_of(&tree),
                             .square = t->options.spacing * t->options.spacing,
                             .positions = list};
-        sheaf_team_run(cpu->team, t->clouds, sheaf_sample_loops_for(cpu)->space_cloud, &job);
+        sheaf_team_run(cpu->team, t->clouds, tree.finite * LEAST_NS_A_POINT,
+                       sheaf_sample_loops_for(cpu)->space_cloud, &job);
         status = sheaf_stop_status(cpu);
     }
     sheaf_tree_clear(&tree);

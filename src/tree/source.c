@@ -75,7 +75,8 @@ sheaf_status sheaf_source_upload(sheaf_context *ctx, sheaf_points *points) {
         packing job = {points, sheaf_scratch(ctx, SHEAF_MEMORY_HOST, bytes, "packing the points")};
         if (!job.to)
             return SHEAF_ERROR_MEMORY;
-        sheaf_team_run(ctx->team, sheaf_ceil_div(points->count, PACK_TASK), pack_task, &job);
+        sheaf_team_run(ctx->team, sheaf_ceil_div(points->count, PACK_TASK), SHEAF_LONG_RUN,
+                       pack_task, &job);
         packed = job.to;
     }
     if (SHEAF_ON_GPU(ctx->gpu))

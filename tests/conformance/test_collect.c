@@ -75,6 +75,19 @@ static void longest_rows(const target *on) {
     job_free(&j);
 }
 
+/* A GPU cuts these rows into segments: whole ones, with a rest, side by side, and at the capacity.
+ */
+static void huge_sized_rows(const target *on) {
+    static const int32_t lengths[] = {3, 2047, 2048, 2049, 0, 4095, 4096, 40, 21001, 1};
+    for (kind what = SIZED_BYTES; what < KINDS; what++) {
+        job j = job_with_lengths(on, what, lengths, COUNT_OF(lengths));
+        FOR_EACH_STRATEGY (strategy)
+            check_into(&j, (order){.strategy = strategy, .rows = true}, native_outlet(on, false),
+                       j.total - (strategy + what) % 2 * (1 + draw(2000)));
+        job_free(&j);
+    }
+}
+
 static void every_capacity(const target *on) {
     static const int32_t lengths[] = {2, 0, 3, 1, 0, 0, 2, 0};
     for (kind what = WORDS; what < KINDS; what += SIZED_TRIPLES - WORDS) {
@@ -256,6 +269,7 @@ void test_collect(void) {
     test_devices(SMALL, "collect: random rows, options and capacities", random_jobs);
     test_devices(scale_for_large_tiles(), "collect: the largest tiles", large_tiles);
     test_devices(FULL, "collect: a million items, and a row of half as many", longest_rows);
+    test_devices(SMALL, "collect: a few huge sized rows", huge_sized_rows);
     test_devices(SMALL, "collect: a capacity may end anywhere", every_capacity);
     test_devices(SMALL, "collect: three rows of 2^31 into room for 8", totals_past_32_bits);
     test_gpu(SMALL, "collect: blocks that start in reverse end in order", blocks_in_reverse);

@@ -2,6 +2,8 @@
 #include "harness.h"
 #include "sheaf/producer.h"
 
+#include <unistd.h>
+
 enum { ITEMS = 50, LONG_ROW = 20000 };
 
 typedef struct table {
@@ -36,6 +38,20 @@ SHEAF_PURE void read_progress(int64_t i, const watch *in, readings *out) {
     sheaf_emit_if(out, i % 1000 == 0, sheaf_context_progress(in->ctx));
 }
 SHEAF_PRODUCER(watcher, read_progress, watch, readings);
+
+typedef struct delay {
+    int64_t late_item, times;
+} delay;
+
+typedef SHEAF_EMITTER(int64_t) numbers;
+
+SHEAF_PURE void emit_late(int64_t i, const delay *in, numbers *out) {
+    if (i == in->late_item)
+        usleep(10000);
+    for (int64_t k = 0; k < i % 2 * in->times; k++)
+        sheaf_emit(out, i / 2 * in->times + k);
+}
+SHEAF_PRODUCER(dawdler, emit_late, delay, numbers);
 
 static target one_cpu_thread(void) {
     return target_with(&(target){.name = "cpu"},
@@ -84,6 +100,34 @@ static void made_once(void) {
     sheaf_context_destroy(cpu.ctx);
 }
 
+/* While one item is late, the other threads hold their tiles until their buffers are full. */
+static void tiles_are_held(void) {
+    enum { MANY = 400000, THREADS = 3, BUDGET = 1 << 20 };
+    target cpu = target_with(&(target){.name = "cpu"},
+                             SHEAF_CONTEXT(.device = SHEAF_DEVICE_CPU, .threads = THREADS));
+    for (int64_t times = 0; times < 3; times++) {
+        situation("%d records for odd items", (int)times);
+        sheaf_collect_options ask =
+            SHEAF_COLLECT(.items = MANY, .data = &(delay){MANY / 4, times}, .rows = true,
+                          .strategy = SHEAF_STRATEGY_SINGLE_PASS);
+        sheaf_records result = {0};
+        if (expect_ok(cpu.ctx, sheaf_collect(cpu.ctx, &dawdler, &ask, &result)) &&
+            EXPECT_EQUAL(result.totals.stored, MANY / 2 * times)) {
+            counts_upward(NULL,
+                          &(sheaf_chunk){.records = result.records, .count = result.totals.stored});
+            for (int64_t i = 0; i <= MANY && EXPECT_EQUAL(result.offsets[i], i / 2 * times); i++)
+                continue;
+        }
+        sheaf_records_free(&result);
+        sheaf_totals totals;
+        ask.rows = false;
+        expect_ok(cpu.ctx, sheaf_collect_chunks(cpu.ctx, &dawdler, &ask, BUDGET, counts_upward,
+                                                NULL, &totals));
+        EXPECT_EQUAL(totals.stored, MANY / 2 * times);
+    }
+    sheaf_context_destroy(cpu.ctx);
+}
+
 static void progress_rises(void) {
     enum { READINGS = 66 };
     target cpu = one_cpu_thread();
@@ -110,6 +154,8 @@ void test_cpu_producers(void) {
         progress_rises();
     if (test_begin(SMALL, "collect: a record may be a pointer"))
         pointer_records();
+    if (test_begin(SMALL, "collect: tiles behind a late one keep their order"))
+        tiles_are_held();
     if (test_begin(SMALL, "chunks: a CPU makes a long sized row about once"))
         made_once();
 }

@@ -160,7 +160,9 @@ typedef struct standoff_data {
 
 SHEAF_PURE void hold_worker(int64_t i, const standoff_data *in, numbers *out) {
     standoff *s = in->shared;
-    if (pthread_equal(s->caller, pthread_self())) {
+    if (i == 0) {
+        usleep(2000); /* The caller runs it alone, and learns that the rest are worth a worker. */
+    } else if (pthread_equal(s->caller, pthread_self())) {
         await_count(s, &s->workers, 1);
     } else {
         s->workers = 1;

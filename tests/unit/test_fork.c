@@ -27,7 +27,7 @@ static bool works_on_all_threads(sheaf_context *ctx) {
     for (int i = 0; i < POINTS; i++)
         line[i] = (float)i;
     atomic_int arrived = 0;
-    sheaf_team_run(ctx->team, THREADS, meet, &arrived);
+    sheaf_team_run(ctx->team, THREADS, SHEAF_LONG_RUN, meet, &arrived);
 
     sheaf_tree *tree;
     sheaf_rows rows = {0};

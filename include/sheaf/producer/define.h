@@ -9,6 +9,7 @@
 #endif
 #ifndef __CUDACC_RTC__
 #include "../collect.h"
+#include "sized_cpu.h"
 #endif
 
 // NOLINTBEGIN(bugprone-macro-parentheses): many arguments are types.
@@ -48,48 +49,47 @@
         (out)->place_ += sheaf_wanted_;                                                            \
     } while (0)
 
-#define SHEAF_FORM_(is_visitor, Data, Record)                                                      \
+enum { SHEAF_EMITS_, SHEAF_VISITS_, SHEAF_MAKES_ };
+#define SHEAF_FORM_(kind, Data, Record)                                                            \
     {                                                                                              \
-        SHEAF_LAYOUT, is_visitor, sizeof(Record), __alignof__(Record), sizeof(Data),               \
-            SHEAF_ROUNDS_(sizeof(Record))                                                          \
+        SHEAF_LAYOUT, (kind) == SHEAF_VISITS_, (kind) == SHEAF_MAKES_, sizeof(Record),             \
+            __alignof__(Record), sizeof(Data), SHEAF_ROUNDS_(sizeof(Record))                       \
     }
 
-/* name##_row_ runs one item from a position, and returns the position after it. Names here end in
- * an underscore so that they hide none of the user's. */
+/* name##_rows_ runs a stretch, and returns its longest row. Names here end in an underscore so that
+ * they hide none of the user's. */
 #define SHEAF_PLAIN_ROW_(name, produce, Data, Emitter)                                             \
-    static inline uint64_t name##_row_(int64_t item_, Data const *data_, void *to_, uint64_t at_,  \
-                                       uint64_t room_) {                                           \
-        Emitter out_;                                                                              \
-        memset(&out_, 0, sizeof out_);                                                             \
-        out_.to_ = (SHEAF_TYPE_OF_(out_.to_))to_;                                                  \
-        out_.position_ = at_;                                                                      \
-        out_.room_ = room_;                                                                        \
-        produce(item_, data_, &out_);                                                              \
-        return out_.position_;                                                                     \
+    static inline uint64_t name##_rows_(Data data_, sheaf_stretch_ s_, uint64_t room_) {           \
+        uint64_t longest_ = 0;                                                                     \
+        for (int64_t k_ = 0; k_ < s_.items; k_++) {                                                \
+            Emitter out_;                                                                          \
+            memset(&out_, 0, sizeof out_);                                                         \
+            out_.to_ = (SHEAF_TYPE_OF_(out_.to_))s_.records;                                       \
+            out_.position_ = s_.position;                                                          \
+            out_.room_ = room_;                                                                    \
+            produce(s_.first + k_, &data_, &out_);                                                 \
+            const uint64_t length_ = out_.position_ - s_.position;                                 \
+            longest_ = length_ > longest_ ? length_ : longest_;                                    \
+            s_.ends[k_] = s_.position = out_.position_;                                            \
+        }                                                                                          \
+        return longest_;                                                                           \
     }
 
 #define SHEAF_SIZED_ROW_(name, count, make, Data, Record)                                          \
-    static inline uint64_t name##_row_(int64_t item_, Data const *data_, void *to_, uint64_t at_,  \
-                                       uint64_t room_) {                                           \
-        const uint64_t count_ = (uint64_t)count(item_, data_);                                     \
-        uint64_t j_ = (int64_t)at_ < 0 ? 0 - at_ : 0;                                              \
-        for (; count_ <= SHEAF_LONGEST_ROW_ && j_ < count_ && at_ + j_ < room_; j_++)              \
-            ((Record *)to_)[at_ + j_] = make(item_, (int64_t)j_, data_);                           \
-        return at_ + count_;                                                                       \
+    __attribute__((flatten)) static inline int64_t name##_count_(int64_t item_,                    \
+                                                                 const void *data_) {              \
+        return count(item_, (Data const *)data_);                                                  \
+    }                                                                                              \
+    __attribute__((flatten)) static inline void name##_put_(                                       \
+        int64_t item_, int64_t j_, const void *data_, void *to_, uint64_t at_) {                   \
+        ((Record *)to_)[at_] = make(item_, j_, (Data const *)data_);                               \
+    }                                                                                              \
+    static inline uint64_t name##_rows_(Data data_, sheaf_stretch_ s_, uint64_t room_) {           \
+        return sheaf_sized_rows_(name##_count_, name##_put_, &data_, s_, room_);                   \
     }
 
 /* The copies tell the compiler that no record overwrites the data or the stretch. */
 #define SHEAF_ON_CPU_(name, Data)                                                                  \
-    static inline uint64_t name##_rows_(Data data_, sheaf_stretch_ s_, uint64_t room_) {           \
-        uint64_t longest_ = 0;                                                                     \
-        for (int64_t k_ = 0; k_ < s_.items; k_++) {                                                \
-            const uint64_t end_ =                                                                  \
-                name##_row_(s_.first + k_, &data_, s_.records, s_.position, room_);                \
-            longest_ = end_ - s_.position > longest_ ? end_ - s_.position : longest_;              \
-            s_.ends[k_] = s_.position = end_;                                                      \
-        }                                                                                          \
-        return longest_;                                                                           \
-    }                                                                                              \
     __attribute__((flatten)) static uint64_t name##_on_cpu_(const void *data_,                     \
                                                             const sheaf_stretch_ *s_) {            \
         return s_->room ? name##_rows_(*(Data const *)data_, *s_, s_->room)                        \
@@ -107,9 +107,10 @@
 #define SHEAF_KERNELS_OF_(name, Data, ...)                                                         \
     SHEAF_KERNEL_(name##_sheaf_one_pass, one_pass, Data, __VA_ARGS__)                              \
     SHEAF_KERNEL_(name##_sheaf_count, count_tile, Data, __VA_ARGS__)                               \
-    SHEAF_KERNEL_(name##_sheaf_fill, fill_tile, Data, __VA_ARGS__)
+    SHEAF_KERNEL_(name##_sheaf_fill, fill_tile, Data, __VA_ARGS__)                                 \
+    SHEAF_KERNEL_(name##_sheaf_segments, fill_segment, Data, __VA_ARGS__)
 
-/* `row` defines name##_row_, and the last argument is the producer's description for strip.h. */
+/* `row` defines name##_rows_, and the last argument is the producer's description for strip.h. */
 #if defined(__CUDACC_RTC__)
 #define SHEAF_KERNEL_LINKAGE_ extern "C"
 #define SHEAF_DEFINE_(name, Data, form, row, ...)                                                  \
@@ -118,10 +119,11 @@
 #elif defined(__CUDACC__)
 #define SHEAF_KERNEL_LINKAGE_ static
 #define SHEAF_DEFINE_(name, Data, form, row, ...)                                                  \
-    row SHEAF_ON_CPU_(name, Data) SHEAF_KERNELS_OF_(                                               \
-        name, Data, __VA_ARGS__) extern "C" const sheaf_producer name = {                          \
-        SHEAF_FORM_ form, name##_on_cpu_,                                                          \
-        sheaf_detail::launch<Data, name##_sheaf_one_pass, name##_sheaf_count, name##_sheaf_fill>}
+    row SHEAF_ON_CPU_(name, Data)                                                                  \
+        SHEAF_KERNELS_OF_(name, Data, __VA_ARGS__) extern "C" const sheaf_producer name = {        \
+            SHEAF_FORM_ form, name##_on_cpu_,                                                      \
+            sheaf_detail::launch<Data, name##_sheaf_one_pass, name##_sheaf_count,                  \
+                                 name##_sheaf_fill, name##_sheaf_segments>}
 #else
 #define SHEAF_DEFINE_(name, Data, form, row, ...)                                                  \
     row SHEAF_ON_CPU_(name, Data)                                                                  \
@@ -129,11 +131,11 @@
 #endif
 
 #define SHEAF_PLAIN_(name, produce, Data, Emitter)                                                 \
-    SHEAF_DEFINE_(name, Data, (0, Data, SHEAF_TYPE_OF_(((Emitter *)0)->last_)),                    \
+    SHEAF_DEFINE_(name, Data, (SHEAF_EMITS_, Data, SHEAF_TYPE_OF_(((Emitter *)0)->last_)),         \
                   SHEAF_PLAIN_ROW_(name, produce, Data, Emitter), plain<Data, Emitter, produce>)
 
 #define SHEAF_SIZED_(name, count, make, Data, Record)                                              \
-    SHEAF_DEFINE_(name, Data, (0, Data, Record),                                                   \
+    SHEAF_DEFINE_(name, Data, (SHEAF_MAKES_, Data, Record),                                        \
                   SHEAF_SIZED_ROW_(name, count, make, Data, Record),                               \
                   sized<Data, Record, count, make>)
 

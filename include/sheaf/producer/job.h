@@ -56,6 +56,14 @@ typedef struct sheaf_part_ {
     uint32_t longest, rerun;
 } sheaf_part_;
 
+/* One warp would take too long over a huge sized row. It cuts the row into segments, and a later
+ * kernel gives each a block. A segment has from one to two times 2^segment_bits records, so
+ * its position over that number is a place in a table that no other segment has. */
+typedef struct sheaf_segment_ {
+    int64_t item, position;
+    uint32_t first, length; /* Within the row. An unused place has no length. */
+} sheaf_segment_;
+
 /* Items are run in tiles, a block or a CPU task each. A position is a record's place in the result
  * less `skip`, and only positions from 0 to capacity - 1 are written. */
 typedef struct sheaf_job_ {
@@ -73,6 +81,9 @@ typedef struct sheaf_job_ {
     char *slots; /* Room for slot_count records, in which it is saved if it fits. */
     int64_t slot_count;
     int32_t saving; /* Whether this is the pass that counts and saves. */
+
+    sheaf_segment_ *segments; /* Optional, and zero at the start. */
+    int32_t segment_bits;
 
     const char *input; /* To prefetch, `ahead` tiles early. */
     int32_t input_stride, ahead;
@@ -113,12 +124,12 @@ typedef struct sheaf_visited_ {
 
 typedef struct sheaf_form_ {
     int32_t layout; /* First in every release. */
-    uint32_t is_visitor;
+    uint32_t is_visitor, is_sized;
     uint32_t record_bytes, record_align, data_bytes;
     uint32_t rounds;
 } sheaf_form_;
 
-enum { SHEAF_ONE_PASS_, SHEAF_COUNT_, SHEAF_FILL_, SHEAF_KERNELS_ };
+enum { SHEAF_ONE_PASS_, SHEAF_COUNT_, SHEAF_FILL_, SHEAF_SEGMENTS_, SHEAF_KERNELS_ };
 
 typedef struct sheaf_producer sheaf_producer;
 struct sheaf_producer {

@@ -105,21 +105,36 @@ SHEAF_INLINE void emit_round(const sheaf_job_ &job, const typename P::data &data
     }
 }
 
+/* Leaves a huge row for fill_segment. Every lane has the same row. */
+SHEAF_INLINE void post_segments(const sheaf_job_ &job, cut_row row) {
+    const uint32_t size = 1U << job.segment_bits, count = row.length >> job.segment_bits;
+    sheaf_segment_ *segments = job.segments + (row.position >> job.segment_bits);
+    for (uint32_t k = sheaf_lane(); k < count; k += SHEAF_WARP_SIZE)
+        segments[k] = {row.item, row.position + k * size, row.skipped + k * size,
+                       k + 1 < count ? size : row.length - k * size};
+}
+
 /* Lanes take records, not rows, so writes are consecutive whatever the lengths. A row of a warp's
  * width or more is shared out directly; in the rest, each lane searches for the row of its record.
  */
 template <class P>
-SHEAF_INLINE void make_round(const typename P::data &data, typename P::record *records,
-                             cut_row row) {
+SHEAF_INLINE void make_round(const sheaf_job_ &job, const typename P::data &data,
+                             typename P::record *records, cut_row row) {
     const unsigned lane = sheaf_lane();
     const bool wide = row.length >= SHEAF_WARP_SIZE;
     for (unsigned rows = __ballot_sync(SHEAF_ALL_LANES, wide); rows; rows &= rows - 1) {
         const int owner = __ffs((int)rows) - 1;
-        typename P::record *to = records + __shfl_sync(SHEAF_ALL_LANES, row.position, owner);
-        const uint32_t skipped = __shfl_sync(SHEAF_ALL_LANES, row.skipped, owner);
-        const uint32_t length = __shfl_sync(SHEAF_ALL_LANES, row.length, owner);
-        for (uint32_t j = lane; j < length; j += SHEAF_WARP_SIZE)
-            to[j] = P::make(row.item - lane + owner, skipped + j, &data);
+        const cut_row shared = {row.item - lane + owner,
+                                __shfl_sync(SHEAF_ALL_LANES, row.position, owner),
+                                __shfl_sync(SHEAF_ALL_LANES, row.skipped, owner),
+                                __shfl_sync(SHEAF_ALL_LANES, row.length, owner), 0};
+        if (job.segments && shared.length >> job.segment_bits) {
+            post_segments(job, shared);
+            continue;
+        }
+        typename P::record *to = records + shared.position;
+        for (uint32_t j = lane; j < shared.length; j += SHEAF_WARP_SIZE)
+            to[j] = P::make(shared.item, shared.skipped + j, &data);
     }
 
     uint32_t total;

@@ -240,7 +240,7 @@ SHEAF_INLINE void write_long_round(const sheaf_job_ &job, const typename P::data
                   end = sheaf_clamp_(start + count, w.capacity);
     const cut_row row = {item, begin, (uint32_t)(begin - start), (uint32_t)(end - begin), count};
     if constexpr (P::SIZED)
-        make_round<P>(data, w.records, row);
+        make_round<P>(job, data, w.records, row);
     else
         emit_round<P>(job, data, w.records, own_stage<P>(s).records(), row);
 }

@@ -1,4 +1,4 @@
-/* The bodies of a producer's three kernels. A block takes one tile. Only the first has atomics. */
+/* The bodies of a producer's kernels. A block takes one tile. Only the first has atomics. */
 #ifndef SHEAF_PRODUCER_TILE_H
 #define SHEAF_PRODUCER_TILE_H
 
@@ -93,6 +93,21 @@ SHEAF_INLINE void fill_tile(const sheaf_job_ &job, const typename P::data &data)
         write_strip<P>(job, data, s, long_counts, w);
     else if (!job.saving)
         job.places.board->unsteady = job.first + tile * job.tile_items + 1;
+}
+
+/* Follows the pass that writes, with a block for each place in the table of segments. */
+template <class P>
+SHEAF_INLINE void fill_segment([[maybe_unused]] const sheaf_job_ &job,
+                               [[maybe_unused]] const typename P::data &data) {
+    if constexpr (P::SIZED) {
+        const sheaf_segment_ segment = job.segments[blockIdx.x];
+        auto *to = static_cast<typename P::record *>(job.records) + segment.position;
+        /* Threads are offset so that each warp writes whole cache lines. */
+        const int64_t skew = segment.position % SHEAF_WARP_SIZE;
+        for (int64_t j = threadIdx.x - skew; j < segment.length; j += SHEAF_TILE_THREADS_)
+            if (j >= 0)
+                to[j] = P::make(segment.item, segment.first + j, &data);
+    }
 }
 
 #ifndef __CUDACC_RTC__

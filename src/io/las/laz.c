@@ -194,7 +194,7 @@ static sheaf_status decode(const sheaf_input *in, job *j, chunks found) {
     if (!team)
         return SHEAF_REFUSE(in, SHEAF_ERROR_MEMORY, "out of memory for %" PRId64 " threads",
                             threads);
-    sheaf_team_run(team, threads, decode_run, j);
+    sheaf_team_run(team, threads, SHEAF_LONG_RUN, decode_run, j);
     sheaf_team_destroy(team);
     for (int64_t i = 0; i < threads; i++)
         if (*j->runs[i].failure)

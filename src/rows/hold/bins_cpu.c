@@ -116,7 +116,7 @@ bool sheaf_row_bins_open(sheaf_context *ctx, sheaf_row_bins *bins, int64_t grain
         (int64_t)(sizeof(uint32_t) << bins->bits) + largest + STRIDE, SHEAF_BLOCK_ALIGN);
     if (!take_scratch(ctx, bins))
         return false;
-    sheaf_team_run(ctx->team, bins->parts, measure_shares, bins);
+    sheaf_team_run(ctx->team, bins->parts, SHEAF_LONG_RUN, measure_shares, bins);
     sheaf_parts all = sheaf_parts_of(ctx, 0, bins->count * bins->parts);
     all.end = bins->count;
     sheaf_parts_run(&all, place_shares, bins);
@@ -160,5 +160,5 @@ static void order_bin(void *data, int64_t bin, int thread) {
 }
 
 void sheaf_row_bins_close(sheaf_context *ctx, const sheaf_row_bins *bins) {
-    sheaf_team_run(ctx->team, bins->count, order_bin, (void *)bins);
+    sheaf_team_run(ctx->team, bins->count, SHEAF_LONG_RUN, order_bin, (void *)bins);
 }

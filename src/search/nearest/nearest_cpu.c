@@ -147,7 +147,8 @@ sheaf_status sheaf_seek_nearest_cpu(sheaf_context *ctx, const sheaf_search *sear
                               "the nearest candidates");
     if (!job.rooms)
         return SHEAF_ERROR_MEMORY;
-    sheaf_team_run(ctx->team, job.workers ? job.workers : job.tasks, seek_task, &job);
+    sheaf_team_run(ctx->team, job.workers ? job.workers : job.tasks, sheaf_least_ns(&job.plan),
+                   seek_task, &job);
     if (totals) {
         totals->nonfinite_points = search->tree->count - points;
         totals->nonfinite_queries = search->queries->count - queries;

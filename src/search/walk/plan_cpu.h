@@ -32,6 +32,12 @@ static inline int64_t sheaf_task_count(const sheaf_plan *s) {
     return sheaf_ceil_div(s->groups, s->groups_per_task);
 }
 
+/* The least time that one thread takes over a pass. */
+static inline int64_t sheaf_least_ns(const sheaf_plan *s) {
+    enum { NS_A_QUERY = 20 };
+    return s->walk.queries.points * NS_A_QUERY;
+}
+
 static inline int64_t sheaf_task_end(const sheaf_plan *s, int64_t task) {
     return sheaf_least((task + 1) * s->groups_per_task, s->groups);
 }

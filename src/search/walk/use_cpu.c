@@ -106,8 +106,8 @@ sheaf_status sheaf_use_cpu(sheaf_context *ctx, const sheaf_search *search, const
         use.walk.groups_per_task =
             sheaf_least(sheaf_greatest(use.walk.groups / plan.workers, 1), GROUPS_AT_A_TIME);
     int64_t tasks = sheaf_task_count(&use.walk);
-    sheaf_run_stoppable(ctx, plan.workers ? sheaf_least(plan.workers, tasks) : tasks, use_task,
-                        &use);
+    sheaf_run_stoppable(ctx, plan.workers ? sheaf_least(plan.workers, tasks) : tasks,
+                        sheaf_least_ns(&use.walk), use_task, &use);
     if (plan.totals) {
         plan.totals->nonfinite_points = search->tree->count - search->tree->finite;
         plan.totals->nonfinite_queries = search->queries->count - search->queries->finite;

@@ -264,7 +264,7 @@ static void sort_together(const sheaf_build *build, range r, findings *found) {
             sheaf_parts_run(&parts, write_ids_part, &p);
             return;
         }
-        sheaf_team_run(build->ctx->team, p.buckets, sort_short_bucket, &p);
+        sheaf_team_run(build->ctx->team, p.buckets, SHEAF_LONG_RUN, sort_short_bucket, &p);
         r = (range){0};
         for (int i = 0; i < p.buckets; i++) {
             range bucket = bucket_range(&p, i);
@@ -378,7 +378,7 @@ static void sort_in_piles(const sheaf_build *build, range all, findings *found, 
     sheaf_piles_deal(build, &g.frame, scratch, &g.piles);
     g.build.source = &g.piles.points;
     g.room = sheaf_least(longest_alone(build), length(all) / build->ctx->threads);
-    sheaf_team_run(build->ctx->team, g.piles.count, sort_short_pile, &g);
+    sheaf_team_run(build->ctx->team, g.piles.count, SHEAF_LONG_RUN, sort_short_pile, &g);
     for (int pile = 0; pile < g.piles.count; pile++)
         if (!is_short_pile(&g, pile))
             sort_long_pile(&g, pile, found);

@@ -251,13 +251,13 @@ static bool split_together(kd *k) {
     }
 
     sheaf_team *team = k->build->ctx->team;
-    sheaf_team_run(team, cells, bracket_median, k);
-    sheaf_team_run(team, slices, sift_slice, k);
-    sheaf_team_run(team, cells, find_median, k);
-    sheaf_team_run(team, slices, rank_median, k);
+    sheaf_team_run(team, cells, SHEAF_LONG_RUN, bracket_median, k);
+    sheaf_team_run(team, slices, SHEAF_LONG_RUN, sift_slice, k);
+    sheaf_team_run(team, cells, SHEAF_LONG_RUN, find_median, k);
+    sheaf_team_run(team, slices, SHEAF_LONG_RUN, rank_median, k);
     for (int64_t i = 0; i < cells; i++)
         plan_moves(&k->large[i]);
-    sheaf_team_run(team, slices, move_slice, k);
+    sheaf_team_run(team, slices, SHEAF_LONG_RUN, move_slice, k);
     for (int64_t i = 0; i < cells; i++)
         measure_children(k, &k->large[i]);
     return cells > 0;
@@ -312,7 +312,7 @@ static void start_clouds(kd *k) {
         if (c.end - c.begin > share)
             k->cells[k->cell_count++] = c;
     }
-    sheaf_team_run(build->ctx->team, k->cell_count, measure_cell, k);
+    sheaf_team_run(build->ctx->team, k->cell_count, SHEAF_LONG_RUN, measure_cell, k);
 }
 
 /* Columns of one length that start a whole number of pages apart would compete for cache sets. */
@@ -357,6 +357,6 @@ sheaf_status sheaf_order_kd(const sheaf_build *build) {
     }
     while (split_together(&k))
         continue;
-    sheaf_team_run(build->ctx->team, k.cell_count, finish_cell, &k);
+    sheaf_team_run(build->ctx->team, k.cell_count, SHEAF_LONG_RUN, finish_cell, &k);
     return SHEAF_OK;
 }

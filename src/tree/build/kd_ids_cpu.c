@@ -104,7 +104,7 @@ static void split_if_large(void *data, int64_t number, int thread) {
 /* Splits every large cell once. Returns whether there were any. */
 static bool split_level(kd *k) {
     int64_t before = k->cell_count;
-    sheaf_team_run(k->build->ctx->team, before, split_if_large, k);
+    sheaf_team_run(k->build->ctx->team, before, SHEAF_LONG_RUN, split_if_large, k);
     for (cell *c = k->cells; c < k->cells + before; c++)
         if (is_large(k, *c)) {
             k->cells[k->cell_count++] = (cell){middle_of(*c), c->end};
@@ -140,6 +140,6 @@ sheaf_status sheaf_order_kd_ids(const sheaf_build *build) {
     k.cells[0] = (cell){0, count};
     while (split_level(&k))
         continue;
-    sheaf_team_run(build->ctx->team, k.cell_count, finish_cell, &k);
+    sheaf_team_run(build->ctx->team, k.cell_count, SHEAF_LONG_RUN, finish_cell, &k);
     return SHEAF_OK;
 }

@@ -1,0 +1,10 @@
+#include "array/loops.h"
+
+#if defined(__x86_64__)
+#define SHEAF_FOR_AVX512
+#include "array/bin_loops.h"
+#include "array/expand_loops.h"
+#include "array/select_loops.h"
+
+const sheaf_array_loops sheaf_array_avx512 = {select_stretch, expand_stretch, bin_values};
+#endif
