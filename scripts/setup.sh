@@ -30,6 +30,7 @@ have_bench_peers() { python3 -c 'import dbscan, fpsample, pykdtree, small_gicp' 
 have_file_peers() { python3 -c 'import laspy, lazrs, plyfile' 2>/dev/null; }
 have_pytest() { python3 -c 'import hypothesis, nanobind, numpy, pytest' 2>/dev/null; }
 have_requirements() { python3 -c 'import laszip, PIL' 2>/dev/null; }
+have_atoms() { python3 -c 'import ase, matscipy_neighbours' 2>/dev/null; }
 have_frames() { python3 -c 'import ml_dtypes, pandas' 2>/dev/null; }
 have_python_h() { python3 -c '
 import os, sys, sysconfig
@@ -142,6 +143,8 @@ for job; do
         want '^io_|^unit_' "the unit tests" cmocka have_cmocka from_apt libcmocka-dev
         want '^$' "its tests of data frames and bfloat16" "pandas and ml_dtypes" have_frames \
             from_pip pandas ml_dtypes
+        want '^$' "its tests and guide for atoms" "ASE and matscipy-neighbours" have_atoms \
+            from_pip ase matscipy-neighbours
         want mpi_ "the distributed search" "Open MPI" have_mpi from_apt libopenmpi-dev openmpi-bin
         want fuzz "the fuzzer" "Clang with libFuzzer" have_fuzzer from_apt clang libclang-rt-dev
         want cli_faults "the tests of failed writes" "a working strace" have_strace from_apt strace
