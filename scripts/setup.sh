@@ -31,6 +31,7 @@ have_file_peers() { python3 -c 'import laspy, lazrs, plyfile' 2>/dev/null; }
 have_pytest() { python3 -c 'import hypothesis, nanobind, numpy, pytest' 2>/dev/null; }
 have_requirements() { python3 -c 'import laszip, PIL' 2>/dev/null; }
 have_atoms() { python3 -c 'import ase, matscipy_neighbours' 2>/dev/null; }
+have_matplotlib() { python3 -c 'import matplotlib' 2>/dev/null; }
 have_frames() { python3 -c 'import ml_dtypes, pandas' 2>/dev/null; }
 have_python_h() { python3 -c '
 import os, sys, sysconfig
@@ -159,6 +160,7 @@ for job; do
         for_tests_and_benchmarks
         want '^$' "four peers" "pykdtree, dbscan, fpsample and small_gicp" have_bench_peers \
             from_pip pykdtree dbscan fpsample small_gicp
+        want '^$' "the manual's chart" Matplotlib have_matplotlib from_pip matplotlib
         want '^$' "a peer" "nanoflann (it takes micromamba, mamba or conda)" \
             have_nanoflann install_nanoflann
         ;;

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import json
 import math
 import re
 import secrets
@@ -34,6 +35,7 @@ def parse_flags() -> argparse.Namespace:
     add = parser.add_argument
     add("filter", nargs="*", type=pattern, help="regular expressions to find in LINE/CLOUD")
     add("--list", action="store_true", help="only name the lines")
+    add("--published", action="store_true", help="only what the manual shows, at its sizes")
     add("--device", action="append", choices=("cpu", "gpu"), help="default: the GPU, if any")
     add("--interface", action="append", choices=INTERFACES, help="default: all that have a line")
     add("--no-peers", action="store_true", help="time only sheaf")
@@ -46,6 +48,7 @@ def parse_flags() -> argparse.Namespace:
     add("--limit", type=float, default=math.inf, help="seconds after which no step starts")
     add("--complete", action="store_true", help="fail if sheaf lacks what a line asks for")
     add("--output", "-o", type=Path, help="also write the table to this file")
+    add("--save", type=Path, help="write every time to this JSON file, for bench.publish")
     add("--build", type=Path, default="build", help="the build folder")
     add("--data", type=Path, default="../shared/data", help="the folder of real clouds")
     flags = parser.parse_intermixed_args()
@@ -53,8 +56,11 @@ def parse_flags() -> argparse.Namespace:
     flags.device = sorted(set(flags.device or ["gpu" if gpu_name() else "cpu"]))
     if not 0 <= flags.seed < 2**63:
         parser.error("--seed must be from 0 to 2^63 - 1")
-    if flags.output and not flags.output.parent.is_dir():
-        parser.error(f"--output: there is no folder {flags.output.parent}")
+    for path in flags.output, flags.save:
+        if path and not path.parent.is_dir():
+            parser.error(f"{path}: there is no folder {path.parent}")
+    if flags.published and (flags.points or flags.most or flags.interface):
+        parser.error("--published has sizes and interfaces of its own")
     if not plan(flags):
         parser.error("no line matches; --list names them")
     if not flags.list and not (flags.build / "libscoreboard_c.so").exists():
@@ -77,6 +83,8 @@ def main() -> int:
     ):
         for step, reported in zip(steps, results, strict=True):
             result, spent = board.add(step, reported), time.monotonic() - start
+            if flags.save:  # At each step, so that a run that is killed leaves what it has.
+                flags.save.write_text(json.dumps({"heading": title, "steps": board.records()}))
             if result.status != "declined":
                 outcome = (
                     f"{figure(result.ms)} ms" if result.ms else f"{result.status}: {result.why}"

@@ -12,6 +12,7 @@ from .interfaces import INTERFACES
 from .job import Contender
 from .lines import LINES, PLAIN, Line
 from .peers import PEERS
+from .published import ENTRIES
 
 MOST_POINTS = {"cpu": 1e6, "gpu": 1e7}
 COPY_FROM_HOST = "numpy", "command"
@@ -63,11 +64,22 @@ def baseline_of(task: Task, line: Line) -> Task | None:
     return plain if line.arguments["points"] is not None and plain != task else None
 
 
+def is_wanted(flags: Namespace, line: Line) -> bool:
+    return not flags.filter or any(re.search(f, f"{line.name}/{line.cloud}") for f in flags.filter)
+
+
+def published_steps(flags: Namespace, device: str) -> Iterator[Step]:
+    lines = {f"{line.name}/{line.cloud}": line for line in LINES}
+    for entry in ENTRIES:
+        line = lines[entry.line]
+        if device in entry.devices.split() and is_wanted(flags, line):
+            task = Task(device, line.cloud, int(entry.points), line.name)
+            yield Step(task, line, INTERFACES[entry.interface(device)])
+
+
 def own_steps(flags: Namespace, device: str) -> Iterator[Step]:
     for line in LINES:
-        if flags.filter and not any(
-            re.search(f, f"{line.name}/{line.cloud}") for f in flags.filter
-        ):
+        if not is_wanted(flags, line):
             continue
         for interface in interfaces_for(flags, line, device):
             most = flags.most or min(MOST_POINTS[device], interface.most)
@@ -78,10 +90,11 @@ def own_steps(flags: Namespace, device: str) -> Iterator[Step]:
 
 def plan(flags: Namespace) -> list[Step]:
     """Steps on one cloud are together, and small clouds come first."""
-    own = [step for device in flags.device for step in own_steps(flags, device)]
+    steps_on = published_steps if flags.published else own_steps
+    own = [step for device in flags.device for step in steps_on(flags, device)]
     steps = {(step.task, step.contender.name): step for step in own}
     for task, line, interface, _ in own:
-        if plain := baseline_of(task, line):
+        if not flags.published and (plain := baseline_of(task, line)):
             steps.setdefault((plain, interface.name), Step(plain, PLAIN, interface, listed=False))
         if other := line.by_entry_of:
             beside = task._replace(name=other.name)

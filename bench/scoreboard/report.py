@@ -87,6 +87,13 @@ class Board:
         self.steps.append((step, result))
         return result
 
+    def records(self) -> list[dict[str, object]]:
+        return [
+            {**step.task._asdict(), "contender": step.contender.name, **result._asdict()}
+            for step, result in self.steps
+            if result.status != "declined"
+        ]
+
     def own_statuses(self) -> set[str]:
         return {result.status for step, result in self.steps if step.contender.name in INTERFACES}
 
