@@ -114,12 +114,15 @@ want() {
 
 need "a C compiler" have_cc from_apt gcc libc6-dev
 need "CMake 3.25 or later" have_cmake install_cmake
-want 'laz|laspy|real_clouds' "LAZ files" "LASzip (it takes micromamba, mamba or conda)" \
-    have_laszip install_laszip
-want 'compressed|real_clouds' "compressed PCD files" liblzf "have_library liblzf.so.1" \
-    from_apt liblzf1
-want npz "writing .npz files" libzip have_libzip from_apt libzip-dev
-want plots "drawing .png files" libpng have_libpng from_apt libpng-dev
+# A wheel takes its codecs from PyPI.
+if [[ ! $* =~ ^(wheels|pythons|manylinux)$ ]]; then
+    want 'laz|laspy|real_clouds' "LAZ files" "LASzip (it takes micromamba, mamba or conda)" \
+        have_laszip install_laszip
+    want 'compressed|real_clouds' "compressed PCD files" liblzf "have_library liblzf.so.1" \
+        from_apt liblzf1
+    want npz "writing .npz files" libzip have_libzip from_apt libzip-dev
+    want plots "drawing .png files" libpng have_libpng from_apt libpng-dev
+fi
 
 for_tests_and_benchmarks() {
     want 'standin|python|headers' "the stand-in, the Python package and nanoflann" \

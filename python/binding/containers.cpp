@@ -59,7 +59,7 @@ nb::list row_lists(const Column<int64_t> &offsets, const Column<int32_t> &indice
     each_row(offsets, indices.size(), [&](int64_t, int64_t begin, int64_t end) {
         const nb::object list = made(PyList_New(end - begin));
         for (int64_t k = begin; k < end; k++)
-            PyList_SET_ITEM(list.ptr(), k - begin, integer(indices(k)).release().ptr());
+            PyList_SetItem(list.ptr(), k - begin, integer(indices(k)).release().ptr());
         lists.append(list);
     });
     return lists;
