@@ -22,7 +22,7 @@ static struct {
     const sheaf_context *ctx;
     double share;
     int drawn; /* Columns. */
-} bar = {.lock = PTHREAD_MUTEX_INITIALIZER, .stopped = PTHREAD_COND_INITIALIZER};
+} bar = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 double now(void) {
     struct timespec time;
@@ -75,7 +75,7 @@ static void *animate(void *unused) {
             draw(frame);
         double next = start + (frame + 1.0) / FRAMES_A_SECOND;
         struct timespec until = {(time_t)next, (long)(fmod(next, 1) * 1e9)};
-        pthread_cond_clockwait(&bar.stopped, &bar.lock, CLOCK_MONOTONIC, &until);
+        pthread_cond_timedwait(&bar.stopped, &bar.lock, &until);
     }
     pthread_mutex_unlock(&bar.lock);
     return unused;
@@ -84,6 +84,10 @@ static void *animate(void *unused) {
 void progress_start(void) {
     if (!isatty(STDERR_FILENO))
         return;
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&bar.stopped, &monotonic);
     /* The thread inherits a mask that leaves signals to the main one. */
     sigset_t all, before;
     sigfillset(&all);
@@ -116,6 +120,7 @@ void progress_stop(void) {
     pthread_cond_signal(&bar.stopped);
     pthread_mutex_unlock(&bar.lock);
     pthread_join(bar.thread, NULL);
+    pthread_cond_destroy(&bar.stopped);
     if (bar.drawn)
         put_line("", bar.drawn);
 }

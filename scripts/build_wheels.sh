@@ -23,9 +23,12 @@ if [[ -z ${CC:-} ]]; then
     scripts/setup.sh manylinux
     gnu=$PWD/.deps/manylinux/bin/$(uname -m)-conda-linux-gnu
     export CC=$gnu-gcc CXX=$gnu-g++ CUDAHOSTCXX=$gnu-g++
+    AUDITWHEEL_PLAT=manylinux_2_28_$(uname -m)
+    export AUDITWHEEL_PLAT
+    # A function that this glibc lacks would link all the same, and fail at import.
+    export CFLAGS="${CFLAGS:-} -Werror=implicit-function-declaration"
 fi
 export CUDAARCHS=${CUDAARCHS:-75-real;80-real;90;100-real;120-real}
-export LDFLAGS="${LDFLAGS:-} -static-libstdc++" # Older systems have an older one.
 # Both wheels take the library from one folder, so only the binding is compiled twice. The folder
 # starts empty, since CMake would remember the architectures of an earlier run.
 export SKBUILD_BUILD_DIR=build/wheels
@@ -33,10 +36,15 @@ rm -rf $SKBUILD_BUILD_DIR
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+# Older systems have an older libstdc++. CMake names it for CUDA, which -static-libstdc++ would not
+# change, so the linker is shown the archive first.
+ln -s "$("${CXX:-c++}" -print-file-name=libstdc++.a)" "$scratch"
+export LDFLAGS="${LDFLAGS:-} -L$scratch"
 for python in "${pythons[@]}"; do
     python3 -m pip --python "$python" --disable-pip-version-check wheel . --no-deps \
         --wheel-dir "$scratch" --config-settings wheel.py-api=cp312 \
-        --config-settings cmake.define.SHEAF_CUDA=ON
+        --config-settings cmake.define.SHEAF_CUDA=ON \
+        --config-settings cmake.define.CMAKE_INSTALL_REMOVE_ENVIRONMENT_RPATH=ON
 done
 auditwheel repair --wheel-dir "$scratch/repaired" "$scratch"/*.whl
 
