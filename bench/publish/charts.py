@@ -15,6 +15,7 @@ STYLE = {"svg.fonttype": "none", "svg.hashsalt": "sheaf"}
 
 
 def draw_sizes(axes: Axes, runs: Runs, entries: list[Entry], unit: str) -> None:
+    axes.set(xscale="log", yscale="log")
     for device, name in DEVICES.items():
         own = {e.points: match for e in entries if (match := runs.of(e, device))}
         met = {points: match for points, match in own.items() if match.peer}
@@ -24,7 +25,7 @@ def draw_sizes(axes: Axes, runs: Runs, entries: list[Entry], unit: str) -> None:
             peers = " or ".join(dict.fromkeys(match.peer for match in met.values()))
             ms = [match.peer_ms for match in met.values()]
             axes.plot(list(met), ms, "o--", color=colour, mfc="white", label=f"{peers}, {name}")
-    axes.set(xscale="log", yscale="log", xlabel=unit, ylabel="ms", title=entries[0].title)
+    axes.set(xlabel=unit, ylabel="ms", title=entries[0].title)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.yaxis.set_major_formatter("{x:,g}")
     axes.spines[["top", "right"]].set_visible(False)

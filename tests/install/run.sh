@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# usage: run.sh BUILD headers|package|pkg_config|subdirectory
+# usage: run.sh BUILD headers|package|pkg_config|subdirectory|guide
 #
-# Uses sheaf in one of the ways that a C project can. CC, CXX and CMAKE name the tools.
+# Uses sheaf in one of the ways that a C project can. CC, CXX, NVCC and CMAKE name the tools.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 build=$1
@@ -80,6 +80,18 @@ pkg_config() {
 
 subdirectory() {
     build_user -DSHEAF_SOURCE="$here/../.." -DSHEAF_CUDA=OFF
+}
+
+# The commands of docs/cuda.md, in a folder that looks like a checkout after make.
+guide() {
+    ln -s "$here"/../../{include,examples} .
+    mkdir build
+    cp -P "$build"/libsheaf.so* build
+    cc() { command "$CC" "$@"; }
+    nvcc() { if [[ $NVCC ]]; then command "$NVCC" "$@"; else echo "skipped: nvcc $*"; fi; }
+    eval "$(awk '/^```/ { inside = $0 == "```sh"; next } inside' "$here/../../docs/cuda.md")" >printed
+    cat printed
+    grep -qx '1: 1 2 0' printed
 }
 
 mpi_example=

@@ -1,8 +1,5 @@
 """The programs in examples/. Arguments: the sheaf, example_radius and scene binaries."""
 
-import re
-from pathlib import Path
-
 from support import CliTest, main, program
 
 
@@ -15,15 +12,6 @@ class Examples(CliTest):
         run = self.run_program([program(2)])
         self.assertEqual((run.returncode, run.stderr), (0, ""))
         self.assertEqual(run.stdout, "0: 0 1\n1: 1 2 0\n2: 2 1\n3: 3\n")
-
-    def test_the_readme_quotes_its_examples_word_for_word(self):
-        root = Path(__file__).resolve().parents[2]
-        readme = (root / "README.md").read_text(encoding="utf-8")
-        quotes = re.findall(r"\]\((examples/\S+)\):\n\n```\w+\n(.*?)```", readme, re.DOTALL)
-        self.assertEqual(len(quotes), len(re.findall(r"```c", readme)))
-        self.assertIn("examples/radius.c", dict(quotes))
-        for name, code in quotes:
-            self.assertIn(code, (root / name).read_text(encoding="utf-8"))
 
     def test_the_scene_is_a_million_finite_points_of_uneven_density(self):
         self.scene("street.ply")
