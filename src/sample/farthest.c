@@ -105,7 +105,7 @@ static sheaf_status sample(sheaf_context *ctx, const sheaf_thinning *t, sheaf_tr
         return s->squares ? sheaf_sample_plainly_gpu(ctx, s) : sheaf_sample_gpu(ctx, tree, s);
     if (!s->squares)
         return sample_on_cpu(ctx, tree, s);
-    sheaf_team_run(ctx->team, t->clouds, sample_plainly,
+    sheaf_team_run(ctx->team, t->clouds, SHEAF_LONG_RUN, sample_plainly,
                    &(sheaf_sampler){.ctx = ctx, .sampling = s});
     return sheaf_stop_status(ctx);
 }
