@@ -1,170 +1,319 @@
+/* NumPy's arrays are read as buffers, and the others by DLPack. Whatever cannot be read in place
+ * goes through a conversion of _inputs.py first. */
 #include "arrays.hpp"
 
+#include <nanobind/ndarray.h>
+
 #include <algorithm>
+#include <cstring>
+#include <deque>
 
 namespace {
 
-/* In the order of sheaf_type. */
-constexpr nb::dlpack::dtype TYPES[] = {
-    nb::dtype<float>(),   nb::dtype<double>(),   nb::dtype<int8_t>(),  nb::dtype<uint8_t>(),
-    nb::dtype<int16_t>(), nb::dtype<uint16_t>(), nb::dtype<int32_t>(), nb::dtype<uint32_t>(),
-    nb::dtype<int64_t>(), nb::dtype<uint64_t>()};
-constexpr const char *TYPE_NAMES[] = {"float32", "float64", "int8",   "uint8", "int16",
-                                      "uint16",  "int32",   "uint32", "int64", "uint64"};
+struct Description {
+    const char *name;
+    int64_t bytes;
+    const char *letters; /* In a buffer's format. */
+    nb::dlpack::dtype in_dlpack;
+};
 
-ptrdiff_t index_of(nb::dlpack::dtype type) {
-    const auto *found = std::find(std::begin(TYPES), std::end(TYPES), type);
-    if (found == std::end(TYPES))
-        throw nb::type_error("the array must hold integers, float32 or float64");
-    return found - TYPES;
+/* By Type. */
+constexpr Description TYPES[] = {
+    {"", 0, "", {}},
+    {"float32", 4, "f", nb::dtype<float>()},
+    {"float64", 8, "d", nb::dtype<double>()},
+    {"int8", 1, "b", nb::dtype<int8_t>()},
+    {"uint8", 1, "B", nb::dtype<uint8_t>()},
+    {"int16", 2, "h", nb::dtype<int16_t>()},
+    {"uint16", 2, "H", nb::dtype<uint16_t>()},
+    {"int32", 4, "i", nb::dtype<int32_t>()},
+    {"uint32", 4, "I", nb::dtype<uint32_t>()},
+    {"int64", 8, "lq", nb::dtype<int64_t>()},
+    {"uint64", 8, "LQ", nb::dtype<uint64_t>()},
+    {"bool", 1, "?", nb::dtype<bool>()},
+};
+
+int64_t size_of(Type type) {
+    return TYPES[static_cast<int>(type)].bytes;
 }
 
-sheaf_type type_of(const Borrowed &array) {
-    return static_cast<sheaf_type>(SHEAF_FLOAT32 + index_of(array.dtype()));
+template <typename Test>
+Type find_type(Test test) {
+    const Description *found = std::find_if(TYPES + 1, std::end(TYPES), test);
+    return Type(found == std::end(TYPES) ? 0 : found - TYPES);
+}
+
+/* `strides` count in `unit` bytes, and NULL means C order. False if the type is not known. */
+bool lay_out(Array &array, int axes, const int64_t *shape, const int64_t *strides, int64_t unit) {
+    const int64_t item = size_of(array.kind);
+    array.axes = axes;
+    array.size = 1;
+    array.packed = true;
+    for (int a = axes - 1; a >= 0; a--) {
+        const int64_t stride = strides && shape[a] > 1 ? strides[a] * unit : array.size * item;
+        array.packed &= stride == array.size * item;
+        array.size *= shape[a];
+        if (a < 3) {
+            array.shape[a] = shape[a];
+            array.strides[a] = stride;
+        }
+    }
+    array.packed |= !array.size;
+    return item;
+}
+
+/* A format of one letter means the native byte order and alignment. */
+bool read_buffer(Array &array) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(array.object.ptr(), &view, PyBUF_RECORDS_RO)) {
+        PyErr_Clear();
+        return false;
+    }
+    array.backend = &Backend::numpy();
+    array.data = view.buf;
+    const char *format = view.format;
+    array.kind = find_type(
+        [&](const Description &each) { return !format[1] && strchr(each.letters, *format); });
+    const bool known = lay_out(array, view.ndim, view.shape, view.strides, 1);
+    PyBuffer_Release(&view);
+    return known;
+}
+
+/* A class of PyTorch's or CuPy's arrays that has been met. */
+struct Library {
+    nb::object type, to_dlpack;
+    std::vector<const Backend *> backends; /* The host's, and then each GPU's, once met. */
+};
+
+std::deque<Library> &libraries = *new std::deque<Library>;
+
+const Backend &backend_of(nb::handle value) {
+    return Backend::of(call(IMPORTED("sheaf._backends", "backend_of"), value));
+}
+
+Library *library_of(nb::handle value) {
+    for (Library &library : libraries)
+        if (library.type.is(value.type()))
+            return &library;
+    const Backend &backend = backend_of(value);
+    if (&backend == &Backend::numpy())
+        return nullptr;
+    Library met{nb::borrow(value.type()), backend.object.attr("export"), {}};
+    return &libraries.emplace_back(std::move(met));
+}
+
+const Backend &backend_on(Library &library, nb::dlpack::device device, nb::handle value) {
+    const bool on_gpu = device.device_type == nb::device::cuda::value;
+    if (!on_gpu && device.device_type != nb::device::cpu::value)
+        return backend_of(value);
+    const size_t place = on_gpu ? 1 + device.device_id : 0;
+    if (place >= library.backends.size())
+        library.backends.resize(place + 1);
+    if (!library.backends[place]) {
+        const Backend &backend = backend_of(value);
+        library.backends[place] = &backend;
+    }
+    return *library.backends[place];
+}
+
+bool read_dlpack(Array &array, Library &library) {
+    const nb::object capsule = nb::steal(never_unwound([&] {
+        return PyObject_CallFunctionObjArgs(library.to_dlpack.ptr(), array.object.ptr(), nullptr);
+    }));
+    if (!capsule.is_valid()) {
+        nb::python_error error;
+        (void)backend_of(array.object); /* It may give a plainer reason. */
+        throw nb::python_error(std::move(error));
+    }
+    if (capsule.is_none())
+        return false;
+    const auto *tensor =
+        static_cast<const nb::dlpack::dltensor *>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+    if (!tensor)
+        throw nb::python_error();
+    array.backend = &backend_on(library, tensor->device, array.object);
+    array.data = static_cast<char *>(tensor->data) + tensor->byte_offset;
+    array.kind =
+        find_type([&](const Description &each) { return each.in_dlpack == tensor->dtype; });
+    return lay_out(array, tensor->ndim, tensor->shape, tensor->strides, size_of(array.kind));
+}
+
+bool read_in_place(Array &array, nb::handle value) {
+    array.object = nb::borrow(value);
+    if (value.type().is(IMPORTED("numpy", "ndarray")))
+        return read_buffer(array);
+    Library *library = library_of(value);
+    return library && read_dlpack(array, *library);
+}
+
+/* Of an array that a backend or a conversion has just made. */
+Array read_new(nb::handle value) {
+    Array array;
+    if (!read_in_place(array, value))
+        refuse(PyExc_TypeError, "the array must hold integers, float32 or float64");
+    return array;
+}
+
+/* The C API takes a stride of zero for the default. */
+bool repeats(const Array &array) {
+    return array.size && (!array.strides[0] || (array.axes > 1 && !array.strides[1]));
+}
+
+nb::object tuple_of(Shape shape) {
+    nb::object tuple = made(PyTuple_New(static_cast<Py_ssize_t>(shape.size())));
+    Py_ssize_t place = 0;
+    for (const int64_t extent : shape)
+        PyTuple_SetItem(tuple.ptr(), place++, nb::int_(extent).release().ptr());
+    return tuple;
+}
+
+int64_t bytes_of(Type type, Shape shape) {
+    int64_t bytes = size_of(type);
+    for (const int64_t extent : shape)
+        bytes *= extent;
+    return bytes;
+}
+
+/* The host memory behind a result's array, as a buffer. */
+struct Block {
+    void *data;
+    int64_t bytes;
+    std::unique_ptr<void, void (*)(void *)> owner;
+};
+
+int lend_block(PyObject *self, Py_buffer *view, int flags) {
+    const Block &block = *nb::inst_ptr<Block>(self);
+    return PyBuffer_FillInfo(view, self, block.data, block.bytes, 0, flags);
+}
+
+void free_detached(void *block) {
+    sheaf_detached_free(static_cast<sheaf_detached *>(block));
 }
 
 } // namespace
 
-sheaf_memory memory_of(const Borrowed &array) {
-    switch (array.device_type()) {
-    case nb::device::cpu::value:
-    case nb::device::cuda_host::value:
-        return SHEAF_MEMORY_HOST;
-    case nb::device::cuda::value:
-    case nb::device::cuda_managed::value:
-        return SHEAF_MEMORY_DEVICE;
-    default:
-        throw nb::type_error("the array must be in host memory or on a CUDA device");
+nb::handle name_of(Type type) {
+    static PyObject *names[std::size(TYPES)];
+    PyObject *&name = names[static_cast<int>(type)];
+    if (!name)
+        name = made(PyUnicode_InternFromString(TYPES[static_cast<int>(type)].name)).release().ptr();
+    return name;
+}
+
+const Backend &Backend::numpy() {
+    static Backend backend;
+    backend.object = IMPORTED("sheaf._backends", "NUMPY");
+    return backend;
+}
+
+const Backend &Backend::of(nb::handle object) {
+    static std::deque<Backend> &known = *new std::deque<Backend>;
+    if (object.is(numpy().object))
+        return numpy();
+    for (const Backend &backend : known)
+        if (backend.object.is(object))
+            return backend;
+    const nb::object gpu = object.attr("gpu");
+    return known.emplace_back(Backend{object.inc_ref(), gpu.is_none() ? -1 : nb::cast<int>(gpu)});
+}
+
+nb::object Backend::empty(Type type, Shape shape, void **data) const {
+    Array array = read_new(call_method(object, NAME("empty"), tuple_of(shape), name_of(type)));
+    *data = array.data;
+    return std::move(array.object);
+}
+
+nb::object Backend::adopt(const void *data, Type type, Shape shape, void *owner,
+                          void (*release)(void *)) const {
+    Block block{const_cast<void *>(data), bytes_of(type, shape), {owner, release}};
+    return call_method(object, NAME("wrap"), tuple_of(shape), name_of(type),
+                       nb::cast(std::move(block)));
+}
+
+int64_t Array::bytes() const {
+    return size * size_of(kind);
+}
+
+nb::object Array::full_shape() const {
+    return nb::tuple(object.attr("shape"));
+}
+
+sheaf_array Array::numbers() const {
+    return {data, size, type(), backend->memory(), nullptr};
+}
+
+sheaf_points Array::points() const {
+    const auto dims = static_cast<int32_t>(std::min<int64_t>(shape[1], INT32_MAX));
+    return {data, shape[0], strides[0], strides[1], dims, type(), backend->memory()};
+}
+
+Array Array::as(Type wanted) const {
+    if (kind == wanted)
+        return *this;
+    return read_new(call_method(backend->object, NAME("packed"), object, name_of(wanted)));
+}
+
+Array Array::on_host() const {
+    if (!backend->on_gpu())
+        return *this;
+    return as_numbers(call_method(backend->object, NAME("to_numpy"), object));
+}
+
+Array as_numbers(nb::handle value) {
+    Array array;
+    if (read_in_place(array, value) && array.packed)
+        return array;
+    return read_new(call(IMPORTED("sheaf._inputs", "as_numbers"), value));
+}
+
+Array as_points(nb::handle value, const char *name, int64_t dims) {
+    Array array;
+    if (!read_in_place(array, value) || !array.is_real() || (array.axes && repeats(array)))
+        array = read_new(call(IMPORTED("sheaf._inputs", "as_floats"), value, nb::str(name)));
+    if (array.axes == 1) {
+        const int64_t length = array.size, width = dims && (!length || length == dims) ? dims : 1;
+        array.shape[0] = length / width;
+        array.shape[1] = width;
+        array.strides[1] = array.strides[0];
+        array.strides[0] *= width;
+    } else if (array.axes != 2) {
+        refuse(PyExc_ValueError, "%s must have the shape (points, dimensions), not %R", name,
+               array.full_shape().ptr());
     }
+    return array;
 }
 
-sheaf_points points_of(const Borrowed &array) {
-    sheaf_points points{};
-    points.data = array.data();
-    points.count = static_cast<int64_t>(array.shape(0));
-    points.stride = array.stride(0) * static_cast<int64_t>(array.itemsize());
-    points.axis_stride = array.stride(1) * static_cast<int64_t>(array.itemsize());
-    points.dims = static_cast<int32_t>(std::min<size_t>(array.shape(1), INT32_MAX));
-    points.type = type_of(array);
-    points.memory = memory_of(array);
-    return points;
-}
-
-sheaf_array numbers_of(const Borrowed &array) {
-    sheaf_array numbers =
-        sheaf_host_array(array.data(), static_cast<int64_t>(array.size()), type_of(array));
-    numbers.memory = memory_of(array);
-    return numbers;
-}
-
-nb::object host_array(const void *data, nb::dlpack::dtype type, Shape shape, nb::handle owner) {
-    const std::vector<size_t> extents(shape.begin(), shape.end());
-    return nb::ndarray<nb::array_api>(const_cast<void *>(data), extents.size(), extents.data(),
-                                      owner, nullptr, type, nb::device::cpu::value)
-        .cast(nb::rv_policy::reference);
-}
-
-nb::object Exporter::hand_over(const void *data, nb::dlpack::dtype type, Shape shape) const {
-    if (!storage)
-        return host_array(data, type, shape, {});
-    sheaf_detached *array = sheaf_storage_detach(storage, data);
-    if (!array)
+nb::object Exporter::operator()(const void *data, Type type, Shape shape) const {
+    if (!storage) {
+        void *to = nullptr;
+        nb::object copy = backend.empty(type, shape, &to);
+        if (const int64_t bytes = bytes_of(type, shape))
+            without_gil([&] { memcpy(to, data, bytes); });
+        return copy;
+    }
+    std::unique_ptr<sheaf_detached, void (*)(void *)> block(sheaf_storage_detach(storage, data),
+                                                            free_detached);
+    if (!block)
         throw std::bad_alloc();
-    const nb::capsule owner(array, [](void *each) noexcept {
-        sheaf_detached_free(static_cast<sheaf_detached *>(each));
-    });
-    const nb::handle allocated = static_cast<PyObject *>(sheaf_detached_handle(array));
+    const nb::handle allocated = static_cast<PyObject *>(sheaf_detached_handle(block.get()));
     if (!allocated)
-        return host_array(data, type, shape, owner);
-    nb::list extents;
-    for (const int64_t extent : shape)
-        extents.append(extent);
-    return nb::make_tuple(allocated, TYPE_NAMES[index_of(type)], nb::tuple(extents));
+        return backend.adopt(data, type, shape, block.release(), free_detached);
+    return call_method(backend.object, NAME("wrap"), tuple_of(shape), name_of(type), allocated);
 }
 
-nb::dict dict_of(const sheaf_totals &totals) {
-    nb::dict made;
-    made["needed"] = totals.needed;
-    made["max_row"] = totals.max_row;
-    made["nonfinite_points"] = totals.nonfinite_points;
-    made["nonfinite_queries"] = totals.nonfinite_queries;
-    made["tests"] = totals.tests;
-    made["strategy"] = sheaf_strategy_name(static_cast<sheaf_strategy>(totals.strategy));
-    return made;
+nb::object totals_of(const sheaf_totals &totals) {
+    const char *strategy = sheaf_strategy_name(static_cast<sheaf_strategy>(totals.strategy));
+    return Record(IMPORTED("sheaf._records", "Totals"))
+        .set(NAME("needed"), nb::int_(totals.needed))
+        .set(NAME("max_row"), nb::int_(totals.max_row))
+        .set(NAME("nonfinite_points"), nb::int_(totals.nonfinite_points))
+        .set(NAME("nonfinite_queries"), nb::int_(totals.nonfinite_queries))
+        .set(NAME("tests"), nb::int_(totals.tests))
+        .set(NAME("strategy"), nb::str(strategy))
+        .object;
 }
 
-Fields::Fields(const nb::kwargs &given) {
-    left.reserve(given.size());
-    for (const auto [name, value] : given)
-        left.emplace_back(nb::cast<const char *>(name), value);
-}
-
-void Fields::finish() const {
-    if (!left.empty()) {
-        PyErr_Format(PyExc_TypeError, "unexpected keyword argument '%s'", left.front().first);
-        throw nb::python_error();
-    }
-}
-
-nb::handle Fields::take(const char *name) {
-    const auto found = std::find_if(left.begin(), left.end(),
-                                    [&](const auto &each) { return !strcmp(each.first, name); });
-    if (found == left.end())
-        return Py_None;
-    const nb::handle value = found->second;
-    left.erase(found);
-    return value;
-}
-
-void Fields::refuse(const char *name, nb::handle value) {
-    PyErr_Format(PyLong_Check(value.ptr()) ? PyExc_ValueError : PyExc_TypeError, "%s cannot be %R",
-                 name, value.ptr());
-    throw nb::python_error();
-}
-
-const Borrowed &Fields::hold(nb::handle value) {
-    return held.emplace_back(nb::cast<Borrowed>(value));
-}
-
-bool Fields::convert(nb::handle value, bool &field) {
-    field = static_cast<bool>(nb::bool_(value));
-    return true;
-}
-
-bool Fields::convert(nb::handle value, sheaf_points &field) {
-    field = points_of(hold(value));
-    return true;
-}
-
-bool Fields::convert(nb::handle value, sheaf_array &field) {
-    field = numbers_of(hold(value));
-    return true;
-}
-
-bool Fields::convert(nb::handle value, sheaf_number &field) {
-    field.type = SHEAF_INT64;
-    if (nb::try_cast(value, field.i, false))
-        return true;
-    field.type = SHEAF_UINT64;
-    if (nb::try_cast(value, field.u, false))
-        return true;
-    field.type = SHEAF_FLOAT64;
-    return nb::try_cast(value, field.f, false);
-}
-
-ProducerData::ProducerData(Context &context, const nb::list &arrays, const nb::bytes &numbers) {
-    for (const nb::handle given : arrays) {
-        const Borrowed &array = held.emplace_back(nb::cast<Borrowed>(given));
-        words.push_back(array.data());
-        if (memory_of(array) == sheaf_context_memory(context.handle))
-            continue;
-        if (memory_of(array) == SHEAF_MEMORY_DEVICE)
-            throw nb::value_error("CPU threads cannot read data that is on a GPU");
-        void *copy = nullptr;
-        context.call(sheaf_memory_allocate, array.nbytes(), array.data(), &copy);
-        copies.emplace_back(copy, Freeing{context.handle});
-        words.back() = copy;
-    }
-    words.resize(held.size() + numbers.size() / sizeof(void *) + 1);
-    memcpy(&words[held.size()], numbers.data(), numbers.size());
+void bind_arrays(nb::module_ &module) {
+    static PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void *>(lend_block)}, {}};
+    nb::class_<Block>(module, "Block", nb::type_slots(slots));
 }

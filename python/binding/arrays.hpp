@@ -1,38 +1,100 @@
-/* Arrays cross by DLPack, and keyword arguments become the fields of the C structs. */
+/* The arrays of NumPy, PyTorch and CuPy: reading the caller's, and making results. */
 #ifndef SHEAF_BINDING_ARRAYS_HPP
 #define SHEAF_BINDING_ARRAYS_HPP
 
-#include "context.hpp"
+#include "python.hpp"
 
-#include <nanobind/ndarray.h>
+#include <type_traits>
 
-#include <cstring>
-#include <memory>
-#include <vector>
+/* A sheaf_type, or one more for booleans. */
+enum class Type { BOOL = SHEAF_UINT64 + 1 };
 
-using Borrowed = nb::ndarray<nb::ro>;
+template <typename T>
+constexpr Type type_of() {
+    constexpr int log_size = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
+    if (std::is_same_v<T, bool>)
+        return Type::BOOL;
+    if (std::is_floating_point_v<T>)
+        return Type{sizeof(T) == 4 ? SHEAF_FLOAT32 : SHEAF_FLOAT64};
+    return Type{SHEAF_INT8 + 2 * log_size + std::is_unsigned_v<T>};
+}
 
-sheaf_memory memory_of(const Borrowed &array);
-sheaf_points points_of(const Borrowed &array);
-sheaf_array numbers_of(const Borrowed &array);
+/* As NumPy spells it. */
+nb::handle name_of(Type type);
 
 using Shape = std::initializer_list<int64_t>;
 
-/* A view of host memory, which keeps `owner` alive. */
-nb::object host_array(const void *data, nb::dlpack::dtype type, Shape shape, nb::handle owner);
+/* A library and a device: one of the objects of _backends.py. It lasts for good. */
+struct Backend {
+    nb::handle object;
+    int gpu = -1; /* On the host. */
 
-/* Hands a result's arrays to Python, each with a life of its own: one on the host as host_array
- * makes it, and one on a GPU as the allocator's object, the name of a type, and a shape. With no
- * `storage` they are a chunk's, and are only lent. */
+    static const Backend &numpy();
+    static const Backend &of(nb::handle object);
+
+    bool on_gpu() const { return gpu >= 0; }
+    sheaf_memory memory() const { return on_gpu() ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST; }
+
+    /* A new array, and its address. */
+    nb::object empty(Type type, Shape shape, void **data) const;
+
+    template <typename T>
+    nb::object empty(T *&data, Shape shape) const {
+        void *address = nullptr;
+        nb::object array = empty(type_of<T>(), shape, &address);
+        data = static_cast<T *>(address);
+        return array;
+    }
+
+    /* An array over host memory, which it keeps until it calls `release` with `owner`. */
+    nb::object adopt(const void *data, Type type, Shape shape, void *owner,
+                     void (*release)(void *)) const;
+};
+
+/* The caller's array, or a copy in a form that the library reads. It keeps the memory alive. */
+struct Array {
+    nb::object object;
+    const Backend *backend = nullptr;
+    void *data = nullptr;
+    Type kind{};
+    int axes = 0;
+    int64_t size = 0;
+    int64_t shape[3] = {}, strides[3] = {}; /* Of the first axes. Strides are in bytes. */
+    bool packed = false;                    /* In C order. */
+
+    /* Booleans count as bytes. */
+    sheaf_type type() const { return kind == Type::BOOL ? SHEAF_UINT8 : sheaf_type(kind); }
+    bool is_real() const { return type() == SHEAF_FLOAT32 || type() == SHEAF_FLOAT64; }
+    int64_t bytes() const;
+    nb::object full_shape() const; /* For messages. */
+
+    sheaf_array numbers() const;
+    sheaf_points points() const;
+
+    /* These are for packed arrays, and copy only if need be. */
+    Array as(Type wanted) const;
+    Array on_host() const;
+};
+
+/* Packed numbers of any shape. */
+Array as_numbers(nb::handle value);
+
+/* Floats with two axes. One axis is points on a line, or a single point where there are to be more
+ * `dims`. */
+Array as_points(nb::handle value, const char *name, int64_t dims = 0);
+
+/* Makes arrays of a result's. Each takes its memory out of `storage`, and so has a life of its own.
+ * With no storage they are copies, on the host. */
 struct Exporter {
+    const Backend &backend;
     sheaf_storage *storage = nullptr;
 
-    nb::object hand_over(const void *data, nb::dlpack::dtype type, Shape shape) const;
+    nb::object operator()(const void *data, Type type, Shape shape) const;
 
     /* None for NULL. */
     template <typename T>
     nb::object operator()(const T *data, Shape shape) const {
-        return data ? hand_over(data, nb::dtype<T>(), shape) : nb::none();
+        return data ? (*this)(data, type_of<T>(), shape) : nb::none();
     }
 };
 
@@ -45,92 +107,7 @@ struct Scoped : T {
     ~Scoped() { release(this); }
 };
 
-nb::dict dict_of(const sheaf_totals &totals);
-
-/* Runs a consumer's body under the GIL. An exception is left for Context::call to raise. */
-template <typename Body>
-bool consume_with_gil(Body body) noexcept {
-    const nb::gil_scoped_acquire held;
-    try {
-        return nb::cast<bool>(body());
-    } catch (nb::python_error &error) {
-        error.restore();
-    } catch (const std::exception &error) {
-        PyErr_SetString(PyExc_RuntimeError, error.what());
-    }
-    return false;
-}
-
-/* Keyword arguments, each named as a field. None leaves the field at its default. The arrays that
- * fields point to last as long as this does. */
-class Fields {
-  public:
-    explicit Fields(const nb::kwargs &given);
-
-    template <typename T>
-    void read(const char *name, T &field) {
-        const nb::handle value = take(name);
-        if (!value.is_none() && !convert(value, field))
-            refuse(name, value);
-    }
-
-    /* Raises if an argument has not been read. */
-    void finish() const;
-
-  private:
-    std::vector<std::pair<const char *, nb::handle>> left; /* The caller's dict holds them. */
-    std::vector<Borrowed> held;
-
-    nb::handle take(const char *name);
-    [[noreturn]] static void refuse(const char *name, nb::handle value);
-    const Borrowed &hold(nb::handle value);
-
-    bool convert(nb::handle value, bool &field);
-    bool convert(nb::handle value, sheaf_points &field);
-    bool convert(nb::handle value, sheaf_array &field);
-    bool convert(nb::handle value, sheaf_number &field);
-
-    template <typename T>
-    bool convert(nb::handle value, T &field) {
-        if constexpr (std::is_pointer_v<T>) {
-            field = static_cast<T>(const_cast<void *>(hold(value).data()));
-            return true;
-        } else if constexpr (std::is_array_v<T>) {
-            const Borrowed &numbers = hold(value);
-            return numbers.nbytes() == sizeof field && memcpy(field, numbers.data(), sizeof field);
-        } else if constexpr (std::is_enum_v<T>) {
-            field = static_cast<T>(nb::cast<int>(value));
-            return true;
-        } else {
-            return nb::try_cast(value, field);
-        }
-    }
-};
-
-/* Where there are `fields` and `options`. */
-#define READ(name) fields.read(#name, options.name)
-
-template <typename Options>
-Options with_defaults() {
-    Options options{};
-    options.size = sizeof options;
-    return options;
-}
-
-/* A producer's struct: the addresses of `arrays` on the context's device, and then `numbers`. */
-class ProducerData {
-  public:
-    ProducerData(Context &context, const nb::list &arrays, const nb::bytes &numbers);
-    const void *bytes() const { return words.data(); }
-
-  private:
-    struct Freeing {
-        sheaf_context *context;
-        void operator()(void *copy) const { (void)sheaf_memory_free(context, copy); }
-    };
-    std::vector<Borrowed> held;
-    std::vector<std::unique_ptr<void, Freeing>> copies;
-    std::vector<const void *> words;
-};
+/* A sheaf.Totals. */
+nb::object totals_of(const sheaf_totals &totals);
 
 #endif

@@ -1,26 +1,9 @@
-/* Collect and the array operations. Records come back as rows of bytes, which Python gives a type.
- */
-#include "arrays.hpp"
+/* Collect. Records come back as rows of bytes, which Python gives a type. */
+#include "producers.hpp"
+
+#include <cstring>
 
 namespace {
-
-template <typename Function, typename... Arguments>
-nb::dict gather(Context &context, Fields &fields, Function function, Arguments... arguments) {
-    int64_t record_bytes = 0;
-    fields.read("record_bytes", record_bytes);
-    fields.finish();
-    Scoped<sheaf_records, sheaf_records_free> result;
-    context.call(function, arguments..., &result);
-    const Exporter array{result.storage};
-    nb::dict made;
-    made["records"] =
-        array(static_cast<uint8_t *>(result.records), {result.totals.stored, record_bytes});
-    made["offsets"] = array(result.offsets, {result.items + 1});
-    made["starts"] = array(result.starts, {result.items});
-    made["counts"] = array(result.counts, {result.items});
-    made["totals"] = dict_of(result.totals);
-    return made;
-}
 
 nb::capsule compile_producer(Context &context, const char *source, const char *name) {
     const sheaf_producer *producer = nullptr;
@@ -32,116 +15,99 @@ nb::capsule producer_at(uintptr_t address) {
     return nb::capsule(reinterpret_cast<void *>(address)); // NOLINT(performance-no-int-to-ptr)
 }
 
-sheaf_collect_options collect_options(Fields &fields, const ProducerData &data) {
-    auto options = with_defaults<sheaf_collect_options>();
-    READ(items), READ(strategy), READ(any_order), READ(rows), READ(count_only), READ(memory);
-    options.data = data.bytes();
-    return options;
-}
+struct Request {
+    nb::object prepare;
+    const Backend &backend;
+    int64_t record_bytes;
+    Device device;
+    sheaf_collect_options options = with_defaults<sheaf_collect_options>();
 
-nb::dict collect(Context &context, const nb::capsule &producer, const nb::list &arrays,
-                 const nb::bytes &numbers, const nb::kwargs &given) {
-    Fields fields(given);
-    const ProducerData data(context, arrays, numbers);
-    const sheaf_collect_options options = collect_options(fields, data);
-    return gather(context, fields, sheaf_collect,
-                  static_cast<const sheaf_producer *>(producer.data()), &options);
+    Request(Any given_prepare, Any given_backend, int64_t bytes, const nb::dict &given)
+        : prepare(nb::borrow(given_prepare)), backend(Backend::of(given_backend)),
+          record_bytes(bytes) {
+        Fields fields(given);
+        READ(items), READ(any_order), READ(rows);
+        options.strategy = fields.strategy();
+        device = Device::choose(fields.take("device"), fields.take("threads"), backend);
+        fields.finish();
+    }
+};
+
+/* Gives the fields of a sheaf.Records. */
+nb::tuple collect(Any prepare, Any backend, int64_t record_bytes, const nb::dict &given) {
+    Request request(prepare, backend, record_bytes, given);
+    request.options.memory = request.backend.memory();
+    Scoped<sheaf_records, sheaf_records_free> result;
+    or_cpu(request.device, [&](Device device) {
+        const Lease lease(device, request.backend);
+        const Producer producer(*lease, prepare, request.backend);
+        request.options.data = producer.data();
+        lease->call(sheaf_collect, producer.handle, &request.options, &result);
+    });
+    const Exporter array{request.backend, result.storage};
+    return nb::make_tuple(
+        array(static_cast<uint8_t *>(result.records), {result.totals.stored, record_bytes}),
+        array(result.offsets, {result.items + 1}), array(result.starts, {result.items}),
+        array(result.counts, {result.items}), totals_of(result.totals));
 }
 
 struct Consumer {
-    const nb::callable &function;
+    Chunks &chunks;
     int64_t record_bytes;
 };
 
-/* The function must copy what it keeps. */
 bool consume(void *data, const sheaf_chunk *chunk) {
-    const Consumer &consumer = *static_cast<Consumer *>(data);
-    return consume_with_gil([&] {
-        return consumer.function(Exporter{}(static_cast<const uint8_t *>(chunk->records),
-                                            {chunk->count, consumer.record_bytes}));
+    const Consumer &to = *static_cast<Consumer *>(data);
+    return to.chunks.hand_over([&](const Exporter &array) {
+        return array(chunk->records, type_of<uint8_t>(), {chunk->count, to.record_bytes});
     });
 }
 
-void collect_chunks(Context &context, const nb::capsule &producer, const nb::list &arrays,
-                    const nb::bytes &numbers, const nb::callable &to, const nb::kwargs &given) {
-    Fields fields(given);
-    const ProducerData data(context, arrays, numbers);
-    const sheaf_collect_options options = collect_options(fields, data);
-    Consumer consumer{to, 0};
-    size_t budget = 0;
-    fields.read("record_bytes", consumer.record_bytes), fields.read("budget", budget);
-    fields.finish();
-    context.call(sheaf_collect_chunks, static_cast<const sheaf_producer *>(producer.data()),
-                 &options, budget, consume, &consumer, nullptr);
+void run_chunks(Request request, size_t budget, Chunks &chunks) {
+    Consumer consumer{chunks, request.record_bytes};
+    const auto work = [&](Device device) {
+        const Lease lease(device, request.backend);
+        const Producer producer(*lease, request.prepare, request.backend);
+        request.options.data = producer.data();
+        lease->cancelled = &chunks.cancelled;
+        lease->call(sheaf_collect_chunks, producer.handle, &request.options, budget, consume,
+                    &consumer, nullptr);
+    };
+    or_cpu(request.device, work, &chunks.begun);
 }
 
-sheaf_select_options select_options(Fields &fields) {
-    auto options = with_defaults<sheaf_select_options>();
-    READ(than), READ(mask), READ(keep), READ(indices), READ(any_order);
-    return options;
-}
-
-int64_t count(Context &context, const Borrowed &values, const nb::kwargs &given) {
-    Fields fields(given);
-    const sheaf_select_options options = select_options(fields);
-    fields.finish();
-    int64_t kept = 0;
-    context.call(sheaf_array_count, numbers_of(values), &options, &kept);
-    return kept;
-}
-
-nb::dict select_values(Context &context, const Borrowed &values, const nb::kwargs &given) {
-    Fields fields(given);
-    const sheaf_select_options options = select_options(fields);
-    return gather(context, fields, sheaf_array_select, numbers_of(values), &options);
-}
-
-nb::dict expand(Context &context, const Borrowed &counts, const nb::kwargs &given) {
-    Fields fields(given);
-    auto options = with_defaults<sheaf_expand_options>();
-    READ(values);
-    return gather(context, fields, sheaf_array_expand, numbers_of(counts), &options);
-}
-
-void scan(Context &context, const Borrowed &values, const nb::kwargs &given) {
-    Fields fields(given);
-    auto options = with_defaults<sheaf_scan_options>();
-    void *sums = nullptr;
-    READ(inclusive), READ(wide);
-    fields.read("sums", sums);
-    fields.finish();
-    context.call(sheaf_array_scan, numbers_of(values), &options, sums);
-}
-
-nb::object reduce(Context &context, const Borrowed &values, int by) {
-    auto options = with_defaults<sheaf_reduce_options>();
-    options.by = static_cast<sheaf_reducer>(by);
-    sheaf_reduction result;
-    context.call(sheaf_array_reduce, numbers_of(values), &options, &result);
-    if (result.value.type == SHEAF_TYPE_NONE)
-        throw nb::value_error("there is no extreme of no values");
-    if (result.index >= 0)
-        return nb::int_(result.index);
-    if (result.value.type == SHEAF_FLOAT64)
-        return nb::float_(result.value.f);
-    return result.value.type == SHEAF_INT64 ? nb::int_(result.value.i) : nb::int_(result.value.u);
-}
-
-void histogram(Context &context, const Borrowed &values, const nb::kwargs &given) {
-    Fields fields(given);
-    auto options = with_defaults<sheaf_histogram_options>();
-    int64_t *counts = nullptr;
-    READ(bins), READ(low), READ(high);
-    fields.read("counts", counts);
-    fields.finish();
-    context.call(sheaf_array_histogram, numbers_of(values), &options, counts);
+Chunks *collect_chunks(Any prepare, Any backend, int64_t record_bytes, const nb::dict &given,
+                       Any budget) {
+    const Request request(prepare, backend, record_bytes, given);
+    const auto bytes = positive<size_t>("budget", budget);
+    return new Chunks([request, bytes](Chunks &chunks) { run_chunks(request, bytes, chunks); },
+                      request.backend);
 }
 
 } // namespace
 
+Producer::Producer(Context &context, nb::handle prepare, const Backend &backend) {
+    const nb::object parts = call(prepare, nb::cast(&context, nb::rv_policy::reference));
+    handle = static_cast<const sheaf_producer *>(nb::cast<nb::capsule>(parts[0]).data());
+    inputs.backend = &backend;
+    for (const nb::handle given : nb::object(parts[1])) {
+        const Array &array = inputs.hold(as_numbers(given));
+        words.push_back(array.data);
+        if (array.backend->on_gpu() == context.on_gpu())
+            continue;
+        void *copy = nullptr;
+        context.call(sheaf_memory_allocate, array.bytes(), array.data, &copy);
+        copies.emplace_back(copy, Freeing{context.handle});
+        words.back() = copy;
+    }
+    const auto numbers = nb::cast<nb::bytes>(parts[2]);
+    const size_t arrays = words.size();
+    words.resize(arrays + numbers.size() / sizeof(void *) + 1);
+    memcpy(static_cast<void *>(&words[arrays]), numbers.data(), numbers.size());
+}
+
 void bind_collect(nb::module_ &module) {
     module.def("compile_producer", compile_producer).def("producer_at", producer_at);
-    module.def("collect", collect).def("collect_chunks", collect_chunks);
-    module.def("count", count).def("select", select_values).def("expand", expand);
-    module.def("scan", scan).def("reduce", reduce).def("histogram", histogram);
+    define(module, "collect", collect);
+    define(module, "collect_chunks", collect_chunks);
 }

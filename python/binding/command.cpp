@@ -1,5 +1,5 @@
 /* The sheaf command, which shares the extension's copy of the library. Its codecs are Python's. */
-#include "context.hpp"
+#include "python.hpp"
 
 #include <clocale>
 #include <string>

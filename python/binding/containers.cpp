@@ -2,16 +2,14 @@
  * search, so entries share their integers, and the garbage collector waits until the end. */
 #include "arrays.hpp"
 
+#include <nanobind/ndarray.h>
+
+#include <cmath>
+
 namespace {
 
 template <typename T>
 using Column = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-nb::object made(PyObject *object) {
-    if (!object)
-        throw nb::python_error();
-    return nb::steal(object);
-}
 
 /* Python's integers for the indices of some rows. */
 class Integers {
@@ -99,8 +97,20 @@ nb::dict pair_dict(const Column<int64_t> &offsets, const Column<int32_t> &indice
     return pairs;
 }
 
+/* The greatest absolute value of packed float64, or infinity if one is NaN. */
+double magnitude(nb::handle values) {
+    const Array array = as_numbers(values).as(type_of<double>());
+    const auto *numbers = static_cast<const double *>(array.data);
+    double greatest = 0;
+    for (int64_t i = 0; i < array.size; i++)
+        if (!(std::fabs(numbers[i]) <= greatest))
+            greatest = std::isnan(numbers[i]) ? INFINITY : std::fabs(numbers[i]);
+    return greatest;
+}
+
 } // namespace
 
 void bind_containers(nb::module_ &module) {
     module.def("row_lists", row_lists).def("pair_set", pair_set).def("pair_dict", pair_dict);
+    module.def("magnitude", magnitude);
 }

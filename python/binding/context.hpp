@@ -1,36 +1,49 @@
-/* A context as Python holds it: calls on it release the GIL, heed signals and raise exceptions. */
+/* A call borrows a context, which serves one thread at a time and keeps its memory for reuse.
+ * Calls on it release the GIL, heed signals and raise exceptions. */
 #ifndef SHEAF_BINDING_CONTEXT_HPP
 #define SHEAF_BINDING_CONTEXT_HPP
 
-#include <nanobind/nanobind.h>
-#include <sheaf/sheaf.h>
+#include "arguments.hpp"
 
 #include <atomic>
 #include <chrono>
-#include <memory>
-#include <utility>
-#include <vector>
+#include <functional>
 
-namespace nb = nanobind;
+struct Device {
+    sheaf_device kind = SHEAF_DEVICE_CPU;
+    int32_t gpu = 0;
+    int32_t threads = 0;
 
-/* Throws the exception that stands for a status, unless that is SHEAF_OK. */
-void check(sheaf_status status, const char *message);
+    /* From the arguments `device` and `threads`, for arrays of this backend. */
+    static Device choose(Any device, Any threads, const Backend &backend);
 
-/* In a daemon thread that has outlived the interpreter, this never returns. */
-void take_gil(PyThreadState *thread) noexcept;
+    Device on_cpu() const { return {SHEAF_DEVICE_CPU, 0, threads}; }
+};
 
+/* Does the work on the device, and again on the CPU if "auto" took a GPU that cannot, unless it
+ * is `too_late` by then. */
 template <typename Work>
-auto without_gil(Work work) {
-    const std::unique_ptr<PyThreadState, void (*)(PyThreadState *)> released(PyEval_SaveThread(),
-                                                                             take_gil);
-    return work();
+auto or_cpu(Device device, Work work, const bool *too_late = nullptr) {
+    try {
+        return work(device);
+    } catch (const Failure &failure) {
+        if (device.kind != SHEAF_DEVICE_AUTO || !failure.needs_cpu() || (too_late && *too_late))
+            throw;
+    }
+    return work(device.on_cpu());
 }
 
 class Context {
   public:
-    /* Unless `allocator` is None, device memory is its: given a number of bytes, it returns an
-     * object that owns them and their address, or None. */
-    Context(sheaf_context_options options, nb::object allocator);
+    /* The calls that a context can serve. */
+    struct Key {
+        Device device;
+        uintptr_t stream = 0;
+        const Backend *allocator = nullptr; /* Of device memory. */
+        bool operator==(const Key &other) const;
+    };
+
+    Context(const Key &serves, nb::object owner_of_stream);
     Context(const Context &) = delete;
     Context &operator=(const Context &) = delete;
     ~Context();
@@ -49,9 +62,11 @@ class Context {
         check(status, sheaf_last_error(handle));
     }
 
+    bool on_gpu() const { return sheaf_context_device(handle) == SHEAF_DEVICE_GPU; }
+
     sheaf_context *handle = nullptr;
-    nb::object stream_owner;
-    std::atomic<bool> cancelled{false}; /* Any thread may set it, to stop a call. */
+    Key key;
+    const std::atomic<bool> *cancelled = nullptr; /* Any thread may set it, to stop a call. */
 
   private:
     /* Taking the GIL can cost 5 ms while another thread runs Python. */
@@ -59,7 +74,7 @@ class Context {
     std::chrono::steady_clock::time_point next_look;
     PyThreadState *caller = nullptr;
 
-    nb::object allocate_in_python;
+    nb::object stream_owner, allocate_in_python;
     /* The owners of memory that the call has freed. They wait here until it next has the GIL. */
     std::vector<nb::object> freed;
     static inline thread_local Context *calling = nullptr; /* The call that this thread is in. */
@@ -70,10 +85,34 @@ class Context {
     static void free(void *self, void *memory, size_t bytes, void *owner) noexcept;
 };
 
-void bind_files(nb::module_ &module);
-void bind_search(nb::module_ &module);
-void bind_collect(nb::module_ &module);
-void bind_containers(nb::module_ &module);
-void bind_command(nb::module_ &module);
+/* A context on a backend's current stream, with its allocator on a GPU. */
+class Lease {
+  public:
+    Lease(Device device, const Backend &backend);
+    Lease(const Lease &) = delete;
+    Lease &operator=(const Lease &) = delete;
+    ~Lease();
+
+    Context &operator*() const { return *context; }
+    Context *operator->() const { return context.get(); }
+
+  private:
+    std::unique_ptr<Context> context;
+};
+
+/* A call that hands its result over in chunks, ready for _chunks.py to run in a thread. */
+struct Chunks {
+    std::function<void(Chunks &)> work;
+    const Backend *backend;
+    nb::handle consumer;
+    std::atomic<bool> cancelled{false};
+    bool begun = false; /* Once a chunk is handed over, the CPU cannot start again. */
+
+    Chunks(std::function<void(Chunks &)> given, const Backend &of)
+        : work(std::move(given)), backend(&of) {}
+
+    /* For the library's consumer, which has no GIL. An exception is left for Context::call. */
+    bool hand_over(const std::function<nb::object(const Exporter &)> &make_chunk) noexcept;
+};
 
 #endif

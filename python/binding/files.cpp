@@ -1,5 +1,5 @@
 /* Reading and writing point clouds. */
-#include "arrays.hpp"
+#include "arguments.hpp"
 
 #include <sheaf/io.h>
 
@@ -8,10 +8,15 @@
 
 namespace {
 
-sheaf_cloud_options reading_options(const nb::bytes &columns, Fields &fields) {
+sheaf_cloud_options reading_options(const nb::bytes &columns, Fields &fields, Inputs &inputs) {
     auto options = with_defaults<sheaf_cloud_options>();
     READ(threads), READ(stride), READ(skip), READ(separator), READ(decimal);
-    READ(empty_rows), READ(no_header), READ(degrees), READ(classes), READ(class_count);
+    READ(no_header), READ(degrees);
+    options.empty_rows = decltype(options.empty_rows)(
+        choose("empty_rows", fields.take("empty_rows"), {nullptr, "keep", "skip"}));
+    int64_t classes = 0;
+    options.classes = inputs.on_host<uint8_t>("classes", fields.take("classes"), classes);
+    options.class_count = static_cast<decltype(options.class_count)>(classes);
     fields.finish();
     options.columns = columns.size() ? columns.c_str() : nullptr;
     return options;
@@ -20,22 +25,22 @@ sheaf_cloud_options reading_options(const nb::bytes &columns, Fields &fields) {
 /* Gives the points, the vectors of the file's cell, and its periodic axes. */
 nb::tuple read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb::kwargs &given) {
     Fields fields(given);
-    const sheaf_cloud_options options = reading_options(columns, fields);
+    Inputs inputs;
+    const sheaf_cloud_options options = reading_options(columns, fields, inputs);
     const char *name = path.c_str();
     sheaf_cloud *cloud = nullptr;
     sheaf_error error;
     check(without_gil([&] { return sheaf_cloud_read(name, &options, &cloud, &error); }),
           error.message);
-    const nb::capsule owner(
-        cloud, [](void *data) noexcept { sheaf_cloud_destroy(static_cast<sheaf_cloud *>(data)); });
     const sheaf_points points = sheaf_cloud_points(cloud);
     const sheaf_cloud_details details = sheaf_cloud_describe(cloud);
+    const nb::object array = Backend::numpy().adopt(
+        points.data, Type(points.type), {points.count, points.dims}, cloud,
+        [](void *data) { sheaf_cloud_destroy(static_cast<sheaf_cloud *>(data)); });
     nb::list cell;
     for (const auto &vector : details.cell)
         cell.append(nb::make_tuple(vector[0], vector[1], vector[2]));
-    const auto type = points.type == SHEAF_FLOAT32 ? nb::dtype<float>() : nb::dtype<double>();
-    return nb::make_tuple(host_array(points.data, type, {points.count, points.dims}, owner), cell,
-                          details.periodic);
+    return nb::make_tuple(array, cell, details.periodic);
 }
 
 [[noreturn]] void raise_errno(int error) {
@@ -46,21 +51,21 @@ nb::tuple read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb::
 
 /* To the empty file that `descriptor` has open. `source` is empty, or the file that the points were
  * read from with these `columns` and options. `values` has a packed array for each name. */
-void write_cloud(int descriptor, int format, const Borrowed &points, const nb::dict &values,
+void write_cloud(int descriptor, int format, Any points, const nb::dict &values,
                  const nb::bytes &source, const nb::bytes &columns, const nb::kwargs &given) {
     Fields fields(given);
+    Inputs inputs;
     auto options = with_defaults<sheaf_write_options>();
-    READ(keep);
-    const sheaf_cloud_options reading = reading_options(columns, fields);
-    std::vector<Borrowed> held;
+    options.keep = static_cast<decltype(options.keep)>(inputs.numbers(fields.take("keep")).data);
+    const sheaf_cloud_options reading = reading_options(columns, fields, inputs);
     std::vector<sheaf_write_field> added;
     for (const auto [name, array] : values) {
-        const sheaf_array numbers = numbers_of(held.emplace_back(nb::cast<Borrowed>(array)));
+        const sheaf_array numbers = inputs.numbers(array);
         added.push_back({nb::borrow<nb::bytes>(name).c_str(), numbers.type, numbers.data, 0, true});
     }
     const char *const source_name = source.c_str();
     options.format = static_cast<sheaf_file_format>(format);
-    options.points = points_of(points);
+    options.points = inputs.hold(as_points(points, "cloud")).points();
     options.sources = &source_name;
     options.source_count = source.size() ? 1 : 0;
     options.reading = &reading;

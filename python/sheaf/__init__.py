@@ -5,8 +5,8 @@ Every function takes NumPy, PyTorch or CuPy arrays, and returns the same kind on
 
 from ._arrays import count, expand, histogram, reduce, scan, select
 from ._collect import collect, collect_chunks
-from ._contexts import count_gpus, release_memory
 from ._core import VERSION as __version__
+from ._core import count_gpus, release_memory
 from ._files import read, write
 from ._producers import get_include
 from ._progress import progress

@@ -11,8 +11,6 @@ import numpy as np
 Array: TypeAlias = Any
 """A NumPy, PyTorch or CuPy array. As input, also anything that NumPy can make an array of."""
 
-HOST, DEVICE = 1, 2  # sheaf_memory
-
 
 class Backend:
     """NumPy's, which also stands for lists and for any library that is not known.
@@ -22,7 +20,6 @@ class Backend:
 
     def __init__(self, gpu: int | None = None) -> None:
         self.gpu = gpu
-        self.memory = HOST if gpu is None else DEVICE
 
     def on_host(self) -> "Backend":
         return NUMPY
@@ -40,7 +37,7 @@ class Backend:
         return None
 
     def asarray(self, x: Any) -> Array:
-        """As an array that DLPack can describe, which is a copy only if need be."""
+        """As an array of the library's with a plain type, which is a copy only if need be."""
         if isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
             raise ValueError("the array has masked values: fill them, with NaN for a point")
         x = np.asarray(x)
@@ -55,11 +52,12 @@ class Backend:
         return x
 
     def export(self, x: Array) -> object:
-        return x
+        """A DLPack capsule, or None if `asarray` must come first. NumPy's arrays are buffers."""
+        return None
 
-    def wrap(self, lent: Any) -> Array:
-        """An array of the library's, with no copy, from one that the binding returned."""
-        return np.asarray(lent)
+    def wrap(self, shape: tuple[int, ...], dtype: str, memory: Any) -> Array:
+        """An array over a buffer on the host, or over what `allocate` gave, with no copy."""
+        return np.ndarray(shape, dtype, memory)
 
     def to_numpy(self, x: Array) -> Array:
         return x
@@ -79,14 +77,21 @@ class Backend:
     def empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         return np.empty(shape, dtype)
 
+    def first_rows(self, x: Array, count: int) -> Array:
+        """Unlike a slice, they do not keep the memory of the rest."""
+        return x if count == len(x) else self.copy(x[:count])
+
     def copy(self, x: Array) -> Array:
         return x.copy()
 
 
 @functools.cache
 def name_of(dtype: Any) -> str:
-    """As NumPy spells it. NumPy takes microseconds to say."""
-    return str(getattr(dtype, "name", dtype)).removeprefix("torch.")
+    """As NumPy spells a type of its own or of PyTorch's. NumPy takes microseconds to say."""
+    try:
+        return str(np.dtype(dtype).name)
+    except TypeError:
+        return str(dtype).removeprefix("torch.")
 
 
 def from_objects(x: Array) -> Array:
@@ -130,8 +135,7 @@ class CupyBackend(Backend):
         with x.device:
             return x.__dlpack__(stream=-1)  # The work goes on its own stream.
 
-    def wrap(self, lent: Any) -> Array:
-        memory, dtype, shape = lent
+    def wrap(self, shape: tuple[int, ...], dtype: str, memory: Any) -> Array:
         return self.cupy.ndarray(shape, dtype, memory)
 
     def to_numpy(self, x: Array) -> Array:
@@ -182,17 +186,16 @@ class TorchBackend(Backend):
         return x.detach().resolve_neg() if x.requires_grad or x.is_neg() else x
 
     def export(self, x: Array) -> object:
-        return self.torch.to_dlpack(x)
+        return None if x.is_neg() else self.torch.to_dlpack(x)
 
-    def wrap(self, lent: Any) -> Array:
+    def wrap(self, shape: tuple[int, ...], dtype: str, memory: Any) -> Array:
         if self.gpu is None:
-            return self.torch.from_dlpack(lent.__dlpack__())
-        words, dtype, shape = lent
-        x = self.view(words, dtype)
+            return self.torch.from_numpy(np.ndarray(shape, dtype, memory))
+        x = self.view(memory, dtype)
         return x if x.shape == shape else x.resize_(shape)
 
     def to_numpy(self, x: Array) -> Array:
-        return x.cpu().numpy()
+        return x.detach().cpu().numpy()
 
     def strides_of(self, x: Array) -> tuple[int, ...]:
         return tuple(x.stride())

@@ -1,17 +1,16 @@
 """Collect: a C function runs for each item, and every record that it emits comes back."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Mapping
+from contextlib import closing
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from . import _core
 from ._backends import Array
-from ._chunks import chunks_or_cpu, copied, in_chunks
-from ._contexts import AUTO, CPU, Device, Lease, choose_device, or_cpu
-from ._inputs import STRATEGIES, choose, positive
+from ._chunks import in_chunks
 from ._producers import PLAIN, SIZED, Data
-from ._records import Records, as_records, c_layout, records_of
+from ._records import Records, as_records, c_layout
 
 
 def collect(
@@ -39,22 +38,16 @@ def collect(
         SHEAF_PURE Record make(int64_t i, int64_t j, const Data *in)
     """
     given, layout = Data(data), c_layout(dtype)
-
-    def run(on: Device) -> dict[str, Any]:
-        with Lease(on, given.backend) as context:
-            return _core.collect(
-                context,
-                *given.arguments(context, source, layout, SIZED if sized else PLAIN),
-                items=items,
-                rows=rows,
-                any_order=any_order,
-                strategy=choose("strategy", strategy, STRATEGIES),
-                memory=given.backend.memory,
-                record_bytes=layout.itemsize,
-            )
-
-    made = or_cpu(run, choose_device(device, threads, given.backend))
-    return records_of(made, given.backend, layout)
+    options = {"items": items, "rows": rows, "any_order": any_order, "strategy": strategy}
+    records, offsets, starts, counts, totals = _core.collect(
+        given.for_context(source, layout, SIZED if sized else PLAIN),
+        given.backend,
+        layout.itemsize,
+        {**options, "device": device, "threads": threads},
+    )
+    if records is None:
+        records = given.backend.empty((0, layout.itemsize), "uint8")
+    return Records(as_records(given.backend, records, layout), offsets, starts, counts, totals)
 
 
 def collect_chunks(
@@ -70,28 +63,17 @@ def collect_chunks(
 ) -> Generator[Array, None, None]:
     """The records of `collect` in order, on the host, at most `budget` bytes at a time."""
     given, layout = Data(data), c_layout(dtype)
-    host, chosen = given.backend.on_host(), choose_device(device, threads, given.backend)
+    call = _core.collect_chunks(
+        given.for_context(source, layout, SIZED if sized else PLAIN),
+        given.backend,
+        layout.itemsize,
+        {"items": items, "device": device, "threads": threads},
+        budget,
+    )
 
-    def keep(lent: object) -> Array:
-        return as_records(host, host.wrap(copied(lent)), layout)
+    def typed(chunks: Generator[Array, None, None]) -> Generator[Array, None, None]:
+        with closing(chunks):
+            for rows in chunks:
+                yield as_records(given.backend.on_host(), rows, layout)
 
-    def start(on: Device) -> Generator[Array, None, None]:
-        lease = Lease(on, given.backend)
-        producer = given.arguments(lease.context, source, layout, SIZED if sized else PLAIN)
-
-        def call(context: _core.Context, consume: Callable[..., bool]) -> None:
-            _core.collect_chunks(
-                context,
-                *producer,
-                consume,
-                items=items,
-                budget=positive("budget", budget),
-                record_bytes=layout.itemsize,
-            )
-
-        return in_chunks(lease, given.backend, call, keep)
-
-    chunks = or_cpu(start, chosen)
-    if chosen.kind != AUTO:
-        return chunks
-    return chunks_or_cpu(chunks, lambda: start(chosen._replace(kind=CPU)))
+    return typed(in_chunks(call))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._backends import backend_of
-from ._inputs import as_numbers, as_points, choose, positive
+from ._inputs import as_floats, as_numbers, choose, positive
 from ._libraries import find_laszip
 
 FilePath = str | bytes | os.PathLike[Any]
@@ -57,16 +57,17 @@ def _reading(
     """The columns and the other options, as the binding takes them."""
     if not isinstance(columns, str):
         columns = ",".join(map(str, () if columns is None else columns))
+    if classes is not None:
+        positive("len(classes)", len(classes))
     return columns.encode(), {
         "stride": positive("stride", stride),
         "skip": skip,
         "separator": None if separator is None else ord(separator),
         "decimal": None if decimal is None else ord(decimal),
-        "empty_rows": choose("empty_rows", empty_rows, (None, "keep", "skip")),
+        "empty_rows": empty_rows,
         "no_header": bool(no_header),
         "degrees": bool(degrees),
         "classes": None if classes is None else np.array(list(bytes(map(int, classes))), "u1"),
-        "class_count": None if classes is None else positive("len(classes)", len(classes)),
         "threads": positive("threads", threads),
     }
 
@@ -108,22 +109,22 @@ def read(
     )
     find_laszip()
     try:
-        lent, cell, periodic = _core.read_cloud(name, chosen, **fields)
+        points, cell, periodic = _core.read_cloud(name, chosen, **fields)
     except ValueError as refusal:
         message, file = str(refusal), os.fsdecode(name)
         start = len(file) if message.startswith(file) else 0
         raise ValueError(message[:start] + re.sub(_FLAG, _as_keyword, message[start:])) from None
     if not return_cell:
-        return np.asarray(lent)
+        return points
     axes = [bool(periodic >> axis & 1) for axis in range(3)]
-    return np.asarray(lent), {"cell": np.array(cell), "periodic": axes} if periodic else {}
+    return points, {"cell": np.array(cell), "periodic": axes} if periodic else {}
 
 
 def _for_each_point(x: Any, name: str, count: int) -> NDArray[Any]:
-    backend, array = as_numbers(x)
+    array = as_numbers(x)
     if tuple(array.shape) != (count,):
         raise ValueError(f"{name} has the shape {tuple(array.shape)}, but there are {count} points")
-    return np.asarray(backend.to_numpy(array))
+    return np.asarray(backend_of(array).to_numpy(array))
 
 
 def _as_field(x: Any, name: str, count: int) -> NDArray[Any]:
@@ -175,8 +176,8 @@ def write(
     source = os.fsencode(cloud) if isinstance(cloud, str | bytes | os.PathLike) else b""
     if options and not source:
         raise TypeError(f"{', '.join(options)}: these say how to read a file, but cloud is not one")
-    backend, points = as_points(read(source, **options) if source else cloud, "cloud")
-    points, count = backend.to_numpy(points), len(points)
+    points = as_floats(read(source, **options) if source else cloud, "cloud")
+    points, count = backend_of(points).to_numpy(points), len(points)
     added = {name.encode(): _as_field(x, name, count) for name, x in (values or {}).items()}
     mask = None if keep is None else _as_mask(keep, count)
     columns, fields = _reading(**options)

@@ -82,8 +82,6 @@ class ClusterOptions(TypedDict, total=False):
     max_size: int | None
 
 
-SEARCH_OPTIONS = (
-    RadiusOptions.__optional_keys__
-    | NearestOptions.__optional_keys__
-    | ClusterOptions.__optional_keys__
-)
+class PairCountOptions(PairOptions, total=False):
+    weights: Array | None
+    query_weights: Array | None

@@ -6,14 +6,14 @@ import os
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._backends import NUMPY, Backend
+from ._backends import NUMPY, Array, backend_of, name_of
 from ._inputs import as_numbers
 from ._libraries import load_nvrtc
 
@@ -54,22 +54,28 @@ def declare_record(layout: np.dtype[Any]) -> str:
     return f"typedef struct Record {{ {members} }} Record;"
 
 
+def as_field(value: Any) -> Array:
+    """Booleans count as bytes."""
+    array = as_numbers(value)
+    return backend_of(array).view(array, "uint8") if name_of(array.dtype) == "bool" else array
+
+
 class Data:
     """A producer's struct: a pointer to each array's numbers in C order, and then each number."""
 
-    def __init__(self, data: Mapping[str, Any] | None, backend: Backend = NUMPY) -> None:
-        given = {name: as_numbers(value) for name, value in (data or {}).items()}
-        self.arrays = {name: each for name, each in given.items() if each.array.ndim}
+    def __init__(self, data: Mapping[str, Any] | None) -> None:
+        given = {name: as_field(value) for name, value in (data or {}).items()}
+        self.arrays = {name: each for name, each in given.items() if each.ndim}
         numbers = {
-            name: each.backend.to_numpy(each.array)
-            for name, each in given.items()
-            if name not in self.arrays
+            name: backend_of(each).to_numpy(each) for name, each in given.items() if not each.ndim
         }
         layout = np.dtype([(name, value.dtype) for name, value in numbers.items()], align=True)
         self.numbers = np.array(tuple(numbers.values()), layout).tobytes()
-        backends = [backend, *(each.backend for each in self.arrays.values())]
+        backends = [NUMPY, *map(backend_of, self.arrays.values())]
         self.backend = max(backends, key=lambda each: (each.gpu is not None, each != NUMPY))
-        members = [declare(name, np.dtype(each.dtype), True) for name, each in self.arrays.items()]
+        members = [
+            declare(name, np.dtype(name_of(each.dtype)), True) for name, each in self.arrays.items()
+        ]
         members += [declare(name, value.dtype) for name, value in numbers.items()]
         self.declaration = f"typedef struct Data {{ {' '.join(members) or 'char none_;'} }} Data;"
 
@@ -89,7 +95,11 @@ class Data:
         producer = (
             _core.compile_producer(context, text, NAME) if context.on_gpu else compile_for_cpu(text)
         )
-        return producer, [each.export(self.backend) for each in self.arrays.values()], self.numbers
+        return producer, list(self.arrays.values()), self.numbers
+
+    def for_context(self, source: str, layout: np.dtype[Any], form: str) -> Callable[..., object]:
+        """The binding calls it once it knows the device."""
+        return functools.partial(self.arguments, source=source, layout=layout, form=form)
 
 
 @functools.cache

@@ -65,16 +65,3 @@ def field_of(backend: Backend, rows: Array, dtype: np.dtype[Any], offset: int) -
         return backend.view(rows, name).reshape(shape)
     first = offset // dtype.base.itemsize
     return backend.view(rows, name)[:, first : first + math.prod(dtype.shape)].reshape(shape)
-
-
-def records_of(made: dict[str, Any], backend: Backend, layout: np.dtype[Any]) -> Records:
-    records, *heads = (
-        None if made[name] is None else backend.wrap(made[name])
-        for name in ("records", "offsets", "starts", "counts")
-    )
-    if records is None:
-        records = backend.empty((0, layout.itemsize), "uint8")
-    offsets, starts, counts = heads
-    return Records(
-        as_records(backend, records, layout), offsets, starts, counts, Totals(**made["totals"])
-    )

@@ -1,7 +1,6 @@
 """What searches return."""
 
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -10,7 +9,6 @@ import numpy as np
 
 from . import _core
 from ._backends import Array, backend_of
-from ._contexts import Lease, choose_device
 from ._records import Totals
 
 
@@ -61,26 +59,11 @@ class Rows:
         """
         if self.edges is not None:
             return self.edges
-        shape = 2, len(self.indices)
-        return self._convert(_core.rows_edges, shape, "int64", first_row=self.first_row)
+        return _core.rows_edges(self.offsets, self.indices, self._threads, self.first_row)
 
     def padded(self, width: int, fill: int = -1) -> Array:
         """An int32 matrix with each row's indices and then `fill`. A longer row is a ValueError."""
-        width, fill = operator.index(width), operator.index(fill)
-        if width < 0:
-            raise ValueError(f"width is negative ({width})")
-        return self._convert(_core.rows_pad, (len(self), width), "int32", width=width, fill=fill)
-
-    def _convert(
-        self, write: Callable[..., None], shape: tuple[int, int], dtype: str, **fields: int
-    ) -> Array:
-        backend = backend_of(self.indices)
-        offsets = backend.export(backend.packed(self.offsets, "int64"))
-        indices = backend.export(backend.packed(self.indices, "int32"))
-        out = backend.empty(shape, dtype)
-        with Lease(choose_device(None, self._threads, backend), backend) as context:
-            write(context, offsets, indices, out=backend.export(out), **fields)
-        return out
+        return _core.rows_pad(self.offsets, self.indices, self._threads, width, fill)
 
     def to_scipy(self) -> Any:
         """A copy as a `scipy.sparse.csr_array`, of the distances if there are any, or of True.

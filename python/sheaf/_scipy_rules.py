@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _core
+
 Floats: TypeAlias = NDArray[np.float64]
 
 MOST_THREADS = 1024  # SHEAF_MAX_THREADS
@@ -22,7 +24,7 @@ def as_floats(x: ArrayLike, copy: bool = False) -> Floats:
 
 def magnitude(x: Floats, name: str) -> float:
     """The greatest of any coordinate. They must all be finite."""
-    greatest = max(float(x.max(initial=0)), -float(x.min(initial=0)))
+    greatest = _core.magnitude(x)
     if not math.isfinite(greatest):
         raise ValueError(f"{name} must be finite, check for nan or inf values")
     return greatest
@@ -52,14 +54,16 @@ def threads_for(workers: int | None) -> int | None:
     return min(workers, MOST_THREADS)
 
 
-def ranks_for(k: Any) -> NDArray[np.intp]:
-    """Which of the nearest are wanted, counting from 1."""
+def ranks_for(k: Any) -> tuple[NDArray[np.intp] | None, int]:
+    """Which of the nearest are wanted, counting from 1, or None for all up to the highest; and it."""
     if k is None:
         raise ValueError("k must be an integer or a sequence of integers")
+    if type(k) is int and k > 0:
+        return None, k
     ranks = np.asarray(k if np.ndim(k) else np.arange(1, k + 1)).astype(np.intp)
     if ranks.ndim != 1 or not len(ranks) or ranks.min() < 1:
         raise ValueError(f"k is {k}, but must be 1 or more, or a sequence of such integers")
-    return ranks
+    return ranks if np.ndim(k) else None, int(ranks.max())
 
 
 def signless(r: Any, p: float) -> Any:

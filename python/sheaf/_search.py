@@ -1,9 +1,11 @@
-"""Searches in one call: each builds a Tree, with the options that are a tree's, and asks it."""
+"""Searches in one call: each takes the options of a Tree too, which lasts as long as the call."""
 
-from collections.abc import Generator, Mapping
-from typing import Any, Unpack
+from collections.abc import Generator
+from typing import Unpack
 
+from . import _core
 from ._backends import Array
+from ._chunks import in_chunks
 from ._options import (
     BoxOptions,
     ClusterOptions,
@@ -11,21 +13,16 @@ from ._options import (
     DenseOptions,
     NearestOptions,
     NeighbourOptions,
-    PairOptions,
+    PairCountOptions,
     QueryOptions,
     RadiusOptions,
     TreeOptions,
 )
 from ._results import Clusters, Distances, Features, Moments, Rows
-from ._tree import Tree
 
 
 class Radius(TreeOptions, RadiusOptions, total=False):
     pass
-
-
-class RadiusChunks(Radius, total=False):
-    budget: int
 
 
 class RadiusCounts(TreeOptions, CountOptions, total=False):
@@ -53,67 +50,42 @@ class Cluster(TreeOptions, ClusterOptions, total=False):
 
 
 class Neighbours(TreeOptions, NeighbourOptions, total=False):
-    k: int | None
+    pass
 
 
-class Normals(Neighbours, total=False):
-    viewpoint: Array | None
-
-
-class Pairs(TreeOptions, PairOptions, total=False):
-    weights: Array | None
-    query_weights: Array | None
-
-
-class OneCallTree(Tree):
-    """It ends with the call, so the caller's points cannot change while it lives."""
-
-    _steady_points = True
-    _for_nearest = False
-
-
-class NearestTree(OneCallTree):
-    _for_nearest = True
-
-
-def build(
-    points: Array, options: Mapping[str, Any], kind: type[Tree] = OneCallTree
-) -> tuple[Tree, dict[str, Any]]:
-    rest = dict(options)
-    if rest.get("k"):
-        kind = NearestTree
-    own = {name: rest.pop(name) for name in TreeOptions.__optional_keys__.intersection(rest)}
-    return kind(points, **own), rest
+class Pairs(TreeOptions, PairCountOptions, total=False):
+    pass
 
 
 def radius(
     points: Array, r: Array, queries: Array | None = None, **options: Unpack[Radius]
 ) -> Rows:
     """Every point within `r` of each query, or of each point. See `Tree.radius`."""
-    tree, rest = build(points, options)
-    return tree.radius(r, queries, **rest)
+    return _core.radius(points, r, queries, options, None)
 
 
 def radius_counts(
     points: Array, r: Array, queries: Array | None = None, **options: Unpack[RadiusCounts]
 ) -> Array:
     """The lengths of the rows of `radius`, without making them."""
-    tree, rest = build(points, options)
-    return tree.radius_counts(r, queries, **rest)
+    return _core.radius_counts(points, r, queries, options)
 
 
 def radius_chunks(
-    points: Array, r: Array, queries: Array | None = None, **options: Unpack[RadiusChunks]
+    points: Array,
+    r: Array,
+    queries: Array | None = None,
+    *,
+    budget: int = 1 << 28,
+    **options: Unpack[Radius],
 ) -> Generator[Rows, None, None]:
     """The rows of `radius`, a chunk at a time. See `Tree.radius_chunks`."""
-    tree, rest = build(points, options, Tree)
-    return tree.radius_chunks(r, queries, **rest)
+    return in_chunks(_core.radius_chunks(points, r, queries, options, budget))
 
 
 def knn(points: Array, k: int, queries: Array | None = None, **options: Unpack[Nearest]) -> Rows:
     """The `k` nearest points to each query, or to each point. See `Tree.knn`."""
-    tree, rest = build(points, options, NearestTree)
-    return tree.knn(k, queries, **rest)
+    return _core.knn(points, k, queries, options, None)
 
 
 def nearest(
@@ -124,59 +96,65 @@ def nearest(
     **options: Unpack[Dense],
 ) -> tuple[Array, Array]:
     """The distances and indices of the `k` nearest, as two matrices. See `Tree.nearest`."""
-    tree, rest = build(points, options, NearestTree)
-    return tree.nearest(k, queries, max_distance, **rest)
+    return _core.nearest(points, k, queries, max_distance, options)
 
 
 def box(points: Array, lower: Array, upper: Array, **options: Unpack[Box]) -> Rows:
     """The points in each box, its bounds included."""
-    tree, rest = build(points, options)
-    return tree.box(lower, upper, **rest)
+    return _core.box(points, lower, upper, options, None)
 
 
 def box_counts(points: Array, lower: Array, upper: Array, **options: Unpack[BoxCounts]) -> Array:
     """The lengths of the rows of `box`, without making them."""
-    tree, rest = build(points, options)
-    return tree.box_counts(lower, upper, **rest)
+    return _core.box_counts(points, lower, upper, options)
 
 
 def cluster(points: Array, r: float, min_points: int = 1, **options: Unpack[Cluster]) -> Array:
     """A label for each point, or -1: connected components, or DBSCAN with `min_points`."""
-    tree, rest = build(points, options)
-    return tree.cluster(r, min_points, **rest)
+    return _core.cluster(points, r, min_points, options)
 
 
 def clusters(points: Array, r: float, min_points: int = 1, **options: Unpack[Cluster]) -> Clusters:
     """The labels of `cluster`, which points are core, and each cluster's size and centre."""
-    tree, rest = build(points, options)
-    return tree.clusters(r, min_points, **rest)
+    return _core.clusters(points, r, min_points, options)
 
 
 def moments(
-    points: Array, r: float | None = None, queries: Array | None = None, **options: Unpack[Normals]
+    points: Array,
+    r: float | None = None,
+    queries: Array | None = None,
+    *,
+    k: int | None = None,
+    viewpoint: Array | None = None,
+    **options: Unpack[Neighbours],
 ) -> Moments:
     """The count, centroid, covariance, eigenvalues and normal of each neighbourhood."""
-    tree, rest = build(points, options)
-    return tree.moments(r, queries, **rest)
+    return _core.moments(points, r, queries, k, viewpoint, options)
 
 
 def normals(
-    points: Array, r: float | None = None, queries: Array | None = None, **options: Unpack[Normals]
+    points: Array,
+    r: float | None = None,
+    queries: Array | None = None,
+    *,
+    k: int | None = None,
+    viewpoint: Array | None = None,
+    **options: Unpack[Neighbours],
 ) -> Array:
     """The unit normal of each neighbourhood. See `Tree.normals`."""
-    tree, rest = build(points, options)
-    return tree.normals(r, queries, **rest)
+    return _core.normals(points, r, queries, k, viewpoint, options)
 
 
 def features(
     points: Array,
     r: float | None = None,
     queries: Array | None = None,
+    *,
+    k: int | None = None,
     **options: Unpack[Neighbours],
 ) -> Features:
     """The linearity, planarity, scattering and verticality of each neighbourhood."""
-    tree, rest = build(points, options)
-    return tree.features(r, queries, **rest)
+    return Features(*_core.features(points, r, queries, k, options).T)
 
 
 def outliers(
@@ -189,8 +167,7 @@ def outliers(
     **options: Unpack[TreeOptions],
 ) -> Array:
     """True for each point that lies apart from the rest. See `Tree.outliers`."""
-    kind = NearestTree if r is None else OneCallTree
-    return kind(points, **options).outliers(k, std, r=r, min_points=min_points)
+    return _core.outliers(points, k, std, r, min_points, options)
 
 
 def distance(
@@ -200,14 +177,12 @@ def distance(
     a_offsets = options.get("offsets")
     if (a_offsets is None) != (b_offsets is None):
         raise TypeError("offsets and b_offsets go together")
-    for_b: TreeOptions = {**options, "offsets": b_offsets}
-    forward = NearestTree(b, **for_b).distance(a, query_offsets=a_offsets)
-    return forward, NearestTree(a, **options).distance(b, query_offsets=b_offsets)
+    forward = _core.distance(b, a, {**options, "offsets": b_offsets, "query_offsets": a_offsets})
+    return forward, _core.distance(a, b, {**options, "query_offsets": b_offsets})
 
 
 def pair_counts(
     points: Array, edges: Array, queries: Array | None = None, **options: Unpack[Pairs]
 ) -> Array:
     """The pairs in bins of distance. See `Tree.pair_counts`."""
-    tree, rest = build(points, options)
-    return tree.pair_counts(edges, queries, **rest)
+    return _core.pair_counts(points, edges, queries, options)

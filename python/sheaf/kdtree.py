@@ -20,7 +20,7 @@ __all__ = ["KDTree"]
 
 PICKLE_VERSION = 1
 WIDTH = 16  # The points in a leaf, and the children of any other node.
-BATCH = 1 << 22  # The neighbours that `query` may hold at once, however small its result.
+BATCH = 1 << 17  # The neighbours that `query` may hold at once, however small its result.
 ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
 
 MatrixType: TypeAlias = Literal[
@@ -116,32 +116,15 @@ class KDTree:
         Only points nearer than `distance_upper_bound` count. A missing one has an infinite distance
         and the index `n`. With `k=1` the results lose their last axis.
         """
-        ranks, p = rules.ranks_for(k), check_norm(p)
+        (ranks, highest), p = rules.ranks_for(k), check_norm(p)
         queries, shape, _ = self.__queries(x)
-        bound = rules.signless(float(distance_upper_bound), p)
-        most = min(int(ranks.max()), self.n + 1)
-        within = rules.reach(bound, p)
-        tree, listed = self.__on(workers), bool(np.ndim(k))
-
-        def ranked(batch: Floats | None) -> tuple[Floats, NDArray[np.intp]]:
-            rows = tree.knn(most, batch, p=p, max_distance=within, distances=True)
-            distances, indices = self.__padded(rows, ranks, listed)
-            if not np.asarray(rows.distances).max(initial=0) < bound:
-                self.__drop_far(
-                    distances, indices, self.__data if batch is None else batch, bound, p
-                )
-            return distances, indices
-
-        # A high rank needs all those before it, which may be far more than the result holds.
-        points = self.__data if queries is None else queries
-        step = max(BATCH, most, 4 * len(points) * len(ranks)) // most
-        if step >= len(points):
-            distances, indices = ranked(queries)
+        bound, tree = rules.signless(float(distance_upper_bound), p), self.__on(workers)
+        if ranks is None:
+            distances, indices = self.__nearest(tree, highest, queries, bound, p)
         else:
-            parts = [ranked(points[first : first + step]) for first in range(0, len(points), step)]
-            distances, indices = map(np.concatenate, zip(*parts))
-        if listed or k != 1:
-            shape += (len(ranks),)
+            distances, indices = self.__ranked(tree, ranks, queries, bound, p)
+        if ranks is not None or k != 1:
+            shape += (distances.shape[1],)
         if not shape:
             return distances.item(), indices[0, 0]
         return distances.reshape(shape), indices.reshape(shape)
@@ -305,30 +288,37 @@ class KDTree:
         """Them as rows, or None for the tree's own points; their shape; and their magnitude."""
         if x is self.__data:
             return None, (self.n,), self.__magnitude
-        x = np.atleast_1d(rules.as_floats(x))
-        if x.shape[-1] != self.m:
-            raise ValueError(
-                f"x must consist of vectors of length {self.m} but has shape {x.shape}"
-            )
-        return x.reshape(-1, self.m), x.shape[:-1], rules.magnitude(x, "'x'")
+        x, dims = rules.as_floats(x), self.__data.shape[1]
+        shape = x.shape or (1,)
+        if shape[-1] != dims:
+            raise ValueError(f"x must consist of vectors of length {dims} but has shape {shape}")
+        return x.reshape(-1, dims), shape[:-1], rules.magnitude(x, "'x'")
 
-    def __padded(
-        self, rows: Rows, ranks: NDArray[np.intp], listed: bool
+    def __nearest(
+        self, tree: Tree, k: int, queries: Floats | None, bound: float, p: float
     ) -> tuple[Floats, NDArray[np.intp]]:
-        """Two matrices with a column for each rank.
+        """Two matrices with a column for each rank up to `k`."""
+        distances, indices = tree.nearest(k, queries, rules.reach(bound, p), p=p)
+        indices = indices.astype(np.intp)
+        if not _core.magnitude(distances) < bound:
+            self.__drop_far(
+                distances, indices, self.__data if queries is None else queries, bound, p
+            )
+        return distances, indices
 
-        Unless `listed`, the ranks are 1, 2, 3 and so on, and take in every entry.
-        """
-        shape, found, whose = (len(rows), len(ranks)), np.asarray(rows.distances), rows.indices
-        if not listed and len(found) == math.prod(shape):
-            distances, indices = found.reshape(shape), whose.astype(np.intp).reshape(shape)
-        else:
-            present = ranks <= np.diff(rows.offsets)[:, None]
-            if listed:
-                places = (rows.offsets[:-1, None] + (ranks - 1))[present]
-                found, whose = found[places], whose[places]
-            distances, indices = np.full(shape, math.inf), np.full(shape, self.n, np.intp)
-            distances[present], indices[present] = found, whose
+    def __ranked(
+        self, tree: Tree, ranks: NDArray[np.intp], queries: Floats | None, bound: float, p: float
+    ) -> tuple[Floats, NDArray[np.intp]]:
+        """A high rank needs all those before it, which may be far more than the result holds."""
+        most = min(int(ranks.max()), self.n + 1)
+        points, columns = self.__data if queries is None else queries, np.minimum(ranks, most) - 1
+        step = max(BATCH, most, 4 * len(points) * len(ranks)) // most
+        batches = [points[first : first + step] for first in range(0, len(points), step)]
+        parts = [
+            [matrix[:, columns] for matrix in self.__nearest(tree, most, batch, bound, p)]
+            for batch in (batches if len(batches) > 1 else [queries])
+        ]
+        distances, indices = map(np.concatenate, zip(*parts))
         return distances, indices
 
     def __drop_far(
@@ -346,6 +336,8 @@ class KDTree:
         self, r: ArrayLike, shape: tuple[int, ...], p: float, queries: Floats | None
     ) -> tuple[Any, Floats | None]:
         """A radius or radii that sheaf takes. A query that is to find nothing becomes NaN."""
+        if isinstance(r, float | int) and r >= 0:
+            return r, queries
         radii = np.asarray(r, np.float64)
         radii = rules.signless(rules.spread(radii, shape).ravel() if radii.ndim else radii, p)
         valid = radii >= 0

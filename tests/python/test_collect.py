@@ -114,7 +114,7 @@ def test_each_form_compiles_for_a_gpu_even_with_none(source, dtype, data, form):
     text = _producers.Data(data).program(source, np.dtype(dtype, align=True), form)
     # A context on the CPU has NVRTC check the source, and only then refuses.
     with pytest.raises(RuntimeError) as refusal:
-        _core.compile_producer(_core.Context(None, None, device=1), text, _producers.NAME)
+        _core.compile_producer(_core.Context(), text, _producers.NAME)
     if "without CUDA" in str(refusal.value) or "library path" in str(refusal.value):
         pytest.skip("needs a build with CUDA, and NVRTC")
     refusal.match("the source compiles")

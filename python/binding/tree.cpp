@@ -1,0 +1,228 @@
+#include "tree.hpp"
+
+#include "cells.hpp"
+
+namespace {
+
+/* Two or three points in more dimensions than this are far rarer than a transposed cloud. */
+constexpr int64_t MOST_UNCONFIRMED_DIMS = 16;
+
+void check_dims(const Array &points, int64_t dims) {
+    const int64_t rows = points.shape[0], columns = points.shape[1];
+    if (!dims && (rows == 2 || rows == 3) && columns > MOST_UNCONFIRMED_DIMS)
+        refuse(PyExc_ValueError,
+               "points have the shape (%ld, %ld), which looks transposed: give a row for each "
+               "point, or dims=%ld if these are %ld points",
+               rows, columns, columns, rows);
+    if (dims && dims != columns)
+        refuse(PyExc_ValueError, "dims is %ld, but the points have the shape (%ld, %ld)", dims,
+               rows, columns);
+}
+
+/* Past three dimensions a GPU tests every pair, which a CPU's tree beats on a large cloud. */
+bool suits_cpu(const sheaf_points &points, int64_t clouds) {
+    return points.dims > 3 && points.dims < 20 &&
+           points.count > std::max<int64_t>(clouds, 1) << (points.dims + 11);
+}
+
+std::shared_ptr<Built> build_on(Device device, const Recipe &recipe) {
+    auto built = std::make_shared<Built>();
+    const Lease lease(device, *recipe.inputs.backend);
+    /* The tree is owned at once, since the call may raise after it has been built. */
+    lease->call([&](sheaf_context *ctx) {
+        sheaf_tree *tree = nullptr;
+        const sheaf_status status = sheaf_tree_build(ctx, recipe.points, &recipe.options, &tree);
+        built->handle.reset(tree);
+        return status;
+    });
+    built->device = lease->on_gpu() ? lease->key.device : device.on_cpu();
+    built->stream = lease->key.stream;
+    built->backend = recipe.inputs.backend;
+    return built;
+}
+
+nb::object copy_of(nb::handle arrays) {
+    return call(IMPORTED("sheaf._inputs", "copy_to_host"), arrays);
+}
+
+/* Keeps a refit and any other call apart, which the C API leaves to its caller. */
+class Use {
+  public:
+    explicit Use(Built &used, bool alone = false) : tree(used), step(alone ? -1 : 1) {
+        if (tree.users < 0 || (alone && tree.users))
+            throw std::runtime_error("a tree cannot be refitted while it is being searched");
+        tree.users += step;
+    }
+    Use(const Use &) = delete;
+    Use &operator=(const Use &) = delete;
+    ~Use() { tree.users -= step; }
+
+  private:
+    Built &tree;
+    int step;
+};
+
+/* The tree's memory is freed in the order of its own stream alone, so work on another must end. */
+template <typename Work>
+void finishing_on_other_streams(Context &context, const Built &built, Work work) {
+    const bool other = context.key.stream != built.stream;
+    try {
+        work();
+    } catch (const std::exception &) {
+        if (other)
+            context.call(sheaf_context_wait);
+        throw;
+    }
+    if (other)
+        context.call(sheaf_context_wait);
+}
+
+void make_tree(Tree *self, Any points, const nb::dict &options) {
+    Search search(points, options, true);
+    search.fields.finish();
+    new (self) Tree(search.tree);
+}
+
+void refit(Tree &tree, Any given) {
+    Placement &placement = *tree.placement;
+    const Array points = as_points(given, "points", placement.dims);
+    const Backend &backend = *points.backend;
+    const auto work = [&](Built &built) {
+        const bool keeps = built.points.is_valid() && !backend.on_gpu();
+        const nb::object kept = keeps ? copy_of(points.object) : nb::object();
+        const Use use(built, true);
+        const Lease lease({built.device.kind, built.device.gpu, tree.threads}, backend);
+        lease->call(sheaf_tree_refit, built.handle.get(), points.points());
+        built.stream = lease->key.stream;
+        built.backend = &backend;
+        built.points = kept;
+    };
+    placement.use(work, [&] { return !backend.on_gpu(); });
+}
+
+nb::object order(Any tree) {
+    const nb::dict no_options;
+    Search search(tree, no_options);
+    int32_t *indices = nullptr;
+    nb::object array = search.backend().empty(indices, {search.rows});
+    search.call(sheaf_tree_order, indices, search.backend().memory());
+    return array;
+}
+
+nb::str device_of(const Tree &tree) {
+    const Device device = tree.placement->built->device;
+    return device.kind == SHEAF_DEVICE_CPU ? nb::str("cpu") : nb::str("gpu:{}").format(device.gpu);
+}
+
+} // namespace
+
+Recipe::Recipe(Any given, Fields &fields) {
+    const auto dims = positive<int64_t>("dims", fields.take("dims"));
+    const Array array = as_points(given, "points", dims);
+    check_dims(array, dims);
+    inputs.backend = array.backend;
+    points = inputs.hold(array).points();
+    options.offsets = inputs.offsets(fields.take("offsets"), options.clouds);
+    read_cell(options, fields.take("cell"), fields.take("periodic"), points.dims, inputs);
+    options.boxsize = read_boxsize(fields.take("boxsize"), points.dims, inputs);
+    options.builder =
+        sheaf_builder(choose("builder", fields.take("builder"), {"auto", "kd", "curve"}));
+    device = Device::choose(fields.take("device"), fields.take("threads"), *array.backend);
+    if (device.kind == SHEAF_DEVICE_AUTO && suits_cpu(points, options.clouds))
+        device = device.on_cpu();
+}
+
+Placement::Placement(const Recipe &recipe)
+    : size(recipe.points.count), dims(recipe.points.dims), clouds(recipe.options.clouds),
+      has_images(recipe.options.periodic) {}
+
+void Placement::build(const Recipe &recipe, Any points, nb::handle options, bool lasting) {
+    built = or_cpu(recipe.device, [&](Device device) { return build_on(device, recipe); });
+    if (recipe.device.kind == SHEAF_DEVICE_AUTO && built->device.kind == SHEAF_DEVICE_GPU) {
+        built->points =
+            lasting ? copy_of(as_points(points, "points", dims).object) : nb::borrow(points);
+        built->options = lasting ? copy_of(options) : nb::borrow(options);
+    }
+}
+
+void Placement::use(const std::function<void(Built &)> &work,
+                    const std::function<bool()> &may_move) {
+    std::shared_ptr<Built> used = built;
+    try {
+        return work(*used);
+    } catch (const Failure &failure) {
+        if (!used->points.is_valid() || !may_move() || !failure.needs_cpu())
+            throw;
+    }
+    if (used == built) { /* Or another thread has moved it. */
+        Fields fields(used->options);
+        Recipe recipe(used->points, fields);
+        recipe.options.for_nearest = true;
+        const std::shared_ptr<Built> moved = build_on(used->device.on_cpu(), recipe);
+        moved->backend = used->backend;
+        if (used == built)
+            built = moved;
+    }
+    used = built;
+    work(*used);
+}
+
+Search::Search(Any source, nb::handle options, bool lasting)
+    : fields(options), given_points(source), given_options(options) {
+    if (source.type().is(nb::type<Tree>())) {
+        tree = nb::cast<Tree &>(source);
+        inputs.backend = tree.placement->built->backend;
+    } else {
+        recipe.emplace(source, fields);
+        tree = {std::make_shared<Placement>(*recipe), recipe->device.threads};
+        inputs.backend = recipe->inputs.backend;
+    }
+    rows = tree.placement->size;
+    if (recipe && lasting) {
+        /* It may be, and many searches of any kind repay the same builder. */
+        recipe->options.for_nearest = true;
+        tree.placement->build(*recipe, source, options, true);
+        recipe.reset();
+    }
+}
+
+sheaf_points Search::read_queries(Any queries, const char *name) {
+    if (queries.is_none())
+        return {};
+    const Array array = as_points(queries, name, dims());
+    if (array.backend != &Backend::numpy())
+        inputs.backend = array.backend;
+    rows = array.shape[0];
+    return inputs.hold(array).points();
+}
+
+void Search::run(const std::function<void(Context &, const sheaf_tree *)> &work, Chunks *chunks) {
+    fields.finish();
+    if (recipe && !tree.placement->built) {
+        recipe->options.for_nearest = for_nearest;
+        tree.placement->build(*recipe, given_points, given_options, false);
+    }
+    const auto search = [&](Built &built) {
+        const Use use(built);
+        const Lease lease({built.device.kind, built.device.gpu, tree.threads}, backend());
+        lease->cancelled = chunks ? &chunks->cancelled : nullptr;
+        finishing_on_other_streams(*lease, built, [&] { work(*lease, built.handle.get()); });
+    };
+    tree.placement->use(search, [&] { return !backend().on_gpu() && !(chunks && chunks->begun); });
+}
+
+void bind_trees(nb::module_ &module) {
+    nb::class_<Tree>(module, "Tree")
+        .def("__init__", make_tree, nb::arg().none(), nb::arg())
+        .def("__len__", [](const Tree &tree) { return tree.placement->size; })
+        .def_prop_ro("dims", [](const Tree &tree) { return tree.placement->dims; })
+        .def_prop_ro("device", device_of)
+        .def("refit", refit, nb::arg().none())
+        .def("order", order)
+        .def(
+            "on_threads",
+            [](const Tree &tree, Any threads) {
+                return Tree{tree.placement, positive<int32_t>("threads", threads)};
+            },
+            nb::arg().none());
+}

@@ -1,0 +1,94 @@
+/* A tree as Python holds it, and a search of one. */
+#ifndef SHEAF_BINDING_TREE_HPP
+#define SHEAF_BINDING_TREE_HPP
+
+#include "context.hpp"
+
+#include <optional>
+
+/* The points and the options of a tree, read and checked. */
+struct Recipe {
+    Recipe(Any given, Fields &fields);
+
+    Inputs inputs;
+    sheaf_points points{};
+    sheaf_tree_options options = with_defaults<sheaf_tree_options>();
+    Device device;
+};
+
+/* It is replaced whole, so that no thread pairs one tree with another's device. */
+struct Built {
+    std::unique_ptr<sheaf_tree, void (*)(sheaf_tree *)> handle{nullptr, sheaf_tree_destroy};
+    Device device;
+    uintptr_t stream = 0;
+    const Backend *backend = nullptr; /* Of the points. */
+    int users = 0; /* The calls in progress, or -1 during a refit. The GIL guards it. */
+    /* If "auto" took a GPU, what it takes to build the tree again on the CPU. */
+    nb::object points, options;
+};
+
+/* What the trees from `on_threads` share. */
+struct Placement {
+    std::shared_ptr<Built> built;
+    int64_t size = 0, dims = 0, clouds = 0;
+    bool has_images = false;
+
+    explicit Placement(const Recipe &recipe);
+
+    /* `points` and `options` are those of the recipe. They are copied if the tree is `lasting`. */
+    void build(const Recipe &recipe, Any points, nb::handle options, bool lasting);
+
+    /* Does the work with the tree, and again with one on the CPU if that may and must take over. */
+    void use(const std::function<void(Built &)> &work, const std::function<bool()> &may_move);
+};
+
+struct Tree {
+    std::shared_ptr<Placement> placement;
+    int32_t threads = 0;
+};
+
+/* One call on a Tree, or on points with the options of a tree that lasts as long as the call. */
+class Search {
+  public:
+    /* With `lasting`, the points may change as soon as this returns. */
+    Search(Any source, nb::handle options, bool lasting = false);
+
+    Fields fields;
+    Inputs inputs; /* Its backend is that of the answer. */
+    Tree tree;
+    int64_t rows = 0; /* Of the answer: the queries, or else the points. */
+    /* Hints for a tree that the call builds. */
+    bool for_nearest = false, lazy = false;
+
+    const Backend &backend() const { return *inputs.backend; }
+    int64_t dims() const { return tree.placement->dims; }
+
+    /* This comes before any other array, since the queries may decide the backend. */
+    sheaf_points read_queries(Any queries, const char *name = "queries");
+
+    template <typename Options>
+    void read_batch(Options &options) {
+        int64_t length = tree.placement->clouds ? tree.placement->clouds + 1 : 0;
+        options.query_offsets =
+            inputs.on_host<int64_t>("query_offsets", fields.take("query_offsets"), length);
+    }
+
+    void run(const std::function<void(Context &, const sheaf_tree *)> &work,
+             Chunks *chunks = nullptr);
+
+    /* Calls a function of the library that takes the context and the tree first. */
+    template <typename Function, typename... Arguments>
+    void call(Function function, Arguments... arguments) {
+        run([&](Context &context, const sheaf_tree *of) {
+            context.call(function, of, arguments...);
+        });
+    }
+
+  private:
+    std::optional<Recipe> recipe; /* Of a tree that the call builds. */
+    nb::handle given_points, given_options;
+};
+
+sheaf_radius_options radius_options(Search &search, Any r, Any queries);
+
+#endif
