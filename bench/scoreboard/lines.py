@@ -233,13 +233,16 @@ TREES = [
 ]
 
 VALUES: dict[str, Any] = {"points": None, "values": lambda c: c.points[:, 0].copy()}
+ARRAY_SIZES = 1e4, 1e5, 1e6, 1e7
 ARRAYS = [
-    line("select", "select", **VALUES, keep=">", than=0.5).on("uniform", 1e3, 1e7),
+    line("select", "select", **VALUES, keep=">", than=0.5).on("uniform", 1e3, *ARRAY_SIZES),
     line("count", "count", **VALUES, keep=">", than=0.5),
     line("collect", "collect", **VALUES, than=0.5),
     line("argmax", "reduce", **VALUES, by="argmax"),
-    line("histogram", "histogram", **VALUES, bins=256, low=0, high=2),
-    line("scan", "scan", points=None, values=whole_numbers(0, 3, "i4"), inclusive=True),
+    line("histogram", "histogram", **VALUES, bins=256, low=0, high=2).on("uniform", *ARRAY_SIZES),
+    line("scan", "scan", points=None, values=whole_numbers(0, 3, "i4"), inclusive=True).on(
+        "uniform", *ARRAY_SIZES
+    ),
     line("expand", "expand", points=None, counts=whole_numbers(0, 3, "i4")),
 ]
 

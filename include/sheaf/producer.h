@@ -54,7 +54,7 @@
  *     void produce(int64_t item, const Data *data, Emitter *out) */
 #define SHEAF_PRODUCER(name, produce, Data, Emitter) SHEAF_PLAIN_(name, produce, Data, Emitter)
 
-/* The same for a producer that knows its count up front. A whole warp shares a long row.
+/* The same for a producer that knows its count up front. Many GPU threads share a long row.
  *
  *     int64_t count(int64_t item, const Data *data)
  *     Record make(int64_t item, int64_t j, const Data *data)    for j from 0 to count - 1 */
