@@ -110,8 +110,10 @@ SECTIONS = {
     "Arrays": [
         Entry("`select`", "select/uniform", 1e3),
         Entry("", "select/uniform", 1e7, headline="Selecting from 10 million values"),
-        Entry("`scan`", "scan/uniform", 1e7),
-        Entry("`histogram`", "histogram/uniform", 1e7),
+        Entry("`scan`", "scan/uniform", 1e5),
+        Entry("", "scan/uniform", 1e7),
+        Entry("`histogram`", "histogram/uniform", 1e5),
+        Entry("", "histogram/uniform", 1e7),
     ],
 }
 ENTRIES = [entry for entries in SECTIONS.values() for entry in entries]

@@ -24,7 +24,8 @@ SHEAF_STEP int32_t inside_or_past(double bin, double count) {
 SHEAF_STEP int32_t real_bin(double value, double low, double high, double count) {
     const double bin = (value - low) * count / (high - low);
     const double capped = bin < count - 1 ? bin : count - 1;
-    return (int32_t)((value >= low) & (value < high) ? capped : count);
+    const bool inside = (value >= low) & (value < high);
+    return (int32_t)(inside ? capped : count);
 }
 
 SHEAF_STEP void bin_batch(const sheaf_histogram_job *job, int64_t first, int32_t *bins) {

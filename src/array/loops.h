@@ -36,8 +36,8 @@ static inline __attribute__((always_inline)) void sheaf_prefetch_batch(const voi
     uintptr_t from = (uintptr_t)data + (size_t)first * size + AHEAD;
     SHEAF_UNROLL
     for (size_t at = 0; at < SHEAF_ARRAY_BATCH * size; at += CACHE_LINE)
-        __builtin_prefetch((const void *)(from + at), 0,
-                           INTO_L2); // NOLINT(performance-no-int-to-ptr)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)(from + at), 0, INTO_L2);
 }
 
 #endif
