@@ -13,6 +13,8 @@ pythons=("${@:2}")
 cd "$(dirname "$0")/.."
 PATH=$PWD/.deps/venv/bin:$PATH
 most_bytes=60000000
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
 
 scripts/setup.sh wheels
 if ((${#pythons[@]} == 0)); then
@@ -27,6 +29,9 @@ if [[ -z ${CC:-} ]]; then
     export AUDITWHEEL_PLAT
     # A function that this glibc lacks would link all the same, and fail at import.
     export CFLAGS="${CFLAGS:-} -Werror=implicit-function-declaration"
+    # GCC's own specs, since conda-forge's would leave this folder on the wheel's run-time path.
+    "$CC" -dumpspecs >"$scratch/specs"
+    export LDFLAGS="${LDFLAGS:-} -specs=$scratch/specs"
 fi
 export CUDAARCHS=${CUDAARCHS:-75-real;80-real;90;100-real;120-real}
 # Both wheels take the library from one folder, so only the binding is compiled twice. The folder
@@ -34,8 +39,6 @@ export CUDAARCHS=${CUDAARCHS:-75-real;80-real;90;100-real;120-real}
 export SKBUILD_BUILD_DIR=build/wheels
 rm -rf $SKBUILD_BUILD_DIR
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 # Older systems have an older libstdc++. CMake names it for CUDA, which -static-libstdc++ would not
 # change, so the linker is shown the archive first.
 ln -s "$("${CXX:-c++}" -print-file-name=libstdc++.a)" "$scratch"
@@ -43,8 +46,7 @@ export LDFLAGS="${LDFLAGS:-} -L$scratch"
 for python in "${pythons[@]}"; do
     python3 -m pip --python "$python" --disable-pip-version-check wheel . --no-deps \
         --wheel-dir "$scratch" --config-settings wheel.py-api=cp312 \
-        --config-settings cmake.define.SHEAF_CUDA=ON \
-        --config-settings cmake.define.CMAKE_INSTALL_REMOVE_ENVIRONMENT_RPATH=ON
+        --config-settings cmake.define.SHEAF_CUDA=ON
 done
 auditwheel repair --wheel-dir "$scratch/repaired" "$scratch"/*.whl
 
