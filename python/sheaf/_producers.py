@@ -3,11 +3,7 @@
 import ctypes
 import functools
 import os
-import shlex
-import subprocess
-import tempfile
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,7 +25,7 @@ C_TYPES = {"bool": "bool", "float32": "float", "float64": "double"} | {
 
 def get_include() -> str:
     """The folder of sheaf's C headers, such as `sheaf/kernel.h` for a CuPy kernel."""
-    return str(Path(__file__).with_name("include"))
+    return os.path.join(os.path.dirname(__file__), "include")
 
 
 def declare(name: str, dtype: np.dtype[Any], pointer: bool = False) -> str:
@@ -105,6 +101,10 @@ class Data:
 @functools.cache
 def compile_for_cpu(text: str) -> object:
     """Multiply-adds are not fused, here or on a GPU, so both give the same records."""
+    import shlex
+    import subprocess
+    import tempfile
+
     compiler = shlex.split(os.environ.get("CC") or "cc")
     flags = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-shared", "-fPIC"]
     flags += [

@@ -1,5 +1,7 @@
 """Threads, signals, forks and memory."""
 
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -180,3 +182,14 @@ def test_dropped_results_go_back_to_the_system():
         print(resident() - before < 20)
     """
     assert run_python(code) == "True\nTrue\n"
+
+
+def test_importing_sheaf_loads_nothing_that_is_slow_to_load():
+    code = """
+import sys, numpy
+before = set(sys.modules)
+import sheaf
+slow = "subprocess tempfile zipfile pathlib logging scipy sklearn torch cupy ase PIL laszip"
+assert not (loaded := (set(sys.modules) - before) & set(slow.split())), loaded
+"""
+    subprocess.run([sys.executable, "-B", "-c", code], check=True)
