@@ -9,7 +9,11 @@ endfunction()
 
 # The tests that may be skipped for want of what set-up does not provide, or because an option turns
 # their subject off. `make test` fails if any other is: see scripts/check_skips.sh.
-set(may_skip _gpu$ _nvrtc$ _torch$ _cupy$ _open3d$ _pdal$)
+set(may_skip _gpu$ _nvrtc$ _cupy$ _open3d$ _pdal$)
+set(TORCH_PYTHON ${PROJECT_SOURCE_DIR}/.deps/torch/bin/python) # From `scripts/setup.sh torch`.
+if(NOT EXISTS ${TORCH_PYTHON})
+    list(APPEND may_skip _torch$)
+endif()
 if(NOT SHEAF_WITH_CUDA)
     list(APPEND may_skip ^collect_ptx$)
 endif()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: scripts/setup.sh [test] [bench] [lint] [ci] [wheels] [pythons] [manylinux] [aarch64]
+# usage: scripts/setup.sh [test] [torch] [bench] [lint] [ci] [wheels] [pythons] [manylinux] [aarch64]
 #
 # Installs what is missing for the build and for each job named. With nothing missing it prints
 # and installs nothing. System packages come from apt, and the rest goes into .deps/. It fails only
@@ -9,6 +9,7 @@ cd "$(dirname "$0")/.."
 venv=$PWD/.deps/venv
 nanoflann=$PWD/.deps/nanoflann
 laszip=$PWD/.deps/laszip
+torch=$PWD/.deps/torch
 PATH=$venv/bin:$PATH
 
 have() { command -v "$1" >/dev/null; }
@@ -89,6 +90,16 @@ install_laszip() {
         { apt-cache show liblaszip8 &>/dev/null && from_apt liblaszip8; }
 }
 
+# PyPI's PyTorch brings 3 GB of CUDA. conda-forge's for the CPU needs its own C++ library, and so
+# its own Python, which is of the same version so that it can load the package.
+have_torch() { "$torch/bin/python" -c 'import ase, pytest, torch_geometric' 2>/dev/null; }
+install_torch() {
+    from_conda "$torch" "python=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')" \
+        'pytorch=*=cpu_generic*' pip &&
+        "$torch/bin/pip" install --quiet --disable-pip-version-check --root-user-action=ignore \
+            'torch_geometric>=2.8' ase hypothesis pytest scipy
+}
+
 # provide NAME CHECK INSTALL...: succeeds if CHECK does, before or after running INSTALL.
 provide() {
     local name=$1 check=$2
@@ -167,6 +178,9 @@ for job; do
         want '^$' "a peer" "nanoflann (it takes micromamba, mamba or conda)" \
             have_nanoflann install_nanoflann
         ;;
+    torch)
+        need "PyTorch and PyG (they take micromamba, mamba or conda)" have_torch install_torch
+        ;;
     lint)
         need git "have git" from_apt git
         need clang-format "have clang-format" from_apt clang-format
@@ -201,8 +215,8 @@ for job; do
         need qemu-user "have qemu-aarch64" from_apt qemu-user
         ;;
     *)
-        echo "usage: scripts/setup.sh [test] [bench] [lint] [ci] [wheels] [pythons] [manylinux]" \
-            "[aarch64]" >&2
+        echo "usage: scripts/setup.sh [test] [torch] [bench] [lint] [ci] [wheels] [pythons]" \
+            "[manylinux] [aarch64]" >&2
         exit 2
         ;;
     esac

@@ -17,10 +17,15 @@ endfunction()
 
 add_pytest(numpy "not torch and not gpu and not nvrtc")
 add_pytest(nvrtc "nvrtc")
-add_pytest(torch "torch and not gpu")
 add_pytest(numpy_gpu "gpu and not torch and not cupy")
 add_pytest(torch_gpu "torch and gpu")
 add_pytest(cupy "cupy")
+block()
+    if(EXISTS ${TORCH_PYTHON})
+        set(Python_EXECUTABLE ${TORCH_PYTHON})
+    endif()
+    add_pytest(torch "torch and not gpu")
+endblock()
 
 # The command of a pip install has other codecs, and starts in Python. It passes the same tests.
 set(command ${CMAKE_CURRENT_BINARY_DIR}/sheaf-in-python)
