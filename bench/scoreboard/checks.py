@@ -342,6 +342,15 @@ def check_distances(job: Job, answer: Array, slack: float) -> None:
         require(abs(found[i] - least) <= slack * least, f"distance {i} is wrong")
 
 
+def check_chamfer(job: Job, answer: Array, _: float) -> None:
+    """A mean cannot be sampled, so the first and last clouds are held to SciPy's nearest."""
+    tree, offsets = load("scipy.spatial").KDTree, job.arguments["offsets"]
+    for c in 0, len(offsets) - 2:
+        x, y = (job.arguments[name][offsets[c] : offsets[c + 1]] for name in ("points", "queries"))
+        loss = sum(np.mean(tree(b).query(a)[0] ** 2) for a, b in ((x, y), (y, x)))
+        require(math.isclose(item(answer, c), loss, rel_tol=PEER_SLACK), f"loss {c} is wrong")
+
+
 def check_features(job: Job, answer: Array, _: float) -> None:
     truth, found = BruteForce(job), host(answer[:])
     scattering = found[:, 2] if found.ndim > 1 else found
@@ -392,6 +401,7 @@ CHECKS: dict[str, Callable[[Job, Any, float], int | None]] = {
     "thin": check_thin,
     "outliers": check_outliers,
     "distance": check_distances,
+    "chamfer": check_chamfer,
     "features": check_features,
     "laz": lambda job, answer, slack: len(answer),  # It is held to PDAL's.
     "order": check_order,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import command, filters, native, peers
+from . import command, filters, models, native, peers
 from .checks import IN_NUMPY
 from .estimators import with_estimators
 from .job import Array, Contender, Edges, Work, in_python, load
@@ -124,6 +124,7 @@ CALLS |= {name: partial(as_it_is, name) for name in ("thin", "outliers")}
 CALLS |= {"distance": filters.distance, "features": filters.features}
 CALLS |= {glue.__name__: glue for glue in GLUED}
 GRAPHS: dict[str, Callable[..., Work]] = {"radius_graph": radius_graph, "knn_graph": knn_graph}
+GRAPHS |= {"chamfer": models.chamfer}
 
 INTERFACES = {
     interface.name: interface

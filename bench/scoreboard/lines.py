@@ -146,6 +146,9 @@ NEAREST = [
     line("16-nearest", "knn", k=16).on("scan", LONE_STAR_POINTS),
     line("16-nearest", "knn", k=16).on("dims-5", 1e5, without="command"),
     line("knn_graph", "knn_graph", k=20, exclude_self=True).on("features-1024", 32768),
+    line("chamfer", "chamfer", queries=lambda c: c.random.random(c.points.shape, "f4")).on(
+        "batch-16384", 8 * 16384
+    ),
     line("32-nearest", "knn", k=32),
     *(line(f"{k}-nearest", "knn", k=k).on("uniform", 1e6) for k in (33, 64, 128)),
     line("4096-nearest", "knn", k=4096, queries=scattered(256)).on("uniform", 1e6),

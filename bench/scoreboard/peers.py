@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import command, filters, native
+from . import command, filters, models, native
 from .checks import IN_NUMPY
 from .estimators import with_estimators
 from .job import (
@@ -223,7 +223,11 @@ def deferred(functions: dict[str, Callable[..., Array]]) -> Calls:
 
 
 VESIN: Calls = {"radius": vesin, "edge_index": vesin}
-CDIST: Calls = {"radius_graph": cdist_radius, "knn_graph": cdist_knn}
+CDIST: Calls = {
+    "radius_graph": cdist_radius,
+    "knn_graph": cdist_knn,
+    "chamfer": models.cdist_chamfer,
+}
 SCIPY = with_kdtree("scipy.spatial") | {"cluster": scipy_components}
 PYKDTREE_STEPS: Calls = {
     "outliers": filters.pykdtree_outliers,

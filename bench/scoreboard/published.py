@@ -86,6 +86,9 @@ SECTIONS = {
             headline="k-nearest graphs of 32 clouds",
         ),
         Entry("`knn_graph` of 20 in 64 dimensions", "knn_graph/features-1024", 32768, "torch"),
+        Entry(
+            "Chamfer distance, clouds of 16,384", "chamfer/batch-16384", 8 * 16384, "torch", "gpu"
+        ),
     ],
     "Scans": [
         Entry("DBSCAN at 0.5 m", "dbscan-at-0.5/scan", SCAN, headline="DBSCAN of a scan"),
@@ -106,6 +109,11 @@ SECTIONS = {
         Entry("`query`, k = 16", "16-nearest/uniform", 1e5, "KDTree", "cpu", "`KDTree.query`"),
         Entry("`query_ball_point`", "rows/uniform", 1e5, "KDTree", "cpu"),
         Entry("`count_neighbors`, 8 bins", "pair-counts/uniform", 1e5, "KDTree", "cpu"),
+    ],
+    "In place of scikit-learn": [
+        Entry("`DBSCAN` in 2 dimensions", "DBSCAN/dims-2", 1e5, "sklearn", "cpu"),
+        Entry("`kneighbors`, k = 16, in 3", "kneighbors/dims-3", 1e5, "sklearn", "cpu"),
+        Entry("The same in 16", "kneighbors/dims-16", 2e4, "sklearn", "cpu"),
     ],
     "Arrays": [
         Entry("`select`", "select/uniform", 1e3),

@@ -355,6 +355,12 @@ void bind_rows(nb::module_ &module) {
     define(module, "box_chunks", in_chunks<box_options, sheaf_search_box_chunks>);
     define(module, "nearest", nearest);
     define(module, "radius_into", radius_into);
+    /* To read `device_totals` as an array of int64. */
+    const auto word = [](size_t bytes) { return bytes / sizeof(int64_t); };
+    module.attr("TOTALS_WORDS") = word(sizeof(sheaf_totals));
+    module.attr("TOTALS_PLACES") = nb::make_tuple(
+        word(offsetof(sheaf_totals, stored)), word(offsetof(sheaf_totals, needed)),
+        word(offsetof(sheaf_totals, nonfinite_points)), word(offsetof(sheaf_totals, fault)));
     define(module, "rows_edges", rows_edges);
     define(module, "rows_pad", rows_pad);
 }

@@ -4,11 +4,13 @@ from typing import Literal, TypeAlias
 
 from . import _core
 from ._backends import Array
+from ._tracing import traceable
 
 Comparison: TypeAlias = Literal["!=", "==", "<", "<=", ">", ">="]
 Reducer: TypeAlias = Literal["sum", "min", "max", "argmin", "argmax"]
 
 
+@traceable
 def count(
     values: Array,
     keep: Comparison = "!=",
@@ -21,6 +23,7 @@ def count(
     return _core.count(values, keep, than, mask, threads)
 
 
+@traceable
 def select(
     values: Array,
     keep: Comparison = "!=",
@@ -38,11 +41,13 @@ def select(
     return _core.select(values, keep, than, mask, indices, any_order, threads)
 
 
+@traceable
 def expand(counts: Array, values: Array | None = None, *, threads: int | None = None) -> Array:
     """Value i, repeated `counts[i]` times. The default values are the int64 indices."""
     return _core.expand(counts, values, threads)
 
 
+@traceable
 def scan(
     values: Array, *, inclusive: bool = False, wide: bool = True, threads: int | None = None
 ) -> Array:
@@ -50,11 +55,13 @@ def scan(
     return _core.scan(values, inclusive, wide, threads)
 
 
+@traceable
 def reduce(values: Array, by: Reducer = "sum", *, threads: int | None = None) -> int | float:
     """A sum in 64 bits, or an extreme, in which NaN loses to every number."""
     return _core.reduce(values, by, threads)
 
 
+@traceable
 def histogram(
     values: Array, bins: int, low: float, high: float, *, threads: int | None = None
 ) -> Array:

@@ -11,8 +11,10 @@ from ._backends import Array
 from ._chunks import in_chunks
 from ._producers import PLAIN, SIZED, Data
 from ._records import Records, as_records, c_layout
+from ._tracing import traceable
 
 
+@traceable
 def collect(
     source: str,
     items: int,
@@ -50,6 +52,7 @@ def collect(
     return Records(as_records(given.backend, records, layout), offsets, starts, counts, totals)
 
 
+@traceable
 def collect_chunks(
     source: str,
     items: int,

@@ -9,6 +9,8 @@ from ._records import Totals
 from ._results import Clusters, Distances, Moments, Rows, Voxels
 
 VERSION: str
+TOTALS_WORDS: int
+TOTALS_PLACES: tuple[int, int, int, int]
 
 _Options: TypeAlias = Mapping[str, object]
 

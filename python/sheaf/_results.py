@@ -10,6 +10,17 @@ import numpy as np
 from . import _core
 from ._backends import Array, backend_of
 from ._records import Totals
+from ._tracing import traceable
+
+
+@traceable
+def rows_edges(offsets: Array, indices: Array, threads: int | None, first_row: int) -> Array:
+    return _core.rows_edges(offsets, indices, threads, first_row)
+
+
+@traceable
+def rows_pad(offsets: Array, indices: Array, threads: int | None, width: int, fill: int) -> Array:
+    return _core.rows_pad(offsets, indices, threads, width, fill)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +70,11 @@ class Rows:
         """
         if self.edges is not None:
             return self.edges
-        return _core.rows_edges(self.offsets, self.indices, self._threads, self.first_row)
+        return rows_edges(self.offsets, self.indices, self._threads, self.first_row)
 
     def padded(self, width: int, fill: int = -1) -> Array:
         """An int32 matrix with each row's indices and then `fill`. A longer row is a ValueError."""
-        return _core.rows_pad(self.offsets, self.indices, self._threads, width, fill)
+        return rows_pad(self.offsets, self.indices, self._threads, width, fill)
 
     def to_scipy(self) -> Any:
         """A copy as a `scipy.sparse.csr_array`, of the distances if there are any, or of True.

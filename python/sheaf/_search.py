@@ -19,6 +19,7 @@ from ._options import (
     TreeOptions,
 )
 from ._results import Clusters, Distances, Features, Moments, Rows
+from ._tracing import traceable
 
 
 class Radius(TreeOptions, RadiusOptions, total=False):
@@ -57,6 +58,7 @@ class Pairs(TreeOptions, PairCountOptions, total=False):
     pass
 
 
+@traceable
 def radius(
     points: Array, r: Array, queries: Array | None = None, **options: Unpack[Radius]
 ) -> Rows:
@@ -64,6 +66,7 @@ def radius(
     return _core.radius(points, r, queries, options, None)
 
 
+@traceable
 def radius_counts(
     points: Array, r: Array, queries: Array | None = None, **options: Unpack[RadiusCounts]
 ) -> Array:
@@ -71,6 +74,7 @@ def radius_counts(
     return _core.radius_counts(points, r, queries, options)
 
 
+@traceable
 def radius_chunks(
     points: Array,
     r: Array,
@@ -83,11 +87,13 @@ def radius_chunks(
     return in_chunks(_core.radius_chunks(points, r, queries, options, budget))
 
 
+@traceable
 def knn(points: Array, k: int, queries: Array | None = None, **options: Unpack[Nearest]) -> Rows:
     """The `k` nearest points to each query, or to each point. See `Tree.knn`."""
     return _core.knn(points, k, queries, options, None)
 
 
+@traceable
 def nearest(
     points: Array,
     k: int,
@@ -99,26 +105,31 @@ def nearest(
     return _core.nearest(points, k, queries, max_distance, options)
 
 
+@traceable
 def box(points: Array, lower: Array, upper: Array, **options: Unpack[Box]) -> Rows:
     """The points in each box, its bounds included."""
     return _core.box(points, lower, upper, options, None)
 
 
+@traceable
 def box_counts(points: Array, lower: Array, upper: Array, **options: Unpack[BoxCounts]) -> Array:
     """The lengths of the rows of `box`, without making them."""
     return _core.box_counts(points, lower, upper, options)
 
 
+@traceable
 def cluster(points: Array, r: float, min_points: int = 1, **options: Unpack[Cluster]) -> Array:
     """A label for each point, or -1: connected components, or DBSCAN with `min_points`."""
     return _core.cluster(points, r, min_points, options)
 
 
+@traceable
 def clusters(points: Array, r: float, min_points: int = 1, **options: Unpack[Cluster]) -> Clusters:
     """The labels of `cluster`, which points are core, and each cluster's size and centre."""
     return _core.clusters(points, r, min_points, options)
 
 
+@traceable
 def moments(
     points: Array,
     r: float | None = None,
@@ -132,6 +143,7 @@ def moments(
     return _core.moments(points, r, queries, k, viewpoint, options)
 
 
+@traceable
 def normals(
     points: Array,
     r: float | None = None,
@@ -145,6 +157,7 @@ def normals(
     return _core.normals(points, r, queries, k, viewpoint, options)
 
 
+@traceable
 def features(
     points: Array,
     r: float | None = None,
@@ -157,6 +170,7 @@ def features(
     return Features(*_core.features(points, r, queries, k, options).T)
 
 
+@traceable
 def outliers(
     points: Array,
     k: int | None = None,
@@ -170,6 +184,7 @@ def outliers(
     return _core.outliers(points, k, std, r, min_points, options)
 
 
+@traceable
 def distance(
     a: Array, b: Array, *, b_offsets: Array | None = None, **options: Unpack[TreeOptions]
 ) -> tuple[Distances, Distances]:
@@ -181,6 +196,7 @@ def distance(
     return forward, _core.distance(a, b, {**options, "query_offsets": b_offsets})
 
 
+@traceable
 def pair_counts(
     points: Array, edges: Array, queries: Array | None = None, **options: Unpack[Pairs]
 ) -> Array:

@@ -5,6 +5,7 @@ from typing import TypedDict, Unpack
 from . import _core
 from ._backends import Array
 from ._results import Voxels
+from ._tracing import traceable
 
 
 class ThinOptions(TypedDict, total=False):
@@ -13,6 +14,7 @@ class ThinOptions(TypedDict, total=False):
     threads: int | None
 
 
+@traceable
 def thin(
     points: Array,
     *,
@@ -32,6 +34,7 @@ def thin(
     return _core.thin(points, voxel, spacing, count, start, options)
 
 
+@traceable
 def voxels(points: Array, voxel: float, **options: Unpack[ThinOptions]) -> Voxels:
     """The cells `floor(p / voxel)` that hold a point, with their counts and centroids."""
     return _core.voxels(points, voxel, options)

@@ -1,6 +1,7 @@
 """A tree, and every search of it."""
 
 import copy
+import functools
 from collections.abc import Generator, Mapping
 from typing import Any, Unpack
 
@@ -26,6 +27,7 @@ from ._options import (
 from ._producers import VISITOR, Data
 from ._records import as_records, c_layout
 from ._results import Clusters, Distances, Features, Moments, Rows
+from ._tracing import traceable
 
 
 class Tree:
@@ -35,8 +37,17 @@ class Tree:
     the queries if those are PyTorch's or CuPy's, and otherwise like the points.
     """
 
+    _source: dict[str, Any] | None = None  # See call_on_tree in torch/_watched.py.
+
+    @traceable
     def __init__(self, points: Array, **options: Unpack[TreeOptions]) -> None:
         self._tree = _core.Tree(points, options)
+
+    @functools.cached_property
+    def _tree(self) -> _core.Tree:
+        """A tree that was made under a tracer is built when it is first used outside."""
+        options = dict(self._source or {})
+        return _core.Tree(options.pop("points"), options)
 
     def __len__(self) -> int:
         return len(self._tree)
@@ -52,20 +63,24 @@ class Tree:
     def device(self) -> str:
         return self._tree.device
 
+    @traceable
     def on_threads(self, threads: int | None) -> "Tree":
         """The same tree, not a copy, for calls on this many threads."""
         other = copy.copy(self)
         other._tree = self._tree.on_threads(threads)
         return other
 
+    @traceable
     def refit(self, points: Array) -> None:
         """Moves the points and keeps their order, which is quicker than a new tree."""
         self._tree.refit(points)
 
+    @traceable
     def order(self) -> Array:
         """The index of every point in the tree's order, in which near points are near."""
         return self._tree.order()
 
+    @traceable
     def radius(
         self, r: Array, queries: Array | None = None, **options: Unpack[RadiusOptions]
     ) -> Rows:
@@ -75,12 +90,14 @@ class Tree:
         """
         return _core.radius(self._tree, r, queries, options, None)
 
+    @traceable
     def radius_counts(
         self, r: Array, queries: Array | None = None, **options: Unpack[CountOptions]
     ) -> Array:
         """The lengths of the rows of `radius`, without making them."""
         return _core.radius_counts(self._tree, r, queries, options)
 
+    @traceable
     def radius_chunks(
         self,
         r: Array,
@@ -95,10 +112,12 @@ class Tree:
         """
         return in_chunks(_core.radius_chunks(self._tree, r, queries, options, budget))
 
+    @traceable
     def knn(self, k: int, queries: Array | None = None, **options: Unpack[NearestOptions]) -> Rows:
         """The `k` nearest points to each query, nearest first, with ties by index."""
         return _core.knn(self._tree, k, queries, options, None)
 
+    @traceable
     def knn_chunks(
         self,
         k: int,
@@ -110,6 +129,7 @@ class Tree:
         """The rows of `knn`, as `radius_chunks` gives them."""
         return in_chunks(_core.knn_chunks(self._tree, k, queries, options, budget))
 
+    @traceable
     def nearest(
         self,
         k: int,
@@ -123,30 +143,36 @@ class Tree:
         """
         return _core.nearest(self._tree, k, queries, max_distance, options)
 
+    @traceable
     def box(self, lower: Array, upper: Array, **options: Unpack[BoxOptions]) -> Rows:
         """The points in each box, its bounds included."""
         return _core.box(self._tree, lower, upper, options, None)
 
+    @traceable
     def box_counts(self, lower: Array, upper: Array, **options: Unpack[QueryOptions]) -> Array:
         """The lengths of the rows of `box`, without making them."""
         return _core.box_counts(self._tree, lower, upper, options)
 
+    @traceable
     def box_chunks(
         self, lower: Array, upper: Array, *, budget: int = 1 << 28, **options: Unpack[BoxOptions]
     ) -> Generator[Rows, None, None]:
         """The rows of `box`, as `radius_chunks` gives them."""
         return in_chunks(_core.box_chunks(self._tree, lower, upper, options, budget))
 
+    @traceable
     def cluster(self, r: float, min_points: int = 1, **options: Unpack[ClusterOptions]) -> Array:
         """An int32 label for each point, or -1: connected components, or DBSCAN with `min_points`."""
         return _core.cluster(self._tree, r, min_points, options)
 
+    @traceable
     def clusters(
         self, r: float, min_points: int = 1, **options: Unpack[ClusterOptions]
     ) -> Clusters:
         """The labels of `cluster`, which points are core, and each cluster's size and centre."""
         return _core.clusters(self._tree, r, min_points, options)
 
+    @traceable
     def moments(
         self,
         r: float | None = None,
@@ -162,6 +188,7 @@ class Tree:
         """
         return _core.moments(self._tree, r, queries, k, viewpoint, options)
 
+    @traceable
     def normals(
         self,
         r: float | None = None,
@@ -174,6 +201,7 @@ class Tree:
         """The unit normals of `moments` alone, facing `viewpoint`. NaN with too few neighbours."""
         return _core.normals(self._tree, r, queries, k, viewpoint, options)
 
+    @traceable
     def features(
         self,
         r: float | None = None,
@@ -185,6 +213,7 @@ class Tree:
         """How much each query's neighbours are like a line, a plane or a ball, and how upright."""
         return Features(*_core.features(self._tree, r, queries, k, options).T)
 
+    @traceable
     def outliers(
         self,
         k: int | None = None,
@@ -200,10 +229,12 @@ class Tree:
         """
         return _core.outliers(self._tree, k, std, r, min_points, {})
 
+    @traceable
     def distance(self, queries: Array, **options: Unpack[QueryOptions]) -> Distances:
         """Each query's distance to the nearest point, with their mean, RMS and greatest."""
         return _core.distance(self._tree, queries, options)
 
+    @traceable
     def pair_counts(
         self, edges: Array, queries: Array | None = None, **options: Unpack[PairCountOptions]
     ) -> Array:
@@ -213,6 +244,7 @@ class Tree:
         """
         return _core.pair_counts(self._tree, edges, queries, options)
 
+    @traceable
     def visit(
         self,
         source: str,

@@ -89,6 +89,13 @@ def library(request):
         yield made
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=mark.gpu)])
+def tensor(request):
+    """Makes tensors on each device."""
+    torch = importlib.import_module("torch")
+    return lambda x, **options: torch.tensor(x, device=request.param, **options)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(7)

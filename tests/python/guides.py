@@ -45,6 +45,8 @@ def follow(page):
 
 if __name__ == "__main__":
     warnings.simplefilter("error")
+    for kind in DeprecationWarning, FutureWarning:  # PyG uses what PyTorch has deprecated.
+        warnings.filterwarnings("ignore", category=kind, module="torch")
     try:
         follow(Path(sys.argv[1]))
     except ModuleNotFoundError as missing:

@@ -1,0 +1,180 @@
+"""Distances and vectors that can be differentiated, any number of times and in either mode.
+
+A vector is linear in its point, its query and the cell. So to the exact value from the search we
+add the same formula of `x - x.detach()` for each of those, which is zero but carries the gradient.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from .._results import Distances
+from ._layouts import POINTS, Arguments, as_matrix, dims_of, first_of, with_tensors
+from ._state import is_traced, is_tracked, wants_gradient
+
+Search: TypeAlias = Callable[[str, Arguments], Any]
+
+
+def nudge(x: Tensor, like: Tensor) -> Tensor:
+    return (x - x.detach()).to(like)
+
+
+def clouds_of(a: Arguments, points: Tensor) -> Tensor:
+    """The cloud of each of some indices into the points."""
+    if a.get("batch") is not None:
+        return torch.as_tensor(a["batch"], device=points.device).long()[points]
+    offsets = torch.as_tensor(a["offsets"], device=points.device)
+    return torch.searchsorted(offsets.long().contiguous(), points, right=True) - 1
+
+
+def cell_moves(a: Arguments, cell: Tensor, shifts: Tensor, points: Tensor) -> Tensor:
+    """With no matrix product, which autocast and TF32 would round."""
+    if cell.dim() < 2:
+        return shifts * cell
+    if cell.dim() == 3 and cell.shape[0] != 1:
+        cell = cell.index_select(0, clouds_of(a, points))
+    return (shifts[:, :, None] * cell).sum(1)
+
+
+def moving_vectors(
+    a: Arguments, vectors: Tensor, i: Tensor, j: Tensor, shifts: Tensor | None
+) -> Tensor:
+    """The vectors from queries `i` to points `j`, with their gradient."""
+    points, dims = first_of(a, POINTS), vectors.shape[1]
+    queries = points if a.get("queries") is None else a["queries"]
+    if is_tracked(points):
+        vectors = vectors + nudge(points, vectors).reshape(-1, dims).index_select(0, j)
+    if is_tracked(queries):
+        vectors = vectors - nudge(queries, vectors).reshape(-1, dims).index_select(0, i)
+    cell = first_of(a, ("cell", "boxsize"))
+    if is_tracked(cell):
+        vectors = vectors + cell_moves(a, nudge(cell, vectors), shifts, j)
+    return vectors
+
+
+def moving_distances(distances: Tensor, vectors: Tensor, p: float = 2) -> Tensor:
+    """A distance of zero, as from a point to itself, has no gradient rather than NaN."""
+    apart = torch.where(distances[:, None] > 0, vectors, 1)
+    return distances + nudge(torch.linalg.vector_norm(apart, p, dim=1), distances)
+
+
+def gathered_vectors(a: Arguments, i: Tensor, j: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The vectors and shifts that a search does not give: with a boxsize, or over 3 dimensions."""
+
+    def values(x: Any) -> Tensor:
+        return torch.as_tensor(x, dtype=torch.float64, device=i.device).detach()
+
+    points = values(a["points"]).reshape(-1, dims_of(a))
+    queries = points if a.get("queries") is None else values(a["queries"]).reshape(-1, dims_of(a))
+    vectors = points[j] - queries[i]
+    if a.get("boxsize") is None:
+        return vectors, None
+    lengths = values(a["boxsize"])
+    shifts = torch.where(lengths > 0, -(vectors / lengths).round(), 0)
+    return vectors + shifts * lengths, shifts
+
+
+def rows_with_gradients(search: Search, name: str, a: Arguments) -> Any:
+    if not ((a.get("distances") or a.get("vectors")) and wants_gradient(a)):
+        return search(name, a)
+    a, more = with_tensors(a), {"edges": True}
+    has_vectors = dims_of(a) <= 3 and a.get("boxsize") is None
+    if has_vectors:
+        more |= {"vectors": True, "shifts": bool(a.get("shifts")) or is_tracked(a.get("cell"))}
+    rows = search(name, a | more)
+    i, j = rows.edges[0], rows.edges[1]
+    vectors, shifts = (rows.vectors, rows.shifts) if has_vectors else gathered_vectors(a, i, j)
+    vectors = moving_vectors(a, vectors, i, j, shifts)
+    distances = rows.distances
+    return dataclasses.replace(
+        rows,
+        distances=None
+        if distances is None
+        else moving_distances(distances, vectors, a.get("p", 2)),
+        vectors=vectors if a.get("vectors") else None,
+        shifts=rows.shifts if a.get("shifts") else None,
+        edges=rows.edges if a.get("edges") else None,
+    )
+
+
+def nearest_with_gradients(search: Search, name: str, a: Arguments) -> Any:
+    if not wants_gradient(a):
+        return search(name, a)
+    rows = rows_with_gradients(search, "knn", a | {"distances": True})
+    return (
+        as_matrix(rows.offsets, rows.distances, a["k"], torch.inf),
+        as_matrix(rows.offsets, rows.indices, a["k"], -1),
+    )
+
+
+def letters_with_gradients(search: Search, name: str, a: Arguments) -> Any:
+    asked = a["quantities"]
+    letters = "".join(dict.fromkeys(asked))
+    moves = ("D" in asked or "d" in asked) and wants_gradient(a)
+    if moves or is_traced(a):
+        a = a | {"out": None}  # PyTorch may still need the earlier result.
+    if moves:
+        a = with_tensors(a)
+        letters = "".join(dict.fromkeys(asked + "ijD" + "S" * is_tracked(a.get("cell"))))
+    result = search(name, a | {"quantities": letters})
+    found = dict(zip(letters, result if len(letters) > 1 else [result], strict=True))
+    if moves:
+        found["D"] = moving_vectors(a, found["D"], found["i"], found["j"], found.get("S"))
+    if moves and "d" in asked:
+        found["d"] = moving_distances(found["d"], found["D"])
+    return tuple(found[letter] for letter in asked) if len(asked) > 1 else found[asked]
+
+
+def distances_with_gradients(search: Search, name: str, a: Arguments) -> Any:
+    options = {key: x for key, x in a.items() if key not in ("a", "b", "b_offsets")}
+    forth = options | {"points": a["b"], "queries": a["a"]}
+    if not (is_traced(a) or wants_gradient(forth)):
+        return search(name, a)
+    if (a.get("offsets") is None) != (a.get("b_offsets") is None):
+        raise TypeError("offsets and b_offsets go together")
+    forth |= {"offsets": a.get("b_offsets"), "query_offsets": a.get("offsets")}
+    back = options | {"points": a["a"], "queries": a["b"], "query_offsets": a.get("b_offsets")}
+    return distances_to(search, forth), distances_to(search, back)
+
+
+def distances_to(search: Search, a: Arguments) -> Distances:
+    """With the mean, RMS and greatest as tensors, so that they have gradients too."""
+    distances, nearest = nearest_with_gradients(search, "nearest", a | {"k": 1})
+    distances, nearest = distances[:, 0], nearest[:, 0]
+    found = nearest >= 0
+    known = torch.where(found, distances, 0)
+    owners, clouds = torch.zeros_like(nearest, dtype=torch.int64), 1
+    offsets, batch = a.get("query_offsets"), a.get("query_batch")
+    batched = offsets is not None or batch is not None
+    if batched:
+        places = torch.arange(nearest.shape[0], device=nearest.device)
+        owners = clouds_of({"offsets": offsets, "batch": batch}, places)
+        clouds = len(offsets) - 1 if offsets is not None else a.get("clouds") or int(owners[-1]) + 1
+    zeros = known.new_zeros(clouds)
+    counts = zeros.index_add(0, owners, found.to(known))
+    summaries = torch.stack(
+        [
+            zeros.index_add(0, owners, known) / counts.clamp(min=1),
+            root(zeros.index_add(0, owners, known * known) / counts.clamp(min=1)),
+            zeros.scatter_reduce(0, owners, known, "amax"),
+        ]
+    )
+    summaries = torch.where(counts > 0, summaries, torch.nan)
+    mean, rms, greatest = (summaries if batched else summaries[:, 0]).unbind()
+    return Distances(torch.where(found, distances, torch.nan), nearest, mean, rms, greatest)
+
+
+def root(x: Tensor) -> Tensor:
+    return torch.where(x > 0, torch.where(x > 0, x, 1).sqrt(), 0)
+
+
+WITH_GRADIENTS: dict[str, Callable[[Search, str, Arguments], Any]] = {
+    "radius": rows_with_gradients,
+    "knn": rows_with_gradients,
+    "nearest": nearest_with_gradients,
+    "distance": distances_with_gradients,
+    "neighbor_list": letters_with_gradients,
+}
