@@ -47,7 +47,7 @@ typedef struct sheaf_radius_options {
     /* How the rows are gathered. It changes the speed and the memory, never the result. */
     sheaf_strategy strategy;
 
-    /* With separate queries in a batch, their offsets for the tree's clouds, in host memory. */
+    /* With separate queries in a batch, their offsets for the tree's clouds. */
     const int64_t *query_offsets;
     /* A float32 or float64 radius for each query, in place of `radius`, which stays zero. On a GPU
      * the call blocks to check them. */
@@ -76,6 +76,8 @@ typedef struct sheaf_radius_options {
     double norm;
     sheaf_type dtype;  /* Of distances and vectors: SHEAF_FLOAT64, the default, or SHEAF_FLOAT32. */
     sheaf_edges edges; /* Also write the rows as an edge list. */
+    sheaf_memory query_offsets_memory; /* Default: host. */
+    sheaf_array query_batch; /* In place of `query_offsets`, as `batch` is of a tree's offsets. */
 } sheaf_radius_options;
 
 #define SHEAF_RADIUS(...)                                                                          \
@@ -119,6 +121,8 @@ typedef struct sheaf_nearest_options {
     double norm;
     sheaf_type dtype;
     sheaf_edges edges;
+    sheaf_memory query_offsets_memory;
+    sheaf_array query_batch;
 } sheaf_nearest_options;
 
 #define SHEAF_NEAREST(...)                                                                         \
@@ -154,7 +158,7 @@ typedef struct sheaf_box_options {
     /* The corners of each box, of either type. Sides may be infinite. A box with lower > upper on
      * some axis is empty, and one with a NaN counts as a non-finite query. */
     sheaf_points lower, upper;
-    const int64_t *query_offsets;
+    const int64_t *query_offsets; /* In host memory. */
     bool count_only;
     sheaf_sort sort;     /* Not by distance. */
     sheaf_memory memory; /* Default: where `lower` is. */

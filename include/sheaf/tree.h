@@ -2,6 +2,7 @@
 #ifndef SHEAF_TREE_H
 #define SHEAF_TREE_H
 
+#include "sheaf/array.h"
 #include "sheaf/points.h"
 
 #ifdef __cplusplus
@@ -16,8 +17,9 @@ typedef enum sheaf_builder {
     /* The faster for a build plus one search. That is the curve, but kd in more than 3 dimensions,
      * and on the CPU with `for_nearest`. */
     SHEAF_BUILDER_AUTO = 0,
-    SHEAF_BUILDER_KD = 1,   /* A balanced kd-tree: median splits on the widest axis. */
-    SHEAF_BUILDER_CURVE = 2 /* A sort along a Hilbert curve, in up to 3 dimensions. */
+    SHEAF_BUILDER_KD = 1,    /* A balanced kd-tree: median splits on the widest axis. */
+    SHEAF_BUILDER_CURVE = 2, /* A sort along a Hilbert curve, in up to 3 dimensions. */
+    SHEAF_BUILDER_NONE = 3   /* Not a choice: what a lazy tree reports until it is built. */
 } sheaf_builder;
 
 /* The cell vectors along which a cloud repeats: the first, the second and the third. */
@@ -31,8 +33,8 @@ typedef struct sheaf_tree_options {
      * on axes that the points lack. Points may lie outside the cell. */
     double cell[3][3];
     /* A batch of clouds that do not see each other: cloud c is the points from offsets[c] up to
-     * offsets[c + 1]. In host memory, `clouds` + 1 numbers from 0 to the number of points, which
-     * the call copies. Indices stay those of the whole array. Default: one cloud. */
+     * offsets[c + 1]. They are `clouds` + 1 numbers from 0 to the number of points, which the call
+     * copies. Indices stay those of the whole array. Default: one cloud. */
     const int64_t *offsets;
     int64_t clouds;
     /* On the CPU, in place of a cell: a length for each dimension, in host memory, which the call
@@ -42,6 +44,20 @@ typedef struct sheaf_tree_options {
     /* Tells SHEAF_BUILDER_AUTO that the tree will be searched for the nearest, or many times. Any
      * search works either way. */
     bool for_nearest;
+    /* Puts off the build until a search needs it. Small clouds never do: they are searched
+     * directly, which is quicker for one search. The points and every array of these options must
+     * stay unchanged while the tree lives, faults in their values are reported by the search, and
+     * only one thread may use the tree at a time. */
+    bool lazy;
+    sheaf_memory offsets_memory; /* Default: host. */
+    /* In place of `offsets`: the cloud of each point, as integers that never fall. `clouds` may
+     * then be zero, for as many as these or the cells name; on a GPU, reading that is a wait. */
+    sheaf_array batch;
+    /* In place of `cell`: nine float32 or float64 for each cloud, or nine for all. */
+    sheaf_array cells;
+    /* In place of `periodic`: three int8 or uint8 for each cloud, or three for all, which are not
+     * zero for the vectors that are periodic. */
+    sheaf_array periodic_axes;
 } sheaf_tree_options;
 
 #define SHEAF_TREE(...) ((sheaf_tree_options){.size = sizeof(sheaf_tree_options), __VA_ARGS__})
@@ -52,7 +68,8 @@ typedef struct sheaf_tree_options {
  * Any number of contexts on the same device may search the tree at once. On a GPU the work is
  * queued on the context's stream, and searches from other streams wait for it by themselves. Device
  * points must stay unchanged until it is done. The call blocks there only to read host arrays, to
- * wrap points into a periodic cell, or for the curve builder to check its keys. */
+ * check a batch or its cells, to wrap points into a cell, or for the curve builder to check its
+ * keys. */
 SHEAF_API sheaf_status sheaf_tree_build(sheaf_context *ctx, sheaf_points points,
                                         const sheaf_tree_options *options, sheaf_tree **tree);
 
@@ -63,6 +80,11 @@ SHEAF_API sheaf_status sheaf_tree_build(sheaf_context *ctx, sheaf_points points,
  * call blocks only to read host points, to wrap them, or to take the tree over from the context
  * that built or last refitted it. */
 SHEAF_API sheaf_status sheaf_tree_refit(sheaf_context *ctx, sheaf_tree *tree, sheaf_points points);
+
+/* The same in new cells, or in none. Of `cells` it reads only `periodic`, `cell`, `cells` and
+ * `periodic_axes`. */
+SHEAF_API sheaf_status sheaf_tree_refit_cells(sheaf_context *ctx, sheaf_tree *tree,
+                                              sheaf_points points, const sheaf_tree_options *cells);
 
 /* Writes the index of every point in the tree's order, in which near points are near each other.
  * The clouds of a batch stay in turn, and non-finite points come last. `order` is in `memory`
@@ -76,6 +98,10 @@ SHEAF_API void sheaf_tree_destroy(sheaf_tree *tree);
 
 /* The number of points, non-finite ones included. */
 SHEAF_API int64_t sheaf_tree_size(const sheaf_tree *tree);
+
+/* The number of clouds, or zero if it is not a batch. A lazy tree that was not told the number
+ * learns it when it is built. */
+SHEAF_API int64_t sheaf_tree_clouds(const sheaf_tree *tree);
 
 /* The builder that was used; never AUTO. */
 SHEAF_API sheaf_builder sheaf_tree_builder(const sheaf_tree *tree);

@@ -20,8 +20,10 @@ typedef struct span {
 typedef struct measuring {
     sheaf_view tree;
     sheaf_lattice lattice;
-    const int32_t *given; /* By index. */
-    int32_t *labels;      /* By position. */
+    const sheaf_lattice *lattices; /* Or NULL. */
+    int32_t *last_positions; /* With those: each cluster's, whose cell its centre is put in. */
+    const int32_t *given;    /* By index. */
+    int32_t *labels;         /* By position. */
     int64_t clusters;
     int64_t *bad; /* The first index whose label is out of range, counted back from the end. */
     int32_t dims, axis;
@@ -34,6 +36,10 @@ typedef struct measuring {
     int64_t *sums; /* Two for each cluster: of the upper and the lower halves of fractions. */
     double *centres;
 } measuring;
+
+SHEAF_INLINE const sheaf_lattice *lattice_at(const measuring *job, int32_t position) {
+    return job->lattices ? &job->lattices[sheaf_view_cloud(&job->tree, position)] : &job->lattice;
+}
 
 /* Keys rise as numbers do. */
 SHEAF_INLINE uint64_t key_of(double number) {
@@ -66,8 +72,11 @@ SHEAF_EACH(order_labels, measuring)
 SHEAF_INLINE void size_clusters_step(const measuring *job, int64_t leaf) {
     for (sheaf_run left = sheaf_run_of_box(&job->tree, 0, leaf); left.count;) {
         sheaf_run same = sheaf_run_take_equal(job->labels, &left);
-        if (job->labels[same.first] >= 0)
-            sheaf_atomic_add(&job->sizes[job->labels[same.first]], (int64_t)same.count);
+        const int32_t label = job->labels[same.first];
+        if (label >= 0)
+            sheaf_atomic_add(&job->sizes[label], (int64_t)same.count);
+        if (label >= 0 && job->lattices)
+            sheaf_atomic_max(&job->last_positions[label], same.first + same.count - 1);
     }
 }
 SHEAF_EACH(size_clusters, measuring)
@@ -83,7 +92,7 @@ SHEAF_INLINE double phase_of(const measuring *job, int32_t position, int vector)
         return sheaf_view_at(&job->tree, position, job->axis) / job->length;
     double point[3];
     sheaf_view_point(&job->tree, position, point);
-    return sheaf_lattice_along(&job->lattice, vector, point);
+    return sheaf_lattice_along(lattice_at(job, position), vector, point);
 }
 
 SHEAF_INLINE void fill_slices_step(const measuring *job, int64_t i) {
@@ -123,7 +132,7 @@ SHEAF_INLINE double quarter_of(const measuring *job, int32_t position) {
         x += job->length / 4;
     for (int a = 0; job->lattice.periodic >> a; a++)
         if (job->lattice.periodic >> a & 1 && phase_of(job, position, a) < job->cuts[cuts + a])
-            x += job->lattice.cell[a][job->axis] / 4;
+            x += lattice_at(job, position)->cell[a][job->axis] / 4;
     return x;
 }
 
@@ -181,7 +190,8 @@ SHEAF_INLINE void wrap_centres_step(const measuring *job, int64_t cluster) {
         return;
     for (int a = 0; a < 3 && a < job->dims; a++)
         xyz[a] = centre[a];
-    sheaf_lattice_wrap(&job->lattice, xyz, cells);
+    sheaf_lattice_wrap(lattice_at(job, job->lattices ? job->last_positions[cluster] : 0), xyz,
+                       cells);
     for (int a = 0; a < 3 && a < job->dims; a++)
         centre[a] = xyz[a];
 }

@@ -89,6 +89,7 @@ static sheaf_status measure_clusters(sheaf_context *ctx, const sheaf_tree *tree,
         return REFUSE("labels is NULL");
     measuring job = {.tree = sheaf_view_of(tree),
                      .lattice = tree->lattice,
+                     .lattices = tree->lattices,
                      .clusters = clusters,
                      .dims = tree->dims};
     size_t bytes = (size_t)clusters * sizeof(double);
@@ -105,6 +106,8 @@ static sheaf_status measure_clusters(sheaf_context *ctx, const sheaf_tree *tree,
 
     /* The caller's sizes are written last, so that a failure leaves them as they were. */
     SHEAF_TRY(sheaf_answer_zeros(ctx, clusters, sizeof(int64_t), WHAT, &job.sizes));
+    if (job.lattices)
+        SHEAF_TRY(sheaf_answer_zeros(ctx, clusters, sizeof(int32_t), WHAT, &job.last_positions));
     SHEAF_TRY(size_clusters(ctx, &job, job.tree.levels.size[0]));
     if ((job.centres = arrays[CENTRES].data))
         SHEAF_TRY(find_centres(ctx, tree->boxsize.data, &job));

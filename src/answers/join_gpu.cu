@@ -216,8 +216,10 @@ SHEAF_INLINE bool may_reach_images(const gpu_search &search, int32_t leaf) {
     const sheaf_bounds box = bounds_of(load_box<double>(search.tree, 0, leaf));
     if (box.lo[0] > box.hi[0])
         return false;
-    sheaf_shift_range range =
-        sheaf_shifts_reached(&search.scope.cell, (int)sheaf_lane() % 3, search.ball.ball.r, &box);
+    if (search.scope.lattices) /* The leaf may have points of several cells. */
+        return true;
+    sheaf_shift_range range = sheaf_shifts_reached(&search.scope, &search.scope.lattice,
+                                                   (int)sheaf_lane() % 3, search.ball.ball.r, &box);
     return __any_sync(ALL_LANES, range.lo != range.hi);
 }
 
@@ -272,7 +274,7 @@ sheaf_status sheaf_join_gpu(sheaf_context *ctx, const sheaf_search *search, cons
     int mark = ctx->scratch_count;
     SHEAF_TRY(sheaf_list_twigs_gpu(ctx, &on_gpu));
     SHEAF_TRY(launch_join<BY_CLOUD>(ctx, on_gpu, *job, totals));
-    if (search->scope.cell.lattice.periodic)
+    if (search->scope.lattice.periodic)
         SHEAF_TRY(launch_join<BY_IMAGE>(ctx, on_gpu, *job, totals));
     sheaf_scratch_release(ctx, mark);
     return SHEAF_OK;

@@ -166,8 +166,8 @@ SHEAF_INLINE sheaf_vector to_viewpoint(const sheaf_scope *scope, const describin
                                        const sheaf_query *query) {
     double move[3] = {0, 0, 0};
     if (job->queries.wraps)
-        sheaf_lattice_move(&scope->cell.lattice, job->queries.wraps + 3 * (int64_t)query->position,
-                           move);
+        sheaf_lattice_move(sheaf_lattice_at(scope, query->position),
+                           job->queries.wraps + 3 * (int64_t)query->position, move);
     return vector_of(job->viewpoint[0] - (query->at[0] + move[0]),
                      job->viewpoint[1] - (query->at[1] + move[1]),
                      job->viewpoint[2] - (query->at[2] + move[2]));

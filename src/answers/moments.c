@@ -36,7 +36,7 @@ static sheaf_status choose_scale(sheaf_context *ctx, const sheaf_scope *scope, d
         exponent -= DBL_MAX_EXP - 1;
     }
     /* Between images, rounding alone can leave a vector far longer than the radius. */
-    if (scope->cell.lattice.periodic && exponent < PAST_ANY_IMAGE)
+    if (scope->lattice.periodic && exponent < PAST_ANY_IMAGE)
         exponent = PAST_ANY_IMAGE;
     job->scale = ldexp(1, (int)sheaf_least(TOP - exponent, MOST));
     job->unscale = 1 / job->scale;

@@ -24,7 +24,10 @@ SHEAF_INLINE sheaf_image read_neighbour(const sheaf_scope *scope, const describi
             point[a] = a < job->dims ? list->vectors[(int64_t)i * job->dims + a] : 0;
     else
         sheaf_view_point(&job->tree, list->positions[i], point);
-    return list->images ? sheaf_image_from(&scope->cell.lattice, list->images[i]) : unmoved;
+    if (!list->images)
+        return unmoved;
+    const int32_t cloud = scope->lattices ? sheaf_view_cloud(&job->tree, list->positions[i]) : 0;
+    return sheaf_image_from(sheaf_lattice_of(scope, cloud), list->images[i]);
 }
 
 /* The power of two that brings the longest offset from the first neighbour near 1. */

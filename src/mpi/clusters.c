@@ -15,7 +15,7 @@ typedef struct clustering {
     sheaf_domain domain;
     sheaf_cluster_options options;
     bool *is_core; /* By local index. NULL if every point is core. */
-    sheaf_batch cores, borders;
+    sheaf_batch_input cores, borders;
     int32_t *fragment_of; /* By local index, or NOISE. */
     int64_t fragments;
     int64_t *names; /* By fragment: its own, then the least of its cluster, then that's number. */
@@ -24,7 +24,7 @@ typedef struct clustering {
 
 static sheaf_status count_owned(sheaf_mpi_group *group, clustering *c, int64_t *by_local) {
     const sheaf_parcel *points = &c->domain.points;
-    sheaf_batch region;
+    sheaf_batch_input region;
     sheaf_totals totals;
     int64_t *counts;
     SHEAF_TRY(sheaf_batch_tree(group, &c->domain.problem, &points->all, &c->domain.tree));

@@ -61,7 +61,8 @@ sheaf_status sheaf_frame_make(const sheaf_tree_options *options, int dims, sheaf
                               sheaf_error *error) {
     *frame = (sheaf_frame){0};
     const sheaf_lattice *lattice = &frame->lattice;
-    SHEAF_TRY(sheaf_lattice_make(options, dims, &frame->lattice, error));
+    SHEAF_TRY(
+        sheaf_lattice_make(options->cell, options->periodic, dims, -1, &frame->lattice, error));
     set_axes(frame);
     const double *inverse = lattice->dual_length;
     for (int k = 0; k < 3; k++) {

@@ -11,7 +11,7 @@ typedef struct bins {
 typedef struct counting {
     sheaf_domain domain;
     sheaf_pair_options options;
-    sheaf_batch region, halo;
+    sheaf_batch_input region, halo;
     bins within, across;
 } counting;
 
@@ -24,7 +24,8 @@ static sheaf_status make_bins(sheaf_mpi_group *group, int64_t count, bins *b) {
 }
 
 static sheaf_status count_pairs(sheaf_mpi_group *group, counting *c, sheaf_pair_options options,
-                                const sheaf_batch *points, const sheaf_batch *queries, bins to) {
+                                const sheaf_batch_input *points, const sheaf_batch_input *queries,
+                                bins to) {
     SHEAF_TRY(sheaf_batch_tree(group, &c->domain.problem, points, &c->domain.tree));
     options.weights = points->values;
     options.queries = queries->points;
@@ -51,7 +52,7 @@ static int64_t bin_of(const sheaf_pair_options *options, const double *vector, i
     return lo;
 }
 
-static double weight_of(const sheaf_batch *batch, int64_t i) {
+static double weight_of(const sheaf_batch_input *batch, int64_t i) {
     return batch->values.data ? ((const double *)batch->values.data)[i] : 1;
 }
 
@@ -88,7 +89,7 @@ static sheaf_status count_locally(sheaf_mpi_group *group, counting *c) {
     SHEAF_TRY(sheaf_parcel_select(group, points, points->is_owned, true, &c->region));
     SHEAF_TRY(sheaf_parcel_select(group, points, points->is_owned, false, &c->halo));
     sheaf_batch_drop(group, &points->all);
-    SHEAF_TRY(count_pairs(group, c, options, &c->region, &(sheaf_batch){0}, c->within));
+    SHEAF_TRY(count_pairs(group, c, options, &c->region, &(sheaf_batch_input){0}, c->within));
     if (!c->halo.points.count)
         return SHEAF_OK;
     if (options.half && options.nearest_image && c->domain.problem.tree.periodic)

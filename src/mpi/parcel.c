@@ -111,7 +111,7 @@ void sheaf_parcel_fold(const sheaf_parcel *parcel, const int64_t *by_slot, int64
     }
 }
 
-static sheaf_status pick(sheaf_mpi_group *group, const sheaf_batch *batch, size_t size,
+static sheaf_status pick(sheaf_mpi_group *group, const sheaf_batch_input *batch, size_t size,
                          const void **data) {
     char *picked;
     SHEAF_TAKE_SIZED(group, picked, batch->points.count, size, "a selection of points");
@@ -123,7 +123,7 @@ static sheaf_status pick(sheaf_mpi_group *group, const sheaf_batch *batch, size_
 }
 
 sheaf_status sheaf_parcel_select(sheaf_mpi_group *group, const sheaf_parcel *parcel,
-                                 const bool *marks, bool wanted, sheaf_batch *batch) {
+                                 const bool *marks, bool wanted, sheaf_batch_input *batch) {
     int64_t count = 0;
     for (int64_t i = 0; i < parcel->count; i++)
         count += marks[i] == wanted;
@@ -142,14 +142,14 @@ sheaf_status sheaf_parcel_select(sheaf_mpi_group *group, const sheaf_parcel *par
     return pick(group, batch, sizeof(double), &batch->values.data);
 }
 
-void sheaf_batch_drop(sheaf_mpi_group *group, const sheaf_batch *batch) {
+void sheaf_batch_drop(sheaf_mpi_group *group, const sheaf_batch_input *batch) {
     sheaf_group_drop(group, batch->points.data);
     sheaf_group_drop(group, batch->values.data);
     sheaf_group_drop(group, batch->members);
 }
 
 sheaf_status sheaf_batch_tree(sheaf_mpi_group *group, const sheaf_problem *problem,
-                              const sheaf_batch *batch, sheaf_tree **tree) {
+                              const sheaf_batch_input *batch, sheaf_tree **tree) {
     sheaf_group_time(group, &group->report.build_seconds);
     sheaf_tree_destroy(*tree);
     SHEAF_TRY(sheaf_group_local(group,

@@ -10,11 +10,11 @@
 #include "mpi/problem.h"
 
 /* Packed points, with their values if there are any. */
-typedef struct sheaf_batch {
+typedef struct sheaf_batch_input {
     sheaf_points points;
     sheaf_array values;
     int32_t *members; /* For a selection: the local index of each. */
-} sheaf_batch;
+} sheaf_batch_input;
 
 typedef struct sheaf_parcel {
     const sheaf_share *share;
@@ -27,7 +27,7 @@ typedef struct sheaf_parcel {
     int32_t *places;      /* In the order of arrival: the local index. */
     int64_t *ids;         /* These are by local index. */
     bool *is_owned;
-    sheaf_batch all;
+    sheaf_batch_input all;
 } sheaf_parcel;
 
 /* Collective. Moves the points of a parcel whose slots are filled. */
@@ -47,12 +47,12 @@ void sheaf_parcel_fold(const sheaf_parcel *parcel, const int64_t *by_slot, int64
 
 /* Copies out the points whose mark is `wanted`. */
 sheaf_status sheaf_parcel_select(sheaf_mpi_group *group, const sheaf_parcel *parcel,
-                                 const bool *marks, bool wanted, sheaf_batch *batch);
-void sheaf_batch_drop(sheaf_mpi_group *group, const sheaf_batch *batch);
+                                 const bool *marks, bool wanted, sheaf_batch_input *batch);
+void sheaf_batch_drop(sheaf_mpi_group *group, const sheaf_batch_input *batch);
 
 /* Builds a tree, in place of any earlier one, and starts the clock of the search. */
 sheaf_status sheaf_batch_tree(sheaf_mpi_group *group, const sheaf_problem *problem,
-                              const sheaf_batch *batch, sheaf_tree **tree);
+                              const sheaf_batch_input *batch, sheaf_tree **tree);
 
 /* Hands a local search's rows to the consumer, a few at a time, and notes its work. */
 sheaf_status sheaf_stream_rows(sheaf_mpi_group *group, const sheaf_tree *tree,

@@ -156,7 +156,10 @@ static sheaf_status read_cell(sheaf_mpi_group *group, const sheaf_tree_options *
                               sheaf_problem *problem) {
     sheaf_tree_options *tree = &problem->tree;
     SHEAF_TRY(sheaf_options_read(tree, sizeof *tree, options, "sheaf_tree_options", &group->error));
-    if (tree->offsets || tree->clouds)
+    tree->lazy = false;
+    if (tree->cells.data || tree->periodic_axes.data)
+        return SHEAF_MISUSE(group, "cells: a distributed search takes cell and periodic instead");
+    if (tree->offsets || tree->clouds || tree->batch.type)
         return SHEAF_MISUSE(group, "offsets: a distributed search takes no batch of clouds");
     if (tree->boxsize)
         return SHEAF_MISUSE(group, "boxsize: a distributed search takes a periodic cell instead");

@@ -39,7 +39,7 @@ static sheaf_status search_locally(sheaf_mpi_group *group, search *s,
     double small_halo = (double)askers->owned / fmax(SMALL_HALO_PART, d->skew);
     bool selected =
         !d->problem.separate && !needs_self && (double)(askers->count - askers->owned) > small_halo;
-    sheaf_batch queries = askers->all;
+    sheaf_batch_input queries = askers->all;
     if (selected)
         SHEAF_TRY(sheaf_parcel_select(group, askers, askers->is_owned, true, &queries));
     options.queries = selected || d->problem.separate ? queries.points : (sheaf_points){0};

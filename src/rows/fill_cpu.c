@@ -91,8 +91,8 @@ static void emit_rows(const filling *f, sheaf_group group, const opened *rows, c
                          .tags = tags_of(f, thread, lane, rows->extents[lane]),
                          .extent = rows->extents[lane]};
         row.length = f->buffers ? rows->writer.next[lane] - row.tags : row.extent.length;
-        row.bare = s->walk.scope->cell.lattice.periodic ? rows->writer.bare_end[lane] - row.tags
-                                                        : row.length;
+        row.bare =
+            s->walk.scope->lattice.periodic ? rows->writer.bare_end[lane] - row.tags : row.length;
         sheaf_query_at(&s->walk.queries, group.leaf, lane, row.query);
         s->loops->emit(&emitter, &row);
     }

@@ -91,13 +91,13 @@ static int64_t gpu_arena_entries(const sheaf_search *search) {
 }
 
 /* Sets the periods, and returns whether every tag then fits. See tags.h. */
-static bool record_images(const sheaf_cell *cell, sheaf_tags *tags) {
+static bool record_images(const sheaf_scope *scope, sheaf_tags *tags) {
     double count = tags->points;
     for (int a = 0; a < 3; a++) {
         /* Wrapped points are at most a cell apart, and a little more. */
-        double farthest = floor(cell->span[a] + 1 + 4 * SHEAF_WRAP_SLACK);
-        double period = tags->positions ? sheaf_images_within(cell->span[a]) : 2 * farthest + 1;
-        tags->periods[a] = cell->lattice.periodic >> a & 1 ? (int32_t)period : 1;
+        double farthest = floor(scope->span[a] + 1 + 4 * SHEAF_WRAP_SLACK);
+        double period = tags->positions ? sheaf_images_within(scope->span[a]) : 2 * farthest + 1;
+        tags->periods[a] = scope->lattice.periodic >> a & 1 ? (int32_t)period : 1;
         count *= tags->periods[a];
     }
     return count <= SHEAF_MAX_POINTS;
@@ -110,13 +110,13 @@ static sheaf_status choose_tags(sheaf_context *ctx, const sheaf_search *search, 
     bool measured = options->distances || options->vectors || options->cap ||
                     options->sort == SHEAF_SORT_DISTANCE || (options->sort && !ctx->gpu);
     *tags = (sheaf_tags){measured, (int32_t)search->tree->count, {1, 1, 1}};
-    if (!scope->cell.lattice.periodic || search->question.nearest || !(measured || options->shifts))
+    if (!scope->lattice.periodic || search->question.nearest || !(measured || options->shifts))
         return SHEAF_OK;
     tags->positions |= options->sort || scope->tree.wraps || scope->queries.wraps;
-    if (!tags->positions && record_images(&scope->cell, tags))
+    if (!tags->positions && record_images(scope, tags))
         return SHEAF_OK;
     tags->positions = true;
-    if (record_images(&scope->cell, tags))
+    if (record_images(scope, tags))
         return SHEAF_OK;
     return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
                       "the nearest images are sought among more than %d, the limit for rows with "

@@ -3,7 +3,6 @@
 #include "collect/strategy.h"
 #include "search/shape/shape.h"
 #include "search/summary.h"
-#include "search/walk/images.h"
 
 #include <inttypes.h>
 
@@ -89,13 +88,18 @@ static sheaf_status check_queries(sheaf_context *ctx, const sheaf_tree *tree, sh
                       "among them");
     if (options->half)
         return REFUSE("half needs the tree's own points, not separate queries");
-    if (!options->query_offsets != !tree->clouds)
-        return REFUSE("query_offsets %s", tree->clouds
-                                              ? "is NULL, but the tree is a batch of clouds"
-                                              : "is given, but the tree is not a batch of clouds");
-    if (tree->clouds)
-        SHEAF_TRY(sheaf_offsets_check(ctx, options->query_offsets, tree->clouds,
-                                      options->queries.count, "query_offsets"));
+    const bool batched = options->query_offsets || sheaf_array_is_given(&options->query_batch);
+    if (batched != sheaf_tree_is_batch(tree))
+        return REFUSE("%s %s", options->query_batch.type ? "query_batch" : "query_offsets",
+                      batched ? "is given, but the tree is not a batch of clouds"
+                              : "is NULL, but the tree is a batch of clouds");
+    q->batch = (sheaf_batch_input){
+        .points = options->queries.count,
+        .clouds = sheaf_tree_clouds(tree),
+        .offsets = {.data = options->query_offsets, .memory = options->query_offsets_memory},
+        .numbers = options->query_batch,
+        .of_queries = true};
+    SHEAF_TRY(sheaf_batch_check(ctx, &q->batch));
     return q->boxes ? check_boxes(ctx, tree, q) : SHEAF_OK;
 }
 
@@ -106,8 +110,9 @@ static sheaf_status check_question(sheaf_context *ctx, const sheaf_tree *tree, s
     SHEAF_TRY(check_measure(ctx, tree, options));
     if (has_queries(q))
         SHEAF_TRY(check_queries(ctx, tree, q));
-    else if (options->query_offsets)
-        return REFUSE("query_offsets is given, but there are no separate queries");
+    else if (options->query_offsets || sheaf_array_is_given(&options->query_batch))
+        return REFUSE("%s is given, but there are no separate queries",
+                      options->query_offsets ? "query_offsets" : "query_batch");
     if (options->memory == SHEAF_MEMORY_DEFAULT)
         options->memory = has_queries(q) ? options->queries.memory : tree->origin;
     /* The order in which the nearest are chosen depends on which other rows are being filled. */
@@ -146,104 +151,17 @@ static sheaf_status order_queries(sheaf_context *ctx, sheaf_search *s) {
     if (q->boxes)
         SHEAF_TRY(sheaf_box_middles(ctx, &s->scope.lower, &s->scope.upper, &queries));
     /* On a GPU the curve builder waits to check its keys. */
-    sheaf_tree_plan plan = {ctx->gpu && q->must_not_wait ? SHEAF_BUILDER_KD : SHEAF_BUILDER_AUTO,
-                            s->tree->lattice,
-                            q->options.query_offsets,
-                            s->tree->clouds,
-                            s->tree->boxsize.data,
-                            order_is_wasted(ctx, s),
-                            s->tree};
+    sheaf_tree_plan plan = {.builder = ctx->gpu && q->must_not_wait ? SHEAF_BUILDER_KD
+                                                                    : SHEAF_BUILDER_AUTO,
+                            .lattice = s->tree->lattice,
+                            .clouds = s->tree->clouds,
+                            .boxsize = s->tree->boxsize.data,
+                            .as_given = order_is_wasted(ctx, s),
+                            .searched = s->tree};
+    SHEAF_TRY(sheaf_batch_offsets(ctx, &q->batch, &plan.offsets));
     s->queries = &s->ordered;
     SHEAF_TRY(sheaf_tree_init(ctx, queries, &plan, &s->ordered));
     sheaf_scratch_release(ctx, mark);
-    return SHEAF_OK;
-}
-
-static double dot(const double a[3], const double b[3]) {
-    return sheaf_dot(a[0], b[0], a[1], b[1], a[2], b[2]);
-}
-
-/* The most cells along vector a between a query and any of the `wanted` nearest images of a point.
- * If the vector d to an image has d.b > wanted * b.b / 2 for a cell vector b, taking b off up to
- * `wanted` times gives as many nearer ones. And a block of that many cells about the query holds as
- * many images. */
-static double span_of_nearest(const sheaf_lattice *lattice, int a, double wanted) {
-    double side = ceil(pow(wanted, 1.0 / __builtin_popcount(lattice->periodic)));
-    double by_steps = 0, by_block = 0;
-    for (int b = 0; b < 3; b++) {
-        double length2 = dot(lattice->cell[b], lattice->cell[b]);
-        by_steps += fabs(dot(lattice->dual[a], lattice->dual[b])) * wanted * length2 / 2;
-        by_block += side * sqrt(length2) / 2 * lattice->dual_length[a];
-    }
-    return fmin(by_steps, by_block);
-}
-
-void sheaf_search_spare_images(sheaf_search *search, int64_t wanted) {
-    sheaf_scope *scope = &search->scope;
-    for (int a = 0; a < 3; a++)
-        if (scope->cell.lattice.periodic >> a & 1)
-            scope->cell.span[a] =
-                fmin(scope->cell.span[a], span_of_nearest(&scope->cell.lattice, a, (double)wanted));
-}
-
-sheaf_status sheaf_nearest_too_far(sheaf_context *ctx, int64_t k) {
-    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
-                      "the %" PRId64 " nearest to some query are not within a radius of %d heights "
-                      "of the periodic cell, which is the limit",
-                      k, SHEAF_MOST_SPAN);
-}
-
-/* The nearest are seldom as far as they may be, so the limit on images becomes their radius. Unless
- * it plainly holds too few, counting them shows whether it was enough. */
-static sheaf_status cut_radius(sheaf_context *ctx, sheaf_search *s, double radius) {
-    const sheaf_radius_options *options = &s->question.options;
-    sheaf_scope *scope = &s->scope;
-    double longest_row = (double)s->tree->count;
-    scope->ball = sheaf_ball_of(radius, radius * radius);
-    for (int a = 0; a < 3; a++) {
-        scope->cell.span[a] =
-            fmin(scope->cell.span[a], radius * scope->cell.lattice.dual_length[a]);
-        longest_row *= sheaf_images_within(scope->cell.span[a]);
-    }
-    if (s->tree->count && !options->nearest_image && longest_row < (double)options->cap)
-        return sheaf_nearest_too_far(ctx, options->cap);
-    return SHEAF_OK;
-}
-
-static sheaf_status limit_images(sheaf_context *ctx, sheaf_search *s) {
-    const sheaf_question *q = &s->question;
-    sheaf_scope *scope = &s->scope;
-    /* One more than k, since self may be left out. */
-    double wanted = q->options.nearest_image ? 1 : q->nearest ? (double)q->options.cap + 1 : 0;
-    double longest_row = (double)s->tree->count, most_dual = 0;
-    for (int a = 0; a < 3; a++) {
-        if (!(scope->cell.lattice.periodic >> a & 1))
-            continue;
-        double span = scope->ball.r * scope->cell.lattice.dual_length[a];
-        scope->cell.span[a] =
-            wanted ? fmin(span, span_of_nearest(&scope->cell.lattice, a, wanted)) : span;
-        bool too_far = scope->cell.span[a] > SHEAF_MOST_SPAN + SHEAF_WRAP_SLACK;
-        s->radius_was_cut |= too_far;
-        if (too_far && !q->nearest)
-            return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
-                              "%s %g heights of the periodic cell, past the limit of %d",
-                              wanted ? "the nearest images may lie in a radius of"
-                                     : "the radius is",
-                              scope->cell.span[a], SHEAF_MOST_SPAN);
-        longest_row *= sheaf_images_within(scope->cell.span[a]);
-        most_dual = fmax(most_dual, scope->cell.lattice.dual_length[a]);
-    }
-    if (!wanted && longest_row > SHEAF_MAX_POINTS)
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
-                          "the radius spans so many periodic cells that a row could have %.0f "
-                          "images, past the limit of %d",
-                          longest_row, SHEAF_MAX_POINTS);
-    if (s->radius_was_cut)
-        SHEAF_TRY(cut_radius(ctx, s, SHEAF_MOST_SPAN / most_dual));
-    /* Images of a point are at least a height apart. */
-    double unique = (0.5 - SHEAF_WRAP_SLACK) / most_dual;
-    scope->cell.unique2 = unique * unique;
-    scope->nearest_image = q->options.nearest_image && scope->ball.r2 >= scope->cell.unique2;
     return SHEAF_OK;
 }
 
@@ -252,7 +170,8 @@ static sheaf_status make_scope(sheaf_context *ctx, sheaf_search *s) {
     sheaf_scope *scope = &s->scope;
     scope->tree = sheaf_view_of(s->tree);
     scope->queries = sheaf_view_of(s->queries);
-    scope->cell.lattice = s->tree->lattice;
+    scope->lattice = s->tree->lattice;
+    scope->lattices = s->tree->lattices;
     scope->shape = s->question.boxes ? SHEAF_SHAPE_BOX : SHEAF_SHAPE_BALL;
     scope->exclude_self = options->exclude_self;
     scope->half = options->half;
@@ -264,7 +183,7 @@ static sheaf_status make_scope(sheaf_context *ctx, sheaf_search *s) {
         SHEAF_TRY(
             sheaf_summarise(ctx, &scope->tree, NULL, SHEAF_FOLD_GREATEST, &scope->box_last_ids));
     }
-    return scope->cell.lattice.periodic ? limit_images(ctx, s) : SHEAF_OK;
+    return scope->lattice.periodic ? sheaf_search_limit_images(ctx, s) : SHEAF_OK;
 }
 
 /* Leaves are cut up where that gives an idle GPU more to do. Queries that are far sparser than the
@@ -286,9 +205,25 @@ static sheaf_grouping group_queries(const sheaf_gpu *gpu, const sheaf_search *s)
     return by;
 }
 
+/* A lazy tree that counts its own clouds takes in those that only the queries have. */
+static sheaf_status open_tree(sheaf_context *ctx, const sheaf_tree *tree,
+                              const sheaf_question *question) {
+    SHEAF_TRY(sheaf_tree_check(ctx, tree));
+    if (!tree->input)
+        return sheaf_tree_open(ctx, tree);
+    sheaf_batch_input queries = {.points = question->options.query_batch.count,
+                                 .numbers = question->options.query_batch,
+                                 .of_queries = true};
+    int64_t clouds = 0;
+    SHEAF_TRY(sheaf_batch_check(ctx, &queries));
+    if (!sheaf_tree_clouds(tree))
+        SHEAF_TRY(sheaf_batch_count_clouds(ctx, &queries, &clouds));
+    return sheaf_tree_build_now(ctx, tree, clouds, question->must_not_wait);
+}
+
 sheaf_status sheaf_search_open(sheaf_context *ctx, const sheaf_tree *tree,
                                const sheaf_question *question, sheaf_search *search) {
-    SHEAF_TRY(sheaf_tree_open(ctx, tree));
+    SHEAF_TRY(open_tree(ctx, tree, question));
     search->question = *question;
     search->tree = search->queries = tree;
     SHEAF_TRY(check_question(ctx, tree, &search->question));

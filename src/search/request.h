@@ -14,6 +14,7 @@ typedef struct sheaf_question {
     bool boxes;   /* The queries are lower corners. */
     sheaf_points upper;
     bool must_not_wait;
+    sheaf_batch_input batch; /* Of separate queries, once the question is checked. */
 } sheaf_question;
 
 /* A group of queries shares a walk, and is a leaf or a part of one. A CPU has only `groups` here,
@@ -40,6 +41,9 @@ typedef struct sheaf_search {
 sheaf_status sheaf_search_open(sheaf_context *ctx, const sheaf_tree *tree,
                                const sheaf_question *question, sheaf_search *search);
 void sheaf_search_close(sheaf_search *search);
+
+/* Sets how far a periodic search goes, or refuses it. */
+sheaf_status sheaf_search_limit_images(sheaf_context *ctx, sheaf_search *search);
 
 /* For a use that needs only the `wanted` nearest images of each point. It may miss the others. */
 void sheaf_search_spare_images(sheaf_search *search, int64_t wanted);

@@ -25,13 +25,6 @@ typedef struct sheaf_radius_table {
     const float *shares;    /* For each pair: its square, over that of the greatest radius. */
 } sheaf_radius_table;
 
-/* A periodic cell, and how far a search goes in it. */
-typedef struct sheaf_cell {
-    sheaf_lattice lattice;
-    double span[3]; /* The most cells, along each vector, between a query and a match. */
-    double unique2; /* An image that is nearer than this is its point's nearest. */
-} sheaf_cell;
-
 /* Its pointers are to the device's memory. Those that a search has no need of are NULL. */
 typedef struct sheaf_scope {
     sheaf_view tree, queries;
@@ -47,13 +40,27 @@ typedef struct sheaf_scope {
      * more pairs than it lists. */
     const double *box_ids, *box_last_ids;
     const double *last_ids; /* Summary: the greatest index, for a half list on the CPU. */
-    sheaf_cell cell;
+    sheaf_lattice lattice;  /* With `lattices`, nothing but the flags that any cloud has. */
+    const sheaf_lattice *lattices;
+    /* These two hold in every cloud. */
+    double span[3]; /* The most cells, along each vector, between a query and a match. */
+    double unique2; /* An image that is nearer than this is its point's nearest. */
     bool strict, exclude_self, half, nearest_image;
     /* Lets a leaf of the tree's own points skip the later leaves. Each pair is still met once or
      * twice. */
     bool earlier_only;
     sheaf_measure measure;
 } sheaf_scope;
+
+SHEAF_SHARED const sheaf_lattice *sheaf_lattice_of(const sheaf_scope *scope, int32_t cloud) {
+    return scope->lattices ? &scope->lattices[cloud] : &scope->lattice;
+}
+
+/* That of the query at a position. */
+SHEAF_SHARED const sheaf_lattice *sheaf_lattice_at(const sheaf_scope *scope, int32_t position) {
+    return scope->lattices ? &scope->lattices[sheaf_view_cloud(&scope->queries, position)]
+                           : &scope->lattice;
+}
 
 /* Whether being near is not enough, so that a node cannot be taken whole for that alone. */
 SHEAF_SHARED bool sheaf_scope_filters(const sheaf_scope *scope) {
@@ -62,8 +69,8 @@ SHEAF_SHARED bool sheaf_scope_filters(const sheaf_scope *scope) {
 
 /* Whether it is equal balls in one pass over the whole tree. */
 SHEAF_SHARED bool sheaf_scope_is_plain(const sheaf_scope *scope) {
-    return scope->shape == SHEAF_SHAPE_BALL && !scope->earlier_only &&
-           !scope->cell.lattice.periodic && !scope->tree.clouds && !scope->box_last_ids;
+    return scope->shape == SHEAF_SHAPE_BALL && !scope->earlier_only && !scope->lattice.periodic &&
+           !scope->tree.clouds && !scope->box_last_ids;
 }
 
 /* A summary has a number for each box of the tree, level by level. */

@@ -30,7 +30,9 @@ static sheaf_status read_nearest(sheaf_context *ctx, const void *options,
                      .exclude_self = given.exclude_self, .nearest_image = given.nearest_image,
                      .distances = given.distances, .shifts = given.shifts, .vectors = given.vectors,
                      .sort = given.sort ? given.sort : SHEAF_SORT_DISTANCE, .memory = given.memory,
-                     .norm = given.norm, .dtype = given.dtype, .edges = given.edges);
+                     .norm = given.norm, .dtype = given.dtype, .edges = given.edges,
+                     .query_offsets_memory = given.query_offsets_memory,
+                     .query_batch = given.query_batch);
     return SHEAF_OK;
 }
 

@@ -1,48 +1,21 @@
 #include "search/summary_steps.h"
 
-#include <inttypes.h>
-
 enum { WIDEST_LEAF = 32 };
 
 static double *doubles(sheaf_context *ctx, int64_t count, const char *what) {
     return sheaf_scratch(ctx, sheaf_context_memory(ctx), (size_t)count * sizeof(double), what);
 }
 
-static sheaf_status check_values(sheaf_context *ctx, const sheaf_view *tree, sheaf_array *values,
-                                 bool integers, const char *name) {
-    if (values->count != tree->count)
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
-                          "%s: count is %" PRId64 ", but must be %d, one for each point", name,
-                          values->count, tree->count);
-    if (values->device_count)
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "%s: device_count must be NULL", name);
-    if (integers ? values->type < SHEAF_INT8 || values->type > SHEAF_UINT64
-                 : !sheaf_type_is_real(values->type))
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "%s: type must be %s", name,
-                          integers ? "an integer type" : "SHEAF_FLOAT32 or SHEAF_FLOAT64");
-    SHEAF_TRY(sheaf_memory_check(ctx, &values->memory, NULL, name));
-    return values->count ? sheaf_pointer_check(ctx, values->memory, values->data,
-                                               (size_t)sheaf_type_size(values->type), name)
-                         : SHEAF_OK;
-}
-
 static sheaf_status order(sheaf_context *ctx, ordering *job, bool integers, const char *name) {
     sheaf_array *values = &job->values;
-    sheaf_memory memory = sheaf_context_memory(ctx);
-    SHEAF_TRY(check_values(ctx, &job->tree, values, integers, name));
+    SHEAF_TRY(sheaf_point_values_check(ctx, values, job->tree.count,
+                                       integers ? SHEAF_INTEGERS : SHEAF_REALS, name));
     int64_t padded = sheaf_round_up(values->count, WIDEST_LEAF);
     job->ordered = doubles(ctx, padded, name);
     if (!job->ordered)
         return SHEAF_ERROR_MEMORY;
     int mark = ctx->scratch_count;
-    if (values->memory != memory) {
-        size_t bytes = (size_t)(values->count * sheaf_type_size(values->type));
-        void *copy = sheaf_scratch(ctx, memory, bytes, name);
-        if (!copy)
-            return SHEAF_ERROR_MEMORY;
-        SHEAF_TRY(sheaf_copy(ctx, memory, copy, values->memory, values->data, bytes));
-        values->data = copy;
-    }
+    SHEAF_TRY(sheaf_values_bring(ctx, values, sheaf_context_memory(ctx), name));
     SHEAF_TRY(order_values(ctx, job, padded));
     sheaf_scratch_release(ctx, mark);
     return SHEAF_OK;

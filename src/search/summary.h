@@ -4,13 +4,9 @@
 #define SHEAF_SEARCH_SUMMARY_H
 
 #include "search/scope.h"
-#include "sheaf/array.h"
+#include "tree/values.h"
 
 SHEAF_C_BEGIN
-
-static inline bool sheaf_array_is_given(const sheaf_array *values) {
-    return values->data || values->count || values->type;
-}
 
 /* Checks that the caller's array has a float for each point, and lists them by position. */
 sheaf_status sheaf_order_values(sheaf_context *ctx, const sheaf_view *tree, sheaf_array values,

@@ -2,23 +2,6 @@
  * tree's positions. */
 #include "tree/clouds_steps.h"
 
-#include <inttypes.h>
-
-sheaf_status sheaf_offsets_check(sheaf_context *ctx, const int64_t *offsets, int64_t clouds,
-                                 int64_t count, const char *name) {
-    sheaf_error *error = &ctx->error;
-    SHEAF_TRY(sheaf_pointer_check(ctx, SHEAF_MEMORY_HOST, offsets, sizeof *offsets, name));
-    if (offsets[0] || offsets[clouds] != count)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                          "%s run from %" PRId64 " to %" PRId64 ", but must run from 0 to %" PRId64,
-                          name, offsets[0], offsets[clouds], count);
-    for (int64_t c = 0; c < clouds; c++)
-        if (offsets[c + 1] < offsets[c])
-            return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
-                              "%s[%" PRId64 "] is less than the one before it", name, c + 1);
-    return SHEAF_OK;
-}
-
 static size_t list_bytes(const sheaf_tree *tree) {
     return (size_t)(tree->clouds + 1) * sizeof(int32_t);
 }

@@ -1,6 +1,7 @@
 /* A tree's order, and a new tree in the same order. A refit fills new storage and swaps it in, so a
  * failure changes nothing, and in a loop two sets of blocks take turns. */
 #include "collect/scan.h"
+#include "core/options.h"
 #include "tree/refit_steps.h"
 
 #include <inttypes.h>
@@ -105,8 +106,21 @@ static sheaf_status fill_on_gpu(sheaf_context *ctx, const sheaf_tree *old,
     return SHEAF_OK;
 }
 
+static sheaf_status change_cells(sheaf_context *ctx, const sheaf_tree *old,
+                                 const sheaf_tree_options *options, sheaf_tree_plan *plan) {
+    sheaf_tree_options given;
+    sheaf_cells cells;
+    SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, "sheaf_tree_options", &ctx->error));
+    SHEAF_TRY(sheaf_cells_read(ctx, &given, old->dims, &cells));
+    SHEAF_TRY(sheaf_boxsize_check(ctx, old->boxsize.data, sheaf_cells_may_repeat(&cells), old->dims,
+                                  &plan->boxsize));
+    return sheaf_cells_to_lattices(ctx, cells, old->dims, old->clouds, &plan->lattice,
+                                   &plan->lattices);
+}
+
+/* NULL `cells` keeps the old ones. */
 static sheaf_status refit_into(sheaf_context *ctx, const sheaf_tree *old, sheaf_points points,
-                               sheaf_tree *tree) {
+                               const sheaf_tree_options *cells, sheaf_tree *tree) {
     sheaf_error *error = &ctx->error;
     SHEAF_TRY(sheaf_tree_open(ctx, old));
     SHEAF_TRY(sheaf_source_check(ctx, &points, "points"));
@@ -124,19 +138,31 @@ static sheaf_status refit_into(sheaf_context *ctx, const sheaf_tree *old, sheaf_
     sheaf_tree_plan plan = {.builder = old->builder,
                             .lattice = old->lattice,
                             .clouds = old->clouds,
-                            .boxsize = old->boxsize.data};
+                            .boxsize = old->boxsize.data,
+                            .refitted = old,
+                            .lattices = old->host_lattices};
+    if (cells)
+        SHEAF_TRY(change_cells(ctx, old, cells, &plan));
     SHEAF_TRY(sheaf_tree_begin(ctx, &points, &plan, tree));
-    if (old->clouds)
-        SHEAF_TRY(sheaf_clouds_inherit(ctx, old, tree));
     return ctx->gpu ? fill_on_gpu(ctx, old, &points, tree) : fill_on_cpu(ctx, old, &points, tree);
 }
 
-sheaf_status sheaf_tree_refit(sheaf_context *ctx, sheaf_tree *tree, sheaf_points points) {
+static sheaf_status refit(sheaf_context *ctx, sheaf_tree *tree, sheaf_points points,
+                          const sheaf_tree_options *cells) {
     SHEAF_TRY(sheaf_context_enter(ctx));
     sheaf_tree made = {0};
-    sheaf_status status = refit_into(ctx, tree, points, &made);
+    sheaf_status status = refit_into(ctx, tree, points, cells, &made);
     sheaf_tree_clear(status == SHEAF_OK ? tree : &made);
     if (status == SHEAF_OK)
         *tree = made;
     return sheaf_context_leave(ctx, status);
+}
+
+sheaf_status sheaf_tree_refit(sheaf_context *ctx, sheaf_tree *tree, sheaf_points points) {
+    return refit(ctx, tree, points, NULL);
+}
+
+sheaf_status sheaf_tree_refit_cells(sheaf_context *ctx, sheaf_tree *tree, sheaf_points points,
+                                    const sheaf_tree_options *cells) {
+    return refit(ctx, tree, points, cells ? cells : &SHEAF_TREE(.periodic = 0));
 }

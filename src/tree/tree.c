@@ -2,8 +2,22 @@
 
 #include "core/options.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
+
+static sheaf_status store_lattices(sheaf_context *ctx, const sheaf_lattice *lattices,
+                                   sheaf_tree *tree) {
+    const size_t bytes = (size_t)tree->clouds * sizeof *lattices;
+    for (int k = 0; k < (ctx->gpu ? 2 : 1); k++) {
+        const sheaf_memory memory = k ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST;
+        sheaf_allocation *block = &tree->lattice_blocks[k];
+        SHEAF_TRY(
+            sheaf_pool_take(ctx->pool, memory, SHEAF_USE_TREE, bytes, "cells", block, &ctx->error));
+        SHEAF_TRY(sheaf_copy(ctx, memory, block->data, SHEAF_MEMORY_HOST, lattices, bytes));
+        tree->lattices = block->data;
+    }
+    tree->host_lattices = tree->lattice_blocks[0].data;
+    return SHEAF_OK;
+}
 
 sheaf_status sheaf_tree_begin(sheaf_context *ctx, sheaf_points *points, const sheaf_tree_plan *plan,
                               sheaf_tree *tree) {
@@ -16,7 +30,13 @@ sheaf_status sheaf_tree_begin(sheaf_context *ctx, sheaf_points *points, const sh
                          .origin = points->memory,
                          .gpu = ctx->gpu ? ctx->gpu->number : -1,
                          .lattice = plan->lattice,
+                         .lattices = plan->searched ? plan->searched->lattices : NULL,
                          .clouds = plan->clouds};
+    if (plan->clouds)
+        SHEAF_TRY(plan->refitted ? sheaf_clouds_inherit(ctx, plan->refitted, tree)
+                                 : sheaf_clouds_store(ctx, plan->offsets, tree));
+    if (plan->lattices)
+        SHEAF_TRY(store_lattices(ctx, plan->lattices, tree));
     if (ctx->gpu && points->memory == SHEAF_MEMORY_HOST)
         SHEAF_TRY(sheaf_source_upload(ctx, points));
     return plan->boxsize ? sheaf_boxsize_apply(ctx, plan->boxsize, points, tree)
@@ -27,8 +47,6 @@ sheaf_status sheaf_tree_init(sheaf_context *ctx, sheaf_points points, const shea
                              sheaf_tree *tree) {
     int mark = ctx->scratch_count;
     SHEAF_TRY(sheaf_tree_begin(ctx, &points, plan, tree));
-    if (plan->clouds)
-        SHEAF_TRY(sheaf_clouds_store(ctx, plan->offsets, tree));
     if (SHEAF_ON_GPU(sheaf_tree_is_flat(tree)))
         SHEAF_TRY(sheaf_tree_build_flat_gpu(ctx, &points, plan->searched, tree));
     else if (SHEAF_ON_GPU(ctx->gpu))
@@ -50,9 +68,11 @@ void sheaf_tree_clear(sheaf_tree *tree) {
     sheaf_pool_return(&tree->wraps);
     sheaf_pool_return(&tree->cloud_starts);
     sheaf_pool_return(&tree->boxsize);
+    sheaf_pool_return(&tree->lattice_blocks[0]);
+    sheaf_pool_return(&tree->lattice_blocks[1]);
 }
 
-sheaf_status sheaf_tree_open(sheaf_context *ctx, const sheaf_tree *tree) {
+sheaf_status sheaf_tree_check(sheaf_context *ctx, const sheaf_tree *tree) {
     sheaf_error *error = &ctx->error;
     if (!tree)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "tree is NULL");
@@ -63,8 +83,15 @@ sheaf_status sheaf_tree_open(sheaf_context *ctx, const sheaf_tree *tree) {
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
                           "the tree was built on GPU %d, and needs a context on that device",
                           tree->gpu);
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_tree_open(sheaf_context *ctx, const sheaf_tree *tree) {
+    SHEAF_TRY(sheaf_tree_check(ctx, tree));
+    if (tree->input)
+        return sheaf_tree_build_now(ctx, tree, 0, false);
     if (SHEAF_ON_GPU(ctx->gpu) && tree->storage.pool != ctx->pool)
-        return sheaf_gpu_follow(ctx->gpu, tree->built, error);
+        return sheaf_gpu_follow(ctx->gpu, tree->built, &ctx->error);
     return SHEAF_OK;
 }
 
@@ -76,57 +103,97 @@ sheaf_status sheaf_flat_check(sheaf_context *ctx, const sheaf_tree *tree, const 
                       tree->dims, what);
 }
 
-static sheaf_status make_plan(sheaf_context *ctx, const sheaf_points *points,
-                              const sheaf_tree_options *options, sheaf_tree_plan *plan) {
+static sheaf_status read_input(sheaf_context *ctx, const sheaf_tree_options *given,
+                               sheaf_tree_input *input) {
     sheaf_error *error = &ctx->error;
-    sheaf_tree_options given;
-    SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, "sheaf_tree_options", error));
-    if ((unsigned)given.builder > SHEAF_BUILDER_CURVE)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "builder %d is not a sheaf_builder",
-                          (int)given.builder);
-    if (points->dims > 3 && (given.builder == SHEAF_BUILDER_CURVE || given.periodic))
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "points: dims is %d, but %s takes 1, 2 or 3",
-                          points->dims, given.periodic ? "a periodic cell" : "the curve builder");
-    if (given.clouds < 0)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "clouds is negative (%" PRId64 ")",
-                          given.clouds);
-    if (given.clouds > SHEAF_MAX_POINTS)
-        return SHEAF_FAIL(error, SHEAF_ERROR_LIMIT, "clouds is %" PRId64 ", past the limit of %d",
-                          given.clouds, SHEAF_MAX_POINTS);
-    if (given.offsets && !given.clouds && points->count)
-        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "there are offsets, but clouds is 0");
-    if (given.clouds)
-        SHEAF_TRY(sheaf_offsets_check(ctx, given.offsets, given.clouds, points->count, "offsets"));
-    /* The boxes over a curve overlap, which costs a CPU's walk for the nearest a third more. A GPU
-     * makes the lower levels of every tree by kd splits. */
-    if (!given.builder && given.for_nearest && !ctx->gpu)
-        given.builder = SHEAF_BUILDER_KD;
-    *plan = (sheaf_tree_plan){
-        .builder = given.builder, .offsets = given.offsets, .clouds = given.clouds};
-    SHEAF_TRY(sheaf_boxsize_check(ctx, &given, points->dims, &plan->boxsize));
-    return sheaf_lattice_make(&given, points->dims, &plan->lattice, error);
+    const int dims = input->points.dims;
+    if ((unsigned)given->builder > SHEAF_BUILDER_CURVE)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
+                          "builder %d is not a sheaf_builder to choose", (int)given->builder);
+    if (dims > 3 && given->builder == SHEAF_BUILDER_CURVE)
+        return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
+                          "points: dims is %d, but the curve builder takes 1, 2 or 3", dims);
+    input->builder = given->builder;
+    input->for_nearest = given->for_nearest;
+    input->batch =
+        (sheaf_batch_input){.points = input->points.count,
+                            .clouds = given->clouds,
+                            .offsets = {.data = given->offsets, .memory = given->offsets_memory},
+                            .numbers = given->batch};
+    SHEAF_TRY(sheaf_batch_check(ctx, &input->batch));
+    SHEAF_TRY(sheaf_cells_read(ctx, given, dims, &input->cells));
+    return sheaf_boxsize_check(ctx, given->boxsize, sheaf_cells_may_repeat(&input->cells), dims,
+                               &input->boxsize);
 }
+
+static sheaf_status make_plan(sheaf_context *ctx, const sheaf_tree_input *input,
+                              int64_t least_clouds, bool must_not_wait, sheaf_tree_plan *plan) {
+    sheaf_batch_input batch = input->batch;
+    if (!batch.clouds && sheaf_batch_is_numbered(&batch)) {
+        batch.clouds = sheaf_greatest(least_clouds, sheaf_cells_count(&input->cells));
+        SHEAF_TRY(sheaf_batch_count_clouds(ctx, &batch, &batch.clouds));
+    }
+    *plan = (sheaf_tree_plan){
+        .builder = input->builder, .clouds = batch.clouds, .boxsize = input->boxsize};
+    /* The boxes over a curve overlap, which costs a CPU's walk for the nearest a third more. A GPU
+     * makes the lower levels of every tree by kd splits, but waits to check the curve's keys. */
+    if (!plan->builder && (ctx->gpu ? must_not_wait : input->for_nearest))
+        plan->builder = SHEAF_BUILDER_KD;
+    SHEAF_TRY(sheaf_batch_offsets(ctx, &batch, &plan->offsets));
+    return sheaf_cells_to_lattices(ctx, input->cells, input->points.dims, batch.clouds,
+                                   &plan->lattice, &plan->lattices);
+}
+
+sheaf_status sheaf_tree_build_now(sheaf_context *ctx, const sheaf_tree *tree, int64_t least_clouds,
+                                  bool must_not_wait) {
+    int mark = ctx->scratch_count;
+    sheaf_tree_plan plan;
+    SHEAF_TRY(make_plan(ctx, tree->input, least_clouds, must_not_wait, &plan));
+    sheaf_tree made;
+    sheaf_status status = sheaf_tree_init(ctx, tree->input->points, &plan, &made);
+    if (SHEAF_ON_GPU(ctx->gpu) && status == SHEAF_OK)
+        status = sheaf_gpu_mark(ctx->gpu, &made.built, &ctx->error);
+    if (status == SHEAF_OK)
+        *(sheaf_tree *)tree = made; /* Only one thread uses a lazy tree. */
+    else
+        sheaf_tree_clear(&made);
+    sheaf_scratch_release(ctx, mark);
+    return status;
+}
+
+typedef struct tree_with_input {
+    sheaf_tree tree;
+    sheaf_tree_input input;
+} tree_with_input;
 
 static sheaf_status build(sheaf_context *ctx, sheaf_points points,
                           const sheaf_tree_options *options, sheaf_tree **tree) {
     sheaf_error *error = &ctx->error;
-    sheaf_tree_plan plan;
+    sheaf_tree_options given;
     if (!tree)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "tree is NULL");
     SHEAF_TRY(sheaf_source_check(ctx, &points, "points"));
-    SHEAF_TRY(make_plan(ctx, &points, options, &plan));
+    SHEAF_TRY(sheaf_options_read(&given, sizeof given, options, "sheaf_tree_options", error));
+    sheaf_tree_input input = {.points = points};
+    SHEAF_TRY(read_input(ctx, &given, &input));
 
-    sheaf_tree *made = malloc(sizeof *made);
+    tree_with_input *made = malloc(sizeof *made);
     if (!made)
         return SHEAF_FAIL(error, SHEAF_ERROR_MEMORY, "out of host memory: a tree needs %zu bytes",
                           sizeof *made);
-    sheaf_status status = sheaf_tree_init(ctx, points, &plan, made);
-    if (SHEAF_ON_GPU(ctx->gpu) && status == SHEAF_OK)
-        status = sheaf_gpu_mark(ctx->gpu, &made->built, error);
+    made->input = input;
+    made->tree = (sheaf_tree){.input = &made->input,
+                              .count = points.count,
+                              .dims = points.dims,
+                              .type = points.type,
+                              .builder = SHEAF_BUILDER_NONE,
+                              .origin = points.memory,
+                              .gpu = ctx->gpu ? ctx->gpu->number : -1};
+    sheaf_status status = given.lazy ? SHEAF_OK : sheaf_tree_build_now(ctx, &made->tree, 0, false);
     if (status == SHEAF_OK)
-        *tree = made;
+        *tree = &made->tree;
     else
-        sheaf_tree_destroy(made);
+        free(made);
     return status;
 }
 
@@ -146,6 +213,10 @@ void sheaf_tree_destroy(sheaf_tree *tree) {
 
 int64_t sheaf_tree_size(const sheaf_tree *tree) {
     return tree->count;
+}
+
+int64_t sheaf_tree_clouds(const sheaf_tree *tree) {
+    return tree->input ? tree->input->batch.clouds : tree->clouds;
 }
 
 sheaf_builder sheaf_tree_builder(const sheaf_tree *tree) {

@@ -3,13 +3,27 @@
 #define SHEAF_TREE_TREE_H
 
 #include "sheaf/tree.h"
+#include "tree/batch.h"
 #include "tree/levels.h"
-#include "tree/periodic/lattice.h"
+#include "tree/periodic/cells.h"
 #include "tree/source.h"
 
 SHEAF_C_BEGIN
 
+/* What the caller gave for a tree, checked but for the values in its arrays. */
+typedef struct sheaf_tree_input {
+    sheaf_points points;
+    sheaf_builder builder;
+    bool for_nearest;
+    sheaf_batch_input batch;
+    sheaf_cells cells;
+    const double *boxsize; /* In host memory, or NULL if no axis wraps. */
+} sheaf_tree_input;
+
 struct sheaf_tree {
+    /* A lazy tree's, until it is built. Its builder is NONE, and it has nothing past `gpu`. */
+    const sheaf_tree_input *input;
+
     /* Set before a device's builder runs. */
     int64_t count;
     int32_t dims;
@@ -21,7 +35,11 @@ struct sheaf_tree {
     sheaf_memory origin; /* Where the caller's points were. */
     int gpu;             /* CUDA device number, or -1 on the CPU. */
 
+    /* If the clouds have lattices of their own, this has nothing but the flags that any has. Those
+     * are then in the device's memory and in the host's. Queries borrow them. */
     sheaf_lattice lattice;
+    const sheaf_lattice *lattices, *host_lattices;
+    sheaf_allocation lattice_blocks[2];
     int64_t clouds; /* Zero unless it is a batch. */
     /* Both are empty or in the device's memory. `wraps` has three int32 for each position, the
      * cells that wrapping took off, unless all are zero. `cloud_starts` has an int32 for each cloud
@@ -45,12 +63,18 @@ typedef struct sheaf_tree_plan {
     int64_t clouds;
     const double *boxsize; /* In host memory, or NULL if no axis wraps. */
     bool as_given;
-    const sheaf_tree *searched; /* For queries: the tree that they are put to. */
+    const sheaf_tree *searched;    /* For queries: the tree that they are put to. */
+    const sheaf_tree *refitted;    /* For a refit: the tree whose offsets it keeps. */
+    const sheaf_lattice *lattices; /* In host memory, or NULL. Queries take those of their tree. */
 } sheaf_tree_plan;
 
 /* In more than three dimensions a GPU's tree has no order and no boxes. See flat_gpu.cuh. */
 static inline bool sheaf_tree_is_flat(const sheaf_tree *tree) {
     return tree->gpu >= 0 && tree->dims > 3;
+}
+
+static inline bool sheaf_tree_is_batch(const sheaf_tree *tree) {
+    return sheaf_tree_clouds(tree) || (tree->input && sheaf_batch_is_numbered(&tree->input->batch));
 }
 
 /* Refuses a flat tree on behalf of `what`. */
@@ -68,17 +92,19 @@ static inline sheaf_clouds sheaf_clouds_of(const sheaf_tree *tree) {
     return clouds;
 }
 
-/* Checks the `clouds` + 1 offsets of a batch of `count` points. `name` is the option's. */
-sheaf_status sheaf_offsets_check(sheaf_context *ctx, const int64_t *offsets, int64_t clouds,
-                                 int64_t count, const char *name);
-
 /* Copies checked offsets to scratch in the device's memory. */
 sheaf_status sheaf_clouds_upload(sheaf_context *ctx, const int64_t *offsets, int64_t count,
                                  sheaf_clouds *clouds);
 
-/* Checks that there is a tree and that it is on the context's device, and puts the context's stream
- * behind the tree's build. */
+/* Checks that there is a tree and that it is on the context's device. */
+sheaf_status sheaf_tree_check(sheaf_context *ctx, const sheaf_tree *tree);
+
+/* The same, and then builds it if it is lazy, and puts the context's stream behind its build. */
 sheaf_status sheaf_tree_open(sheaf_context *ctx, const sheaf_tree *tree);
+
+/* Builds a tree that is lazy. Where it must count its clouds, it has at least `least_clouds`. */
+sheaf_status sheaf_tree_build_now(sheaf_context *ctx, const sheaf_tree *tree, int64_t least_clouds,
+                                  bool must_not_wait);
 
 /* Builds into a struct of the caller's, who ends with sheaf_tree_clear whatever the status.
  * `points` has passed sheaf_source_check. A search orders separate queries this way too. */
@@ -89,7 +115,7 @@ void sheaf_tree_clear(sheaf_tree *tree);
 /* The rest are the steps of a build or a refit. */
 
 /* Checks the option, and sets *boxsize to it unless no axis wraps. */
-sheaf_status sheaf_boxsize_check(sheaf_context *ctx, const sheaf_tree_options *options, int dims,
+sheaf_status sheaf_boxsize_check(sheaf_context *ctx, const double *lengths, bool periodic, int dims,
                                  const double **boxsize);
 
 /* Starts the struct, and redirects `points` to what the tree is to hold, in the device's memory. */

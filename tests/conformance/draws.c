@@ -111,8 +111,8 @@ static double affordable_radius(const problem *p) {
     if (p->points.count >= 1000)
         return p->radius;
     double images = fmin(200.0 / (double)(p->points.count + 1), 60);
-    return cell_height(&p->cell) *
-           fmax(0.6, pow(images, 1.0 / __builtin_popcount(p->cell.periodic)) / 2);
+    const int vectors = p->cells ? p->points.dims : __builtin_popcount(p->cell.periodic);
+    return cell_height(&p->cell) * fmax(0.6, pow(images, 1.0 / vectors) / 2);
 }
 
 static double first_radius(problem *p, double mean_row) {
@@ -198,6 +198,20 @@ static int64_t k_drawn(const problem *p) {
     return one_in(2) ? borders[draw(COUNT_OF(borders))] + draw(2) : 1 + draw(20);
 }
 
+/* Some clouds have no cell, and the rest are periodic along vectors of their own choosing. */
+static void give_clouds_cells(problem *p, double size) {
+    const int64_t sure = draw(p->clouds);
+    p->cells = allocate(p->clouds, sizeof *p->cells);
+    p->cells[sure] = p->cell;
+    for (int64_t c = 0; c < p->clouds; c++) {
+        if (c == sure || one_in(4))
+            continue;
+        p->cells[c] = cell_drawn(p->points.dims, size);
+        if (cell_height(&p->cells[c]) < cell_height(&p->cell))
+            p->cell = p->cells[c];
+    }
+}
+
 static void make_clouds(problem *p, int64_t count, bool separate, bool periodic) {
     static const shape earlier[] = {UNIFORM, CLUSTERED, DUPLICATES, NONFINITE};
     const int dims = one_in(2) ? 3 : 1 + (int)draw(3);
@@ -222,6 +236,8 @@ static void make_clouds(problem *p, int64_t count, bool separate, bool periodic)
         p->clouds = 1 + draw(one_in(3) ? count / 3 + 1 : 6);
         p->offsets = offsets_drawn(count, p->clouds);
         p->query_offsets = separate ? offsets_drawn(p->queries.count, p->clouds) : NULL;
+        if (periodic && !one_in(3))
+            give_clouds_cells(p, kind == UTM ? 40 : 1);
     }
 }
 
@@ -306,6 +322,9 @@ input input_drawn(void) {
     input in = {.layout = one_in(2) ? PACKED : (layout)draw(LAYOUTS)};
     in.device_points = in.layout != UNALIGNED && !one_in(3);
     in.device_queries = in.layout != UNALIGNED && !one_in(3);
+    in.numbered = one_in(2);
+    in.lazy = one_in(3);
+    in.device_batch = one_in(2);
     return in;
 }
 

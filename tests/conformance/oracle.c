@@ -35,6 +35,7 @@ static double keep_nearest(true_row *row, int64_t most) {
 typedef struct scan {
     const problem *p;
     int64_t row, begin, end;
+    const unit_cell *cell;
     true_row found;
     int64_t room;
 } scan;
@@ -106,7 +107,7 @@ static void scan_open(scan *s) {
 static void try_image(scan *s, int64_t j, const wrapped *from, const wrapped *to,
                       const int32_t shift[3]) {
     entry e = {.index = (int32_t)j};
-    cell_vector(&s->p->cell, from, to, shift, e.vector);
+    cell_vector(s->cell, from, to, shift, e.vector);
     double sum = square_distance(e.vector, (double[3]){0}), radius = pair_radius(s->p, s->row, j);
     if (!is_within(s->p, sum, radius))
         return;
@@ -122,7 +123,7 @@ static void try_image(scan *s, int64_t j, const wrapped *from, const wrapped *to
 
 /* Finds at least the images that are within `horizon`. */
 static void scan_images(scan *s, double horizon) {
-    const unit_cell *c = &s->p->cell;
+    const unit_cell *c = s->cell;
     const wrapped from = cell_wrap(c, s->p->queries.at[s->row]);
     s->found.length = 0;
     for (int64_t j = s->begin; j < s->end; j++) {
@@ -146,7 +147,7 @@ static void scan_nearest_images(scan *s) {
     bool any = false;
     for (int64_t j = s->begin; j < s->end; j++)
         any = any || is_finite(s->p->points.at[j]);
-    double horizon = cell_height(&s->p->cell) / 8;
+    double horizon = cell_height(s->cell) / 8;
     while (any) {
         horizon *= 1.5;
         scan_images(s, horizon);
@@ -155,23 +156,23 @@ static void scan_nearest_images(scan *s) {
     }
 }
 
-static void find_cloud(scan *s) {
-    const problem *p = s->p;
+int64_t problem_cloud(const problem *p, int64_t row) {
     const int64_t *starts = p->separate ? p->query_offsets : p->offsets;
-    s->begin = 0;
-    s->end = p->points.count;
-    for (int64_t c = 0; c < p->clouds && starts[c] <= s->row; c++) {
-        s->begin = p->offsets[c];
-        s->end = p->offsets[c + 1];
-    }
+    int64_t c = 0;
+    while (c + 1 < p->clouds && starts[c + 1] <= row)
+        c++;
+    return c;
 }
 
 static void scan_row(scan *s) {
     const problem *p = s->p;
-    find_cloud(s);
+    const int64_t c = problem_cloud(p, s->row);
+    s->begin = p->clouds ? p->offsets[c] : 0;
+    s->end = p->clouds ? p->offsets[c + 1] : p->points.count;
+    s->cell = problem_cell(p, s->row);
     if (p->upper.at)
         scan_box(s);
-    else if (!p->cell.periodic)
+    else if (!s->cell->periodic)
         scan_open(s);
     else if (p->k && !p->nearest_image)
         scan_nearest_images(s);
@@ -290,6 +291,7 @@ void problem_free(problem *p) {
     free(p->table);
     free(p->types);
     free(p->before.at);
+    free(p->cells);
     free(p->offsets);
     free(p->query_offsets);
 }

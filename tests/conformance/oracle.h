@@ -31,6 +31,7 @@ typedef struct problem {
     double *table; /* Of type_count * type_count radii, in place of `radius`. */
     int32_t type_count, *types;
     unit_cell cell;
+    unit_cell *cells; /* Of each cloud. `cell` is then a periodic one with the least height. */
     int64_t clouds, *offsets, *query_offsets; /* A batch. The last is for separate queries. */
     cloud before;       /* The tree is built on these, and then refitted to the points. */
     int64_t least_step; /* Solves fewer rows than could be afforded. */
@@ -50,6 +51,13 @@ typedef struct problem {
 /* Solves a problem whose fields have been set, or changed since it was last solved. Its clouds
  * must keep their sizes. */
 void problem_solve(problem *p);
+
+/* The cloud of a query, and its cell. */
+int64_t problem_cloud(const problem *p, int64_t row);
+
+static inline const unit_cell *problem_cell(const problem *p, int64_t row) {
+    return p->cells ? &p->cells[problem_cloud(p, row)] : &p->cell;
+}
 
 /* The row that a request must give, and in `count` its length with no cap. Its entries are the
  * problem's own, or are put in `room`, which holds `longest` of them. */

@@ -24,7 +24,7 @@ static const char *when(bool condition, const char *words) {
 static void describe(const trial *t, const char *step) {
     const problem *p = t->problem;
     bool gpu = t->target->gpu;
-    char queries[80] = "", nearest[40] = "", periodic[40] = "", batch[40] = "";
+    char queries[80] = "", nearest[40] = "", periodic[40] = "", batch[80] = "";
     if (p->separate)
         snprintf(queries, sizeof queries, ", %" PRId64 " float%d %s %s", p->queries.count,
                  bits_of(&p->queries), gpu && t->input.device_queries ? "device" : "host",
@@ -35,48 +35,130 @@ static void describe(const trial *t, const char *step) {
         snprintf(periodic, sizeof periodic, ", periodic %u, %.3g high", p->cell.periodic,
                  cell_height(&p->cell));
     if (p->clouds)
-        snprintf(batch, sizeof batch, " in %" PRId64 " clouds", p->clouds);
+        snprintf(batch, sizeof batch, " in %" PRId64 " %s%sclouds%s", p->clouds,
+                 when(gpu && t->input.device_batch, "device "),
+                 when(t->input.numbered, "numbered "), when(p->cells, " with cells"));
     situation("%s: %" PRId64 " float%d %d-D %s %s points%s%s%s%s%s, r = %.17g%s%s%s%s%s%s: %s",
               t->target->name, p->points.count, bits_of(&p->points), p->points.dims,
               layout_names[t->input.layout], gpu && t->input.device_points ? "device" : "host",
-              batch, when(p->before.at, ", refitted"), periodic, queries, nearest, p->radius,
-              when(p->radii.at, ", radii"), when(p->symmetric, ", symmetric"),
+              batch, p->before.at ? ", refitted" : when(t->input.lazy, ", lazy"), periodic, queries,
+              nearest, p->radius, when(p->radii.at, ", radii"), when(p->symmetric, ", symmetric"),
               when(p->sum_radii, ", summed"), when(p->table, ", table"),
               when(p->strict, ", strict"), when(p->nearest_image, ", nearest image"), step);
 }
 
+static sheaf_array array_placed(void *values, int64_t count, sheaf_type type, size_t size,
+                                space where) {
+    sheaf_array array =
+        sheaf_host_array(space_clone(where, values, (size_t)count * size), count, type);
+    array.memory = where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST;
+    free(values);
+    return array;
+}
+
+static void array_free(const trial *t, sheaf_array *array) {
+    if (array->type)
+        space_free(target_space(t->target, array->memory == SHEAF_MEMORY_DEVICE),
+                   (void *)array->data);
+    *array = (sheaf_array){0};
+}
+
+/* Their count chooses among the integer types that hold numbers up to `most`. */
+static sheaf_array integers_placed(const int32_t *values, int64_t count, int64_t most,
+                                   space where) {
+    const int least = most > INT16_MAX ? SHEAF_INT32 : most > INT8_MAX ? SHEAF_INT16 : SHEAF_INT8;
+    const sheaf_type type = (sheaf_type)(least + count % (SHEAF_UINT64 + 1 - least));
+    const size_t size = (size_t)1 << (type - SHEAF_INT8) / 2;
+    char *bytes = allocate(count, size);
+    for (size_t i = 0; i < (size_t)count; i++)
+        memcpy(bytes + i * size, &(int64_t){values[i]}, size); /* The low bytes come first. */
+    return array_placed(bytes, count, type, size, where);
+}
+
+static placed_batch batch_placed(const int64_t *offsets, int64_t clouds, bool numbered,
+                                 space where) {
+    placed_batch batch = {0};
+    if (offsets && numbered) {
+        int32_t *numbers = allocate(offsets[clouds], sizeof *numbers);
+        for (int32_t c = 0; c < clouds; c++)
+            for (int64_t i = offsets[c]; i < offsets[c + 1]; i++)
+                numbers[i] = c;
+        batch.numbers = integers_placed(numbers, offsets[clouds], clouds, where);
+        free(numbers);
+    } else if (offsets) {
+        void *copy = space_clone((space){0}, offsets, (size_t)(clouds + 1) * sizeof *offsets);
+        batch.offsets = array_placed(copy, clouds + 1, SHEAF_INT64, sizeof *offsets, where);
+    }
+    return batch;
+}
+
 /* Zeros in vectors that are not periodic become NaN, since they must not be read. */
-static sheaf_tree_options tree_options(const trial *t) {
-    const problem *p = t->problem;
-    sheaf_tree_options options =
-        SHEAF_TREE(.builder = t->target->builder, .periodic = p->cell.periodic,
-                   .offsets = p->offsets, .clouds = p->clouds);
+static void write_cell(const unit_cell *c, double to[3][3]) {
     for (int a = 0; a < 3; a++)
         for (int k = 0; k < 3; k++)
-            options.cell[a][k] =
-                p->cell.periodic >> a & 1 || p->cell.vector[a][k] ? p->cell.vector[a][k] : NAN;
+            to[a][k] = c->periodic >> a & 1 || c->vector[a][k] ? c->vector[a][k] : NAN;
+}
+
+static void place_cells(trial *t, space where) {
+    const problem *p = t->problem;
+    const int64_t count = p->cells ? p->clouds : 1;
+    double(*vectors)[3][3] = allocate(count, sizeof *vectors);
+    uint8_t *axes = allocate(3 * count, 1);
+    for (int64_t c = 0; c < count; c++) {
+        const unit_cell *cell = p->cells ? &p->cells[c] : &p->cell;
+        write_cell(cell, vectors[c]);
+        for (int a = 0; a < 3; a++)
+            axes[3 * c + a] = cell->periodic & 1 << a;
+    }
+    t->cells = array_placed(vectors, 9 * count, SHEAF_FLOAT64, sizeof(double), where);
+    t->periodic_axes = array_placed(axes, 3 * count, SHEAF_UINT8, 1, where);
+}
+
+static sheaf_tree_options tree_options(trial *t) {
+    const problem *p = t->problem;
+    const input in = t->input;
+    const space where = target_space(t->target, in.device_batch);
+    t->batch = batch_placed(p->offsets, p->clouds, in.numbered, where);
+    t->query_batch = batch_placed(p->query_offsets, p->clouds, in.numbered && !p->upper.at,
+                                  p->upper.at ? (space){0} : where);
+    if (p->cells || (p->cell.periodic && in.device_batch))
+        place_cells(t, where);
+    const bool counts = in.uncounted && in.lazy && in.numbered && !p->upper.at && !p->before.at;
+    sheaf_tree_options options =
+        SHEAF_TREE(.builder = in.lazy ? SHEAF_BUILDER_AUTO : t->target->builder, .lazy = in.lazy,
+                   .periodic = t->cells.type ? 0 : p->cell.periodic,
+                   .offsets = t->batch.offsets.data, .offsets_memory = t->batch.offsets.memory,
+                   .batch = t->batch.numbers, .clouds = counts ? 0 : p->clouds, .cells = t->cells,
+                   .periodic_axes = t->periodic_axes);
+    write_cell(&p->cell, options.cell);
     return options;
 }
 
-/* The number of points chooses among the integer types that are wide enough. */
-static sheaf_array types_placed(const problem *p, space where) {
-    const int least = p->type_count > INT8_MAX ? SHEAF_INT16 : SHEAF_INT8;
-    const sheaf_type type = (sheaf_type)(least + p->points.count % (SHEAF_UINT64 + 1 - least));
-    const size_t size = (size_t)1 << (type - SHEAF_INT8) / 2, count = (size_t)p->points.count;
-    char *bytes = allocate(p->points.count, size);
-    for (size_t i = 0; i < count; i++)
-        memcpy(bytes + i * size, &(int64_t){p->types[i]}, size); /* The low bytes come first. */
-    sheaf_array types =
-        sheaf_host_array(space_clone(where, bytes, count * size), p->points.count, type);
-    types.memory = where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST;
-    free(bytes);
-    return types;
+/* Half of the refitted trees begin with no cell. */
+static sheaf_status build_and_refit(trial *t, const sheaf_tree_options *options) {
+    const problem *p = t->problem;
+    sheaf_context *ctx = t->target->ctx;
+    const bool gains_cells = p->points.count % 2 && p->cell.periodic;
+    sheaf_tree_options first = *options;
+    if (gains_cells) {
+        first.periodic = 0;
+        first.periodic_axes = (sheaf_array){0};
+    }
+    placed before =
+        cloud_place(&p->before, t->input.layout, target_space(t->target, t->input.device_points));
+    sheaf_status status = sheaf_tree_build(ctx, before.view, &first, &t->tree);
+    if (status == SHEAF_OK) {
+        describe(t, "refit");
+        status = gains_cells ? sheaf_tree_refit_cells(ctx, t->tree, t->points.view, options)
+                             : sheaf_tree_refit(ctx, t->tree, t->points.view);
+    }
+    placed_free(&before);
+    return status;
 }
 
 sheaf_status trial_build(trial *t, const target *on, problem *p, input in) {
     *t = (trial){.target = on, .problem = p, .input = in};
     describe(t, "build");
-    space for_points = target_space(on, in.device_points);
     space for_queries = target_space(on, in.device_queries);
     if (p->separate)
         t->queries = cloud_place(&p->queries, in.layout, for_queries);
@@ -85,24 +167,21 @@ sheaf_status trial_build(trial *t, const target *on, problem *p, input in) {
     if (p->radii.at)
         t->radii = cloud_place(&p->radii, PACKED, for_queries);
     if (p->table)
-        t->types = types_placed(p, for_queries);
-    placed points = cloud_place(p->before.at ? &p->before : &p->points, in.layout, for_points);
+        t->types = integers_placed(p->types, p->points.count, p->type_count, for_queries);
+    t->points = cloud_place(&p->points, in.layout, target_space(on, in.device_points));
     sheaf_tree_options options = tree_options(t);
-    sheaf_status status = sheaf_tree_build(on->ctx, points.view, &options, &t->tree);
-    placed_free(&points);
-    if (status == SHEAF_OK && p->before.at) {
-        describe(t, "refit");
-        points = cloud_place(&p->points, in.layout, for_points);
-        status = sheaf_tree_refit(on->ctx, t->tree, points.view);
-        placed_free(&points);
-    }
+    sheaf_status status = p->before.at
+                              ? build_and_refit(t, &options)
+                              : sheaf_tree_build(on->ctx, t->points.view, &options, &t->tree);
+    if (!in.lazy)
+        placed_free(&t->points);
     return status;
 }
 
 bool trial_open(trial *t, const target *on, problem *p, input in) {
     return expect_ok(on->ctx, trial_build(t, on, p, in)) &&
            EXPECT_EQUAL(sheaf_tree_size(t->tree), p->points.count) &&
-           EXPECT_EQUAL(sheaf_tree_builder(t->tree), on->builder);
+           (in.lazy || EXPECT_EQUAL(sheaf_tree_builder(t->tree), on->builder));
 }
 
 void trial_close(trial *t) {
@@ -112,9 +191,16 @@ void trial_close(trial *t) {
     placed_free(&t->queries);
     placed_free(&t->upper);
     placed_free(&t->radii);
-    if (t->types.type)
-        space_free(target_space(t->target, t->input.device_queries), (void *)t->types.data);
-    t->types = (sheaf_array){0};
+    placed_free(&t->points);
+    sheaf_array *arrays[] = {&t->types,
+                             &t->cells,
+                             &t->periodic_axes,
+                             &t->batch.offsets,
+                             &t->batch.numbers,
+                             &t->query_batch.offsets,
+                             &t->query_batch.numbers};
+    for (int i = 0; i < COUNT_OF(arrays); i++)
+        array_free(t, arrays[i]);
 }
 
 sheaf_radius_options trial_options(const trial *t, request ask) {
@@ -134,7 +220,9 @@ sheaf_radius_options trial_options(const trial *t, request ask) {
     ask.size = sizeof ask;
     ask.radius = p->radius;
     ask.queries = t->queries.view;
-    ask.query_offsets = p->query_offsets;
+    ask.query_offsets = t->query_batch.offsets.data;
+    ask.query_offsets_memory = t->query_batch.offsets.memory;
+    ask.query_batch = t->query_batch.numbers;
     ask.radii = (sheaf_array){radii->data, radii->count, radii->type, radii->memory, NULL};
     ask.symmetric = p->symmetric;
     ask.sum_radii = p->sum_radii;
@@ -155,7 +243,8 @@ sheaf_nearest_options trial_nearest_options(const trial *t, request ask) {
                          .exclude_self = ask.exclude_self, .nearest_image = ask.nearest_image,
                          .distances = ask.distances, .shifts = ask.shifts, .vectors = ask.vectors,
                          .sort = ask.sort, .memory = ask.memory, .dtype = ask.dtype,
-                         .edges = ask.edges);
+                         .query_offsets_memory = ask.query_offsets_memory,
+                         .query_batch = ask.query_batch, .edges = ask.edges);
 }
 
 sheaf_box_options trial_box_options(const trial *t, request ask) {

@@ -25,18 +25,29 @@ request request_number(int number);
 typedef struct input {
     layout layout;
     bool device_points, device_queries;
+    bool device_batch; /* Offsets, numbers and cells. A search by box takes none of these. */
+    bool numbered;     /* A batch is given by the cloud of each point. */
+    bool lazy;         /* With no choice of builder. */
+    bool uncounted;    /* A lazy tree of numbered points and queries is not told how many clouds. */
 } input;
 
-#define HOST_INPUT ((input){PACKED, false, false})
-#define NATIVE_INPUT ((input){PACKED, true, true})
+#define HOST_INPUT ((input){.layout = PACKED})
+#define NATIVE_INPUT ((input){.layout = PACKED, .device_points = true, .device_queries = true})
+
+/* A batch's offsets, or else its numbers. */
+typedef struct placed_batch {
+    sheaf_array offsets, numbers;
+} placed_batch;
 
 /* A problem's tree on one target, with a result that its searches reuse. */
 typedef struct trial {
     const target *target;
     problem *problem;
     input input;
+    placed points; /* Kept only for a lazy tree. */
     placed queries, upper, radii;
-    sheaf_array types;
+    sheaf_array types, cells, periodic_axes;
+    placed_batch batch, query_batch;
     sheaf_tree *tree;
     sheaf_rows rows;
 } trial;

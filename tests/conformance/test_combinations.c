@@ -40,7 +40,9 @@ static void check_repeats(const trial *first, request ask) {
 /* Each target gets requests of its own, and reuses one result for them. */
 static void check_on(const target *on, problem *p, int requests, bool repeat) {
     trial t;
-    bool right = trial_open(&t, on, p, input_drawn());
+    input in = input_drawn();
+    in.uncounted = draw(2);
+    bool right = trial_open(&t, on, p, in);
     for (int i = 0; right && i < requests; i++) {
         request ask = request_drawn(p);
         if (i == 0 && repeat)

@@ -80,7 +80,7 @@ static void reuse(void) {
     problem self = problem_of_shape(OUTLIERS, apart.points.count, 3, SHEAF_FLOAT32, 20);
     FOR_EACH_TARGET (on) {
         reuse_allocates_nothing(on, &self, NATIVE_INPUT);
-        reuse_allocates_nothing(on, &apart, (input){PADDED, false, false});
+        reuse_allocates_nothing(on, &apart, (input){.layout = PADDED});
     }
     problem_free(&apart);
     problem_free(&self);
@@ -156,7 +156,7 @@ static int64_t try_limit(const target *model, problem *p, sheaf_memory memory, i
     request ask = NEAREST_FIRST;
     ask.memory = memory;
     trial t;
-    sheaf_status status = trial_build(&t, &on, p, (input){PADDED, false, false});
+    sheaf_status status = trial_build(&t, &on, p, (input){.layout = PADDED});
     EXPECT(!status || !t.tree, "a failed build left a tree");
     if (!status && (status = trial_search(&t, ask)))
         EXPECT(!t.rows.count && !t.rows.indices && !t.rows.offsets, "a failed search left rows");

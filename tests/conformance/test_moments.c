@@ -76,12 +76,13 @@ static wide offset_of(const problem *p, true_row row, int64_t n, int axis) {
 /* The tolerances of docs/answers.md. */
 static void set_slack(const problem *p, int64_t query, true_row row, wide width, description *d) {
     wide farthest = 0, size = 0, roundings = (wide)(row.length + 16) * DBL_EPSILON;
-    wrapped at = cell_wrap(&p->cell, p->queries.at[query]);
+    const unit_cell *cell = problem_cell(p, query);
+    wrapped at = cell_wrap(cell, p->queries.at[query]);
     for (int a = 0; a < 3; a++) {
         for (int64_t n = 0; n < row.length; n++)
             farthest = fmaxl(farthest, fabs(row.by_index[n].vector[a]));
-        size += fabs(at.at[a]) + fabs(p->cell.vector[0][a]) + fabs(p->cell.vector[1][a]) +
-                fabs(p->cell.vector[2][a]);
+        size += fabs(at.at[a]) + fabs(cell->vector[0][a]) + fabs(cell->vector[1][a]) +
+                fabs(cell->vector[2][a]);
     }
     wide blur = p->cell.periodic ? 4 * DBL_EPSILON * (size + farthest) : 0;
     blur += 1e-270L * (isinf(p->radius * p->radius) ? 1 : p->radius);
@@ -142,7 +143,7 @@ static result ask_for(const trial *t, const survey *s, int wanted) {
     sheaf_radius_options like = trial_options(t, s->ask);
     sheaf_moment_options options =
         SHEAF_MOMENT(.radius = t->problem->radius, .k = t->problem->k, .queries = like.queries,
-                     .query_offsets = like.query_offsets, .viewpoint = s->viewpoint,
+                     .query_offsets = t->problem->query_offsets, .viewpoint = s->viewpoint,
                      .exclude_self = like.exclude_self, .nearest_image = like.nearest_image);
     sheaf_moments moments =
         SHEAF_MOMENTS(.memory = where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_DEFAULT,

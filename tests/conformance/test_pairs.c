@@ -113,7 +113,7 @@ static result ask_for(const trial *t, const census *c, bool with_counts, bool wi
     sheaf_radius_options like = trial_options(t, c->ask);
     sheaf_pair_options options =
         SHEAF_PAIR(.edges = c->edges, .bins = c->bins, .queries = like.queries,
-                   .query_offsets = like.query_offsets, .weights = array_of(&weights[0]),
+                   .query_offsets = t->problem->query_offsets, .weights = array_of(&weights[0]),
                    .query_weights = array_of(&weights[1]), .exclude_self = like.exclude_self,
                    .half = like.half, .strict = like.strict, .nearest_image = like.nearest_image,
                    .memory = where.device ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_DEFAULT);

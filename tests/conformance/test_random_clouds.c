@@ -93,9 +93,11 @@ static void any_layout(layout how) {
     FOR_EACH_TYPE (type)
         for (int dims = run.scale == SMALL ? 3 : 1; dims <= 3; dims++) {
             problem p = problem_with_few_queries(type, dims);
-            check_requests(&p, (input){how, false, false}, &LIST, 1);
+            check_requests(&p, (input){.layout = how}, &LIST, 1);
             if (how != UNALIGNED)
-                check_requests(&p, (input){how, true, true}, &LIST, 1);
+                check_requests(
+                    &p, (input){.layout = how, .device_points = true, .device_queries = true},
+                    &LIST, 1);
             problem_free(&p);
         }
 }
@@ -117,7 +119,7 @@ static void any_memories(void) {
     problem apart = problem_with_few_queries(any_type(), 3);
     FOR_EACH_TARGET (on)
         for (int mix = 0; mix < 4; mix++) {
-            input in = {PACKED, mix & 1, mix & 2};
+            input in = {.device_points = mix & 1, .device_queries = mix & 2};
             any_memory(on, &apart, in);
             if (!in.device_queries)
                 any_memory(on, &self, in);

@@ -301,7 +301,7 @@ static void check_piled(shape kind) {
             continue;
         target on = target_on_threads(model, 1 + 7 * (turn++ % 2));
         trial t = {0};
-        input in = {draw(2) ? PACKED : (layout)draw(LAYOUTS), false, false};
+        input in = {.layout = draw(2) ? PACKED : (layout)draw(LAYOUTS)};
         if (trial_open(&t, &on, &p, in) && trial_check(&t, LIST)) {
             int32_t *order = order_of(&on, t.tree);
             if (first) {

@@ -82,7 +82,8 @@ SHEAF_STEP void load_unshifted(const sheaf_layout *tree, const double query[3], 
 SHEAF_LOOP void load_shifted(const sheaf_emitter *e, const sheaf_row *row, const int32_t *tags,
                              int first, detail wanted, block *restrict b) {
     const sheaf_scope *scope = e->walk->scope;
-    const double reach2 = scope->nearest_image ? scope->cell.unique2 : scope->ball.r2;
+    const double reach2 = scope->nearest_image ? scope->unique2 : scope->ball.r2;
+    const sheaf_lattice *lattice = sheaf_lattice_at(scope, row->position);
     const sheaf_image none = {0, {0, 0, 0}};
     sheaf_image image = none;
     int32_t offset = 0;
@@ -97,8 +98,8 @@ SHEAF_LOOP void load_shifted(const sheaf_emitter *e, const sheaf_row *row, const
         if (!same_number || !(d2 < reach2)) {
             const double unshifted[3] = {point[0] - row->query[0], point[1] - row->query[1],
                                          point[2] - row->query[2]};
-            int32_t code = sheaf_image_of_tag(&scope->cell, e->tags, tags[i], unshifted);
-            image = code ? sheaf_image_from(&scope->cell.lattice, code) : none;
+            int32_t code = sheaf_image_of_tag(lattice, e->tags, tags[i], unshifted);
+            image = code ? sheaf_image_from(lattice, code) : none;
             d2 = sheaf_vector_between(row->query, point, image.move, vector);
         }
         b->positions[i] = (uint32_t)(tags[i] - offset);

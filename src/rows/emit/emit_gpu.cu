@@ -53,7 +53,7 @@ static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
         [&](int rank, uint32_t number, bool live, const fetched_tag &fetched) {
             const row &r = rows[rank];
             put_entry<KIND>(&job.scope, job.fill.columns, &stages[warp], r.number, r.start + number,
-                            entry_of<KIND>(job, r.query, fetched.tag, fetched.point), live);
+                            entry_of<KIND>(job, r, fetched.tag, fetched.point), live);
             /* Rows are parked only where the result outgrows the cache. */
             if (job.fill.arena.entries && live && (number == r.held || number + 1 == r.length))
                 complete_sectors(job.fill.columns, r.start + number);
@@ -230,7 +230,7 @@ sheaf_status sheaf_emit_gpu(sheaf_context *ctx, const sheaf_list *list, sheaf_fi
     fill->arena = sheaf_arena(); /* Parked rows go straight to the result. */
     if (!job.tags.positions)
         return launch<INDICES>(ctx, job);
-    if (job.scope.cell.lattice.periodic)
+    if (job.scope.lattice.periodic)
         return launch<ANY_COLUMNS_IN_CELL>(ctx, job);
     if (columns[SHEAF_SHIFTS] || columns[SHEAF_VECTORS])
         return launch<ANY_COLUMNS>(ctx, job);

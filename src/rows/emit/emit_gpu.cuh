@@ -77,15 +77,15 @@ SHEAF_INLINE gpu_point<double> point_of(const emit_job &job, int32_t tag) {
 }
 
 template <emit_kind KIND>
-SHEAF_INLINE sheaf_entry entry_of(const emit_job &job, const double query[3], int32_t tag,
+SHEAF_INLINE sheaf_entry entry_of(const emit_job &job, const row &r, int32_t tag,
                                   const gpu_point<double> &point) {
-    return sheaf_entry_of_tag(&job.scope.cell, &job.tags, KIND == ANY_COLUMNS_IN_CELL, tag, query,
-                              point.xyz, point.index);
+    return sheaf_entry_of_tag(&job.scope, &job.tags, KIND == ANY_COLUMNS_IN_CELL, tag, r.number,
+                              r.query, point.xyz, point.index);
 }
 
 template <emit_kind KIND>
-SHEAF_INLINE sheaf_entry entry_of(const emit_job &job, const double query[3], int32_t tag) {
-    return entry_of<KIND>(job, query, tag, point_of<KIND>(job, tag));
+SHEAF_INLINE sheaf_entry entry_of(const emit_job &job, const row &r, int32_t tag) {
+    return entry_of<KIND>(job, r, tag, point_of<KIND>(job, tag));
 }
 
 /* An entry as a sort compares it. */
@@ -96,7 +96,7 @@ struct alignas(16) sort_key {
 
 template <emit_kind KIND>
 SHEAF_INLINE sort_key key_of(const emit_job &job, const row &r, int32_t tag) {
-    sheaf_entry entry = entry_of<KIND>(job, r.query, tag);
+    sheaf_entry entry = entry_of<KIND>(job, r, tag);
     return {entry.d2, entry.id, tag};
 }
 
@@ -106,8 +106,7 @@ SHEAF_INLINE bool precedes(const emit_job &job, const row &r, sort_key a, sort_k
     if (job.sort == SHEAF_SORT_DISTANCE && sheaf_distances_differ(&job.scope.measure, a.d2, b.d2))
         return a.d2 < b.d2;
     if (KIND == ANY_COLUMNS_IN_CELL && a.id == b.id)
-        return entry_of<KIND>(job, r.query, a.tag).image <
-               entry_of<KIND>(job, r.query, b.tag).image;
+        return entry_of<KIND>(job, r, a.tag).image < entry_of<KIND>(job, r, b.tag).image;
     return a.id < b.id;
 }
 
@@ -118,7 +117,7 @@ SHEAF_INLINE void emit(const emit_job &job, vector_stage *stage, const row &r, u
                        int32_t tag, bool live) {
     if constexpr (KIND != INDICES)
         put_entry<KIND>(&job.scope, job.fill.columns, stage, r.number, r.start + k,
-                        entry_of<KIND>(job, r.query, tag), live);
+                        entry_of<KIND>(job, r, tag), live);
     else if (live)
         sheaf_fill_indices(&job.fill)[r.start + k] = tag;
 }

@@ -16,37 +16,31 @@ typedef struct sheaf_entry {
     double vector[3], d2;
 } sheaf_entry;
 
-SHEAF_SHARED sheaf_entry sheaf_entry_between(const sheaf_cell *cell, const double query[3],
+SHEAF_SHARED sheaf_entry sheaf_entry_between(const sheaf_lattice *lattice, const double query[3],
                                              const double point[3], int32_t id, int32_t position,
                                              int32_t code) {
     sheaf_image image = {0, {0, 0, 0}};
     if (code)
-        image = sheaf_image_from(&cell->lattice, code);
+        image = sheaf_image_from(lattice, code);
     sheaf_entry entry = {id, position, code, {0, 0, 0}, 0};
     entry.d2 = sheaf_vector_between(query, point, image.move, entry.vector);
     return entry;
 }
 
-SHEAF_SHARED sheaf_entry sheaf_entry_at(const sheaf_scope *scope, const double query[3],
+SHEAF_SHARED sheaf_entry sheaf_entry_at(const sheaf_scope *scope, const sheaf_query *query,
                                         int32_t position, int32_t code) {
     double point[3];
     sheaf_view_point(&scope->tree, position, point);
-    return sheaf_entry_between(&scope->cell, query, point, sheaf_view_id(&scope->tree, position),
-                               position, code);
-}
-
-/* Whether a tag's point may be shifted, given its square with no shift. */
-SHEAF_SHARED bool sheaf_may_be_shifted(const sheaf_cell *cell, const sheaf_tags *tags, int32_t tag,
-                                       double d2) {
-    return tag >= tags->points || !(d2 < cell->unique2);
+    return sheaf_entry_between(code ? sheaf_lattice_at(scope, query->position) : NULL, query->at,
+                               point, sheaf_view_id(&scope->tree, position), position, code);
 }
 
 /* The image of a tag that holds a position, given the vector with no shift. */
-SHEAF_SHARED int32_t sheaf_image_of_tag(const sheaf_cell *cell, const sheaf_tags *tags, int32_t tag,
-                                        const double vector[3]) {
+SHEAF_SHARED int32_t sheaf_image_of_tag(const sheaf_lattice *lattice, const sheaf_tags *tags,
+                                        int32_t tag, const double vector[3]) {
     double beyond[3];
     for (int a = 0; a < 3; a++) {
-        const double *dual = cell->lattice.dual[a];
+        const double *dual = lattice->dual[a];
         beyond[a] = 0;
         for (int k = 0; k < 3; k++) /* Along an open axis, the vector may be infinite. */
             beyond[a] += dual[k] != 0 ? dual[k] * vector[k] : 0;
@@ -54,16 +48,18 @@ SHEAF_SHARED int32_t sheaf_image_of_tag(const sheaf_cell *cell, const sheaf_tags
     return sheaf_tag_image(tags, tag, beyond);
 }
 
-/* The entry for a tag that holds the position of this point. */
-SHEAF_SHARED sheaf_entry sheaf_entry_of_tag(const sheaf_cell *cell, const sheaf_tags *tags,
-                                            bool periodic, int32_t tag, const double query[3],
-                                            const double point[3], int32_t id) {
+/* The entry for a tag that holds the position of this point, from the query at `from`. */
+SHEAF_SHARED sheaf_entry sheaf_entry_of_tag(const sheaf_scope *scope, const sheaf_tags *tags,
+                                            bool periodic, int32_t tag, int32_t from,
+                                            const double query[3], const double point[3],
+                                            int32_t id) {
     const int32_t position = periodic ? sheaf_tag_point(tags, tag) : tag;
-    sheaf_entry entry = sheaf_entry_between(cell, query, point, id, position, 0);
-    if (periodic && sheaf_may_be_shifted(cell, tags, tag, entry.d2))
-        return sheaf_entry_between(cell, query, point, id, position,
-                                   sheaf_image_of_tag(cell, tags, tag, entry.vector));
-    return entry;
+    sheaf_entry entry = sheaf_entry_between(NULL, query, point, id, position, 0);
+    if (!periodic || (tag < tags->points && entry.d2 < scope->unique2))
+        return entry;
+    const sheaf_lattice *lattice = sheaf_lattice_at(scope, from);
+    return sheaf_entry_between(lattice, query, point, id, position,
+                               sheaf_image_of_tag(lattice, tags, tag, entry.vector));
 }
 
 /* The shift between the points as the caller gave them, from the query at a position. */

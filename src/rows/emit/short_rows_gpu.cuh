@@ -96,7 +96,7 @@ SHEAF_INLINE uint32_t rough_key(const emit_job &job, const batch_stage<KIND> *st
         return (uint32_t)point_of<KIND>(job, tag).index >> job.index_shift;
     float square;
     if (KIND == ANY_COLUMNS_IN_CELL || job.tree.float64 || job.queries.float64) {
-        square = (float)entry_of<KIND>(job, stage->rows[owner].query, tag).d2;
+        square = (float)entry_of<KIND>(job, stage->rows[owner], tag).d2;
     } else {
         gpu_point<float> point = load_point<float>(job.tree, tag);
         gpu_point<float> query =

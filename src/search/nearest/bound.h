@@ -32,7 +32,7 @@ SHEAF_SHARED bool sheaf_may_precede(double d2, double least_id, sheaf_bound boun
 SHEAF_SHARED int64_t sheaf_most_nearest(const sheaf_scope *scope, int32_t position, int64_t k) {
     sheaf_pass cloud = sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0);
     int32_t points = cloud.end - cloud.first;
-    bool endless = points && scope->cell.lattice.periodic && !scope->nearest_image;
+    bool endless = points && cloud.lattice->periodic && !scope->nearest_image;
     return endless ? k : sheaf_least(points - scope->exclude_self, k);
 }
 

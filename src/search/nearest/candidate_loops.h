@@ -180,7 +180,7 @@ SHEAF_LOOP void sort_by_index(const sheaf_seeker *s) {
         sheaf_sizes_to_points(scope, s->query.position, list->positions, s->held, list->squares);
     for (int64_t i = 0; !scope->measure.general && i < s->held; i++)
         list->squares[i] =
-            sheaf_entry_at(scope, s->query.at, list->positions[i], candidate_at(list, i).image).d2;
+            sheaf_entry_at(scope, &s->query, list->positions[i], candidate_at(list, i).image).d2;
 }
 
 #endif

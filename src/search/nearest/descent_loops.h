@@ -251,10 +251,10 @@ SHEAF_LOOP void descend_images(descent *d) {
     sheaf_reach reach = {{{at[0], at[1], at[2]}, {at[0], at[1], at[2]}}, d->own_limit, 0};
     for (sheaf_images images = sheaf_images_start();;) {
         reach.bound = s->query.bound.d2;
-        if (!sheaf_images_widen(d->pass.cell, &reach.box, sheaf_images_radius(scope, &reach),
-                                &images))
+        if (!sheaf_images_widen(scope, d->pass.lattice, &reach.box,
+                                sheaf_images_radius(scope, &reach), &images))
             return;
-        while (sheaf_images_next(&d->pass.cell->lattice, &images, &d->pass.image)) {
+        while (sheaf_images_next(d->pass.lattice, &images, &d->pass.image)) {
             if (sheaf_is_stopping(s->walk->ctx, s->thread))
                 return;
             descend(d, -1);
@@ -297,7 +297,7 @@ SHEAF_LOOP __attribute__((noinline)) void seek_alone(sheaf_seeker *s) {
             descend_as(&d, start, true);
         else
             descend(&d, start);
-        if (scope->cell.lattice.periodic)
+        if (scope->lattice.periodic)
             descend_images(&d);
         if (!s->use->sort || s->stopped) {
             s->held = sheaf_least(s->held, s->wanted);

@@ -38,12 +38,12 @@ SHEAF_INLINE int32_t position_of(const int32_t *leaves, uint32_t key) {
  */
 SHEAF_INLINE bool reaches_images(const gpu_search &search, const sheaf_bounds &tree,
                                  int32_t position, uint32_t key) {
-    const sheaf_cell *cell = &search.scope.cell;
+    const sheaf_lattice *lattice = sheaf_lattice_at(&search.scope, position);
     const double r2 = __uint_as_float(min(step_of(key) + 2 * KEY_STEP, __float_as_uint(INFINITY)));
     const sheaf_bounds query = bounds_of(box_of(load_point<double>(search.queries, position)));
     sheaf_images images = sheaf_images_start();
-    while (sheaf_images_widen(cell, &query, sqrt(r2), &images))
-        for (sheaf_image image; sheaf_images_next(&cell->lattice, &images, &image);)
+    while (sheaf_images_widen(&search.scope, lattice, &query, sqrt(r2), &images))
+        for (sheaf_image image; sheaf_images_next(lattice, &images, &image);)
             if (sheaf_nearest_square(query.lo, query.hi, tree.lo, tree.hi, image.move) <= r2)
                 return true;
     return false;
@@ -53,11 +53,11 @@ SHEAF_INLINE bool reaches_images(const gpu_search &search, const sheaf_bounds &t
 template <class Stage>
 SHEAF_INLINE void insert_exactly(const gpu_search &search, Stage *stage, int32_t position,
                                  sheaf_sort sort, int first, uint64_t places) {
-    double query[3];
-    sheaf_view_point(&search.scope.queries, position, query);
+    sheaf_query query;
+    sheaf_query_load(&search.scope, position, &query);
     auto slot_of = [&](uint32_t key) {
         int32_t point = position_of(stage->leaves, key);
-        return sheaf_slot{sheaf_entry_at(&search.scope, query, point, 0).d2, point, 0};
+        return sheaf_slot{sheaf_entry_at(&search.scope, &query, point, 0).d2, point, 0};
     };
     for (; places; places &= places - 1) {
         int place = __ffsll((long long)places) - 1;
@@ -191,7 +191,7 @@ static __global__ void __launch_bounds__(2 * WARP, few_blocks<Real, MOST>)
     bool done =
         extent.length && w.leaves_met < MOST_LEAVES &&
         (job.lengths ? lacking >= 0 : is_surely_nearer(last, min(w.list[SIZE - 1], radius)));
-    if (search.scope.cell.lattice.periodic) {
+    if (search.scope.lattice.periodic) {
         const sheaf_bounds tree = tree_bounds<Real>(search);
         if (done && (lacking || !job.lengths))
             done = !reaches_images(search, tree, position, last);

@@ -123,7 +123,7 @@ sheaf_status sheaf_many_nearest_gpu(sheaf_context *ctx, gpu_search search, const
     if (!search.scope.box_ids)
         SHEAF_TRY(sheaf_summarise(ctx, &search.scope.tree, NULL, SHEAF_FOLD_LEAST,
                                   &search.scope.box_ids));
-    list_room room = {0, 4 * WARP, search.scope.cell.lattice.periodic != 0};
+    list_room room = {0, 4 * WARP, search.scope.lattice.periodic != 0};
     while (room.capacity < MOST_CANDIDATES && room.capacity < 2 * (int64_t)job.k + WARP)
         room.capacity *= 2;
     const int64_t count = search.queries.count;

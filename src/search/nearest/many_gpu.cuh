@@ -249,9 +249,9 @@ SHEAF_INLINE bool stage_next_image(const sheaf_scope *scope, query_stage *stage,
                                                             : sheaf_lesser(r2, stage->farthest.d2)};
     sheaf_images images = stage->images;
     sheaf_image image;
-    while (!sheaf_images_next(&scope->cell.lattice, &images, &image))
-        if (!sheaf_images_widen(&scope->cell, &reach.box, sheaf_images_radius(scope, &reach),
-                                &images))
+    while (!sheaf_images_next(stage->pass.lattice, &images, &image))
+        if (!sheaf_images_widen(scope, stage->pass.lattice, &reach.box,
+                                sheaf_images_radius(scope, &reach), &images))
             return false;
     __syncwarp(); /* Everyone has read the stage. */
     if (!sheaf_lane()) {

@@ -18,7 +18,7 @@ typedef struct seeking {
 static size_t share_out(const seeking *job, char *room, sheaf_seeker *s) {
     sheaf_candidates *lists[] = {&s->list, &s->spare[0], &s->spare[1]};
     const size_t words = (size_t)job->room * sizeof(int32_t);
-    const bool periodic = job->plan.walk.scope->cell.lattice.periodic;
+    const bool periodic = job->plan.walk.scope->lattice.periodic;
     size_t end = 0;
     for (int i = 0; i < 3; i++) {
         size_t at = sheaf_carve(&end, (3 + periodic) * words);
@@ -83,7 +83,7 @@ static int64_t longest_list(const sheaf_search *search, const sheaf_nearest_use 
     int64_t k = search->question.options.cap;
     if (!use->sort)
         return 0;
-    if (!scope->cell.lattice.periodic)
+    if (!scope->lattice.periodic)
         return sheaf_least(sheaf_most_candidates(k), scope->tree.finite);
     if (k > scope->tree.finite) {
         k = 0;

@@ -85,7 +85,7 @@ static void write_entries(const sheaf_fill *fill, const sheaf_seeker *s, int64_t
     if (to->data[SHEAF_SHIFTS] || to->data[SHEAF_VECTORS] ||
         scope->measure.norm != SHEAF_NORM_SQUARES) {
         for (int64_t i = first; i < end; i++) {
-            sheaf_entry entry = sheaf_entry_at(scope, s->query.at, list.positions[i],
+            sheaf_entry entry = sheaf_entry_at(scope, &s->query, list.positions[i],
                                                list.images ? list.images[i] : 0);
             entry.d2 = list.squares[i];
             sheaf_emit_entry(scope, to, s->query.position, start + i, &entry);

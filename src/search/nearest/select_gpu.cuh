@@ -187,8 +187,8 @@ SHEAF_INLINE int place_sorted_to(list_room room, int rank) {
 SHEAF_INLINE sheaf_entry entry_in(const gpu_search &search, list_room room, int place) {
     const int32_t position = array_in(room, POSITIONS)[place];
     const gpu_point<double> point = load_point<double>(search.tree, position);
-    return sheaf_entry_between(&search.scope.cell, stage_in(room)->at, point.xyz, point.index,
-                               position, image_in(room, place));
+    return sheaf_entry_between(stage_in(room)->pass.lattice, stage_in(room)->at, point.xyz,
+                               point.index, position, image_in(room, place));
 }
 
 SHEAF_INLINE sheaf_slot slot_of(const sheaf_entry &entry) {

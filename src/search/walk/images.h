@@ -4,8 +4,6 @@
 
 #include "search/walk/pass.h"
 
-enum { SHEAF_MOST_SPAN = 100 };
-
 /* The most images of one point that are within `span` cells of a query, along one vector. */
 static inline double sheaf_images_within(double span) {
     return floor(2 * span + SHEAF_WRAP_SLACK) + 1;
@@ -65,11 +63,12 @@ typedef struct sheaf_shift_range {
 
 /* The shifts along vector a that can bring within `r` a point that is from `least` to `greatest`
  * cells beyond the query. */
-SHEAF_SHARED sheaf_shift_range sheaf_shifts_within(const sheaf_cell *cell, int a, double r,
+SHEAF_SHARED sheaf_shift_range sheaf_shifts_within(const sheaf_scope *scope,
+                                                   const sheaf_lattice *lattice, int a, double r,
                                                    double least, double greatest) {
     sheaf_shift_range range = {0, 0};
-    if (cell->lattice.periodic >> a & 1) {
-        double span = sheaf_lesser(r * cell->lattice.dual_length[a], cell->span[a]);
+    if (lattice->periodic >> a & 1) {
+        double span = sheaf_lesser(r * lattice->dual_length[a], scope->span[a]);
         range.lo = (int32_t)ceil(-greatest - span - SHEAF_WRAP_SLACK);
         range.hi = (int32_t)floor(-least + span + SHEAF_WRAP_SLACK);
     }
@@ -77,30 +76,32 @@ SHEAF_SHARED sheaf_shift_range sheaf_shifts_within(const sheaf_cell *cell, int a
 }
 
 /* The same for any point of the cell, and any query in a box. */
-SHEAF_SHARED sheaf_shift_range sheaf_shifts_reached(const sheaf_cell *cell, int a, double r,
+SHEAF_SHARED sheaf_shift_range sheaf_shifts_reached(const sheaf_scope *scope,
+                                                    const sheaf_lattice *lattice, int a, double r,
                                                     const sheaf_bounds *queries) {
     double least = 0, greatest = 0;
     for (int k = 0; k < 3; k++) {
-        double dual = cell->lattice.dual[a][k];
+        double dual = lattice->dual[a][k];
         least += dual * (dual > 0 ? queries->lo[k] : queries->hi[k]);
         greatest += dual * (dual > 0 ? queries->hi[k] : queries->lo[k]);
     }
     /* The corners of the box may lie far outside a sheared cell, but the queries do not. */
-    return sheaf_shifts_within(cell, a, r, -sheaf_lesser(greatest, 1) - 2 * SHEAF_WRAP_SLACK,
+    return sheaf_shifts_within(scope, lattice, a, r,
+                               -sheaf_lesser(greatest, 1) - 2 * SHEAF_WRAP_SLACK,
                                1 - sheaf_greater(least, 0) + 2 * SHEAF_WRAP_SLACK);
 }
 
 /* Moves on to the next shell of images within `r` of the queries, if there is one. Shells double,
  * so that the bounds of the nearest tighten on near images before far ones are listed. */
-SHEAF_SHARED bool sheaf_images_widen(const sheaf_cell *cell, const sheaf_bounds *queries, double r,
-                                     sheaf_images *images) {
+SHEAF_SHARED bool sheaf_images_widen(const sheaf_scope *scope, const sheaf_lattice *lattice,
+                                     const sheaf_bounds *queries, double r, sheaf_images *images) {
     if (r < 0)
         return false;
     images->inner = images->outer;
     images->outer = images->outer ? 2 * images->outer : 1;
     bool more = false;
     for (int a = 0; a < 3; a++) {
-        sheaf_shift_range range = sheaf_shifts_reached(cell, a, r, queries);
+        sheaf_shift_range range = sheaf_shifts_reached(scope, lattice, a, r, queries);
         more |= -range.lo > images->inner || range.hi > images->inner;
         images->next[a] = images->lo[a] = (int32_t)sheaf_greatest(range.lo, -images->outer);
         images->hi[a] = (int32_t)sheaf_least(range.hi, images->outer);
@@ -111,12 +112,12 @@ SHEAF_SHARED bool sheaf_images_widen(const sheaf_cell *cell, const sheaf_bounds 
 /* Whether the pass's image of the point at a position is its nearest to the query. */
 SHEAF_SHARED bool sheaf_image_is_nearest(const sheaf_scope *scope, const sheaf_pass *pass,
                                          const double query[3], int32_t position) {
-    const sheaf_lattice *lattice = &pass->cell->lattice;
+    const sheaf_lattice *lattice = pass->lattice;
     const sheaf_image *image = &pass->image;
     double point[3], vector[3];
     sheaf_view_point(&scope->tree, position, point);
     double d2 = sheaf_vector_between(query, point, image->move, vector);
-    if (d2 < pass->cell->unique2)
+    if (d2 < scope->unique2)
         return true;
     double distance = sqrt(d2);
     sheaf_images rivals = sheaf_images_start();
@@ -126,7 +127,7 @@ SHEAF_SHARED bool sheaf_image_is_nearest(const sheaf_scope *scope, const sheaf_p
     for (int a = 0; a < 3; a++) {
         double beyond =
             sheaf_lattice_along(lattice, a, point) - sheaf_lattice_along(lattice, a, query);
-        sheaf_shift_range range = sheaf_shifts_within(pass->cell, a, distance, beyond, beyond);
+        sheaf_shift_range range = sheaf_shifts_within(scope, lattice, a, distance, beyond, beyond);
         rivals.next[a] = rivals.lo[a] = range.lo;
         rivals.hi[a] = range.hi;
         listed &= cells[a] >= rivals.lo[a] && cells[a] <= rivals.hi[a];

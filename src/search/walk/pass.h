@@ -10,8 +10,8 @@ typedef struct sheaf_image {
 } sheaf_image;
 
 typedef struct sheaf_pass {
-    int32_t first, end;     /* The cloud's positions. */
-    const sheaf_cell *cell; /* The cloud's. */
+    int32_t first, end;           /* The cloud's positions. */
+    const sheaf_lattice *lattice; /* The cloud's. */
     sheaf_image image;
 } sheaf_pass;
 
@@ -25,7 +25,7 @@ SHEAF_SHARED sheaf_pass sheaf_pass_of(const sheaf_scope *scope, int32_t cloud, i
     const int32_t *starts = scope->tree.cloud_starts;
     sheaf_pass pass = {starts ? starts[cloud] : 0,
                        starts ? starts[cloud + 1] : sheaf_view_finite(&scope->tree),
-                       &scope->cell,
+                       sheaf_lattice_of(scope, cloud),
                        {0, {0, 0, 0}}};
     if (scope->earlier_only)
         pass.end = (int32_t)sheaf_least(pass.end, ((int64_t)leaf + 1) * SHEAF_LEAF);

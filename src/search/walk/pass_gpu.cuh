@@ -43,10 +43,11 @@ SHEAF_INLINE sheaf_bounds tree_bounds(const gpu_search &search) {
  * tree. The lanes try 32 at a time. Nothing else is kept between calls, to spare registers. */
 template <class Shape>
 SHEAF_INLINE bool stage_next_image(const gpu_search &search, const Shape &s, int32_t *next) {
-    const sheaf_cell *cell = s.stage->pass.cell;
+    const sheaf_lattice *lattice = s.stage->pass.lattice;
     const sheaf_bounds queries = bounds_of(own_box(s));
     const double r = images_radius(search, s);
-    sheaf_shift_range range = sheaf_shifts_reached(cell, (int)sheaf_lane() % 3, r, &queries);
+    sheaf_shift_range range =
+        sheaf_shifts_reached(&search.scope, lattice, (int)sheaf_lane() % 3, r, &queries);
     int32_t lo[3], size[3], count = 1;
 #pragma unroll
     for (int a = 0; a < 3; a++) {
@@ -60,8 +61,8 @@ SHEAF_INLINE bool stage_next_image(const gpu_search &search, const Shape &s, int
         int32_t k = *next + (int)sheaf_lane();
         const int32_t cells[3] = {lo[0] + k / size[2] / size[1], lo[1] + k / size[2] % size[1],
                                   lo[2] + k % size[2]};
-        sheaf_pass pass = {s.stage->pass.first, s.stage->pass.end, cell,
-                           sheaf_image_at(&cell->lattice, cells)};
+        sheaf_pass pass = {s.stage->pass.first, s.stage->pass.end, lattice,
+                           sheaf_image_at(lattice, cells)};
         uint32_t reached =
             __ballot_sync(ALL_LANES, k < count && pass.image.code &&
                                          sheaf_nearest_square(queries.lo, queries.hi, tree.lo,
@@ -96,7 +97,7 @@ SHEAF_INLINE int64_t walk_cloud(const gpu_search &search, int32_t leaf,
             walk_pass(search, &w, sink);
             w.shape.shifted = true;
             listed_twig(&w) = NOT_LISTED;
-        } while (search.scope.cell.lattice.periodic && stage_next_image(search, w.shape, &next));
+        } while (search.scope.lattice.periodic && stage_next_image(search, w.shape, &next));
     } else {
         walk_pass(search, &w, sink);
     }

@@ -20,7 +20,7 @@ typedef struct traversal {
 /* Moves the pass on to the next image of a shell. A radius may span millions of them, so this also
  * asks whether to stop. */
 SHEAF_STEP bool next_image(traversal *t, sheaf_images *images) {
-    return sheaf_images_next(&t->pass.cell->lattice, images, &t->pass.image) &&
+    return sheaf_images_next(t->pass.lattice, images, &t->pass.image) &&
            !sheaf_is_stopping(t->walk->ctx, t->walker->thread);
 }
 

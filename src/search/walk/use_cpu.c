@@ -39,8 +39,11 @@ static uint32_t prune(void *data, uint32_t lanes, int level, int32_t node, uint3
 static void use_hits(void *data, const sheaf_hits *hits) {
     worker *t = data;
     const sheaf_plan *s = &t->use->walk;
-    if (hits->has.image != t->image.code)
-        t->image = sheaf_image_from(&s->walk.scope->cell.lattice, hits->has.image);
+    const sheaf_scope *scope = s->walk.scope;
+    if (hits->has.lanes && (hits->has.image != t->image.code || scope->lattices)) {
+        const int32_t position = t->turns[__builtin_ctz(hits->has.lanes)].query.position;
+        t->image = sheaf_image_from(sheaf_lattice_at(scope, position), hits->has.image);
+    }
     if (hits->has.chunks)
         s->loops->spread(hits, use_lane, t);
     for (uint32_t left = hits->has.runs ? hits->has.lanes : 0; left; left &= left - 1)

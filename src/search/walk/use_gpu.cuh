@@ -148,7 +148,7 @@ static sheaf_status launch_use(sheaf_context *ctx, const sheaf_search *search,
         on_gpu.groups = on_gpu.queries.leaves;
     }
     auto kernel = use_hits<Use, balls<double, BY_IMAGE>>;
-    if (!on_gpu.scope.cell.lattice.periodic)
+    if (!on_gpu.scope.lattice.periodic)
         kernel = ball_is_float32(on_gpu) ? use_hits<Use, balls<float, BY_CLOUD>>
                                          : use_hits<Use, balls<double, BY_CLOUD>>;
     else if (ball_is_float32(on_gpu))

@@ -312,11 +312,11 @@ SHEAF_LOOP void walk_shapes(traversal *t, uint32_t lanes) {
     int32_t nodes[SHEAF_MAX_LISTED];
     frontier listed = {0, use_node_list(&g, &t->walker->nodes, nodes), nodes, NULL};
     walk_whole(&w, &g, listed.count < 0 ? &top : &listed);
-    if (!t->pass.cell->lattice.periodic)
+    if (!t->pass.lattice->periodic)
         return;
     double r = sheaf_reach_to_any(walk->scope, g.radius);
     for (sheaf_images images = sheaf_images_start();
-         sheaf_images_widen(t->pass.cell, &g.box, r, &images);)
+         sheaf_images_widen(walk->scope, t->pass.lattice, &g.box, r, &images);)
         while (next_image(t, &images))
             walk_whole(&w, &g, &top);
 }

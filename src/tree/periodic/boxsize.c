@@ -4,17 +4,16 @@
 #include "core/parts.h"
 #include "tree/tree.h"
 
-sheaf_status sheaf_boxsize_check(sheaf_context *ctx, const sheaf_tree_options *options, int dims,
+sheaf_status sheaf_boxsize_check(sheaf_context *ctx, const double *lengths, bool periodic, int dims,
                                  const double **boxsize) {
     sheaf_error *error = &ctx->error;
-    const double *lengths = options->boxsize;
     *boxsize = NULL;
     if (!lengths)
         return SHEAF_OK;
     if (ctx->gpu)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT,
                           "a GPU takes no boxsize: use the CPU, or a periodic cell");
-    if (options->periodic)
+    if (periodic)
         return SHEAF_FAIL(error, SHEAF_ERROR_ARGUMENT, "boxsize cannot go with a periodic cell");
     SHEAF_TRY(sheaf_pointer_check(ctx, SHEAF_MEMORY_HOST, lengths, sizeof *lengths, "boxsize"));
     for (int axis = 0; axis < dims; axis++) {

@@ -15,11 +15,13 @@ typedef struct sheaf_lattice {
     double cell[3][3];
     double dual[3][3];     /* A place dotted with dual[a] is its coordinate along cell[a]. */
     double dual_length[3]; /* One over the cell's height along each vector. */
+    double farthest[3];    /* On each axis, from the origin, of a point that may be wrapped. */
+    double most_span;      /* The most heights that a search may reach. */
 } sheaf_lattice;
 
-/* Checks the cell of `options`, and finds its duals. */
-sheaf_status sheaf_lattice_make(const sheaf_tree_options *options, int dims, sheaf_lattice *lattice,
-                                sheaf_error *error);
+/* Checks a cell, and makes its lattice. `cloud` is for the message, and may be -1. */
+sheaf_status sheaf_lattice_make(const double cell[3][3], uint32_t periodic, int dims, int64_t cloud,
+                                sheaf_lattice *lattice, sheaf_error *error);
 
 /* A wrapped point's coordinates along the cell are from 0 to 1, give or take this. A point that
  * would miss is refused. */
@@ -47,6 +49,23 @@ SHEAF_SHARED void sheaf_lattice_wrap(const sheaf_lattice *lattice, double xyz[3]
     sheaf_lattice_move(lattice, cells, move);
     for (int k = 0; k < 3; k++)
         xyz[k] -= move[k];
+}
+
+SHEAF_SHARED bool sheaf_lattice_holds(const sheaf_lattice *lattice, const double xyz[3],
+                                      double slack) {
+    bool inside = true;
+    for (int a = 0; a < 3; a++) {
+        double along = sheaf_lattice_along(lattice, a, xyz);
+        inside &= along >= -slack && along < 1 + slack;
+    }
+    return inside;
+}
+
+SHEAF_SHARED bool sheaf_is_too_far(const sheaf_lattice *lattice, const double xyz[3]) {
+    bool too_far = false;
+    for (int k = 0; k < 3; k++)
+        too_far |= fabs(xyz[k]) > lattice->farthest[k];
+    return too_far;
 }
 
 /* An image is a shift between wrapped points, packed into one number. Zero is no shift, and images

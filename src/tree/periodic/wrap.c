@@ -2,26 +2,12 @@
  * builder takes the caller's own, and otherwise a wrapped copy in float64. */
 #include "tree/periodic/wrap_steps.h"
 
-#define MOST_HEIGHTS 0x1p28
-
-static void set_farthest(sheaf_wrap_job *job) {
-    const sheaf_lattice *lattice = &job->lattice;
-    const double *lengths = lattice->dual_length;
-    double least_height = 1 / fmax(fmax(lengths[0], lengths[1]), lengths[2]);
-    for (int k = 0; k < 3; k++) {
-        bool matters =
-            lattice->dual[0][k] != 0 || lattice->dual[1][k] != 0 || lattice->dual[2][k] != 0;
-        job->farthest[k] = matters ? MOST_HEIGHTS * least_height : INFINITY;
-    }
-}
-
 static sheaf_status survey(sheaf_context *ctx, sheaf_wrap_job *job, bool *moved) {
     sheaf_memory memory = sheaf_context_memory(ctx);
     sheaf_wrap_findings found;
     job->found = sheaf_scratch(ctx, memory, sizeof found, "wrapping the points");
     if (!job->found)
         return SHEAF_ERROR_MEMORY;
-    set_farthest(job);
     SHEAF_TRY(sheaf_zero(ctx, memory, job->found, sizeof found));
     SHEAF_TRY(wrap_survey(ctx, job, job->points.count));
     SHEAF_TRY(sheaf_copy(ctx, SHEAF_MEMORY_HOST, &found, memory, job->found, sizeof found));
@@ -39,7 +25,10 @@ static sheaf_status survey(sheaf_context *ctx, sheaf_wrap_job *job, bool *moved)
 }
 
 sheaf_status sheaf_tree_wrap(sheaf_context *ctx, sheaf_points *points, sheaf_tree *tree) {
-    sheaf_wrap_job job = {.points = *points, .lattice = tree->lattice};
+    sheaf_wrap_job job = {.points = *points,
+                          .lattice = tree->lattice,
+                          .lattices = tree->lattices,
+                          .clouds = sheaf_clouds_of(tree)};
     bool moved = false;
     if (tree->lattice.periodic && points->count)
         SHEAF_TRY(survey(ctx, &job, &moved));

@@ -14,7 +14,8 @@ typedef struct sheaf_wrap_findings {
 typedef struct sheaf_wrap_job {
     sheaf_points points;
     sheaf_lattice lattice;
-    double farthest[3]; /* From the origin, on each axis. */
+    const sheaf_lattice *lattices; /* Or NULL. */
+    sheaf_clouds clouds;
     sheaf_wrap_findings *found;
     double *wrapped; /* Packed. */
     int32_t *wraps;
@@ -25,13 +26,10 @@ SHEAF_INLINE void wrap_note(int32_t *finding, int32_t value) {
         sheaf_atomic_max(finding, value);
 }
 
-SHEAF_INLINE bool wrap_is_inside(const sheaf_lattice *lattice, const double xyz[3], double slack) {
-    bool inside = true;
-    for (int a = 0; a < 3; a++) {
-        double along = sheaf_lattice_along(lattice, a, xyz);
-        inside &= along >= -slack && along < 1 + slack;
-    }
-    return inside;
+SHEAF_INLINE const sheaf_lattice *wrap_lattice(const sheaf_wrap_job *job, int64_t i) {
+    return job->lattices
+               ? &job->lattices[sheaf_cloud_at(job->clouds.offsets, job->clouds.count, (int32_t)i)]
+               : &job->lattice;
 }
 
 SHEAF_INLINE void wrap_survey_step(const sheaf_wrap_job *job, int64_t i) {
@@ -39,16 +37,14 @@ SHEAF_INLINE void wrap_survey_step(const sheaf_wrap_job *job, int64_t i) {
     int32_t cells[3], from_end = (int32_t)(job->points.count - i);
     if (!sheaf_source_read(&job->points, i, xyz))
         return;
-    bool too_far = false;
-    for (int k = 0; k < 3; k++)
-        too_far |= fabs(xyz[k]) > job->farthest[k];
-    if (too_far) {
+    const sheaf_lattice *lattice = wrap_lattice(job, i);
+    if (sheaf_is_too_far(lattice, xyz)) {
         wrap_note(&job->found->too_far, from_end);
-    } else if (!wrap_is_inside(&job->lattice, xyz, 0)) {
+    } else if (!sheaf_lattice_holds(lattice, xyz, 0)) {
         wrap_note(&job->found->moved, 1);
         /* The duals of three nearly parallel vectors lose too many digits for a far point. */
-        sheaf_lattice_wrap(&job->lattice, xyz, cells);
-        if (!wrap_is_inside(&job->lattice, xyz, SHEAF_WRAP_SLACK))
+        sheaf_lattice_wrap(lattice, xyz, cells);
+        if (!sheaf_lattice_holds(lattice, xyz, SHEAF_WRAP_SLACK))
             wrap_note(&job->found->astray, from_end);
     }
 }
@@ -58,7 +54,7 @@ SHEAF_INLINE void wrap_points_step(const sheaf_wrap_job *job, int64_t i) {
     double xyz[3];
     int32_t cells[3] = {0, 0, 0};
     if (sheaf_source_read(&job->points, i, xyz))
-        sheaf_lattice_wrap(&job->lattice, xyz, cells);
+        sheaf_lattice_wrap(wrap_lattice(job, i), xyz, cells);
     for (int k = 0; k < 3; k++) {
         job->wraps[3 * i + k] = cells[k];
         if (k < job->points.dims)

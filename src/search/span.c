@@ -1,0 +1,119 @@
+/* How many cells a periodic search spans. A batch takes the most that any of its cells needs. */
+#include "search/request.h"
+#include "search/walk/images.h"
+#include "tree/periodic/basis.h"
+
+#include <inttypes.h>
+
+typedef struct lattice_list {
+    const sheaf_lattice *first, *end;
+} lattice_list;
+
+static lattice_list lattices_of(const sheaf_tree *tree) {
+    const sheaf_lattice *each = tree->host_lattices;
+    return each ? (lattice_list){each, each + tree->clouds}
+                : (lattice_list){&tree->lattice, &tree->lattice + 1};
+}
+
+/* The most cells along vector a between a query and any of the `wanted` nearest images of a point.
+ * If the vector d to an image has d.b > wanted * b.b / 2 for a cell vector b, taking b off up to
+ * `wanted` times gives as many nearer ones. And a block of that many cells about the query holds as
+ * many images. */
+static double span_of_nearest(const sheaf_lattice *lattice, int a, double wanted) {
+    double side = ceil(pow(wanted, 1.0 / __builtin_popcount(lattice->periodic)));
+    double by_steps = 0, by_block = 0;
+    for (int b = 0; b < 3; b++) {
+        double length2 = sheaf_inner(lattice->cell[b], lattice->cell[b]);
+        by_steps += fabs(sheaf_inner(lattice->dual[a], lattice->dual[b])) * wanted * length2 / 2;
+        by_block += side * sqrt(length2) / 2 * lattice->dual_length[a];
+    }
+    return fmin(by_steps, by_block);
+}
+
+/* Along vector a, within a radius, and unless `wanted` is zero among that many nearest. */
+static double span_of(const sheaf_lattice *lattice, int a, double radius, double wanted) {
+    if (!(lattice->periodic >> a & 1))
+        return 0;
+    const double span = radius * lattice->dual_length[a];
+    return wanted ? fmin(span, span_of_nearest(lattice, a, wanted)) : span;
+}
+
+/* Returns the most images that a point can then have within reach. */
+static double narrow_spans(sheaf_search *s, double wanted) {
+    const lattice_list list = lattices_of(s->tree);
+    double images = 1;
+    for (int a = 0; a < 3; a++) {
+        double span = 0;
+        for (const sheaf_lattice *lattice = list.first; lattice < list.end; lattice++)
+            span = fmax(span, span_of(lattice, a, s->scope.ball.r, wanted));
+        s->scope.span[a] = fmin(s->scope.span[a], span);
+        images *= sheaf_images_within(s->scope.span[a]);
+    }
+    return images;
+}
+
+void sheaf_search_spare_images(sheaf_search *search, int64_t wanted) {
+    narrow_spans(search, (double)wanted);
+}
+
+sheaf_status sheaf_nearest_too_far(sheaf_context *ctx, int64_t k) {
+    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
+                      "the %" PRId64 " nearest to some query are not within a radius of %d heights "
+                      "of the periodic cell, which is the limit",
+                      k, SHEAF_MOST_SPAN);
+}
+
+/* The nearest are seldom as far as they may be, so for them the limit lowers *radius. */
+static sheaf_status check_spans(sheaf_context *ctx, const sheaf_search *s,
+                                const sheaf_lattice *lattice, double wanted, double *radius) {
+    for (int a = 0; a < 3; a++) {
+        const double span = span_of(lattice, a, s->scope.ball.r, wanted);
+        if (span <= lattice->most_span + SHEAF_WRAP_SLACK)
+            continue;
+        *radius = fmin(*radius, lattice->most_span / sheaf_greatest_of(lattice->dual_length));
+        if (s->question.nearest)
+            break;
+        char whose[40] = "";
+        if (s->tree->host_lattices)
+            (void)snprintf(whose, sizeof whose, "cloud %td: ", lattice - s->tree->host_lattices);
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
+                          "%s%s %g heights of the periodic cell, past the limit of %g", whose,
+                          wanted ? "the nearest images may lie in a radius of" : "the radius is",
+                          span, lattice->most_span);
+    }
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_search_limit_images(sheaf_context *ctx, sheaf_search *search) {
+    const sheaf_radius_options *options = &search->question.options;
+    const lattice_list list = lattices_of(search->tree);
+    sheaf_scope *scope = &search->scope;
+    /* One more than k, since self may be left out. */
+    const double wanted = options->nearest_image     ? 1
+                          : search->question.nearest ? (double)options->cap + 1
+                                                     : 0;
+    double radius = INFINITY, most_dual = 0;
+    for (const sheaf_lattice *lattice = list.first; lattice < list.end; lattice++) {
+        SHEAF_TRY(check_spans(ctx, search, lattice, wanted, &radius));
+        most_dual = fmax(most_dual, sheaf_greatest_of(lattice->dual_length));
+    }
+    search->radius_was_cut = radius < INFINITY;
+    if (search->radius_was_cut)
+        scope->ball = sheaf_ball_of(radius, radius * radius);
+    scope->span[0] = scope->span[1] = scope->span[2] = INFINITY;
+    const double longest_row = (double)search->tree->count * narrow_spans(search, wanted);
+    if (!wanted && longest_row > SHEAF_MAX_POINTS)
+        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
+                          "the radius spans so many periodic cells that a row could have %.0f "
+                          "images, past the limit of %d",
+                          longest_row, SHEAF_MAX_POINTS);
+    /* Unless a cut radius plainly holds too few, counting them shows whether it was enough. */
+    if (search->radius_was_cut && search->tree->count && !options->nearest_image &&
+        longest_row < (double)options->cap)
+        return sheaf_nearest_too_far(ctx, options->cap);
+    /* Images of a point are at least a height apart. */
+    const double unique = (0.5 - SHEAF_WRAP_SLACK) / most_dual;
+    scope->unique2 = unique * unique;
+    scope->nearest_image = options->nearest_image && scope->ball.r2 >= scope->unique2;
+    return SHEAF_OK;
+}
