@@ -1,6 +1,7 @@
 """The saved runs of the scoreboard, as a time of sheaf's beside its best peer's."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,7 +34,7 @@ class Runs:
     """Where two runs have timed a task through one interface, the later one counts."""
 
     def __init__(self, paths: list[Path]) -> None:
-        self.headings: list[str] = []
+        self.hardware: dict[str, dict[str, None]] = {device: {} for device in DEVICES}
         self.matches: dict[tuple[Task, str], Match] = {}
         self.faults: list[str] = []
         for path in paths:
@@ -42,11 +43,12 @@ class Runs:
     def add(self, path: Path) -> None:
         """A peer counts only beside a time from the same run."""
         run = json.loads(path.read_text("utf-8"))
-        if run["heading"] not in self.headings:
-            self.headings.append(run["heading"])
+        processor = re.sub(r"\((R|TM)\)| Processor", "", run["processor"])
+        names = {"gpu": run["gpu"], "cpu": f"{run['threads']} of {processor}"}
         times: dict[Task, dict[str, float]] = defaultdict(dict)
         for step in run["steps"]:
             task = Task(*(step[field] for field in Task._fields))
+            self.hardware[task.device][names[task.device]] = None
             if step["status"] == "ok":
                 times[task][step["contender"]] = step["ms"]
             else:
@@ -58,6 +60,10 @@ class Runs:
                 ]
                 best = min(rivals, key=ms.__getitem__, default="")
                 self.matches[task, interface] = Match(ms[interface], best, ms.get(best, 0))
+
+    def machine(self) -> str:
+        used = {DEVICES[device]: names for device, names in self.hardware.items() if names}
+        return " ".join(f"{device}: {' or '.join(names)}." for device, names in used.items())
 
     def of(self, entry: Entry, device: str) -> Match | None:
         if device not in entry.devices.split():

@@ -28,6 +28,7 @@ def headlines(runs: Runs) -> Iterator[str]:
         pairs = [(m.peer, ratio(m.speedup)) if m and m.peer else ("", "") for m in matches]
         if entry.headline and any(peer for peer, _ in pairs):
             yield row(entry.headline, *pairs[0], *pairs[1])
+    yield from ("", runs.machine())
 
 
 def times(match: Match | None) -> tuple[str, str, str]:
@@ -50,7 +51,7 @@ def other_losses(runs: Runs) -> Iterator[str]:
 
 
 def scoreboard(runs: Runs) -> Iterator[str]:
-    yield " ".join(f"`{heading.removesuffix('.')}`." for heading in runs.headings)
+    yield runs.machine()
     for section, entries in SECTIONS.items():
         yield from ("", f"### {section}", "")
         yield row(

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .interfaces import INTERFACES
 from .plan import plan
-from .report import Board, describe, figure, gpu_name, heading
+from .report import Board, describe, figure, gpu_name, heading, machine
 from .worker import take_steps
 
 
@@ -75,6 +75,7 @@ def main() -> int:
         print(*sorted({f"{s.task.name}/{s.task.cloud}" for s in steps if s.listed}), sep="\n")
         return 0
     title, board, start = heading(flags), Board(), time.monotonic()
+    hardware = machine(flags)
     print(title, file=sys.stderr, flush=True)
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -84,7 +85,7 @@ def main() -> int:
         for step, reported in zip(steps, results, strict=True):
             result, spent = board.add(step, reported), time.monotonic() - start
             if flags.save:  # At each step, so that a run that is killed leaves what it has.
-                flags.save.write_text(json.dumps({"heading": title, "steps": board.records()}))
+                flags.save.write_text(json.dumps({**hardware, "steps": board.records()}))
             if result.status != "declined":
                 outcome = (
                     f"{figure(result.ms)} ms" if result.ms else f"{result.status}: {result.why}"

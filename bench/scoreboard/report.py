@@ -54,15 +54,21 @@ def gpu_name() -> str:
     return output_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
 
 
-def heading(flags: Namespace) -> str:
+def machine(flags: Namespace) -> dict[str, str]:
     processor = re.search("model name\\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "gpu": gpu_name() if "gpu" in flags.device else "",
+        "threads": f"{len(os.sched_getaffinity(0))} threads",
+        "processor": processor[1] if processor else "",
+    }
+
+
+def heading(flags: Namespace) -> str:
     parts = (
         output_of(str(flags.build / "sheaf"), "--version"),
         output_of("git", "describe", "--always", "--dirty"),
         f"seed {flags.seed}",
-        gpu_name() if "gpu" in flags.device else "",
-        f"{len(os.sched_getaffinity(0))} threads",
-        processor[1] if processor else "",
+        *machine(flags).values(),
     )
     return "; ".join(filter(None, parts)) + "."
 

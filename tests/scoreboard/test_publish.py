@@ -13,6 +13,7 @@ from bench.scoreboard.published import ENTRIES
 
 ROOT = Path(__file__).parents[2]
 PAGES = "README.md", "docs/performance.md"
+MACHINE = {"gpu": "T4", "threads": "3 threads", "processor": "Intel(R) Xeon(R) Processor"}
 
 
 def step(line, points, device, contender, ms, status="ok"):
@@ -31,7 +32,7 @@ def publish(root, *runs):
         shutil.copy(ROOT / page, root / page)
     paths = [root / f"{number}.json" for number in range(len(runs))]
     for path, steps in zip(paths, runs, strict=True):
-        path.write_text(json.dumps({"heading": "a machine.", "steps": steps}))
+        path.write_text(json.dumps({**MACHINE, "steps": steps}))
     line = [sys.executable, "-B", "-m", "bench.publish", "--root", root, *paths]
     run = subprocess.run(line, cwd=ROOT, capture_output=True, text=True, check=False)
     return run, *((root / page).read_text("utf-8") for page in PAGES)
@@ -57,6 +58,7 @@ def test_the_best_right_peer_of_the_same_run_is_shown_and_so_is_every_loss(tmp_p
     assert "| 16 nearest of a million |  |  | nanoflann | **0.99×** |" in readme
     assert "| 1,000,000 | Python | 2.00 |  |  | **4.00** | nanoflann | 4.00 |" in page
     assert "| half/uniform | 1,000 | CPU | C | **7.00** | SciPy | 5.00 |" in page
+    assert "GPU: T4. CPU: 3 threads of Intel Xeon." in readme
     assert readme.endswith((ROOT / "README.md").read_text("utf-8").split("to here")[1])
     assert "sheaf, GPU" in (tmp_path / "docs/sizes.svg").read_text("utf-8")
 
