@@ -10,8 +10,6 @@ from ..scoreboard.published import ATOMS, ROWS, Entry
 from .runs import DEVICES, Runs
 
 COLOURS = {"gpu": "#1b7837", "cpu": "#2166ac"}
-# Text stays text, and the same runs give the same bytes.
-STYLE = {"svg.fonttype": "none", "svg.hashsalt": "sheaf"}
 
 
 def draw_sizes(axes: Axes, runs: Runs, entries: list[Entry], unit: str) -> None:
@@ -37,5 +35,6 @@ def save_sizes(runs: Runs, path: Path) -> None:
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     draw_sizes(figure.add_subplot(1, 2, 1), runs, ROWS, "points")
     draw_sizes(figure.add_subplot(1, 2, 2), runs, ATOMS, "atoms")
-    with matplotlib.rc_context(STYLE):
+    # Text stays text, and the same runs give the same bytes.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "sheaf"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
