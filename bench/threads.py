@@ -2,10 +2,12 @@
 
     PYTHONPATH=build/python python3 bench/threads.py [PATTERN]
 
-A cell is the median time on all threads over that on one: for calls in a row, and for calls after
-a pause in which the threads fall asleep. Above 1, the threads cost more than they gave.
+A cell has the microseconds on one thread, and then the time on all threads over that on one: for
+calls in a row, and for calls after a pause in which the threads fall asleep. Above 1, the threads
+cost more than they gave.
 """
 
+import math
 import os
 import re
 import statistics
@@ -20,7 +22,7 @@ import numpy as np
 import sheaf
 
 SIZES = 10, 100, 300, 1000, 3000, 10_000, 30_000, 100_000
-PAUSE, BUDGET, MOST_RUNS = 0.0004, 0.002, 100  # Seconds; seconds and calls for a median.
+PAUSE, TURN_TIME, CELL_TIME = 0.0003, 0.0015, 0.035  # Seconds.
 ABOVE = """
 SHEAF_PURE void produce(int64_t i, const Data *in, Emitter *out) {
     sheaf_emit_if(out, in->values[i] > 0.5f, i);
@@ -69,8 +71,8 @@ def features(n: int) -> dict[str, Callable[..., Any]]:
 
 def median_time(work: Callable[[], object], pause: float) -> float:
     times: list[float] = []
-    end = time.perf_counter() + BUDGET + 8 * pause
-    while not times or (time.perf_counter() < end and len(times) < MOST_RUNS):
+    end = time.perf_counter() + TURN_TIME + 4 * pause
+    while not times or time.perf_counter() < end:
         start = time.perf_counter() + pause
         while time.perf_counter() < start:  # Sleeping would cool this core too.
             pass
@@ -81,12 +83,15 @@ def median_time(work: Callable[[], object], pause: float) -> float:
 
 
 def cell(call: Callable[..., Any], threads: int) -> str:
-    alone, helped = partial(call, threads=1), partial(call, threads=threads)
-    helped()
-    time.sleep(PAUSE)
-    alone()
-    in_a_row, apart = median_time(alone, 0), median_time(alone, PAUSE)
-    return f"{median_time(helped, 0) / in_a_row:.2f}, {median_time(helped, PAUSE) / apart:.2f} |"
+    """The two counts take turns, and each keeps its best median, since noise only adds."""
+    best = {(count, pause): math.inf for count in (threads, 1) for pause in (0, PAUSE)}
+    call(threads=threads)
+    end = time.perf_counter() + CELL_TIME
+    while time.perf_counter() < end:
+        for (count, pause), least in best.items():
+            best[count, pause] = min(least, median_time(partial(call, threads=count), pause))
+    in_a_row, apart = (best[threads, pause] / best[1, pause] for pause in (0, PAUSE))
+    return f"{best[1, 0] * 1e6:.0f}: {in_a_row:.2f}, {apart:.2f} |"
 
 
 def main(pattern: str = "") -> None:

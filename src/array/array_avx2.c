@@ -6,5 +6,6 @@
 #include "array/expand_loops.h"
 #include "array/select_loops.h"
 
-const sheaf_array_loops sheaf_array_avx2 = {select_stretch, expand_stretch, bin_values};
+const sheaf_array_loops sheaf_array_avx2 = {select_items, select_stretch, expand_stretch,
+                                            bin_values};
 #endif

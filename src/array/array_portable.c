@@ -2,4 +2,5 @@
 #include "array/expand_loops.h"
 #include "array/select_loops.h"
 
-const sheaf_array_loops sheaf_array_portable = {select_stretch, expand_stretch, bin_values};
+const sheaf_array_loops sheaf_array_portable = {select_items, select_stretch, expand_stretch,
+                                                bin_values};

@@ -6,22 +6,34 @@
 #include "array/loops.h"
 #include "core/simd.h"
 
-/* Fills the positions from `start` up to `end` that are within the room. `size` is a constant. */
-SHEAF_STEP void repeat_value(const sheaf_stretch_ *s, uint64_t start, uint64_t end, uint64_t bits,
-                             size_t size) {
-    typedef uint64_t copies __attribute__((vector_size(32)));
-    const uint64_t lanes = sizeof(copies) / size;
-    const copies vector = (copies){0} + bits * (UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)));
-    char *records = s->records;
-    if (__builtin_expect(start <= end && end < s->room && end + lanes <= s->room, 1)) {
-        do
-            memcpy(records + start * size, &vector, sizeof vector);
-        while (__builtin_expect((start += lanes) < end, 0));
-        return;
-    }
-    const int64_t stop = sheaf_clamp_((int64_t)end, (int64_t)s->room);
-    for (int64_t at = sheaf_greatest((int64_t)start, 0); at < stop; at++)
-        memcpy(records + (size_t)at * size, &bits, size);
+enum { COPY_BYTES = 32 };
+
+/* Fills a row, and up to COPY_BYTES after it. `size` is a constant. */
+SHEAF_STEP void repeat_loosely(char *to, uint64_t count, uint64_t bits, size_t size) {
+    typedef uint8_t bytes __attribute__((vector_size(COPY_BYTES)));
+    typedef uint16_t shorts __attribute__((vector_size(COPY_BYTES)));
+    typedef uint32_t words __attribute__((vector_size(COPY_BYTES)));
+    typedef uint64_t longs __attribute__((vector_size(COPY_BYTES)));
+    const longs copies = size == 1   ? (longs)((bytes){0} + (uint8_t)bits)
+                         : size == 2 ? (longs)((shorts){0} + (uint16_t)bits)
+                         : size == 4 ? (longs)((words){0} + (uint32_t)bits)
+                                     : (longs){0} + bits;
+    memcpy(to, &copies, COPY_BYTES);
+    if (__builtin_expect(count > COPY_BYTES / size, 0))
+        for (size_t at = COPY_BYTES; at < count * size; at += COPY_BYTES)
+            memcpy(to + at, &copies, COPY_BYTES);
+}
+
+/* Fills the part of the next row that is within the room. */
+SHEAF_STEP void repeat_exactly(const sheaf_stretch_ *s, uint64_t count, uint64_t bits,
+                               size_t size) {
+    const int64_t stop = sheaf_clamp_((int64_t)(s->position + count), (int64_t)s->room);
+    for (int64_t at = sheaf_greatest((int64_t)s->position, 0); at < stop; at++)
+        memcpy((char *)s->records + (size_t)at * size, &bits, size);
+}
+
+SHEAF_STEP uint64_t bits_of(const sheaf_expansion *in, int64_t i, size_t size, bool indices) {
+    return indices ? (uint64_t)i : sheaf_bits_at(in->values, i, size);
 }
 
 SHEAF_STEP uint64_t expand_sized(const sheaf_expansion *given, const sheaf_stretch_ *stretch,
@@ -37,17 +49,29 @@ SHEAF_STEP uint64_t expand_sized(const sheaf_expansion *given, const sheaf_stret
             sheaf_prefetch_batch(in.values, first, size);
         const int items = sheaf_values_read(in.counts, in.counts_type, first,
                                             sheaf_least(first + SHEAF_ARRAY_BATCH, end), &counts);
-        for (int k = 0; k < items; k++)
+        uint64_t total = 0;
+        for (int k = 0; k < items; k++) {
             longest = counts.u[k] > longest ? counts.u[k] : longest;
+            total += counts.u[k];
+        }
         if (longest > SHEAF_LONGEST_ROW_)
             s.room = 0;
-        for (int k = 0; k < items; k++) {
-            const uint64_t start = s.position;
-            *s.ends++ = s.position += counts.u[k];
-            repeat_value(
-                &s, start, s.position,
-                indices ? (uint64_t)(first + k) : sheaf_bits_at(in.values, first + k, size), size);
+        if (s.position < s.room && s.position + total + COPY_BYTES / size <= s.room) {
+#pragma GCC unroll 4
+            for (int k = 0; k < items; k++) {
+                const uint64_t count = counts.u[k];
+                repeat_loosely((char *)s.records + s.position * size, count,
+                               bits_of(&in, first + k, size, indices), size);
+                s.ends[k] = s.position += count;
+            }
+        } else {
+            for (int k = 0; k < items; k++) {
+                if (s.room)
+                    repeat_exactly(&s, counts.u[k], bits_of(&in, first + k, size, indices), size);
+                s.ends[k] = s.position += counts.u[k];
+            }
         }
+        s.ends += items;
     }
     return longest;
 }

@@ -5,6 +5,8 @@
 #include "array/array.h"
 
 typedef struct sheaf_array_loops {
+    /* Returns how many of a stretch's items pass. With no room, it writes nothing. */
+    uint64_t (*count)(const sheaf_selection *selection, const sheaf_stretch_ *stretch);
     /* Producers' CPU forms, for a sheaf_selection and a sheaf_expansion. */
     uint64_t (*select)(const void *selection, const sheaf_stretch_ *stretch);
     uint64_t (*expand)(const void *expansion, const sheaf_stretch_ *stretch);

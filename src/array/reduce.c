@@ -1,6 +1,5 @@
 /* Counts, sums and extremes: the public calls, and the CPU's loops. */
-#include "array/array.h"
-
+#include "array/loops.h"
 #include "core/options.h"
 #include "core/parts.h"
 
@@ -12,6 +11,7 @@ typedef struct finding {
 
 typedef struct reducing {
     const sheaf_reduce_job *job;
+    const sheaf_array_loops *loops;
     finding found[SHEAF_MAX_PARTS];
 } reducing;
 
@@ -21,15 +21,11 @@ static inline finding search_bits(const sheaf_reduce_job *job, int64_t begin, in
     const sheaf_keying keying = job->keying;
     const char *data = job->values.data;
     finding found = {.rank = UINT64_MAX, .index = begin};
-    uint64_t kept = 0;
-    for (int64_t i = begin; job->count && i < end; i++)
-        kept += sheaf_keeps(&keying, sheaf_bits_at(data, i, size), size);
-    for (int64_t i = begin; !job->count && i < end; i++) {
+    for (int64_t i = begin; i < end; i++) {
         uint64_t rank = sheaf_rank_of(&keying, sheaf_bits_at(data, i, size), size);
         if (__builtin_expect(rank < found.rank, 0))
             found = (finding){.rank = rank, .index = i};
     }
-    found.sum.u = kept;
     return found;
 }
 
@@ -37,7 +33,14 @@ __attribute__((flatten)) static void reduce_part(void *data, int part, int64_t b
     reducing *r = data;
     const sheaf_reduce_job *job = r->job;
     int64_t size = sheaf_type_size(job->values.type);
-    if (job->by == SHEAF_SUM && !job->count)
+    const sheaf_selection selection = {.tested = job->values.data,
+                                       .keying = job->keying,
+                                       .size_place = sheaf_size_place(job->values.type)};
+    if (job->count) /* A part has at most 2^30 values. */
+        r->found[part] =
+            (finding){.sum.u = r->loops->count(
+                          &selection, &(sheaf_stretch_){.first = begin, .items = end - begin})};
+    else if (job->by == SHEAF_SUM)
         r->found[part] =
             (finding){.sum = sheaf_values_sum(job->values.data, job->values.type, begin, end)};
     else
@@ -51,6 +54,7 @@ static void reduce_on_cpu(sheaf_context *ctx, const sheaf_reduce_job *job) {
     sheaf_parts parts = sheaf_parts_fixed(ctx, job->values.count);
     reducing r;
     r.job = job;
+    r.loops = sheaf_array_loops_for(ctx);
     sheaf_parts_run(&parts, reduce_part, &r);
     sheaf_number sum = {0};
     const finding *best = r.found;

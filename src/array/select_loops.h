@@ -50,7 +50,8 @@ SHEAF_STEP bool passes(const sheaf_selection *in, int64_t i, size_t size) {
     return sheaf_keeps(&in->keying, sheaf_bits_at(in->tested, i, size), size);
 }
 
-/* Returns how many pass. With any room at all, there must be room for every item. */
+/* Returns how many pass, of fewer than 2^32. With any room at all, there must be room for every
+ * item. */
 SHEAF_STEP uint64_t select_sized(const sheaf_selection *given, const sheaf_stretch_ *s,
                                  select_sizes sizes) {
     const sheaf_selection in = *given;
@@ -59,7 +60,7 @@ SHEAF_STEP uint64_t select_sized(const sheaf_selection *given, const sheaf_stret
     const int64_t end = s->first + s->items;
     const bool writes = s->room;
     char *to = s->records;
-    int32_t counted = 0;
+    uint32_t counted = 0;
     int64_t first = s->first;
     for (; first + SHEAF_ARRAY_BATCH <= end; first += SHEAF_ARRAY_BATCH) {
         int32_t truths[SHEAF_ARRAY_BATCH];
@@ -71,7 +72,7 @@ SHEAF_STEP uint64_t select_sized(const sheaf_selection *given, const sheaf_stret
                 to = pack_vector(&in, first + k, truths + k, to, sizes);
         else
             for (int k = 0; k < SHEAF_ARRAY_BATCH; k++)
-                counted -= truths[k];
+                counted -= (uint32_t)truths[k];
     }
     for (; first < end; first++) {
         const bool kept = passes(&in, first, sizes.tested);
@@ -79,7 +80,7 @@ SHEAF_STEP uint64_t select_sized(const sheaf_selection *given, const sheaf_stret
         if (writes)
             to = pack_one(&in, first, kept, to, sizes);
     }
-    return writes ? (uint64_t)(to - (char *)s->records) / sizes.record : (uint64_t)counted;
+    return writes ? (uint64_t)(to - (char *)s->records) / sizes.record : counted;
 }
 
 SHEAF_STEP uint64_t select_values(const sheaf_selection *in, const sheaf_stretch_ *s, size_t size) {
@@ -90,16 +91,16 @@ SHEAF_STEP uint64_t select_values(const sheaf_selection *in, const sheaf_stretch
     return select_sized(in, s, (select_sizes){1, size, false});
 }
 
+SHEAF_LOOP uint64_t select_items(const sheaf_selection *in, const sheaf_stretch_ *s) {
+    return in->size_place == 0   ? select_values(in, s, 1)
+           : in->size_place == 1 ? select_values(in, s, 2)
+           : in->size_place == 2 ? select_values(in, s, 4)
+                                 : select_values(in, s, 8);
+}
+
 SHEAF_LOOP uint64_t select_stretch(const void *selection, const sheaf_stretch_ *s) {
-    const sheaf_selection *in = selection;
-    if (!s->items)
-        return 0;
-    const uint64_t kept = in->size_place == 0   ? select_values(in, s, 1)
-                          : in->size_place == 1 ? select_values(in, s, 2)
-                          : in->size_place == 2 ? select_values(in, s, 4)
-                                                : select_values(in, s, 8);
-    s->ends[s->items - 1] = kept;
-    return kept > 0;
+    s->ends[s->items - 1] = select_items(selection, s);
+    return s->ends[s->items - 1] > 0;
 }
 
 #endif

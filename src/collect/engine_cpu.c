@@ -79,6 +79,12 @@ static uint64_t start_of(const tile_run *t, int64_t item) {
     return item ? t->stretch.ends[item - 1] : 0;
 }
 
+/* A tile then has the offsets at which its rows end. It writes them as it runs, counted from its
+ * own start, so that their cache misses overlap its work. */
+static bool has_offsets(const sheaf_job_ *job) {
+    return job->starts && !job->counts;
+}
+
 /* Returns the longest row. An item may take any time at all, so a caller's thread that has not yet
  * called for help starts with a few items, and looks at the clock between them. */
 static uint64_t run_stretch(const sheaf_engine *engine, sheaf_stretch_ rest, int thread) {
@@ -106,11 +112,13 @@ static tile_run run_tile(const sheaf_engine *engine, int64_t tile, int thread, v
     const sheaf_job_ *job = &engine->job;
     struct sheaf_workspace *own = &engine->workspaces[thread];
     tile_run t = {.engine = engine, .first = tile * job->tile_items};
-    t.stretch = (sheaf_stretch_){.first = job->first + t.first,
-                                 .items = sheaf_tile_size(job, tile),
-                                 .records = records ? records : own->buffers->records + own->end,
-                                 .room = room,
-                                 .ends = own->buffers->ends};
+    t.stretch =
+        (sheaf_stretch_){.first = job->first + t.first,
+                         .items = sheaf_tile_size(job, tile),
+                         .records = records ? records : own->buffers->records + own->end,
+                         .room = room,
+                         .ends = room && has_offsets(job) ? (uint64_t *)job->starts + t.first + 1
+                                                          : own->buffers->ends};
     if (sheaf_is_stopping(engine->ctx, thread))
         t.stretch.items = 0;
     uint64_t longest = run_stretch(engine, t.stretch, thread);
@@ -174,13 +182,25 @@ static void run_row_again(const tile_run *t, int64_t item, int64_t start, int64_
         sheaf_atomic_store(&job->places.board->unsteady, row.first + 1);
 }
 
-static void write_starts(const tile_run *t, int64_t start) {
+/* `ends` may be the tile's offsets themselves. */
+static void write_offsets(const sheaf_job_ *job, int64_t first, int64_t items, const uint64_t *ends,
+                          int64_t start) {
+    int64_t *offsets = job->starts + first + 1;
+    if (!first)
+        job->starts[0] = start;
+    for (int64_t k = 0; k < items; k++)
+        offsets[k] = start + (int64_t)ends[k];
+}
+
+static void describe_rows(const tile_run *t, int64_t start) {
     const sheaf_job_ *job = &t->engine->job;
     int64_t *starts = job->starts, *counts = job->counts;
-    for (int64_t k = 0; starts && k < t->stretch.items; k++)
+    if (has_offsets(job))
+        write_offsets(job, t->first, t->stretch.items, t->stretch.ends, start);
+    for (int64_t k = 0; counts && k < t->stretch.items; k++) {
         starts[t->first + k] = start + (int64_t)start_of(t, k);
-    for (int64_t k = 0; counts && k < t->stretch.items; k++)
         counts[t->first + k] = (int64_t)(t->stretch.ends[k] - start_of(t, k));
+    }
 }
 
 static bool is_cut(const sheaf_engine *engine, int64_t start, uint64_t total) {
@@ -203,14 +223,12 @@ static void write_tile(const tile_run *t, uint64_t place) {
     if (place >= SHEAF_TOO_MANY_)
         return;
     int64_t start = (int64_t)place - job->skip;
-    write_starts(t, start);
-    if (start > job->capacity)
-        return;
     write_inside(t->engine, start, t->stretch.records, start_of(t, t->kept));
-    for (int64_t k = t->kept; job->capacity && k < t->stretch.items; k++)
+    for (int64_t k = t->kept; start < job->capacity && k < t->stretch.items; k++)
         run_row_again(t, k, start + (int64_t)start_of(t, k), start + (int64_t)t->stretch.ends[k]);
     if (is_cut(t->engine, start, t->part.total))
         find_cut_row(t, start);
+    describe_rows(t, start);
 }
 
 /* Whether a tile's second run agrees with its first. If not, that goes on the board. */
@@ -221,14 +239,15 @@ static bool is_steady(const tile_run *t, uint64_t counted) {
     return false;
 }
 
-/* Writes a tile whose records were all saved, and whose rows' starts were written from zero. */
+/* Writes a tile whose records were all saved, by a run that left its offsets in place. */
 static void restore_tile(const sheaf_engine *engine, int64_t tile, int64_t start, void *saved,
                          uint64_t total, int thread) {
     const sheaf_job_ *job = &engine->job;
     write_inside(engine, start, saved, total);
-    int64_t *starts = job->starts, first = tile * job->tile_items;
-    for (int64_t k = 0, items = starts ? sheaf_tile_size(job, tile) : 0; k < items; k++)
-        starts[first + k] += start;
+    int64_t first = tile * job->tile_items;
+    if (job->starts)
+        write_offsets(job, first, sheaf_tile_size(job, tile), (uint64_t *)job->starts + first + 1,
+                      start);
     if (is_cut(engine, start, total)) { /* Only a run can find the row. */
         tile_run t = run_tile(engine, tile, thread, NULL, 0);
         if (is_steady(&t, total))
@@ -281,7 +300,6 @@ static void in_order_task(void *data, int64_t tile, int thread) {
     bool can_be_held = t.kept && t.kept == t.stretch.items;
     if (can_be_held && !sheaf_start_is_known(places, tile)) {
         sheaf_publish_cpu(places, tile, t.part.total);
-        write_starts(&t, 0);
         own->buffers->held[own->taken++ % MOST_HELD] = (held_tile){tile, t.part};
         own->end += t.part.total * record_bytes(engine);
     } else {
@@ -306,8 +324,6 @@ static void count_task(void *data, int64_t tile, int thread) {
     const sheaf_job_ *job = &engine->job;
     tile_run t = run_tile(engine, tile, thread, slots_of(engine, tile), (uint64_t)job->slot_count);
     job->parts[tile] = t.part;
-    if (job->slot_count && t.kept == t.stretch.items)
-        write_starts(&t, 0);
 }
 
 static void fill_task(void *data, int64_t tile, int thread) {

@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+enum { LEAST_NS_A_POINT = 4 };
+
 static int64_t count_of(const sheaf_thinning *t, int32_t cloud) {
     return t->options.counts ? t->options.counts[cloud] : t->options.count;
 }
@@ -49,7 +51,6 @@ static sheaf_status plan_clouds(sheaf_context *ctx, const sheaf_thinning *t, she
 
 static sheaf_status sample_on_cpu(sheaf_context *ctx, const sheaf_tree *tree,
                                   const sheaf_sampling *s) {
-    enum { LEAST_NS_A_POINT = 4 };
     sheaf_sampler job = {.ctx = ctx,
                          .sampling = s,
                          .tree = sheaf_layout_of(tree),
@@ -105,7 +106,7 @@ static sheaf_status sample(sheaf_context *ctx, const sheaf_thinning *t, sheaf_tr
         return s->squares ? sheaf_sample_plainly_gpu(ctx, s) : sheaf_sample_gpu(ctx, tree, s);
     if (!s->squares)
         return sample_on_cpu(ctx, tree, s);
-    sheaf_team_run(ctx->team, t->clouds, SHEAF_LONG_RUN, sample_plainly,
+    sheaf_team_run(ctx->team, t->clouds, s->points.count * LEAST_NS_A_POINT, sample_plainly,
                    &(sheaf_sampler){.ctx = ctx, .sampling = s});
     return sheaf_stop_status(ctx);
 }

@@ -221,7 +221,7 @@ TEST(append_each_stores_what_is_emitted_in_any_launch) {
     std::vector<uint32_t> expected; /* More than the stage holds: up to three for each item. */
     for (uint32_t i = 0; i < n; i++)
         expected.insert(expected.end(), values[i] % 4, i);
-    for (const unsigned threads : {50U, 256U}) {
+    for (const unsigned threads : {50U, 256U, 400U}) {
         const target out(expected.size());
         launch({2, threads}, [=] __device__() {
             sheaf_append_each(out.append, out.records, in, n,

@@ -22,9 +22,10 @@ SHEAF_INLINE void sheaf_append_each(sheaf_append append, Record *records, const 
     __shared__ SHEAF_STAGE(Record, TILE < FITTING ? TILE : FITTING) stage;
     sheaf_stage_begin(&stage, append, records);
     const auto emit = [](Record record) { sheaf_stage_push(&stage, record); };
-    sheaf_for_each(
-        items, n, [&](const T &item, uint64_t i) { visit(item, i, emit); },
-        [] { sheaf_stage_flush(&stage); });
+    const auto visit_item = [&](const T &item, uint64_t i) { visit(item, i, emit); };
+    /* A larger block takes the same tile, or it would overflow the stage. */
+    sheaf_detail::visit_tiles<true>(items, n, min(sheaf_tile_items<T>(sheaf_thread_count()), TILE),
+                                    visit_item, [] { sheaf_stage_flush(&stage); });
 }
 
 #endif

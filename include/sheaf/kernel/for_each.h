@@ -11,36 +11,54 @@ constexpr unsigned LOAD_BYTES = 16, LOADS = 4, THREAD_BYTES = LOADS * LOAD_BYTES
 template <class T>
 constexpr unsigned ITEMS_PER_THREAD = sizeof(T) < THREAD_BYTES ? THREAD_BYTES / sizeof(T) : 1;
 
-/* A whole tile that starts on a 16-byte boundary. All loads are issued before the first visit. */
-template <class T, class Visit>
-SHEAF_INLINE void visit_wide(const T *items, uint64_t first, Visit &visit) {
+/* A whole tile that starts on a 16-byte boundary. All loads are issued before the first visit. A
+ * tile that is `Capped` may have fewer loads than the threads could make. */
+template <bool Capped, class T, class Visit>
+SHEAF_INLINE void visit_wide(const T *items, uint64_t first, unsigned tile, Visit &visit) {
     constexpr unsigned PER_LOAD = LOAD_BYTES / sizeof(T);
     const uint4 *source = reinterpret_cast<const uint4 *>(items + first);
-    uint4 loaded[LOADS];
-#pragma unroll
-    for (unsigned load = 0; load < LOADS; load++)
-        loaded[load] = source[load * sheaf_thread_count() + sheaf_thread()];
+    uint4 loaded[LOADS] = {};
 #pragma unroll
     for (unsigned load = 0; load < LOADS; load++) {
+        const unsigned at = load * sheaf_thread_count() + sheaf_thread();
+        if (!Capped || at < tile / PER_LOAD)
+            loaded[load] = source[at];
+    }
+#pragma unroll
+    for (unsigned load = 0; load < LOADS; load++) {
+        const unsigned at = load * sheaf_thread_count() + sheaf_thread();
+        if (Capped && at >= tile / PER_LOAD)
+            break;
         T unpacked[PER_LOAD];
         memcpy(unpacked, &loaded[load], LOAD_BYTES);
-        const uint64_t index = first + (load * sheaf_thread_count() + sheaf_thread()) * PER_LOAD;
 #pragma unroll
         for (unsigned k = 0; k < PER_LOAD; k++)
-            visit(unpacked[k], index + k);
+            visit(unpacked[k], first + at * PER_LOAD + k);
     }
 }
 
-template <class T, class Visit>
-SHEAF_INLINE void visit_range(const T *items, uint64_t first, uint64_t end, uint64_t tile,
+template <bool Capped, class T, class Visit>
+SHEAF_INLINE void visit_range(const T *items, uint64_t first, uint64_t end, unsigned tile,
                               Visit &visit) {
     if constexpr (LOAD_BYTES % sizeof(T) == 0) {
         if (end - first == tile && (uint64_t)(items + first) % LOAD_BYTES == 0)
-            return visit_wide(items, first, visit);
+            return visit_wide<Capped>(items, first, tile, visit);
     }
 #pragma unroll 1
     for (uint64_t i = first + sheaf_thread(); i < end; i += sheaf_thread_count())
         visit(items[i], i);
+}
+
+template <bool Capped, class T, class Visit, class AfterTile>
+SHEAF_INLINE void visit_tiles(const T *items, uint64_t n, unsigned tile, Visit &visit,
+                              AfterTile after_tile) {
+    /* The first tile is short by this many items, so that the others are aligned. */
+    const uint64_t skew = LOAD_BYTES % sizeof(T) ? 0 : (uint64_t)items % LOAD_BYTES / sizeof(T);
+    for (uint64_t at = sheaf_block() * tile; at < n + skew; at += sheaf_block_count() * tile) {
+        const uint64_t end = at + tile - skew;
+        visit_range<Capped>(items, at ? at - skew : 0, end < n ? end : n, tile, visit);
+        after_tile();
+    }
 }
 
 } // namespace sheaf_detail
@@ -57,15 +75,8 @@ SHEAF_ANYWHERE_ constexpr unsigned sheaf_tile_items(unsigned threads) {
  * tiles, so it may use barriers. */
 template <class T, class Visit, class AfterTile>
 SHEAF_INLINE void sheaf_for_each(const T *items, uint64_t n, Visit visit, AfterTile after_tile) {
-    using namespace sheaf_detail;
-    const uint64_t tile = sheaf_tile_items<T>(sheaf_thread_count());
-    /* The first tile is short by this many items, so that the others are aligned. */
-    const uint64_t skew = LOAD_BYTES % sizeof(T) ? 0 : (uint64_t)items % LOAD_BYTES / sizeof(T);
-    for (uint64_t at = sheaf_block() * tile; at < n + skew; at += sheaf_block_count() * tile) {
-        const uint64_t end = at + tile - skew;
-        visit_range(items, at ? at - skew : 0, end < n ? end : n, tile, visit);
-        after_tile();
-    }
+    sheaf_detail::visit_tiles<false>(items, n, sheaf_tile_items<T>(sheaf_thread_count()), visit,
+                                     after_tile);
 }
 
 template <class T, class Visit>

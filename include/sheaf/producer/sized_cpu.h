@@ -8,8 +8,6 @@
 
 #include "job.h"
 
-#include <string.h>
-
 typedef int64_t sheaf_count_row_(int64_t item, const void *data);
 /* Stores record j of an item as records[at]. */
 typedef void sheaf_put_record_(int64_t item, int64_t j, const void *data, void *records,
@@ -30,11 +28,10 @@ sheaf_sized_rows_(sheaf_count_row_ *count, sheaf_put_record_ *put, const void *d
         for (int64_t k = 0; k < items; k++) {
             const uint64_t length = (uint64_t)count(first + k, data);
             longest = length > longest ? length : longest;
-            starts[k + 1] = s.position += length;
+            s.ends[done + k] = starts[k + 1] = s.position += length;
             unfinished[listed] = (uint16_t)k;
             listed += length > 0;
         }
-        memcpy(s.ends + done, starts + 1, (size_t)items * sizeof *starts);
         if (!room || longest > SHEAF_LONGEST_ROW_)
             continue;
 
