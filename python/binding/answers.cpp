@@ -54,7 +54,7 @@ sheaf_moment_options moment_options(Search &search, Any r, Any queries, Any k, A
     Fields &fields = search.fields;
     auto options = with_defaults<sheaf_moment_options>();
     options.queries = search.read_queries(queries);
-    search.read_batch(options);
+    options.query_offsets = search.read_query_offsets();
     options.k = positive<int64_t>("k", k);
     options.radius = options.k ? limit("r", r) : number<double>("r", r);
     int64_t dims = search.dims();
@@ -123,10 +123,10 @@ nb::object distance(Any source, Any queries, const nb::dict &given) {
     Search search(source, given);
     auto options = with_defaults<sheaf_distance_options>();
     options.queries = search.read_queries(queries);
-    search.read_batch(options);
+    options.query_offsets = search.read_query_offsets();
     options.memory = search.backend().memory();
     search.for_nearest = true;
-    const int64_t clouds = search.tree.placement->clouds;
+    const int64_t clouds = search.clouds();
     std::vector<sheaf_distance_summary> summaries(std::max<int64_t>(clouds, 1));
     double *distances = nullptr;
     int32_t *nearest = nullptr;
@@ -155,7 +155,7 @@ nb::object pair_counts(Any source, Any edges, Any queries, const nb::dict &given
     Fields &fields = search.fields;
     auto options = with_defaults<sheaf_pair_options>();
     options.queries = search.read_queries(queries);
-    search.read_batch(options);
+    options.query_offsets = search.read_query_offsets();
     options.edges = search.inputs.on_host<double>("edges", edges, options.bins);
     options.weights = search.inputs.reals("weights", fields.take("weights"));
     options.query_weights = search.inputs.reals("query_weights", fields.take("query_weights"));
@@ -209,7 +209,12 @@ struct Thinning {
         inputs.backend = array.backend;
         points = inputs.hold(array).points();
         Fields fields(given);
-        options.offsets = inputs.offsets(fields.take("offsets"), options.clouds);
+        int64_t length = 0;
+        const Any offsets = fields.take("offsets");
+        options.offsets = inputs.on_host<int64_t>("offsets", offsets, length);
+        if (!offsets.is_none() && length < 2)
+            refuse(PyExc_ValueError, "offsets must have the start of each cloud, and then the end");
+        options.clouds = options.offsets ? length - 1 : 0;
         options.memory = array.backend->memory();
         device = Device::choose(fields.take("device"), fields.take("threads"), *array.backend);
         fields.finish();

@@ -159,14 +159,3 @@ const void *Inputs::host_vector(const char *name, Any value, Type type, int64_t 
     length = array.size;
     return hold(array.on_host().as(type)).data;
 }
-
-const int64_t *Inputs::offsets(Any value, int64_t &clouds) {
-    if (value.is_none())
-        return nullptr;
-    int64_t length = 0;
-    const auto *starts = on_host<int64_t>("offsets", value, length);
-    if (length < 2)
-        refuse(PyExc_ValueError, "offsets must have the start of each cloud, and then the end");
-    clouds = length - 1;
-    return starts;
-}

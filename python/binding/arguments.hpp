@@ -96,9 +96,6 @@ class Inputs {
         return static_cast<const T *>(host_vector(name, value, type_of<T>(), length));
     }
 
-    /* The offsets of a batch, on the host. */
-    const int64_t *offsets(Any value, int64_t &clouds);
-
   private:
     std::vector<Array> held;
 

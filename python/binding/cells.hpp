@@ -4,7 +4,9 @@
 
 #include "arguments.hpp"
 
-void read_cell(sheaf_tree_options &options, Any cell, Any periodic, int dims, Inputs &inputs);
+/* Gives whether any axis may be periodic. */
+bool read_cells(sheaf_tree_options &options, Any cell, Any periodic, int dims, Inputs &inputs);
+
 const double *read_boxsize(Any boxsize, int dims, Inputs &inputs);
 
 #endif

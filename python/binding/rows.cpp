@@ -56,7 +56,7 @@ sheaf_nearest_options dense_options(Search &search, Any k, Any queries, Any max_
     Fields &fields = search.fields;
     auto options = with_defaults<sheaf_nearest_options>();
     options.queries = search.read_queries(queries);
-    search.read_batch(options);
+    search.read_query_clouds(options);
     options.k = number<int64_t>("k", k);
     options.max_distance = limit("max_distance", max_distance);
     READ(exclude_self), READ(nearest_image);
@@ -80,7 +80,7 @@ sheaf_box_options box_options(Search &search, Any lower, Any upper) {
     auto options = with_defaults<sheaf_box_options>();
     options.lower = search.read_queries(lower, "lower");
     options.upper = search.inputs.hold(as_points(upper, "upper", search.dims())).points();
-    search.read_batch(options);
+    options.query_offsets = search.read_query_offsets();
     options.strategy = search.fields.strategy();
     options.sort = read_sort(search.fields);
     options.edges = read_edges(search.fields);
@@ -330,7 +330,7 @@ sheaf_radius_options radius_options(Search &search, Any r, Any queries) {
     Fields &fields = search.fields;
     auto options = with_defaults<sheaf_radius_options>();
     options.queries = search.read_queries(queries);
-    search.read_batch(options);
+    search.read_query_clouds(options);
     read_radius(options, r, fields.take("types"), search.inputs);
     READ(exclude_self), READ(half), READ(strict), READ(nearest_image), READ(symmetric);
     READ(sum_radii), READ(distances), READ(shifts), READ(vectors);

@@ -19,6 +19,32 @@ void check_dims(const Array &points, int64_t dims) {
                rows, columns);
 }
 
+/* Offsets on the work's GPU stay there. */
+const int64_t *read_offsets(const char *name, Any given, int64_t &length, sheaf_memory &memory,
+                            Inputs &inputs) {
+    if (given.is_none())
+        return nullptr;
+    const Array array = as_numbers(given);
+    check_vector(name, array, length);
+    check_integers(name, array);
+    if (array.size < 2)
+        refuse(PyExc_ValueError, "%s must have the start of each cloud, and then the end", name);
+    const Array &held = inputs.hold_anywhere(array.as(type_of<int64_t>()));
+    length = held.size;
+    memory = held.backend->memory();
+    return static_cast<const int64_t *>(held.data);
+}
+
+void read_clouds(sheaf_tree_options &options, Fields &fields, Inputs &inputs) {
+    options.clouds = positive<int32_t>("clouds", fields.take("clouds"));
+    int64_t length = options.clouds ? options.clouds + 1 : 0;
+    options.offsets =
+        read_offsets("offsets", fields.take("offsets"), length, options.offsets_memory, inputs);
+    if (options.offsets)
+        options.clouds = length - 1;
+    options.batch = inputs.integers("batch", fields.take("batch"));
+}
+
 /* Past three dimensions a GPU tests every pair, which a CPU's tree beats on a large cloud. */
 bool suits_cpu(const sheaf_points &points, int64_t clouds) {
     return points.dims > 3 && points.dims < 20 &&
@@ -83,21 +109,45 @@ void make_tree(Tree *self, Any points, const nb::dict &options) {
     new (self) Tree(search.tree);
 }
 
-void refit(Tree &tree, Any given) {
+/* With a cell and no `periodic`, the axes that repeat stay as they were. */
+void refit(Tree &tree, Any given, Any cell, Any given_periodic) {
     Placement &placement = *tree.placement;
     const Array points = as_points(given, "points", placement.dims);
     const Backend &backend = *points.backend;
+    const bool new_cells = !cell.is_none() || !given_periodic.is_none();
+    const nb::object periodic =
+        given_periodic.is_none() ? placement.periodic : copy_of(given_periodic);
+    Inputs inputs;
+    inputs.backend = &backend;
+    auto cells = with_defaults<sheaf_tree_options>();
+    const bool has_images =
+        new_cells ? read_cells(cells, cell, periodic, static_cast<int>(placement.dims), inputs)
+                  : placement.has_images;
+
     const auto work = [&](Built &built) {
-        const bool keeps = built.points.is_valid() && !backend.on_gpu();
-        const nb::object kept = keeps ? copy_of(points.object) : nb::object();
+        nb::object kept_points, kept_options;
+        if (built.points.is_valid() && !backend.on_gpu()) {
+            kept_points = copy_of(points.object);
+            kept_options = made(PyDict_Copy(built.options.ptr()));
+            if (new_cells) {
+                kept_options["cell"] = copy_of(cell);
+                kept_options["periodic"] = periodic;
+            }
+        }
         const Use use(built, true);
         const Lease lease({built.device.kind, built.device.gpu, tree.threads}, backend);
-        lease->call(sheaf_tree_refit, built.handle.get(), points.points());
+        if (new_cells)
+            lease->call(sheaf_tree_refit_cells, built.handle.get(), points.points(), &cells);
+        else
+            lease->call(sheaf_tree_refit, built.handle.get(), points.points());
         built.stream = lease->key.stream;
         built.backend = &backend;
-        built.points = kept;
+        built.points = kept_points;
+        built.options = kept_options;
     };
     placement.use(work, [&] { return !backend.on_gpu(); });
+    placement.periodic = periodic;
+    placement.has_images = has_images;
 }
 
 nb::object order(Any tree) {
@@ -122,8 +172,9 @@ Recipe::Recipe(Any given, Fields &fields) {
     check_dims(array, dims);
     inputs.backend = array.backend;
     points = inputs.hold(array).points();
-    options.offsets = inputs.offsets(fields.take("offsets"), options.clouds);
-    read_cell(options, fields.take("cell"), fields.take("periodic"), points.dims, inputs);
+    read_clouds(options, fields, inputs);
+    periodic = fields.take("periodic");
+    has_images = read_cells(options, fields.take("cell"), periodic, points.dims, inputs);
     options.boxsize = read_boxsize(fields.take("boxsize"), points.dims, inputs);
     options.builder =
         sheaf_builder(choose("builder", fields.take("builder"), {"auto", "kd", "curve"}));
@@ -134,10 +185,13 @@ Recipe::Recipe(Any given, Fields &fields) {
 
 Placement::Placement(const Recipe &recipe)
     : size(recipe.points.count), dims(recipe.points.dims), clouds(recipe.options.clouds),
-      has_images(recipe.options.periodic) {}
+      has_images(recipe.has_images) {}
 
 void Placement::build(const Recipe &recipe, Any points, nb::handle options, bool lasting) {
     built = or_cpu(recipe.device, [&](Device device) { return build_on(device, recipe); });
+    clouds = sheaf_tree_clouds(built->handle.get());
+    if (lasting)
+        periodic = copy_of(recipe.periodic);
     if (recipe.device.kind == SHEAF_DEVICE_AUTO && built->device.kind == SHEAF_DEVICE_GPU) {
         built->points =
             lasting ? copy_of(as_points(points, "points", dims).object) : nb::borrow(points);
@@ -196,12 +250,32 @@ sheaf_points Search::read_queries(Any queries, const char *name) {
     return inputs.hold(array).points();
 }
 
+int64_t Search::clouds() {
+    if (recipe && recipe->options.batch.type && !tree.placement->clouds)
+        build();
+    return tree.placement->clouds;
+}
+
+const int64_t *Search::read_query_offsets(sheaf_memory *memory) {
+    const Any offsets = fields.take("query_offsets");
+    if (offsets.is_none())
+        return nullptr;
+    int64_t length = clouds() ? clouds() + 1 : 0;
+    return memory ? read_offsets("query_offsets", offsets, length, *memory, inputs)
+                  : inputs.on_host<int64_t>("query_offsets", offsets, length);
+}
+
+void Search::build() {
+    recipe->options.for_nearest = for_nearest;
+    /* A lazy tree is built by the search, whose stream must then be that of the points. */
+    recipe->options.lazy = lazy && inputs.backend == recipe->inputs.backend;
+    tree.placement->build(*recipe, given_points, given_options, false);
+}
+
 void Search::run(const std::function<void(Context &, const sheaf_tree *)> &work, Chunks *chunks) {
     fields.finish();
-    if (recipe && !tree.placement->built) {
-        recipe->options.for_nearest = for_nearest;
-        tree.placement->build(*recipe, given_points, given_options, false);
-    }
+    if (!tree.placement->built)
+        build();
     const auto search = [&](Built &built) {
         const Use use(built);
         const Lease lease({built.device.kind, built.device.gpu, tree.threads}, backend());
@@ -217,7 +291,7 @@ void bind_trees(nb::module_ &module) {
         .def("__len__", [](const Tree &tree) { return tree.placement->size; })
         .def_prop_ro("dims", [](const Tree &tree) { return tree.placement->dims; })
         .def_prop_ro("device", device_of)
-        .def("refit", refit, nb::arg().none())
+        .def("refit", refit, nb::arg().none(), nb::arg().none(), nb::arg().none())
         .def("order", order)
         .def(
             "on_threads",

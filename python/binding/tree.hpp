@@ -14,6 +14,8 @@ struct Recipe {
     sheaf_points points{};
     sheaf_tree_options options = with_defaults<sheaf_tree_options>();
     Device device;
+    Any periodic;
+    bool has_images = false;
 };
 
 /* It is replaced whole, so that no thread pairs one tree with another's device. */
@@ -32,6 +34,7 @@ struct Placement {
     std::shared_ptr<Built> built;
     int64_t size = 0, dims = 0, clouds = 0;
     bool has_images = false;
+    nb::object periodic = nb::none(); /* As it was last given. */
 
     explicit Placement(const Recipe &recipe);
 
@@ -66,11 +69,17 @@ class Search {
     /* This comes before any other array, since the queries may decide the backend. */
     sheaf_points read_queries(Any queries, const char *name = "queries");
 
+    /* Zero if it is not a batch. Only a build can count those of a batch vector. */
+    int64_t clouds();
+
+    /* They go to the host, unless `memory` is there to say where they are. */
+    const int64_t *read_query_offsets(sheaf_memory *memory = nullptr);
+
+    /* For the options that also take a batch vector. */
     template <typename Options>
-    void read_batch(Options &options) {
-        int64_t length = tree.placement->clouds ? tree.placement->clouds + 1 : 0;
-        options.query_offsets =
-            inputs.on_host<int64_t>("query_offsets", fields.take("query_offsets"), length);
+    void read_query_clouds(Options &options) {
+        options.query_offsets = read_query_offsets(&options.query_offsets_memory);
+        options.query_batch = inputs.integers("query_batch", fields.take("query_batch"));
     }
 
     void run(const std::function<void(Context &, const sheaf_tree *)> &work,
@@ -87,6 +96,8 @@ class Search {
   private:
     std::optional<Recipe> recipe; /* Of a tree that the call builds. */
     nb::handle given_points, given_options;
+
+    void build();
 };
 
 sheaf_radius_options radius_options(Search &search, Any r, Any queries);

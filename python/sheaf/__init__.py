@@ -4,6 +4,7 @@ Every function takes NumPy, PyTorch or CuPy arrays, and returns the same kind on
 """
 
 from ._arrays import count, expand, histogram, reduce, scan, select
+from ._atoms import neighbor_list
 from ._collect import collect, collect_chunks
 from ._core import VERSION as __version__
 from ._core import count_gpus, release_memory
@@ -65,6 +66,7 @@ __all__ = [
     "knn",
     "moments",
     "nearest",
+    "neighbor_list",
     "normals",
     "outliers",
     "pair_counts",

@@ -77,6 +77,10 @@ class Backend:
     def empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         return np.empty(shape, dtype)
 
+    def unstack(self, x: Array) -> tuple[Array, Array]:
+        """A view of each of two rows."""
+        return x[0], x[1]
+
     def first_rows(self, x: Array, count: int) -> Array:
         """Unlike a slice, they do not keep the memory of the rest."""
         return x if count == len(x) else self.copy(x[:count])
@@ -192,7 +196,7 @@ class TorchBackend(Backend):
         if self.gpu is None:
             return self.torch.from_numpy(np.ndarray(shape, dtype, memory))
         x = self.view(memory, dtype)
-        return x if x.shape == shape else x.resize_(shape)
+        return x if x.shape == shape else x.resize_(*shape)
 
     def to_numpy(self, x: Array) -> Array:
         return x.detach().cpu().numpy()
@@ -209,6 +213,9 @@ class TorchBackend(Backend):
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
+
+    def unstack(self, x: Array) -> Any:
+        return x.unbind()
 
     def copy(self, x: Array) -> Array:
         # On the host PyTorch would copy with its own threads, whatever the call's limit.

@@ -1,6 +1,5 @@
 """The keyword arguments of trees and searches. docs/python.md says what each means."""
 
-from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from ._backends import Array
@@ -11,8 +10,10 @@ class TreeOptions(TypedDict, total=False):
     threads: int | None
     builder: Literal["auto", "kd", "curve"]
     cell: Array | None
-    periodic: str | bool | Sequence[bool] | None
+    periodic: str | bool | Array | None
     offsets: Array | None
+    batch: Array | None
+    clouds: int | None
     boxsize: Array | None
     dims: int | None
 
@@ -33,6 +34,7 @@ class PairOptions(NeighbourOptions, total=False):
 
 
 class CountOptions(PairOptions, total=False):
+    query_batch: Array | None
     symmetric: bool
     sum_radii: bool
     types: Array | None
@@ -60,11 +62,13 @@ class RadiusOptions(HitOptions, StorageOptions, total=False):
 
 
 class NearestOptions(NeighbourOptions, EntryOptions, StorageOptions, total=False):
+    query_batch: Array | None
     max_distance: float | None
     p: float
 
 
 class DenseOptions(NeighbourOptions, total=False):
+    query_batch: Array | None
     p: float
     dtype: Any
 

@@ -189,6 +189,8 @@ def distance(
     a: Array, b: Array, *, b_offsets: Array | None = None, **options: Unpack[TreeOptions]
 ) -> tuple[Distances, Distances]:
     """The distances from `a` to `b`, and from `b` to `a`. In a batch, `offsets` are those of `a`."""
+    if options.get("batch") is not None:
+        raise TypeError("a batch needs offsets and b_offsets here, and not a batch vector")
     a_offsets = options.get("offsets")
     if (a_offsets is None) != (b_offsets is None):
         raise TypeError("offsets and b_offsets go together")

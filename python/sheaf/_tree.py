@@ -71,9 +71,12 @@ class Tree:
         return other
 
     @traceable
-    def refit(self, points: Array) -> None:
-        """Moves the points and keeps their order, which is quicker than a new tree."""
-        self._tree.refit(points)
+    def refit(self, points: Array, *, cell: Array | None = None, periodic: Any = None) -> None:
+        """Moves the points and keeps their order, which is quicker than a new tree.
+
+        A new `cell` repeats along the same vectors as before, unless `periodic` is given too.
+        """
+        self._tree.refit(points, cell, periodic)
 
     @traceable
     def order(self) -> Array:
