@@ -10,7 +10,7 @@ import numpy as np
 from . import native
 from .job import Array, Cloud, Skipped, load
 
-ATOMS_A_CUBIC_ANGSTROM, CUTOFF = 0.1, 6.0
+ATOMS_A_CUBIC_ANGSTROM, SYSTEM_DENSITY, CUTOFF = 0.1, 0.08, 6.0
 KITTI_POINTS, LONE_STAR_POINTS = 124_668, 518_862
 
 
@@ -25,7 +25,7 @@ def make_cloud(flags: Namespace, name: str, count: int, scratch: Path) -> Cloud:
     def generate(kind: str, tile: Array = ()) -> tuple[Array, float]:
         return native.generate(flags.build, kind, count, flags.seed, tile)
 
-    def cloud(points: Array, r: float, offsets: Array = None, side: float = 1) -> Cloud:
+    def cloud(points: Array, r: float, offsets: Array = None, side: Array = 1) -> Cloud:
         return Cloud(name, points, r, flags.seed, scratch, offsets, side)
 
     random = np.random.default_rng(flags.seed)
@@ -38,6 +38,13 @@ def make_cloud(flags: Namespace, name: str, count: int, scratch: Path) -> Cloud:
         case ["atoms"]:
             side = (count / ATOMS_A_CUBIC_ANGSTROM) ** (1 / 3)
             return cloud(side * random.random((count, 3)), CUTOFF, side=side)
+        case ["systems", size]:
+            drawn = random.integers(2, 21, count) if size == "small" else np.full(count, int(size))
+            offsets = np.unique(np.append(0, np.minimum(drawn.cumsum(), count)))
+            sizes = np.diff(offsets)
+            sides = (sizes / (SYSTEM_DENSITY * random.uniform(0.95, 1.05, len(sizes)))) ** (1 / 3)
+            points = sides.repeat(sizes)[:, None] * random.random((count, 3))
+            return cloud(points, CUTOFF, offsets, sides)
         case ["batch", size]:
             offsets = np.append(np.arange(0, count, int(size)), count)
             row = min(32, int(size) // 3)

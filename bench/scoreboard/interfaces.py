@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import command, filters, models, native, peers
+from . import atoms, command, filters, models, native, peers
 from .checks import IN_NUMPY
 from .estimators import with_estimators
 from .job import Array, Contender, Edges, Work, in_python, load
@@ -122,6 +122,7 @@ GLUED = radius, nearest, edge_index, padded, radius_chunks, visit, order, collec
 CALLS: dict[str, Callable[..., Work]] = {name: partial(as_it_is, name) for name in DIRECT}
 CALLS |= {name: partial(as_it_is, name) for name in ("thin", "outliers")}
 CALLS |= {"distance": filters.distance, "features": filters.features}
+CALLS["neighbor_list"] = atoms.by_sheaf
 CALLS |= {glue.__name__: glue for glue in GLUED}
 GRAPHS: dict[str, Callable[..., Work]] = {"radius_graph": radius_graph, "knn_graph": knn_graph}
 GRAPHS |= {"chamfer": models.chamfer}

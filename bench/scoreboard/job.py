@@ -36,8 +36,8 @@ class Cloud:
     scratch: Path
     offsets: Array | None = None
     """Of a batch."""
-    side: float = 1.0
-    """Of the cube that it fills, for periodic jobs."""
+    side: Array = 1.0
+    """Of the cube that it fills, for periodic jobs, or of each system's."""
 
     @property
     def random(self) -> np.random.Generator:

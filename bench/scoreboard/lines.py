@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .atoms import cells
 from .clouds import (
     KITTI_POINTS,
     LONE_STAR_POINTS,
@@ -141,6 +142,23 @@ OUTPUTS = [
     ),
 ]
 
+PAIRS = line("neighbor_list", "neighbor_list", r=R, cell=cells)
+ATOMS = [
+    PAIRS.on("atoms", 10, 100, 1e3, 1e4, 1e5, 1e6),
+    *(
+        reusing.on("atoms", 10, 1e3, 1e4, 1e5, 1e6)
+        for reusing in (
+            line("list-reused", "neighbor_list", r=R, cell=cells, reuse=True),
+            line("list-against-skin", "neighbor_list", r=R, cell=cells, reuse=True, skin=True),
+        )
+    ),
+    PAIRS.on("systems-32", 64 * 32),
+    PAIRS.on("systems-64", 1024 * 64),
+    PAIRS.on("systems-2048", 64 * 2048),
+    PAIRS.on("systems-small", 11e3),
+    line("knn_graph-of-20", "knn_graph", k=20, exclude_self=True).on("batch-1024", 32768),
+]
+
 NEAREST = [
     line("16-nearest", "knn", k=16).on("uniform", 1e3, 1e6, from_host=True),
     line("16-nearest", "knn", k=16).on("scan", LONE_STAR_POINTS),
@@ -256,4 +274,4 @@ FILES = [
     for kind in ("npy", "bin", "ply", "pcd", "las", "laz", "csv")
 ]
 
-LINES = SHAPES + OUTPUTS + NEAREST + ANSWERS + ESTIMATORS + FILTERS + TREES + ARRAYS + FILES
+LINES = SHAPES + OUTPUTS + ATOMS + NEAREST + ANSWERS + ESTIMATORS + FILTERS + TREES + ARRAYS + FILES

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import command, filters, models, native
+from . import atoms, command, filters, models, native
 from .checks import IN_NUMPY
 from .estimators import with_estimators
 from .job import (
@@ -187,6 +187,26 @@ def cdist_knn(points: Array, k: int, exclude_self: bool, offsets: Array) -> Work
     return lambda: (distances().topk(k, largest=False).indices + firsts).view(-1, k)
 
 
+def cluster_graph(name: str, points: Array, size: float, offsets: Array, **options: Any) -> Work:
+    torch, search = load("torch"), getattr(load("torch_cluster"), name)
+    batch = torch.repeat_interleave(torch.as_tensor(np.diff(offsets))).to(points.device)
+
+    def work() -> Edges:
+        edges = search(points, size, batch, **options)
+        return Edges(edges[1], edges[0])
+
+    return work
+
+
+def cluster_radius(points: Array, r: float, exclude_self: bool, offsets: Array) -> Work:
+    """It needs a cap, and this one is above every row of the batches."""
+    return cluster_graph("radius_graph", points, r, offsets, max_num_neighbors=64)
+
+
+def cluster_knn(points: Array, k: int, exclude_self: bool, offsets: Array) -> Work:
+    return cluster_graph("knn_graph", points, k, offsets)
+
+
 def read_file(path: Path) -> Work:
     def columns(record: Any) -> Array:
         return np.column_stack([record[axis] for axis in "xyz"])
@@ -222,7 +242,8 @@ def deferred(functions: dict[str, Callable[..., Array]]) -> Calls:
     return {name: partial(defer, name) for name in functions}
 
 
-VESIN: Calls = {"radius": vesin, "edge_index": vesin}
+VESIN: Calls = {"radius": vesin, "edge_index": vesin, "neighbor_list": atoms.by_vesin}
+TORCH_CLUSTER: Calls = {"radius_graph": cluster_radius, "knn_graph": cluster_knn}
 CDIST: Calls = {
     "radius_graph": cdist_radius,
     "knn_graph": cdist_knn,
@@ -260,6 +281,8 @@ PEERS = [
     Contender("PDAL", partial(filters.laz_to_laz, by_pdal=True), "cpu", beside="LAZ-command"),
     Contender("vesin", in_python(VESIN), "cpu"),
     Contender("vesin-torch", in_python(VESIN, tensors=True), "gpu"),
+    Contender("matscipy-neighbours", in_python({"neighbor_list": atoms.by_matscipy}), "cpu"),
+    Contender("torch_cluster", in_python(TORCH_CLUSTER, tensors=True), most=1e5, beside="torch"),
     Contender("torch.cdist", in_python(CDIST, tensors=True)),
     Contender("PyTorch", in_python(deferred(IN_TORCH), tensors=True), beside="torch"),
     Contender("NumPy", in_python(deferred(IN_NUMPY)), "cpu"),

@@ -39,7 +39,8 @@ def count_for(flags: Namespace, cloud: str, size: float) -> int:
     """A batch has whole clouds. Otherwise the seed adds up to 1%, and at least one point."""
     if cloud == "kitti":
         return min(int(size), KITTI_POINTS)
-    unit = int(cloud.removeprefix("batch-")) if cloud.startswith("batch-") else 1
+    sized = re.fullmatch(r"(?:batch|systems)-(\d+)", cloud)
+    unit = int(sized[1]) if sized else 1
     units = math.ceil(size / unit)
     if not flags.round:
         units += 1 + int(units * random.Random(flags.seed).random() / 100)
@@ -61,7 +62,8 @@ def baseline_of(task: Task, line: Line) -> Task | None:
     )
     if task.cloud == "coincident":  # Its rows would not fit in memory.
         plain = plain._replace(cloud="uniform")
-    return plain if line.arguments["points"] is not None and plain != task else None
+    has_rows = line.arguments["points"] is not None and line.call != "neighbor_list"
+    return plain if has_rows and plain != task else None
 
 
 def is_wanted(flags: Namespace, line: Line) -> bool:

@@ -22,14 +22,20 @@ class Entry(NamedTuple):
 
 
 SCAN = LONE_STAR_POINTS
+PAIRS = "neighbor_list/atoms"
 ATOMS = [
+    Entry("Periodic pairs within 6 Å, with shifts", PAIRS, 10, headline="Pairs of 10 atoms"),
+    Entry("", PAIRS, 1e3, headline="Pairs of 1,000 atoms"),
+    Entry("", PAIRS, 1e4),
+    Entry("", PAIRS, 1e5, headline="Pairs of 100,000 atoms"),
+    Entry("", PAIRS, 1e6, devices="gpu"),
     Entry(
-        "Periodic pairs within 6 Å, with shifts", "atoms/atoms", 10, headline="Pairs of 10 atoms"
+        "The same with `out=`, against a peer's own reuse", "list-reused/atoms", 1e5, devices="cpu"
     ),
-    Entry("", "atoms/atoms", 1e3, headline="Pairs of 1,000 atoms"),
-    Entry("", "atoms/atoms", 1e4),
-    Entry("", "atoms/atoms", 1e5, headline="Pairs of 100,000 atoms"),
-    Entry("", "atoms/atoms", 1e6, devices="gpu"),
+    Entry("With `out=`, against a list kept with a skin", "list-against-skin/atoms", 1e4),
+    Entry("64 systems of 32 atoms, each in its own cell", "neighbor_list/systems-32", 64 * 32),
+    Entry("1,024 systems of 64", "neighbor_list/systems-64", 1024 * 64, devices="gpu"),
+    Entry("1,000 structures of 2 to 20", "neighbor_list/systems-small", 11e3, devices="cpu"),
 ]
 ROWS = [
     Entry("Rows of 32, uniform", "rows/uniform", 1e3, "c"),

@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
+from .atoms import check_neighbor_list
 from .checks import PEER_SLACK, SHEAF_SLACK, Wrong, check
 from .clouds import make_cloud
 from .interfaces import INTERFACES
@@ -34,7 +35,8 @@ def measure(step: Step, job: Job, seconds: float) -> Result:
     """The checked run is the warm-up. Five runs may take `seconds`, and more a tenth of that."""
     with step.contender.open(job) as run:
         first = run()
-        total = check(
+        judge = check_neighbor_list if job.call == "neighbor_list" else check
+        total = judge(
             job, first.answer, SHEAF_SLACK if step.contender.name in INTERFACES else PEER_SLACK
         )
         working_bytes = first.working_bytes
