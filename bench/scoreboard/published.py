@@ -51,7 +51,7 @@ SECTIONS = {
         Entry("Skewed", "rows/skewed", 1e7, "c", "gpu"),
         Entry("Clustered", "rows/clustered", 1e7, "c", "gpu"),
         Entry("A scan", "rows/scan", 1e7, "c", "gpu"),
-        Entry("A KITTI frame", "rows/kitti", KITTI_POINTS),
+        Entry("A KITTI frame", "rows/kitti", KITTI_POINTS, devices="gpu"),
         Entry("Uniform: counts alone", "counts/uniform", 1e7, "c", "gpu"),
         Entry("Each pair once", "half/uniform", 1e7, "c", "gpu"),
         Entry("With distances", "distances/uniform", 1e7, "c", "gpu"),
