@@ -60,7 +60,8 @@ int64_t *offsets_drawn(int64_t count, int64_t clouds) {
     return offsets;
 }
 
-static void unwrap_some(cloud *c, const unit_cell *in) {
+/* Returns whether they may have gone far. */
+static bool unwrap_some(cloud *c, const unit_cell *in) {
     const int64_t most = one_in(4) ? 1000 : 2;
     for (int64_t i = 0; i < c->count; i++)
         for (int a = 0; a < 3; a++) {
@@ -70,6 +71,7 @@ static void unwrap_some(cloud *c, const unit_cell *in) {
             if (cells)
                 cloud_set(c, i, xyz);
         }
+    return most > 2;
 }
 
 static double side_drawn(const cloud *points, const double *near, int axis, double reach) {
@@ -226,9 +228,10 @@ static void make_clouds(problem *p, int64_t count, bool separate, bool periodic)
             cloud_of_shape(kind, one_in(4) ? draw(40) : draw(count + 1), dims, type_drawn());
     if (periodic)
         p->cell = cell_drawn(dims, kind == UTM ? 40 : 1);
+    bool far = false; /* Another cell might not wrap them back, which the oracle cannot afford. */
     if (periodic && one_in(2)) {
-        unwrap_some(&p->points, &p->cell);
-        unwrap_some(&p->queries, &p->cell);
+        far = unwrap_some(&p->points, &p->cell);
+        far |= unwrap_some(&p->queries, &p->cell);
     }
     if (count < 1000 && one_in(5))
         p->before = cloud_of_shape(earlier[draw(COUNT_OF(earlier))], count, dims, type_drawn());
@@ -236,7 +239,7 @@ static void make_clouds(problem *p, int64_t count, bool separate, bool periodic)
         p->clouds = 1 + draw(one_in(3) ? count / 3 + 1 : 6);
         p->offsets = offsets_drawn(count, p->clouds);
         p->query_offsets = separate ? offsets_drawn(p->queries.count, p->clouds) : NULL;
-        if (periodic && !one_in(3))
+        if (periodic && !one_in(3) && !far)
             give_clouds_cells(p, kind == UTM ? 40 : 1);
     }
 }
