@@ -24,7 +24,8 @@ function(sheaf_embed_headers output)
     set(root ${PROJECT_SOURCE_DIR}/include)
     file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${root} ${root}/sheaf/kernel.h
          ${root}/sheaf/kernel/*.h ${root}/sheaf/producer.h ${root}/sheaf/producer/*.h
-         ${root}/sheaf/visitor.h ${root}/sheaf/layout.h)
+         ${root}/sheaf/visitor.h ${root}/sheaf/visitor/*.h ${root}/sheaf/query.h
+         ${root}/sheaf/query/*.h ${root}/sheaf/layout.h ${root}/sheaf/status.h)
     foreach(name ${headers} stdint.h float.h limits.h math.h stdbool.h stddef.h stdlib.h string.h
                  sheaf/collect.h sheaf/sheaf.h sheaf/visit.h)
         cmake_path(GET name PARENT_PATH folder)

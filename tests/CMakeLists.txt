@@ -5,20 +5,25 @@ sheaf_embed(text conformance/recipe.h conformance/producers.c)
 file(CONFIGURE OUTPUT producers_text.c CONTENT "const char producers_text[] = ${text};\n")
 sheaf_embed(text conformance/folds.h conformance/visitors.c)
 file(CONFIGURE OUTPUT visitors_text.c CONTENT "const char visitors_text[] = ${text};\n")
+sheaf_embed(text conformance/seeking.h conformance/seekers.c)
+file(CONFIGURE OUTPUT seekers_text.c CONTENT "const char seekers_text[] = ${text};\n")
 
-# Three sources depend on whether there is CUDA. The stand-in's build shares the objects of the rest.
+# Four sources depend on whether there is CUDA. The stand-in's build shares the objects of the rest.
 file(GLOB sources CONFIGURE_DEPENDS conformance/*.c support/*.c)
-file(GLOB cuda_aware conformance/job.c conformance/test_visitors.c support/device.c)
+file(GLOB cuda_aware conformance/job.c conformance/test_query.c conformance/test_visitors.c
+                     support/device.c)
 list(REMOVE_ITEM sources ${cuda_aware})
 add_library(conformance_objects OBJECT ${sources} ${CMAKE_CURRENT_BINARY_DIR}/producers_text.c
-                                       ${CMAKE_CURRENT_BINARY_DIR}/visitors_text.c)
+                                       ${CMAKE_CURRENT_BINARY_DIR}/visitors_text.c
+                                       ${CMAKE_CURRENT_BINARY_DIR}/seekers_text.c)
 target_sources(conformance_objects INTERFACE ${cuda_aware})
 target_link_libraries(conformance_objects PUBLIC sheaf_kernel Threads::Threads m)
 
 add_executable(conformance)
 target_link_libraries(conformance PRIVATE conformance_objects sheaf_static)
 if(SHEAF_WITH_CUDA)
-    target_sources(conformance PRIVATE conformance/producers.cu conformance/visitors.cu)
+    target_sources(conformance PRIVATE conformance/producers.cu conformance/visitors.cu
+                                       conformance/seekers.cu)
     target_compile_definitions(conformance PRIVATE SHEAF_WITH_CUDA=1)
     target_link_libraries(conformance PRIVATE CUDA::cudart_static)
 endif()

@@ -3,6 +3,6 @@
 #ifndef SHEAF_LAYOUT_H
 #define SHEAF_LAYOUT_H
 
-enum { SHEAF_LAYOUT = 211397219 };
+enum { SHEAF_LAYOUT = 27241566 };
 
 #endif

@@ -1,5 +1,6 @@
 /* Everything in libsheaf. File readers are in sheaf/io.h, the pieces for your own kernels in
- * sheaf/kernel.h, and those for your own producers in sheaf/producer.h and sheaf/visitor.h.
+ * sheaf/kernel.h and sheaf/query.h, and those for your own producers in sheaf/producer.h and
+ * sheaf/visitor.h.
  *
  * Every options struct starts with its own size. In C its macro sets that, as in
  * &SHEAF_RADIUS(.radius = 0.5). In C++, write `sheaf_radius_options options = {};` and assign

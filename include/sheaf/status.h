@@ -2,7 +2,7 @@
 #ifndef SHEAF_STATUS_H
 #define SHEAF_STATUS_H
 
-#include "sheaf/layout.h"
+#include "layout.h"
 
 #define SHEAF_VERSION "0.2.0"
 
@@ -32,8 +32,10 @@ typedef struct sheaf_error {
     char message[1024];
 } sheaf_error;
 
+#ifndef __CUDACC_RTC__
 /* The version of the library that is linked, in the form of SHEAF_VERSION. Static storage. */
 SHEAF_API const char *sheaf_version(void);
+#endif
 
 #ifdef __cplusplus
 }

@@ -19,17 +19,19 @@ typedef struct sheaf_visit_options {
     const void *start;
     /* Gets one for each query, in the caller's order. The visitor must not read them. */
     void *accumulators;
-    /* The most bytes of hits to hold at once, on the context's device. Scratch comes on top, in
-     * proportion to the points and to the longest row. Default: 1 GiB, or less if memory is. */
+    /* For a visit that needs whole rows, such as a sorted one: the most bytes of hits to hold at
+     * once, on the context's device. Scratch comes on top, in proportion to the points and to the
+     * longest row. Default: 1 GiB, or less if memory is. */
     size_t budget;
     sheaf_memory memory; /* Where the accumulators are. Default: host. */
 } sheaf_visit_options;
 
 #define SHEAF_VISIT(...) ((sheaf_visit_options){.size = sizeof(sheaf_visit_options), __VA_ARGS__})
 
-/* Gives the visitor the entries of each row of that search, in the row's order, so that a float sum
- * repeats bit for bit on one device, whatever the budget. `search` has no use for `memory`, always
- * has `distances`, and cannot be `count_only`.
+/* Gives the visitor the entries of each row of that search, in an order that is the same on every
+ * run, and is the row's with `sort` or `cap`. A float sum therefore repeats bit for bit on one
+ * device, whatever the budget. `search` has no use for `memory`, always has `distances`, and cannot
+ * be `count_only`.
  *
  * The call blocks until the accumulators are whole. `totals` may be NULL. Its `needed` is the
  * number of hits, and `stored` is zero. */

@@ -3,6 +3,8 @@
 
 #ifdef SHEAF_NVRTC_LIBRARY
 
+#include "sheaf/visitor/job.h"
+
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <limits.h>
@@ -96,30 +98,40 @@ static sheaf_status refuse_source(nvrtcProgram program, const char *file, nvrtcR
 static int launch(const sheaf_producer *self, int kernel, const sheaf_job_ *job, const void *data,
                   unsigned blocks, void *stream) {
     void *arguments[] = {(void *)job, (void *)data};
+    unsigned threads = SHEAF_TILE_THREADS_;
+    if (self->form.is_visitor) {
+        const sheaf_fold_call_ *call = data;
+        arguments[0] = (void *)call->job;
+        arguments[1] = (void *)call->data;
+        threads = SHEAF_VISITOR_THREADS_;
+    }
     return (int)cudaLaunchKernel(((const sheaf_compiled *)self)->kernels[kernel],
-                                 (dim3){blocks, 1, 1}, (dim3){SHEAF_TILE_THREADS_, 1, 1}, arguments,
-                                 0, stream);
+                                 (dim3){blocks, 1, 1}, (dim3){threads, 1, 1}, arguments, 0, stream);
 }
 
 static sheaf_status find_parts(sheaf_context *ctx, cudaLibrary_t library, const char *name,
                                sheaf_compiled *compiled) {
-    static const char *const suffixes[] = {[SHEAF_ONE_PASS_] = "one_pass",
-                                           [SHEAF_COUNT_] = "count",
-                                           [SHEAF_FILL_] = "fill",
-                                           [SHEAF_SEGMENTS_] = "segments"};
+    static const char *const suffixes[][SHEAF_KERNELS_] = {
+        {[SHEAF_ONE_PASS_] = "one_pass",
+         [SHEAF_COUNT_] = "count",
+         [SHEAF_FILL_] = "fill",
+         [SHEAF_SEGMENTS_] = "segments"},
+        {[SHEAF_FOLD_ROWS_] = "fold_rows", [SHEAF_FOLD_WALK_] = "fold_walk"}};
+    sheaf_form_ *form = &compiled->producer.form;
     char symbol[LONGEST_NAME + 32];
-    for (int k = 0; k < SHEAF_KERNELS_; k++) {
+    void *found;
+    (void)snprintf(symbol, sizeof symbol, "%s_sheaf_form", name);
+    SHEAF_TRY(sheaf_gpu_status(cudaLibraryGetGlobal(&found, NULL, library, symbol), &ctx->error));
+    SHEAF_TRY(sheaf_gpu_copy(ctx->gpu, form, found, sizeof *form, &ctx->error));
+    const bool visits = form->is_visitor;
+    for (int k = 0; k < (visits ? SHEAF_VISITOR_KERNELS_ : SHEAF_KERNELS_); k++) {
         cudaKernel_t kernel;
-        (void)snprintf(symbol, sizeof symbol, "%s_sheaf_%s", name, suffixes[k]);
+        (void)snprintf(symbol, sizeof symbol, "%s_sheaf_%s", name, suffixes[visits][k]);
         SHEAF_TRY(sheaf_gpu_status(cudaLibraryGetKernel(&kernel, library, symbol), &ctx->error));
         compiled->kernels[k] = kernel;
     }
-    void *form;
-    (void)snprintf(symbol, sizeof symbol, "%s_sheaf_form", name);
-    SHEAF_TRY(sheaf_gpu_status(cudaLibraryGetGlobal(&form, NULL, library, symbol), &ctx->error));
     compiled->producer.on_gpu = launch;
-    return sheaf_gpu_copy(ctx->gpu, &compiled->producer.form, form, sizeof(sheaf_form_),
-                          &ctx->error);
+    return SHEAF_OK;
 }
 
 static sheaf_status load(sheaf_context *ctx, nvrtcProgram program, const char *name,
@@ -135,7 +147,7 @@ static sheaf_status load(sheaf_context *ctx, nvrtcProgram program, const char *n
     (void)nvrtc.GetCUBIN(program, code);
     /* The code holds the names of its symbols, and looking there needs no GPU. */
     char symbol[LONGEST_NAME + 32] = "";
-    int length = snprintf(symbol + 1, sizeof symbol - 1, "%s_sheaf_one_pass", name);
+    int length = snprintf(symbol + 1, sizeof symbol - 1, "%s_sheaf_form", name);
     if (!memmem(code, bytes, symbol, (size_t)length + 2))
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT,
                           "the source defines no producer named %s", name);

@@ -37,6 +37,10 @@ sheaf_status sheaf_tree_begin(sheaf_context *ctx, sheaf_points *points, const sh
                                  : sheaf_clouds_store(ctx, plan->offsets, tree));
     if (plan->lattices)
         SHEAF_TRY(store_lattices(ctx, plan->lattices, tree));
+    else if (plan->lattice.periodic && points->count && !plan->searched) /* Wrapping fills it. */
+        SHEAF_TRY(sheaf_pool_take(ctx->pool, sheaf_context_memory(ctx), SHEAF_USE_TREE,
+                                  sizeof plan->lattice, "the cell", &tree->shared_lattice,
+                                  &ctx->error));
     if (ctx->gpu && points->memory == SHEAF_MEMORY_HOST)
         SHEAF_TRY(sheaf_source_upload(ctx, points));
     return plan->boxsize ? sheaf_boxsize_apply(ctx, plan->boxsize, points, tree)
@@ -70,6 +74,7 @@ void sheaf_tree_clear(sheaf_tree *tree) {
     sheaf_pool_return(&tree->boxsize);
     sheaf_pool_return(&tree->lattice_blocks[0]);
     sheaf_pool_return(&tree->lattice_blocks[1]);
+    sheaf_pool_return(&tree->shared_lattice);
 }
 
 sheaf_status sheaf_tree_check(sheaf_context *ctx, const sheaf_tree *tree) {

@@ -40,6 +40,8 @@ struct sheaf_tree {
     sheaf_lattice lattice;
     const sheaf_lattice *lattices, *host_lattices;
     sheaf_allocation lattice_blocks[2];
+    /* Otherwise, for views of a periodic tree with points: `lattice` in the device's memory. */
+    sheaf_allocation shared_lattice;
     int64_t clouds; /* Zero unless it is a batch. */
     /* Both are empty or in the device's memory. `wraps` has three int32 for each position, the
      * cells that wrapping took off, unless all are zero. `cloud_starts` has an int32 for each cloud

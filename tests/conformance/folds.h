@@ -7,9 +7,10 @@
 /* So large that a warp of them does not fit its shared memory. */
 typedef struct digest {
     uint64_t hash; /* Of every field of every hit, in their order. */
+    uint64_t mix;  /* The same in any order. */
     int64_t hits;
     double weighted; /* The sum of weight times distance. */
-    int64_t unchanged[14];
+    int64_t unchanged[13];
 } digest;
 
 typedef struct weighing {

@@ -139,6 +139,7 @@ void test_filters(void);
 void test_strategy(void);
 void test_row_streams(void);
 void test_visitors(void);
+void test_query(void);
 void test_collect(void);
 void test_collect_faults(void);
 void test_collect_memory(void);

@@ -98,6 +98,7 @@ int main(int argc, char **argv) {
         test_strategy();
         test_row_streams();
         test_visitors();
+        test_query();
         test_collect();
         test_collect_faults();
         test_collect_memory();

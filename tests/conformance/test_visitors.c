@@ -43,13 +43,15 @@ static digest digest_by_loop(const visit *v, const sheaf_rows *rows, int64_t row
     digest sum = v->start;
     for (int64_t at = rows->offsets[row]; at < rows->offsets[row + 1]; at++) {
         int32_t point = rows->indices[at];
-        sum.hash = stirred(sum.hash + v->salt, (uint64_t)row << 32 | (uint32_t)point);
-        sum.hash = stirred_real(sum.hash, rows->distances[at]);
+        uint64_t hash = stirred(v->salt, (uint64_t)row << 32 | (uint32_t)point);
+        hash = stirred_real(hash, rows->distances[at]);
         for (int k = 0; k < 3; k++) {
             double step = !rows->vectors ? NAN : k < dims ? rows->vectors[at * dims + k] : 0;
             int32_t shift = rows->shifts && k < dims ? rows->shifts[at * dims + k] : 0;
-            sum.hash = stirred(stirred_real(sum.hash, step), (uint32_t)shift);
+            hash = stirred(stirred_real(hash, step), (uint32_t)shift);
         }
+        sum.hash = stirred(sum.hash, hash);
+        sum.mix += hash;
         sum.hits++;
         sum.weighted += (v->weights ? v->weights[point] : 1) * rows->distances[at];
     }
@@ -66,7 +68,7 @@ static visit visit_drawn(const trial *t, request ask) {
             v.weights[j] = (double)(1 << draw(20));
     }
     if (draw(2))
-        v.start = (digest){rng_bits(&test_random) | 1, 5, 0.1, {[0] = 7, [13] = -9}};
+        v.start = (digest){rng_bits(&test_random) | 1, 3, 5, 0.1, {[0] = 7, [12] = -9}};
     return v;
 }
 
@@ -87,7 +89,10 @@ static digest *run_digester(const visit *v, const sheaf_producer *digester, size
     digest *sums = NULL;
     if (expect_ok(t->target->ctx, sheaf_search_visit(t->target->ctx, t->tree, &search, digester,
                                                      &options, &totals)) &&
-        EXPECT_EQUAL(totals.needed, t->rows.totals.needed) && EXPECT_EQUAL(totals.stored, 0))
+        EXPECT_EQUAL(totals.needed, t->rows.totals.needed) && EXPECT_EQUAL(totals.stored, 0) &&
+        EXPECT_EQUAL(totals.max_row, t->rows.totals.max_row) &&
+        EXPECT_EQUAL(totals.nonfinite_points, t->problem->nonfinite_points) &&
+        EXPECT_EQUAL(totals.nonfinite_queries, t->problem->nonfinite_queries))
         sums = fenced_fetch(&out, out.bytes, "the accumulators");
     space_free(native, (void *)in.weights);
     fenced_free(&out);
@@ -95,11 +100,12 @@ static digest *run_digester(const visit *v, const sheaf_producer *digester, size
 }
 
 static bool same_digest(const digest *a, const digest *b) {
-    return a->hash == b->hash && a->hits == b->hits && a->weighted == b->weighted &&
-           !memcmp(a->unchanged, b->unchanged, sizeof a->unchanged);
+    return a->hash == b->hash && a->mix == b->mix && a->hits == b->hits &&
+           a->weighted == b->weighted && !memcmp(a->unchanged, b->unchanged, sizeof a->unchanged);
 }
 
-/* The oracle judges a list, which gives the order in which a loop takes the hits. */
+/* The oracle judges a list, which gives the order in which a loop takes the hits. A GPU's order is
+ * its own unless they are sorted, and must then be that of the first run. */
 static void check_digests(trial *t, request ask, const sheaf_producer *digester) {
     request listed = ask;
     listed.distances = true;
@@ -110,10 +116,15 @@ static void check_digests(trial *t, request ask, const sheaf_producer *digester)
     /* A fill is slow on the stand-in. */
     int64_t hits = t->rows.totals.needed, most_halvings = run.scale == SMALL ? 2 : 12;
     const size_t budgets[] = {0, 1 + (size_t)(24 * hits >> draw(most_halvings))};
+    digest *runs[COUNT_OF(budgets)];
     for (int b = 0; b < COUNT_OF(budgets); b++) {
-        digest *sums = run_digester(&v, digester, budgets[b]);
-        for (int64_t row = 0; sums && row < t->rows.count; row++) {
+        const digest *sums = runs[b] = run_digester(&v, digester, budgets[b]);
+        for (int64_t row = 0; sums && runs[0] && row < t->rows.count; row++) {
             digest right = digest_by_loop(&v, &t->rows, row);
+            if (t->target->gpu && !ask.sort && !ask.cap) {
+                right.hash = runs[0][row].hash;
+                right.weighted = runs[0][row].weighted;
+            }
             if (!EXPECT(same_digest(&sums[row], &right),
                         "with a budget of %zu, query %" PRId64 " has %" PRId64
                         " hits and a sum of %a, not %" PRId64 " and %a, or another hash",
@@ -121,8 +132,9 @@ static void check_digests(trial *t, request ask, const sheaf_producer *digester)
                         right.weighted))
                 break;
         }
-        free(sums);
     }
+    for (int b = 0; b < COUNT_OF(budgets); b++)
+        free(runs[b]);
     free(v.weights);
 }
 
@@ -132,6 +144,10 @@ static void check_drawn(const target *on, const sheaf_producer *digester, int64_
     ask.count_only = false;
     ask.dtype = SHEAF_FLOAT64;
     ask.edges = SHEAF_EDGES_NONE;
+    if (draw(2)) { /* These two keep the visitor out of the walk. */
+        ask.sort = SHEAF_SORT_NONE;
+        ask.cap = 0;
+    }
     trial t;
     if (trial_open(&t, on, &p, input_drawn()))
         check_digests(&t, ask, digester);
@@ -140,7 +156,7 @@ static void check_drawn(const target *on, const sheaf_producer *digester, int64_
 }
 
 static void drawn_searches(void) {
-    static const int rounds[] = {[SMALL] = 10, [NORMAL] = 150, [FULL] = 1000};
+    static const int rounds[] = {[SMALL] = 20, [NORMAL] = 150, [FULL] = 1000};
     for (int round = 0; round < rounds[run.scale]; round++) {
         const target *on = &targets[draw(target_count)];
         int64_t count = round % 50 == 49 ? 5000 : draw(run.scale == SMALL ? 100 : 300);
@@ -149,7 +165,7 @@ static void drawn_searches(void) {
 }
 
 /* Data and accumulators of one byte, from a search whose list would not fit the context. */
-static void bytes_in_little_memory(const target *model) {
+static void check_in_little_memory(const target *model, sheaf_sort sort) {
     const int64_t count = run.scale == SMALL ? 300 : 3000;
     sheaf_context_options limited = model->options;
     limited.threads = 1;
@@ -166,9 +182,13 @@ static void bytes_in_little_memory(const target *model) {
         SHEAF_VISIT(.data = step, .start = start, .accumulators = out.data,
                     .memory = sheaf_context_memory(on.ctx));
     trial t;
+    sheaf_totals totals;
     if (trial_open(&t, &on, &p, NATIVE_INPUT) &&
-        expect_ok(on.ctx, sheaf_search_visit(on.ctx, t.tree, &SHEAF_RADIUS(.radius = p.radius),
-                                             VISITOR_FOR(&on, stepper), &options, NULL))) {
+        expect_ok(on.ctx, sheaf_search_visit(on.ctx, t.tree,
+                                             &SHEAF_RADIUS(.radius = p.radius, .sort = sort),
+                                             VISITOR_FOR(&on, stepper), &options, &totals))) {
+        if (!sort)
+            EXPECT_AT_MOST(totals.working_bytes, 4096);
         uint8_t *sums = fenced_fetch(&out, out.bytes, "the accumulators");
         for (int64_t i = 0; i < count && EXPECT_EQUAL(sums[i], right); i++)
             continue;
@@ -180,6 +200,11 @@ static void bytes_in_little_memory(const target *model) {
     free(start);
     problem_free(&p);
     sheaf_context_destroy(on.ctx);
+}
+
+static void bytes_in_little_memory(const target *model) {
+    check_in_little_memory(model, SHEAF_SORT_NONE);
+    check_in_little_memory(model, SHEAF_SORT_INDEX);
 }
 
 static void expect_visit_refused(const trial *t, request search, const sheaf_producer *visitor,

@@ -23,11 +23,12 @@ SHEAF_PURE uint64_t bits_of(double value) {
 }
 
 SHEAF_PURE void add_to_digest(const sheaf_hit *hit, const weighing *in, digest *sum) {
-    uint64_t hash = stir(sum->hash + in->salt, (uint64_t)hit->query << 32 | (uint32_t)hit->point);
+    uint64_t hash = stir(in->salt, (uint64_t)hit->query << 32 | (uint32_t)hit->point);
     hash = stir(hash, bits_of(hit->distance));
     for (int axis = 0; axis < 3; axis++)
         hash = stir(stir(hash, bits_of(hit->vector[axis])), (uint32_t)hit->shift[axis]);
-    sum->hash = hash;
+    sum->hash = stir(sum->hash, hash);
+    sum->mix += hash;
     sum->hits++;
     sum->weighted += (in->weights ? in->weights[hit->point] : 1) * hit->distance;
 }

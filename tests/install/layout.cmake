@@ -4,7 +4,8 @@
 # with UPDATE makes it so. Comments, spacing and the version do not count.
 cmake_minimum_required(VERSION 3.25)
 cmake_path(SET folder NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../../include/sheaf)
-file(GLOB headers ${folder}/*.h ${folder}/producer/job.h ${folder}/query/view.h)
+file(GLOB headers ${folder}/*.h ${folder}/producer/job.h ${folder}/visitor/job.h
+     ${folder}/query/lattice.h ${folder}/query/view.h)
 list(REMOVE_ITEM headers ${folder}/layout.h)
 
 set(declarations "")

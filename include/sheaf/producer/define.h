@@ -97,9 +97,8 @@ enum { SHEAF_EMITS_, SHEAF_VISITS_, SHEAF_MAKES_ };
     }
 
 #define SHEAF_KERNEL_(kernel, body, Data, ...)                                                     \
-    SHEAF_KERNEL_LINKAGE_ __global__ void __launch_bounds__(                                       \
-        SHEAF_TILE_THREADS_,                                                                       \
-        (sheaf_detail::BLOCKS_FOR<SHEAF_PRODUCER_BLOCKS, sheaf_detail::__VA_ARGS__>))              \
+    SHEAF_KERNEL_LINKAGE_ __global__ void __launch_bounds__(SHEAF_TILE_THREADS_,                   \
+                                                            SHEAF_PRODUCER_BLOCKS)                 \
         kernel(const __grid_constant__ sheaf_job_ job_, __grid_constant__ Data const data_) {      \
         sheaf_detail::body<sheaf_detail::__VA_ARGS__>(job_, data_);                                \
     }

@@ -111,17 +111,6 @@ typedef struct sheaf_stretch_ {
     uint64_t *ends; /* Gets the position after each item. */
 } sheaf_stretch_;
 
-/* The rows that a visitor folds. Its loops take these followed by the user's own data, whose size
- * is the form's `data_bytes`. They take SHEAF_MOST_ALIGN_ bytes, so no padding comes between. */
-typedef struct sheaf_visited_ {
-    const int64_t *offsets;
-    int64_t first; /* The entry with which the next four arrays start. */
-    const int32_t *indices, *shifts;
-    const double *distances, *vectors;
-    const void *start; /* An accumulator. */
-    int64_t dims;
-} sheaf_visited_;
-
 typedef struct sheaf_form_ {
     int32_t layout; /* First in every release. */
     uint32_t is_visitor, is_sized;

@@ -23,11 +23,7 @@ struct kind {
     static constexpr bool FILTER = false;
     /* Whether a record may be made for any item, so that its loads need not wait for the count. */
     static constexpr bool EAGER = false;
-    static constexpr int MOST_BLOCKS = 32; /* That its kernels ask one processor to hold. */
 };
-
-template <int Wanted, class P>
-constexpr int BLOCKS_FOR = Wanted < P::MOST_BLOCKS ? Wanted : P::MOST_BLOCKS;
 
 /* These are the P of the kernels. The loops in a plain producer keep its rounds apart anyway, and
  * more copies of a costly one would not fit the instruction cache. */
@@ -45,12 +41,6 @@ struct sized : kind<Data, Record> {
     static constexpr bool SIZED = true;
     SHEAF_INLINE int64_t count(int64_t item, const Data *in) { return Count(item, in); }
     SHEAF_INLINE Record make(int64_t item, int64_t j, const Data *in) { return Make(item, j, in); }
-};
-
-/* A visitor's one record is a long loop, mostly of float64, which would spill from 40 registers. */
-template <class Data, class Record, auto Count, auto Make>
-struct folding : sized<Data, Record, Count, Make> {
-    static constexpr int GROUP = 1, MOST_BLOCKS = 3;
 };
 
 /* Returns an item's count. If that is at most Keep, `kept` gets its records. */

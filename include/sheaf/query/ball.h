@@ -12,6 +12,13 @@
 #include <math.h>
 #endif
 
+/* A loop over the axes. At -O2, GCC would leave it rolled and its arrays in memory. */
+#if defined(__GNUC__) && !defined(__CUDACC__) && !defined(__clang__)
+#define SHEAF_FOR_AXES_(a) _Pragma("GCC unroll 3") for (int a = 0; a < 3; a++)
+#else
+#define SHEAF_FOR_AXES_(a) for (int a = 0; a < 3; a++)
+#endif
+
 /* A product that is rounded before anything is added to it. The library's own compiler is told not
  * to fuse the two, and says so with SHEAF_UNFUSED_. A program's must lose sight of the product. */
 SHEAF_ANYWHERE_ double sheaf_product(double a, double b) {
@@ -55,7 +62,7 @@ SHEAF_ANYWHERE_ double sheaf_nearest_square(const double from_lo[3], const doubl
                                             const double lo[3], const double hi[3],
                                             const double move[3]) {
     double gap[3];
-    for (int a = 0; a < 3; a++)
+    SHEAF_FOR_AXES_ (a)
         gap[a] = sheaf_greater(
             sheaf_greater((lo[a] - from_hi[a]) + move[a], -((hi[a] - from_lo[a]) + move[a])), 0);
     return sheaf_square_sum(gap[0], gap[1], gap[2]);
@@ -70,7 +77,7 @@ SHEAF_ANYWHERE_ double sheaf_farthest_square(const double from_lo[3], const doub
 /* The vector from a query to a point that is moved by `move`. Returns its square. */
 SHEAF_ANYWHERE_ double sheaf_vector_between(const double query[3], const double point[3],
                                             const double move[3], double vector[3]) {
-    for (int a = 0; a < 3; a++)
+    SHEAF_FOR_AXES_ (a)
         vector[a] = (point[a] - query[a]) + move[a];
     return sheaf_square_sum(vector[0], vector[1], vector[2]);
 }

@@ -4,7 +4,7 @@
 #ifndef SHEAF_QUERY_VIEW_H
 #define SHEAF_QUERY_VIEW_H
 
-#include "../kernel/base.h"
+#include "lattice.h"
 
 /* A leaf has 2^bits points, and a node as many boxes. Seven levels hold 2^31 points. */
 enum { SHEAF_CPU_LEAF_BITS = 4, SHEAF_GPU_LEAF_BITS = 5, SHEAF_MAX_LEVELS = 7 };
@@ -22,9 +22,12 @@ typedef struct sheaf_view {
     const int32_t *ids;
     const int32_t *device_finite;        /* NULL on the CPU, which has `finite`. */
     const int32_t *wraps, *cloud_starts; /* Or NULL. */
+    const sheaf_lattice *lattices;       /* NULL if nothing is periodic. */
     int32_t count, finite, clouds;
+    bool own_lattices; /* Whether each cloud has one, or all have the first. */
     bool on_gpu;
-    bool wide;  /* Whether coordinates are float64. */
+    bool wide; /* Whether coordinates are float64. */
+    short dims;
     short axes; /* On the CPU, those that a leaf holds. */
     sheaf_levels levels;
 } sheaf_view;
@@ -69,15 +72,39 @@ SHEAF_ANYWHERE_ int64_t sheaf_view_place(const sheaf_view *view, int32_t positio
            (position & 15);
 }
 
+/* `wide` repeats the view's, so that a loop can make it constant. */
+SHEAF_ANYWHERE_ double sheaf_view_real(const sheaf_view *view, int64_t place, bool wide) {
+    return wide ? ((const double *)view->reals)[place] : ((const float *)view->reals)[place];
+}
+
 /* These take the position of a finite point. In a periodic cell or box it is wrapped. */
 SHEAF_ANYWHERE_ double sheaf_view_at(const sheaf_view *view, int32_t position, int axis) {
-    int64_t place = sheaf_view_place(view, position, axis);
-    return view->wide ? ((const double *)view->reals)[place] : ((const float *)view->reals)[place];
+    return sheaf_view_real(view, sheaf_view_place(view, position, axis), view->wide);
 }
 
 SHEAF_ANYWHERE_ void sheaf_view_point(const sheaf_view *view, int32_t position, double xyz[3]) {
-    for (int axis = 0; axis < 3; axis++)
+    SHEAF_FOR_AXES_ (axis)
         xyz[axis] = sheaf_view_at(view, position, axis);
+}
+
+/* What a GPU moves with one instruction. */
+typedef struct __attribute__((aligned(16), may_alias)) sheaf_four_floats {
+    float of[4];
+} sheaf_four_floats;
+
+/* The same, and the point's index. */
+SHEAF_ANYWHERE_ int32_t sheaf_view_point_and_id(const sheaf_view *view, int32_t position,
+                                                double xyz[3]) {
+#ifdef __CUDA_ARCH__
+    if (!view->wide) {
+        const sheaf_four_floats point = ((const sheaf_four_floats *)view->reals)[position];
+        SHEAF_FOR_AXES_ (axis)
+            xyz[axis] = point.of[axis];
+        return __float_as_int(point.of[3]);
+    }
+#endif
+    sheaf_view_point(view, position, xyz);
+    return sheaf_view_id(view, position);
 }
 
 /* Where a side is among `boxes`, for a box's number among those of all levels. A GPU's sides have
@@ -98,7 +125,7 @@ SHEAF_ANYWHERE_ double sheaf_view_side(const sheaf_view *view, int32_t box, int 
 
 SHEAF_ANYWHERE_ void sheaf_view_box(const sheaf_view *view, int32_t box, double lo[3],
                                     double hi[3]) {
-    for (int axis = 0; axis < 3; axis++) {
+    SHEAF_FOR_AXES_ (axis) {
         lo[axis] = sheaf_view_side(view, box, axis, false);
         hi[axis] = sheaf_view_side(view, box, axis, true);
     }
@@ -131,6 +158,11 @@ SHEAF_ANYWHERE_ int32_t sheaf_cloud_at(const int32_t *firsts, int32_t clouds, in
 
 SHEAF_ANYWHERE_ int32_t sheaf_view_cloud(const sheaf_view *view, int32_t position) {
     return sheaf_cloud_at(view->cloud_starts, view->clouds, position);
+}
+
+/* For a view that has lattices. */
+SHEAF_ANYWHERE_ const sheaf_lattice *sheaf_view_lattice(const sheaf_view *view, int32_t cloud) {
+    return view->lattices + (view->own_lattices ? cloud : 0);
 }
 
 #endif

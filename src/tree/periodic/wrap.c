@@ -28,6 +28,7 @@ sheaf_status sheaf_tree_wrap(sheaf_context *ctx, sheaf_points *points, sheaf_tre
     sheaf_wrap_job job = {.points = *points,
                           .lattice = tree->lattice,
                           .lattices = tree->lattices,
+                          .copy = tree->shared_lattice.data,
                           .clouds = sheaf_clouds_of(tree)};
     bool moved = false;
     if (tree->lattice.periodic && points->count)

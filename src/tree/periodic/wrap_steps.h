@@ -15,6 +15,8 @@ typedef struct sheaf_wrap_job {
     sheaf_points points;
     sheaf_lattice lattice;
     const sheaf_lattice *lattices; /* Or NULL. */
+    sheaf_lattice
+        *copy; /* Or NULL. The survey writes `lattice` here, which spares a GPU a transfer. */
     sheaf_clouds clouds;
     sheaf_wrap_findings *found;
     double *wrapped; /* Packed. */
@@ -35,6 +37,8 @@ SHEAF_INLINE const sheaf_lattice *wrap_lattice(const sheaf_wrap_job *job, int64_
 SHEAF_INLINE void wrap_survey_step(const sheaf_wrap_job *job, int64_t i) {
     double xyz[3];
     int32_t cells[3], from_end = (int32_t)(job->points.count - i);
+    if (!i && job->copy)
+        *job->copy = job->lattice;
     if (!sheaf_source_read(&job->points, i, xyz))
         return;
     const sheaf_lattice *lattice = wrap_lattice(job, i);

@@ -8,7 +8,7 @@ target_link_libraries(sheaf_on_standin PRIVATE sheaf_loops sheaf_internal)
 
 add_executable(conformance_standin)
 sheaf_standin_sources(conformance_standin ../../conformance/producers.cu
-                      ../../conformance/visitors.cu)
+                      ../../conformance/visitors.cu ../../conformance/seekers.cu)
 target_link_libraries(conformance_standin PRIVATE conformance_objects sheaf_on_standin
                                                   sheaf_internal)
 
