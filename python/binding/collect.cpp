@@ -1,6 +1,8 @@
 /* Collect. Records come back as rows of bytes, which Python gives a type. */
 #include "producers.hpp"
 
+#include "sheaf/query.h"
+
 #include <cstring>
 
 namespace {
@@ -86,10 +88,22 @@ Chunks *collect_chunks(Any prepare, Any backend, int64_t record_bytes, const nb:
 
 } // namespace
 
+void Producer::add_view(Context &context, const Tree &tree) {
+    Built &built = *trees.emplace_back(tree.placement->built);
+    uses.emplace_back(built);
+    sheaf_view view{};
+    context.call(sheaf_tree_view, built.handle.get(), &view);
+    const size_t at = words.size();
+    words.resize(at + sizeof view / sizeof(void *));
+    memcpy(static_cast<void *>(&words[at]), &view, sizeof view);
+}
+
 Producer::Producer(Context &context, nb::handle prepare, const Backend &backend) {
     const nb::object parts = call(prepare, nb::cast(&context, nb::rv_policy::reference));
     handle = static_cast<const sheaf_producer *>(nb::cast<nb::capsule>(parts[0]).data());
     inputs.backend = &backend;
+    for (const nb::handle given : nb::object(parts[3]))
+        add_view(context, nb::cast<const Tree &>(given));
     for (const nb::handle given : nb::object(parts[1])) {
         const Array &array = inputs.hold(as_numbers(given));
         words.push_back(array.data);

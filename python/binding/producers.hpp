@@ -2,7 +2,9 @@
 #ifndef SHEAF_BINDING_PRODUCERS_HPP
 #define SHEAF_BINDING_PRODUCERS_HPP
 
-#include "context.hpp"
+#include "tree.hpp"
+
+#include <list>
 
 class Producer {
   public:
@@ -10,7 +12,8 @@ class Producer {
     Producer(Context &context, nb::handle prepare, const Backend &backend);
 
     const sheaf_producer *handle;
-    /* The addresses of the arrays on the context's device, and then the numbers. */
+    /* The views of the trees, the addresses of the arrays on the context's device, and then the
+     * numbers. */
     const void *data() const { return words.data(); }
 
   private:
@@ -18,6 +21,10 @@ class Producer {
         sheaf_context *context;
         void operator()(void *copy) const { (void)sheaf_memory_free(context, copy); }
     };
+    void add_view(Context &context, const Tree &tree);
+
+    std::vector<std::shared_ptr<Built>> trees;
+    std::list<Use> uses;
     Inputs inputs;
     std::vector<std::unique_ptr<void, Freeing>> copies;
     std::vector<const void *> words;

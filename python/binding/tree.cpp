@@ -1,6 +1,7 @@
 #include "tree.hpp"
 
 #include "cells.hpp"
+#include "sheaf/query.h"
 
 namespace {
 
@@ -71,23 +72,6 @@ nb::object copy_of(nb::handle arrays) {
     return call(IMPORTED("sheaf._inputs", "copy_to_host"), arrays);
 }
 
-/* Keeps a refit and any other call apart, which the C API leaves to its caller. */
-class Use {
-  public:
-    explicit Use(Built &used, bool alone = false) : tree(used), step(alone ? -1 : 1) {
-        if (tree.users < 0 || (alone && tree.users))
-            throw std::runtime_error("a tree cannot be refitted while it is being searched");
-        tree.users += step;
-    }
-    Use(const Use &) = delete;
-    Use &operator=(const Use &) = delete;
-    ~Use() { tree.users -= step; }
-
-  private:
-    Built &tree;
-    int step;
-};
-
 /* The tree's memory is freed in the order of its own stream alone, so work on another must end. */
 template <typename Work>
 void finishing_on_other_streams(Context &context, const Built &built, Work work) {
@@ -157,6 +141,18 @@ nb::object order(Any tree) {
     nb::object array = search.backend().empty(indices, {search.rows});
     search.call(sheaf_tree_order, indices, search.backend().memory());
     return array;
+}
+
+/* It waits, so that a kernel on any stream may use the view. */
+nb::bytes view_of(Any tree) {
+    const nb::dict no_options;
+    Search search(tree, no_options);
+    sheaf_view view{};
+    search.run([&](Context &context, const sheaf_tree *of) {
+        context.call(sheaf_tree_view, of, &view);
+        context.call(sheaf_context_wait);
+    });
+    return nb::bytes(&view, sizeof view);
 }
 
 nb::str device_of(const Tree &tree) {
@@ -292,7 +288,10 @@ void bind_trees(nb::module_ &module) {
         .def_prop_ro("dims", [](const Tree &tree) { return tree.placement->dims; })
         .def_prop_ro("device", device_of)
         .def("refit", refit, nb::arg().none(), nb::arg().none(), nb::arg().none())
+        .def_prop_ro("backend",
+                     [](const Tree &tree) { return tree.placement->built->backend->object; })
         .def("order", order)
+        .def("view", view_of)
         .def(
             "on_threads",
             [](const Tree &tree, Any threads) {

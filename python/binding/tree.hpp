@@ -29,6 +29,23 @@ struct Built {
     nb::object points, options;
 };
 
+/* Keeps a refit and any other call apart, which the C API leaves to its caller. */
+class Use {
+  public:
+    explicit Use(Built &used, bool alone = false) : tree(used), step(alone ? -1 : 1) {
+        if (tree.users < 0 || (alone && tree.users))
+            throw std::runtime_error("a tree cannot be refitted while it is being searched");
+        tree.users += step;
+    }
+    Use(const Use &) = delete;
+    Use &operator=(const Use &) = delete;
+    ~Use() { tree.users -= step; }
+
+  private:
+    Built &tree;
+    int step;
+};
+
 /* What the trees from `on_threads` share. */
 struct Placement {
     std::shared_ptr<Built> built;

@@ -38,6 +38,8 @@ def collect(
 
         SHEAF_PURE int64_t count(int64_t i, const Data *in)
         SHEAF_PURE Record make(int64_t i, int64_t j, const Data *in)
+
+    A `Tree` in `data` is a `sheaf_view`, for the searches of sheaf/query.h.
     """
     given, layout = Data(data), c_layout(dtype)
     options = {"items": items, "rows": rows, "any_order": any_order, "strategy": strategy}
@@ -45,7 +47,7 @@ def collect(
         given.for_context(source, layout, SIZED if sized else PLAIN),
         given.backend,
         layout.itemsize,
-        {**options, "device": device, "threads": threads},
+        {**options, "device": given.device_for(device), "threads": threads},
     )
     if records is None:
         records = given.backend.empty((0, layout.itemsize), "uint8")
@@ -70,7 +72,7 @@ def collect_chunks(
         given.for_context(source, layout, SIZED if sized else PLAIN),
         given.backend,
         layout.itemsize,
-        {"items": items, "device": device, "threads": threads},
+        {"items": items, "device": given.device_for(device), "threads": threads},
         budget,
     )
 

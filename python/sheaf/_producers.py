@@ -18,6 +18,12 @@ PLAIN = f"SHEAF_PRODUCER({NAME}, produce, Data, Emitter);"
 SIZED = f"SHEAF_SIZED_PRODUCER({NAME}, count, make, Data, Record);"
 VISITOR = f"SHEAF_VISITOR({NAME}, on_hit, Data, Record);"
 
+# A walk needs more registers than a producer usually gets.
+FOR_TREES = """#include <sheaf/query.h>
+#undef SHEAF_PRODUCER_BLOCKS
+#define SHEAF_PRODUCER_BLOCKS 3
+"""
+
 C_TYPES = {"bool": "bool", "float32": "float", "float64": "double"} | {
     f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -28,9 +34,14 @@ def get_include() -> str:
     return os.path.join(os.path.dirname(__file__), "include")
 
 
-def declare(name: str, dtype: np.dtype[Any], pointer: bool = False) -> str:
+def field_name(name: str) -> str:
     if not (name.isascii() and name.isidentifier()):
         raise ValueError(f"{name!r} cannot be the name of a field in C")
+    return name
+
+
+def declare(name: str, dtype: np.dtype[Any], pointer: bool = False) -> str:
+    name = field_name(name)
     if dtype.base.name not in C_TYPES:
         raise TypeError(f"{name} is of type {dtype}, but must be one of {list(C_TYPES)}")
     c_type = C_TYPES[dtype.base.name]
@@ -57,10 +68,13 @@ def as_field(value: Any) -> Array:
 
 
 class Data:
-    """A producer's struct: a pointer to each array's numbers in C order, and then each number."""
+    """A producer's struct: each tree's view, a pointer to each array in C order, and each number."""
 
     def __init__(self, data: Mapping[str, Any] | None) -> None:
-        given = {name: as_field(value) for name, value in (data or {}).items()}
+        data = data or {}
+        inner = {name: getattr(value, "_tree", None) for name, value in data.items()}
+        self.trees = {name: each for name, each in inner.items() if isinstance(each, _core.Tree)}
+        given = {name: as_field(value) for name, value in data.items() if name not in self.trees}
         self.arrays = {name: each for name, each in given.items() if each.ndim}
         numbers = {
             name: backend_of(each).to_numpy(each) for name, each in given.items() if not each.ndim
@@ -68,22 +82,30 @@ class Data:
         layout = np.dtype([(name, value.dtype) for name, value in numbers.items()], align=True)
         self.numbers = np.array(tuple(numbers.values()), layout).tobytes()
         backends = [NUMPY, *map(backend_of, self.arrays.values())]
+        backends += [tree.backend for tree in self.trees.values()]
         self.backend = max(backends, key=lambda each: (each.gpu is not None, each != NUMPY))
-        members = [
+        members = [f"sheaf_view {field_name(name)};" for name in self.trees]
+        members += [
             declare(name, np.dtype(name_of(each.dtype)), True) for name, each in self.arrays.items()
         ]
         members += [declare(name, value.dtype) for name, value in numbers.items()]
         self.declaration = f"typedef struct Data {{ {' '.join(members) or 'char none_;'} }} Data;"
 
+    def device_for(self, asked: object) -> object:
+        """A view is of use only on its tree's device."""
+        if self.trees and asked in (None, "auto"):
+            return next(iter(self.trees.values())).device
+        return asked
+
     def program(self, source: str, layout: np.dtype[Any], form: str) -> str:
         return (
-            f"{self.declaration}\n{declare_record(layout)}\n"
+            f"{FOR_TREES if self.trees else ''}{self.declaration}\n{declare_record(layout)}\n"
             f'typedef SHEAF_EMITTER(Record) Emitter;\n#line 1 "source"\n{source}\n{form}\n'
         )
 
     def arguments(
         self, context: _core.Context, source: str, layout: np.dtype[Any], form: str
-    ) -> tuple[object, list[object], bytes]:
+    ) -> tuple[object, list[object], bytes, list[_core.Tree]]:
         """The producer and its data, as the binding takes them."""
         text = self.program(source, layout, form)
         if context.on_gpu:
@@ -91,7 +113,7 @@ class Data:
         producer = (
             _core.compile_producer(context, text, NAME) if context.on_gpu else compile_for_cpu(text)
         )
-        return producer, list(self.arrays.values()), self.numbers
+        return producer, list(self.arrays.values()), self.numbers, list(self.trees.values())
 
     def for_context(self, source: str, layout: np.dtype[Any], form: str) -> Callable[..., object]:
         """The binding calls it once it knows the device."""

@@ -84,6 +84,15 @@ class Tree:
         return self._tree.order()
 
     @traceable
+    def view(self) -> Array:
+        """A `sheaf_view` of sheaf/query.h, as a NumPy record that a CuPy kernel takes by value.
+
+        It is of use only on the tree's device, and only until the tree is refitted or freed.
+        """
+        words = self._tree.view()
+        return np.frombuffer(words, [("words", "u8", len(words) // 8)]).copy()
+
+    @traceable
     def radius(
         self, r: Array, queries: Array | None = None, **options: Unpack[RadiusOptions]
     ) -> Rows:
