@@ -4,7 +4,7 @@ target_link_libraries(scoreboard_c PRIVATE bench_common sheaf_io_static)
 # The Python package brings its own copies of sheaf and of the CUDA runtime into the process.
 target_link_options(scoreboard_c PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 if(SHEAF_WITH_CUDA)
-    target_sources(scoreboard_c PRIVATE c/cell_list.cu c/farthest.cu)
+    target_sources(scoreboard_c PRIVATE c/cell_list.cu c/farthest.cu c/own_counts.cu)
 else()
     set_source_files_properties(c/density.cu PROPERTIES LANGUAGE C)
 endif()

@@ -393,6 +393,7 @@ def check_array(job: Job, answer: Array, _: float) -> None:
 CHECKS: dict[str, Callable[[Job, Any, float], int | None]] = {
     "radius_counts": check_counts,
     "radius_chunks": check_counts,
+    "own_counts": check_counts,
     "cluster": check_clusters,
     "dbscan": check_clusters,
     "normals": check_normals,

@@ -116,8 +116,13 @@ SHAPES = [
     PLAIN.on("dims-5", 1e5, without="command"),
 ]
 
+COUNTS = line("counts", "radius_counts", r=R)
 OUTPUTS = [
-    line("counts", "radius_counts", r=R),
+    COUNTS,
+    replace(
+        line("own-warp-counts", "own_counts", (1.5, 1.5), "cpu", r=R, warp=True), by_entry_of=COUNTS
+    ),
+    line("own-thread-counts", "own_counts", (4.6, 4.6), "cpu", r=R),
     line("counts", "radius_counts", r=R).on("coincident", 1e6, without="KDTree"),
     rows("distances", distances=True),
     rows("float32-distances", (1.6, 1.43), distances=True, dtype="float32"),
@@ -213,7 +218,7 @@ ANSWERS = [
     line("weighted-pairs", "pair_counts", edges=BINS, weights=whole_numbers(1, 2, "f4")).on(
         "uniform", 1e6
     ),
-    line("visitor", "visit", r=R, masses=whole_numbers(1, 4, "f4")),
+    line("visitor", "visit", (1.3, 1.57), r=R, masses=whole_numbers(1, 4, "f4")),
 ]
 
 ESTIMATORS = [

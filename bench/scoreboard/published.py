@@ -61,6 +61,8 @@ SECTIONS = {
         Entry("With a radius for each query", "radii/uniform", 1e7, "c", "gpu"),
         Entry("With the kd builder", "kd-builder/uniform", 1e7, "c", "gpu"),
         Entry("Your own function on each hit", "visitor/uniform", 1e7, "c", "gpu"),
+        Entry("Counts in your own kernel, by warp", "own-warp-counts/uniform", 1e7, "c", "gpu"),
+        Entry("The same, by thread", "own-thread-counts/uniform", 1e7, "c", "gpu"),
     ],
     "The nearest": [
         Entry("16 nearest", "16-nearest/uniform", 1e6, headline="16 nearest of a million"),

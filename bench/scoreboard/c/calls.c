@@ -1,5 +1,6 @@
 /* Each job through sheaf's C interface. Calls and arguments have the names that lines.py uses. */
 #include "density.h"
+#include "own_counts.h"
 #include "run.h"
 #include "sheaf/io.h"
 
@@ -248,6 +249,17 @@ static sheaf_status visit(run *r) {
     return sheaf_search_visit(r->ctx, r->tree, &search, &density, &options, NULL);
 }
 
+#ifdef SHEAF_WITH_CUDA
+static sheaf_status own_counts(run *r) {
+    sheaf_view view;
+    TRY(build(r));
+    TRY(sheaf_tree_view(r->ctx, r->tree, &view));
+    count_in_own_kernel(&view, sheaf_tree_size(r->tree), number(r, "r"), flag(r, "warp"),
+                        for_each_point(r, "counts", 1, SHEAF_INT64));
+    return SHEAF_OK;
+}
+#endif
+
 static void release_cloud(void *cloud) {
     sheaf_cloud_destroy(cloud);
 }
@@ -291,6 +303,7 @@ call *find_call(const char *name) {
 #ifdef SHEAF_WITH_CUDA
         {"cell_list_radius", cell_list_radius},
         {"plain_thin", plain_thin},
+        {"own_counts", own_counts},
 #endif
 #ifdef WITH_NANOFLANN
         {"nanoflann_radius", nanoflann_radius},

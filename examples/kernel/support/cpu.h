@@ -2,7 +2,9 @@
  * shared memory is its local variables and its barriers do nothing. */
 #include <pthread.h>
 
+#ifndef ITEMS
 #define ITEMS (1 << 22)
+#endif
 #define DEVICE_NAME "4 CPU threads"
 #define EXAMPLE_ENTRY example_on_cpu
 

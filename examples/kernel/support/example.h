@@ -1,4 +1,4 @@
-/* What the five examples share: the input, and running, checking and timing a kernel. It compiles
+/* What the examples share: the input, and running, checking and timing a kernel. It compiles
  * as CUDA and as C11. An example defines its kernels and the function `example`. */
 #ifndef SHEAF_EXAMPLE_H
 #define SHEAF_EXAMPLE_H
@@ -16,6 +16,9 @@ typedef struct job {
     unsigned long long at_launch; /* What *result starts as. */
     sheaf_append append;
     uint32_t *records;
+#ifdef EXAMPLE_SEARCHES
+    sheaf_view tree;
+#endif
 } job;
 
 /* The right *result and, if the kernel appends that many records, their sum. */
@@ -108,8 +111,8 @@ static bool attempt(const char *name, void (*kernel)(job), job j, answer right,
 }
 
 /* The racing kernel may give anything. The other two must be right. */
-static bool compare(const char *question, void (*racing)(job), void (*slow)(job),
-                    void (*with_sheaf)(job), job j, answer right) {
+static inline bool compare(const char *question, void (*racing)(job), void (*slow)(job),
+                           void (*with_sheaf)(job), job j, answer right) {
     printf("%s (%d items on %s)\n", question, ITEMS, DEVICE_NAME);
     attempt("no atomics: a race", racing, j, right, "lucky");
     const bool slow_is_right = attempt("an atomic for each", slow, j, right, "right");
@@ -129,7 +132,10 @@ int EXAMPLE_ENTRY(void) {
     copy(items, made, bytes);
     free(made);
 
-    const job j = {items, (unsigned long long *)allocate(sizeof *j.result), 0, {NULL, 0}, NULL};
+    job j;
+    memset(&j, 0, sizeof j);
+    j.items = items;
+    j.result = (unsigned long long *)allocate(sizeof *j.result);
     const bool passed = example(j);
     release(items);
     release(j.result);
