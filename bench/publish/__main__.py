@@ -8,7 +8,7 @@ from pathlib import Path
 from ..scoreboard.published import ENTRIES
 from .charts import save_sizes
 from .runs import Runs
-from .tables import headlines, scoreboard
+from .tables import CHART, headlines, scoreboard
 
 START, END = "<!-- bench.publish writes from here -->\n", "<!-- to here -->\n"
 
@@ -35,7 +35,7 @@ def main() -> int:
     if missing and not flags.partial:
         print("Nothing was written. --partial leaves those blank.", file=sys.stderr)
         return 1
-    save_sizes(runs, flags.root / "docs/sizes.svg")
+    save_sizes(runs, flags.root / "docs" / CHART)
     rewrite(flags.root / "docs/performance.md", scoreboard(runs))
     rewrite(flags.root / "README.md", headlines(runs))
     return 0

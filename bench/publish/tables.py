@@ -6,7 +6,8 @@ from ..scoreboard.published import ENTRIES, SECTIONS
 from ..scoreboard.report import figure
 from .runs import DEVICES, Match, Runs, task_of
 
-THROUGH = {"c": "C", "python": "Python", "torch": "PyTorch", "numpy": "NumPy"}
+CHART = "sizes.svg"
+THROUGH = {"sklearn": "Python", "c": "C", "python": "Python", "torch": "PyTorch", "numpy": "NumPy"}
 
 
 def row(*cells: str) -> str:
@@ -51,7 +52,8 @@ def other_losses(runs: Runs) -> Iterator[str]:
 
 
 def scoreboard(runs: Runs) -> Iterator[str]:
-    yield runs.machine()
+    yield from (runs.machine(), "")
+    yield f"![Time against size on each device, for sheaf and for its best peers]({CHART})"
     for section, entries in SECTIONS.items():
         yield from ("", f"### {section}", "")
         yield row(

@@ -25,7 +25,7 @@ SCAN = LONE_STAR_POINTS
 PAIRS = "neighbor_list/atoms"
 ATOMS = [
     Entry("Periodic pairs within 6 Å, with shifts", PAIRS, 10, headline="Pairs of 10 atoms"),
-    Entry("", PAIRS, 1e3, headline="Pairs of 1,000 atoms"),
+    Entry("", PAIRS, 1e3),
     Entry("", PAIRS, 1e4),
     Entry("", PAIRS, 1e5, headline="Pairs of 100,000 atoms"),
     Entry("", PAIRS, 1e6, devices="gpu"),
@@ -33,7 +33,12 @@ ATOMS = [
         "The same with `out=`, against a peer's own reuse", "list-reused/atoms", 1e5, devices="cpu"
     ),
     Entry("With `out=`, against a list kept with a skin", "list-against-skin/atoms", 1e4),
-    Entry("64 systems of 32 atoms, each in its own cell", "neighbor_list/systems-32", 64 * 32),
+    Entry(
+        "64 systems of 32 atoms, each in its own cell",
+        "neighbor_list/systems-32",
+        64 * 32,
+        headline="Pairs of 64 systems of 32 atoms",
+    ),
     Entry("1,024 systems of 64", "neighbor_list/systems-64", 1024 * 64, devices="gpu"),
     Entry("1,000 structures of 2 to 20", "neighbor_list/systems-small", 11e3, devices="cpu"),
 ]
@@ -111,7 +116,7 @@ SECTIONS = {
             32 * 4096,
             headline="Farthest points of 32 clouds",
         ),
-        Entry("Reading LAZ", "read-laz/scan", 3e5, devices="cpu"),
+        Entry("Reading LAZ", "read-laz/scan", 3e5, devices="cpu", headline="Reading LAZ"),
     ],
     "In place of SciPy": [
         Entry("`query`, k = 16", "16-nearest/uniform", 1e5, "KDTree", "cpu", "`KDTree.query`"),
@@ -119,7 +124,14 @@ SECTIONS = {
         Entry("`count_neighbors`, 8 bins", "pair-counts/uniform", 1e5, "KDTree", "cpu"),
     ],
     "In place of scikit-learn": [
-        Entry("`DBSCAN` in 2 dimensions", "DBSCAN/dims-2", 1e5, "sklearn", "cpu"),
+        Entry(
+            "`DBSCAN` in 2 dimensions",
+            "DBSCAN/dims-2",
+            1e5,
+            "sklearn",
+            "cpu",
+            "scikit-learn's `DBSCAN`",
+        ),
         Entry("`kneighbors`, k = 16, in 3", "kneighbors/dims-3", 1e5, "sklearn", "cpu"),
         Entry("The same in 16", "kneighbors/dims-16", 2e4, "sklearn", "cpu"),
     ],
