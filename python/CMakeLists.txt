@@ -17,7 +17,7 @@ if(NOT nanobind_FOUND)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
-nanobind_add_module(sheaf_python NB_SUPPRESS_WARNINGS STABLE_ABI ${sources}
+nanobind_add_module(sheaf_python NB_SUPPRESS_WARNINGS NOMINSIZE STABLE_ABI ${sources}
                     ${PROJECT_SOURCE_DIR}/cli/sheaf.c)
 foreach(library nanobind-static nanobind-static-abi3)
     if(TARGET ${library})

@@ -167,6 +167,14 @@ nb::object tuple_of(Shape shape) {
     return tuple;
 }
 
+nb::handle numpy_type(Type type) {
+    static PyObject *types[std::size(TYPES)];
+    PyObject *&dtype = types[static_cast<int>(type)];
+    if (!dtype)
+        dtype = call(IMPORTED("numpy", "dtype"), name_of(type)).release().ptr();
+    return dtype;
+}
+
 int64_t bytes_of(Type type, Shape shape) {
     int64_t bytes = size_of(type);
     for (const int64_t extent : shape)
@@ -218,7 +226,10 @@ const Backend &Backend::of(nb::handle object) {
 }
 
 nb::object Backend::empty(Type type, Shape shape, void **data) const {
-    Array array = read_new(call_method(object, NAME("empty"), tuple_of(shape), name_of(type)));
+    const nb::object extents = tuple_of(shape);
+    Array array =
+        read_new(this == &numpy() ? call(IMPORTED("numpy", "empty"), extents, numpy_type(type))
+                                  : call_method(object, NAME("empty"), extents, name_of(type)));
     *data = array.data;
     return std::move(array.object);
 }
@@ -226,8 +237,9 @@ nb::object Backend::empty(Type type, Shape shape, void **data) const {
 nb::object Backend::adopt(const void *data, Type type, Shape shape, void *owner,
                           void (*release)(void *)) const {
     Block block{const_cast<void *>(data), bytes_of(type, shape), {owner, release}};
-    return call_method(object, NAME("wrap"), tuple_of(shape), name_of(type),
-                       nb::cast(std::move(block)));
+    nb::object array = call(IMPORTED("numpy", "ndarray"), tuple_of(shape), numpy_type(type),
+                            nb::cast(std::move(block)));
+    return this == &numpy() ? array : call_method(object, NAME("from_numpy"), array);
 }
 
 int64_t Array::bytes() const {

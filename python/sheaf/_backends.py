@@ -56,8 +56,12 @@ class Backend:
         return None
 
     def wrap(self, shape: tuple[int, ...], dtype: str, memory: Any) -> Array:
-        """An array over a buffer on the host, or over what `allocate` gave, with no copy."""
-        return np.ndarray(shape, dtype, memory)
+        """An array over what `allocate` gave, with no copy."""
+        raise NotImplementedError
+
+    def from_numpy(self, x: Array) -> Array:
+        """On the host, with no copy."""
+        return x
 
     def to_numpy(self, x: Array) -> Array:
         return x
@@ -193,10 +197,11 @@ class TorchBackend(Backend):
         return None if x.is_neg() else self.torch.to_dlpack(x)
 
     def wrap(self, shape: tuple[int, ...], dtype: str, memory: Any) -> Array:
-        if self.gpu is None:
-            return self.torch.from_numpy(np.ndarray(shape, dtype, memory))
         x = self.view(memory, dtype)
         return x if x.shape == shape else x.resize_(*shape)
+
+    def from_numpy(self, x: Array) -> Array:
+        return self.torch.from_numpy(x)
 
     def to_numpy(self, x: Array) -> Array:
         return x.detach().cpu().numpy()

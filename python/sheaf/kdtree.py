@@ -146,15 +146,20 @@ class KDTree:
         queries, shape, magnitude = self.__queries(x)
         p, tree = check_norm(p), self.__on(workers)
         points = self.__data if queries is None else queries
-        if rules.may_overflow(magnitude + self.__magnitude, self.m, p):
+        if rules.may_overflow(magnitude + self.__magnitude, points.shape[1], p):
             self.__check_overflow(points, points, p)
         radius, queries = self.__radii(rules.eased(r, eps), shape, p, queries)
         if return_length:
             return tree.radius_counts(radius, queries, p=p).view(np.intp).reshape(shape)[()]
         ordered = bool(shape) if return_sorted is None else return_sorted
-        rows = tree.radius(radius, queries, p=p, sort="index" if ordered else None)
-        lists = _core.row_lists(rows.offsets, rows.indices, self.n)
-        return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
+        options = {"p": p, "sort": "index" if ordered else None}
+        if not shape:
+            return _core.radius(tree._tree, radius, queries, options, ("indices",))[0].tolist()
+        offsets, indices = _core.radius(
+            tree._tree, radius, queries, options, ("offsets", "indices")
+        )
+        lists = _core.row_lists(offsets, indices, self.n)
+        return np.fromiter(lists, object, len(lists)).reshape(shape)
 
     def query_ball_tree(
         self, other: "KDTree", r: float, p: float = 2.0, eps: float = 0.0
@@ -298,7 +303,7 @@ class KDTree:
         self, tree: Tree, k: int, queries: Floats | None, bound: float, p: float
     ) -> tuple[Floats, NDArray[np.intp]]:
         """Two matrices with a column for each rank up to `k`."""
-        distances, indices = tree.nearest(k, queries, rules.reach(bound, p), p=p)
+        distances, indices = _core.nearest(tree._tree, k, queries, rules.reach(bound, p), {"p": p})
         indices = indices.astype(np.intp)
         if not _core.magnitude(distances) < bound:
             self.__drop_far(

@@ -3,6 +3,7 @@
 #include "collect/strategy.h"
 #include "search/shape/shape.h"
 #include "search/summary.h"
+#include "tree/layout_cpu.h"
 
 #include <inttypes.h>
 
@@ -138,6 +139,11 @@ static bool order_is_wasted(const sheaf_context *ctx, const sheaf_search *s) {
            !s->tree->lattice.periodic && !sheaf_measure_of(s->tree, options->norm).general;
 }
 
+/* Such queries are one group in any order. */
+static bool fit_one_leaf(const sheaf_context *ctx, const sheaf_points *queries) {
+    return !ctx->gpu && queries->count <= SHEAF_WIDTH;
+}
+
 static sheaf_status order_queries(sheaf_context *ctx, sheaf_search *s) {
     const sheaf_question *q = &s->question;
     sheaf_points queries = q->options.queries;
@@ -156,7 +162,7 @@ static sheaf_status order_queries(sheaf_context *ctx, sheaf_search *s) {
                             .lattice = s->tree->lattice,
                             .clouds = s->tree->clouds,
                             .boxsize = s->tree->boxsize.data,
-                            .as_given = order_is_wasted(ctx, s),
+                            .as_given = fit_one_leaf(ctx, &queries) || order_is_wasted(ctx, s),
                             .searched = s->tree};
     SHEAF_TRY(sheaf_batch_offsets(ctx, &q->batch, &plan.offsets));
     s->queries = &s->ordered;

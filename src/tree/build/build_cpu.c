@@ -164,21 +164,28 @@ static int32_t least_id_below(const sheaf_layout *tree, int level, int64_t box) 
     return least;
 }
 
+/* Spare lanes repeat the last box. */
 static void write_node(const sheaf_build *build, int level, int64_t number) {
     const sheaf_layout *tree = &build->tree;
     sheaf_sides *node = sheaf_node_at(tree, level, number);
-    int64_t first = number * SHEAF_WIDTH, last = tree->levels.size[level] - 1;
-    for (int lane = 0; lane < SHEAF_WIDTH; lane++) {
-        int64_t box = sheaf_least(first + lane, last);
-        tree->least_ids[tree->levels.first[level] + first + lane] =
-            least_id_below(tree, level, box);
+    const int64_t first = number * SHEAF_WIDTH, ids = tree->levels.first[level] + first;
+    const int boxes = (int)sheaf_least(tree->levels.size[level] - first, SHEAF_WIDTH);
+    for (int lane = 0; lane < boxes; lane++) {
+        tree->least_ids[ids + lane] = least_id_below(tree, level, first + lane);
         for (int done = 0; done < tree->axes; done += 3) {
             int first_axis = three_from(tree, done);
-            sheaf_bounds bounds = bounds_below(build, level, box, first_axis);
+            sheaf_bounds bounds = bounds_below(build, level, first + lane, first_axis);
             for (int axis = 0; axis < 3; axis++) {
                 node[first_axis + axis].lo[lane] = bounds.lo[axis];
                 node[first_axis + axis].hi[lane] = bounds.hi[axis];
             }
+        }
+    }
+    for (int lane = boxes; lane < SHEAF_WIDTH; lane++) {
+        tree->least_ids[ids + lane] = tree->least_ids[ids + boxes - 1];
+        for (int axis = 0; axis < tree->axes; axis++) {
+            node[axis].lo[lane] = node[axis].lo[boxes - 1];
+            node[axis].hi[lane] = node[axis].hi[boxes - 1];
         }
     }
 }
