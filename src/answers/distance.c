@@ -19,8 +19,8 @@ static sheaf_status summarise(sheaf_context *ctx, const sheaf_tree *tree,
                               sheaf_distance_summary *summaries) {
     const int64_t whole[] = {0, o->queries.count};
     sheaf_clouds clouds;
-    SHEAF_TRY(sheaf_clouds_upload(ctx, tree->clouds ? o->query_offsets : whole,
-                                  sheaf_greatest(tree->clouds, 1), &clouds));
+    SHEAF_TRY(sheaf_clouds_upload(ctx, sheaf_tree_clouds(tree) ? o->query_offsets : whole,
+                                  sheaf_greatest(sheaf_tree_clouds(tree), 1), &clouds));
     size_t bytes = (size_t)clouds.count * sizeof(sheaf_statistics);
     sheaf_statistics *found, *copy = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, bytes, "statistics");
     if (!copy)

@@ -104,7 +104,7 @@ static sheaf_status check_queries(sheaf_context *ctx, const sheaf_tree *tree, sh
     return q->boxes ? check_boxes(ctx, tree, q) : SHEAF_OK;
 }
 
-static sheaf_status check_question(sheaf_context *ctx, const sheaf_tree *tree, sheaf_question *q) {
+sheaf_status sheaf_question_check(sheaf_context *ctx, const sheaf_tree *tree, sheaf_question *q) {
     sheaf_radius_options *options = &q->options;
     SHEAF_TRY(sheaf_shape_check(ctx, options, has_queries(q)));
     SHEAF_TRY(check_entries(ctx, options));
@@ -232,7 +232,7 @@ sheaf_status sheaf_search_open(sheaf_context *ctx, const sheaf_tree *tree,
     SHEAF_TRY(open_tree(ctx, tree, question));
     search->question = *question;
     search->tree = search->queries = tree;
-    SHEAF_TRY(check_question(ctx, tree, &search->question));
+    SHEAF_TRY(sheaf_question_check(ctx, tree, &search->question));
     if (has_queries(&search->question))
         SHEAF_TRY(order_queries(ctx, search));
     search->grouping = group_queries(ctx->gpu, search);

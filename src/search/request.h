@@ -14,6 +14,7 @@ typedef struct sheaf_question {
     bool boxes;   /* The queries are lower corners. */
     sheaf_points upper;
     bool must_not_wait;
+    bool dense;              /* The result is a matrix. */
     sheaf_batch_input batch; /* Of separate queries, once the question is checked. */
 } sheaf_question;
 
@@ -35,6 +36,10 @@ typedef struct sheaf_search {
     sheaf_grouping grouping;
     bool radius_was_cut; /* To the limit on periodic images, in a search for the nearest. */
 } sheaf_search;
+
+/* Fills in its defaults too. */
+sheaf_status sheaf_question_check(sheaf_context *ctx, const sheaf_tree *tree,
+                                  sheaf_question *question);
 
 /* Checks the question and makes its scope, which may use scratch. `search` starts as zeros, and the
  * caller closes it whatever the status. */

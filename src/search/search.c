@@ -1,6 +1,7 @@
 /* The public searches: each kind of question, into each kind of result. */
 #include "core/options.h"
 #include "rows/result/matrix.h"
+#include "search/direct/small.h"
 
 #include <inttypes.h>
 
@@ -49,50 +50,86 @@ static sheaf_status read_box(sheaf_context *ctx, const void *options, sheaf_ques
     return SHEAF_OK;
 }
 
-static sheaf_status open_list(sheaf_context *ctx, const sheaf_tree *tree, reader *read,
-                              const void *options, bool must_not_wait, sheaf_list *list) {
-    sheaf_question question = {.must_not_wait = must_not_wait};
-    SHEAF_TRY(read(ctx, options, &question));
-    return sheaf_list_open(ctx, tree, &question, list);
+/* Puts an open list's rows in a `destination`. */
+typedef sheaf_status collector(sheaf_context *ctx, sheaf_list *list, void *destination,
+                               sheaf_totals *totals);
+
+/* Small clouds of a lazy tree are searched directly, unless that gives up. `totals` is NULL only if
+ * the question must not wait. */
+static sheaf_status answer(sheaf_context *ctx, const sheaf_tree *tree,
+                           const sheaf_question *question, collector *collect, void *destination,
+                           sheaf_totals *totals) {
+    sheaf_list list = {.search.question = *question};
+    if (tree && tree->input) {
+        sheaf_small small = {0};
+        SHEAF_TRY(sheaf_small_open(ctx, tree, &list.search.question, &small, &list.source));
+        if (list.source.count) {
+            sheaf_status status = collect(ctx, &list, destination, totals);
+            if (!totals || !totals->fault)
+                return status;
+            *totals = (sheaf_totals){0};
+            sheaf_scratch_release(ctx, 0);
+        }
+    }
+    sheaf_status status = sheaf_list_open(ctx, tree, question, &list);
+    if (status == SHEAF_OK)
+        status = collect(ctx, &list, destination, totals);
+    sheaf_search_close(&list.search);
+    return status;
 }
 
-static sheaf_status close_list(sheaf_context *ctx, sheaf_list *list, sheaf_status status) {
-    sheaf_search_close(&list->search);
+static sheaf_status search(sheaf_context *ctx, const sheaf_tree *tree, reader *read,
+                           const void *options, collector *collect, void *destination,
+                           sheaf_totals *totals) {
+    if (totals)
+        *totals = (sheaf_totals){0};
+    SHEAF_TRY(sheaf_context_enter(ctx));
+    sheaf_question question = {.must_not_wait = !totals};
+    sheaf_status status = read(ctx, options, &question);
+    if (status == SHEAF_OK)
+        status = answer(ctx, tree, &question, collect, destination, totals);
     return sheaf_context_leave(ctx, status);
+}
+
+static sheaf_status collect_rows(sheaf_context *ctx, sheaf_list *list, void *destination,
+                                 sheaf_totals *totals) {
+    const sheaf_memory memory = list->search.question.options.memory;
+    sheaf_status status;
+    do
+        status = sheaf_rows_collect(ctx, &list->source, memory, destination);
+    while (!sheaf_rows_are_hopeless(ctx, &list->source, memory, totals->needed) &&
+           sheaf_list_retry(ctx, list, status));
+    if (totals->fault) {
+        sheaf_rows_reset(destination);
+        totals->fault = SHEAF_ERROR_LIMIT;
+    }
+    return status;
 }
 
 static sheaf_status to_rows(sheaf_context *ctx, const sheaf_tree *tree, reader *read,
                             const void *options, sheaf_rows *rows) {
-    if (rows)
-        sheaf_rows_reset(rows);
-    SHEAF_TRY(sheaf_context_enter(ctx));
-    sheaf_list list = {0};
-    sheaf_status status = rows ? open_list(ctx, tree, read, options, false, &list)
-                               : SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "rows is NULL");
-    sheaf_memory memory = list.search.question.options.memory;
-    if (status == SHEAF_OK) {
-        do
-            status = sheaf_rows_collect(ctx, &list.source, memory, rows);
-        while (!sheaf_rows_are_hopeless(ctx, &list.source, memory, rows->totals.needed) &&
-               sheaf_list_retry(ctx, &list, status));
+    if (!rows) {
+        SHEAF_TRY(sheaf_context_enter(ctx));
+        return sheaf_context_leave(ctx,
+                                   SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "rows is NULL"));
     }
-    return close_list(ctx, &list, status);
+    sheaf_rows_reset(rows);
+    return search(ctx, tree, read, options, collect_rows, rows, &rows->totals);
+}
+
+static sheaf_status collect_into(sheaf_context *ctx, sheaf_list *list, void *buffers,
+                                 sheaf_totals *totals) {
+    sheaf_status status;
+    do
+        status = sheaf_rows_collect_into(ctx, &list->source, buffers, totals);
+    while (sheaf_list_retry(ctx, list, status));
+    return status;
 }
 
 static sheaf_status to_buffers(sheaf_context *ctx, const sheaf_tree *tree, reader *read,
                                const void *options, const sheaf_buffers *buffers,
                                sheaf_totals *totals) {
-    if (totals)
-        *totals = (sheaf_totals){0};
-    SHEAF_TRY(sheaf_context_enter(ctx));
-    sheaf_list list = {0};
-    sheaf_status status = open_list(ctx, tree, read, options, !totals, &list);
-    if (status == SHEAF_OK) {
-        do
-            status = sheaf_rows_collect_into(ctx, &list.source, buffers, totals);
-        while (sheaf_list_retry(ctx, &list, status));
-    }
-    return close_list(ctx, &list, status);
+    return search(ctx, tree, read, options, collect_into, (void *)buffers, totals);
 }
 
 static sheaf_status to_stream(sheaf_context *ctx, const sheaf_tree *tree, reader *read,
@@ -101,11 +138,15 @@ static sheaf_status to_stream(sheaf_context *ctx, const sheaf_tree *tree, reader
     if (totals)
         *totals = (sheaf_totals){0};
     SHEAF_TRY(sheaf_context_enter(ctx));
+    sheaf_question question = {0};
     sheaf_list list = {0};
-    sheaf_status status = open_list(ctx, tree, read, options, false, &list);
+    sheaf_status status = read(ctx, options, &question);
+    if (status == SHEAF_OK)
+        status = sheaf_list_open(ctx, tree, &question, &list);
     if (status == SHEAF_OK)
         status = sheaf_rows_stream(ctx, &list.source, stream, totals);
-    return close_list(ctx, &list, status);
+    sheaf_search_close(&list.search);
+    return sheaf_context_leave(ctx, status);
 }
 
 sheaf_status sheaf_search_radius(sheaf_context *ctx, const sheaf_tree *tree,
@@ -144,6 +185,7 @@ sheaf_status sheaf_search_nearest_chunks(sheaf_context *ctx, const sheaf_tree *t
 
 static sheaf_status read_dense(sheaf_context *ctx, const void *options, sheaf_question *question) {
     SHEAF_TRY(read_nearest(ctx, options, question));
+    question->dense = true;
     if (question->options.cap > SHEAF_MAX_POINTS)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
                           "k is %" PRId64 ", past the limit of %d for a dense result",
@@ -151,17 +193,17 @@ static sheaf_status read_dense(sheaf_context *ctx, const void *options, sheaf_qu
     return SHEAF_OK;
 }
 
+static sheaf_status collect_matrix(sheaf_context *ctx, sheaf_list *list, void *buffers,
+                                   sheaf_totals *totals) {
+    return sheaf_matrix_collect(ctx, list, buffers, totals);
+}
+
 sheaf_status sheaf_search_nearest_dense(sheaf_context *ctx, const sheaf_tree *tree,
                                         const sheaf_nearest_options *options,
                                         const sheaf_buffers *buffers, sheaf_totals *totals) {
-    if (totals)
-        *totals = (sheaf_totals){0};
-    SHEAF_TRY(sheaf_context_enter(ctx));
-    sheaf_list list = {0};
-    sheaf_status status = open_list(ctx, tree, read_dense, options, !totals, &list);
-    if (status == SHEAF_OK)
-        status = sheaf_matrix_collect(ctx, &list, buffers, totals);
-    return close_list(ctx, &list, status);
+    sheaf_totals unwanted; /* Only a GPU is spared anything without them. */
+    return search(ctx, tree, read_dense, options, collect_matrix, (void *)buffers,
+                  totals || (ctx && ctx->gpu) ? totals : &unwanted);
 }
 
 sheaf_status sheaf_search_box(sheaf_context *ctx, const sheaf_tree *tree,

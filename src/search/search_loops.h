@@ -5,10 +5,11 @@
 
 #include "rows/emit/emit_loops.h"
 #include "rows/write_loops.h"
+#include "search/direct/small_loops.h"
 #include "search/nearest/descent_loops.h"
 #include "search/walk/pass_loops.h"
 
 #define SHEAF_SEARCH_LOOPS                                                                         \
-    { walk_group, spread_hits, seek_nearest, write_hits, emit_row }
+    { walk_group, spread_hits, seek_nearest, write_hits, emit_row, sweep_small }
 
 #endif

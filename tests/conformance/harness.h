@@ -108,6 +108,7 @@ bool expect_refused(const target *on, sheaf_status status, const char *cause);
 void test_known_answers(void);
 void test_random_clouds(void);
 void test_combinations(void);
+void test_small(void);
 void test_boundary(void);
 void test_shapes(void);
 void test_row_lengths(void);

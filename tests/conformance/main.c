@@ -69,6 +69,7 @@ int main(int argc, char **argv) {
         test_search_arguments();
         test_random_clouds();
         test_combinations();
+        test_small();
         test_boundary();
         test_shapes();
         test_row_lengths();

@@ -28,7 +28,7 @@ static void expect_same_rows(const trial *first, const trial *again) {
 static void check_repeats(const trial *first, request ask) {
     target other = target_on_threads(first->target, draw(2) ? 1 : 5);
     trial again;
-    if (!first->problem->k)
+    if (!first->problem->k && !first->input.lazy) /* A strategy makes a lazy tree be built. */
         ask.strategy = (sheaf_strategy)draw(SHEAF_STRATEGY_SINGLE_PASS + 1);
     if (trial_open(&again, &other, first->problem, first->input) &&
         expect_ok(other.ctx, trial_search(&again, ask)))

@@ -154,7 +154,9 @@ static void check_drawn(search_kind kind, int64_t count) {
     problem p = problem_drawn(kind, count);
     const target *on = &targets[draw(target_count)];
     trial t;
-    if (trial_open(&t, on, &p, input_drawn())) {
+    input in = input_drawn();
+    in.lazy = false; /* Chunks need a tree, whose unsorted rows are in another order. */
+    if (trial_open(&t, on, &p, in)) {
         request ask = request_drawn(&p);
         ask.count_only = false;
         check_streamed(&t, ask);

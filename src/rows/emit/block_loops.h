@@ -170,6 +170,14 @@ SHEAF_STEP padded_shift wraps_at(const int32_t *wraps, uint32_t position) {
     return wraps ? *(const padded_shift *)(wraps + (size_t)position * 3) : (padded_shift){0};
 }
 
+/* sheaf_image_cells with no branch. */
+SHEAF_STEP padded_shift cells_of(int32_t image) {
+    enum { HALF = SHEAF_IMAGE_BASE / 2 };
+    const int32_t digits = image + sheaf_image_of((const int32_t[]){HALF, HALF, HALF});
+    const padded_shift places = {2 * SHEAF_IMAGE_BITS, SHEAF_IMAGE_BITS, 0, 0};
+    return ((digits + (padded_shift){0}) >> places & (SHEAF_IMAGE_BASE - 1)) - HALF;
+}
+
 /* sheaf_entry_shift for a block. Each shift overwrites the spare numbers of the one before. */
 SHEAF_STEP void write_shifts(const sheaf_emitter *e, const sheaf_row *row, const block *b,
                              int64_t at) {
@@ -179,12 +187,8 @@ SHEAF_STEP void write_shifts(const sheaf_emitter *e, const sheaf_row *row, const
     const bool shifted = b->shifted;
     _Alignas(64) int32_t shifts[3 * BLOCK + 1];
     for (int i = 0; i < count; i++) {
-        int32_t cells[3] = {0, 0, 0};
-        if (shifted && b->images[i])
-            sheaf_image_cells(b->images[i], cells);
-        *(padded_shift *)(shifts + i * dims) = own +
-                                               (padded_shift){cells[0], cells[1], cells[2], 0} -
-                                               wraps_at(wraps, b->positions[i]);
+        const padded_shift cells = shifted ? cells_of(b->images[i]) : (padded_shift){0};
+        *(padded_shift *)(shifts + i * dims) = own + cells - wraps_at(wraps, b->positions[i]);
     }
     copy_words((int32_t *)e->columns->data[SHEAF_SHIFTS] + at * dims, shifts, count * dims);
 }

@@ -52,12 +52,12 @@ static bool rows_are_full(const sheaf_search *search) {
 }
 
 /* A GPU's fill needs the lengths of the rows. A CPU's finds them as it goes, so it counts only to
- * learn whether the limit on periodic images leaves one short. */
+ * learn whether the limit on periodic images leaves one short, or if it has no tree. */
 static sheaf_status fill_matrix(sheaf_context *ctx, const sheaf_list *list, sheaf_fill *fill,
                                 sheaf_totals *totals) {
     const sheaf_search *search = &list->search;
     sheaf_totals *counted = NULL;
-    if (ctx->gpu || search->radius_was_cut)
+    if (ctx->gpu || search->radius_was_cut || !search->tree)
         SHEAF_TRY(sheaf_matrix_count(ctx, list, &fill->matrix, &counted));
     if (counted || !rows_are_full(search))
         SHEAF_TRY(pad_matrix(ctx, fill, fill->rows));

@@ -57,12 +57,16 @@ SHEAF_SHARED double sheaf_sure_radius(const sheaf_scope *scope, double query) {
                : sheaf_reach_radius(scope, query, scope->least_radius);
 }
 
+SHEAF_SHARED double sheaf_pair_radius(const sheaf_scope *scope, double query, double point) {
+    const sheaf_radius_table *table = &scope->table;
+    return scope->shape == SHEAF_SHAPE_TABLE
+               ? table->radii[(int32_t)query * table->types + (int32_t)point]
+               : sheaf_reach_radius(scope, query, point);
+}
+
 /* A pair with these values matches exactly when its square is at most this. */
 SHEAF_SHARED double sheaf_pair_limit(const sheaf_scope *scope, double query, double point) {
-    const sheaf_radius_table *table = &scope->table;
-    return sheaf_limit_of(scope, scope->shape == SHEAF_SHAPE_TABLE
-                                     ? table->radii[(int32_t)query * table->types + (int32_t)point]
-                                     : sheaf_reach_radius(scope, query, point));
+    return sheaf_limit_of(scope, sheaf_pair_radius(scope, query, point));
 }
 
 /* A group of queries tests candidates in a float32 frame, whose error grows with the greatest

@@ -58,6 +58,14 @@ sheaf_status sheaf_shape_check(sheaf_context *ctx, const sheaf_radius_options *o
     return has_table(options) ? check_table(ctx, options) : SHEAF_OK;
 }
 
+sheaf_shape sheaf_shape_of(const sheaf_radius_options *options) {
+    return has_table(options)                       ? SHEAF_SHAPE_TABLE
+           : !sheaf_array_is_given(&options->radii) ? SHEAF_SHAPE_BALL
+           : options->symmetric                     ? SHEAF_SHAPE_GREATER
+           : options->sum_radii                     ? SHEAF_SHAPE_SUM
+                                                    : SHEAF_SHAPE_RADII;
+}
+
 static sheaf_status use_radii(sheaf_context *ctx, const sheaf_radius_options *options,
                               sheaf_scope *scope, double *greatest) {
     sheaf_value_range range;
@@ -66,9 +74,7 @@ static sheaf_status use_radii(sheaf_context *ctx, const sheaf_radius_options *op
     if (range.first_bad >= 0)
         return REFUSE("radii[%" PRId64 "] is negative or NaN, but a radius must be zero or more",
                       range.first_bad);
-    scope->shape = options->symmetric   ? SHEAF_SHAPE_GREATER
-                   : options->sum_radii ? SHEAF_SHAPE_SUM
-                                        : SHEAF_SHAPE_RADII;
+    scope->shape = sheaf_shape_of(options);
     scope->least_radius = range.least;
     *greatest = sheaf_reach_radius(scope, range.greatest, range.greatest);
     if (scope->shape == SHEAF_SHAPE_RADII)
@@ -103,15 +109,9 @@ static void fill_table(const double *radii, int32_t types, double *block, double
     }
 }
 
-static sheaf_status use_table(sheaf_context *ctx, const sheaf_radius_options *options,
+sheaf_status sheaf_table_make(sheaf_context *ctx, const sheaf_radius_options *options,
                               sheaf_scope *scope, double *greatest) {
     const int32_t types = options->type_count;
-    sheaf_value_range range;
-    SHEAF_TRY(sheaf_order_and_survey(ctx, &scope->queries, options->types, types, "types",
-                                     &scope->values, &range));
-    if (range.first_bad >= 0)
-        return REFUSE("types[%" PRId64 "] is not from 0 to %d, the types of the table",
-                      range.first_bad, types - 1);
     size_t bytes =
         (size_t)types * ((size_t)types * (sizeof(double) + sizeof(float)) + sizeof(double));
     double *made = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, bytes, "the table");
@@ -122,9 +122,21 @@ static sheaf_status use_table(sheaf_context *ctx, const sheaf_radius_options *op
     fill_table(options->table, types, made, &scope->least_radius, greatest);
     scope->shape = SHEAF_SHAPE_TABLE;
     scope->table = table_in(used, types);
-    return used == made
-               ? SHEAF_OK
-               : sheaf_copy(ctx, SHEAF_MEMORY_DEVICE, used, SHEAF_MEMORY_HOST, made, bytes);
+    if (SHEAF_ON_GPU(ctx->gpu)) /* Host scratch is pageable, so it is read before this returns. */
+        return sheaf_gpu_queue_copy(ctx->gpu, used, made, bytes, &ctx->error);
+    return SHEAF_OK;
+}
+
+static sheaf_status use_table(sheaf_context *ctx, const sheaf_radius_options *options,
+                              sheaf_scope *scope, double *greatest) {
+    const int32_t types = options->type_count;
+    sheaf_value_range range;
+    SHEAF_TRY(sheaf_order_and_survey(ctx, &scope->queries, options->types, types, "types",
+                                     &scope->values, &range));
+    if (range.first_bad >= 0)
+        return REFUSE("types[%" PRId64 "] is not from 0 to %d, the types of the table",
+                      range.first_bad, types - 1);
+    return sheaf_table_make(ctx, options, scope, greatest);
 }
 
 sheaf_status sheaf_shape_make(sheaf_context *ctx, const sheaf_radius_options *options,

@@ -14,4 +14,9 @@ sheaf_status sheaf_shape_check(sheaf_context *ctx, const sheaf_radius_options *o
 sheaf_status sheaf_shape_make(sheaf_context *ctx, const sheaf_radius_options *options,
                               sheaf_scope *scope);
 
+/* Two of its steps, which need no tree. The second gives the table's greatest radius. */
+sheaf_shape sheaf_shape_of(const sheaf_radius_options *options);
+sheaf_status sheaf_table_make(sheaf_context *ctx, const sheaf_radius_options *options,
+                              sheaf_scope *scope, double *greatest);
+
 #endif

@@ -106,6 +106,7 @@ typedef struct sheaf_row {
 } sheaf_row;
 
 struct sheaf_seeker;
+struct sheaf_small_task;
 
 /* The vector loops of search_loops.h. */
 typedef struct sheaf_search_loops {
@@ -121,9 +122,12 @@ typedef struct sheaf_search_loops {
     sheaf_hits_use *write;
     /* Sorts a row, cuts it to its extent, and writes its indices and measured columns. */
     void (*emit)(const sheaf_emitter *emitter, sheaf_row *row);
+    /* Counts or fills some rows of a small cloud. */
+    void (*sweep)(const struct sheaf_small_task *task);
 } sheaf_search_loops;
 
 extern const sheaf_search_loops sheaf_search_portable, sheaf_search_avx2, sheaf_search_avx512;
+const sheaf_search_loops *sheaf_loops_for(sheaf_simd simd);
 
 static inline void sheaf_query_at(const sheaf_layout *queries, int32_t leaf, int lane,
                                   double query[3]) {

@@ -10,7 +10,7 @@ enum {
     GREATEST_TASK = 256
 };
 
-static const sheaf_search_loops *loops_for(sheaf_simd simd) {
+const sheaf_search_loops *sheaf_loops_for(sheaf_simd simd) {
 #if defined(__x86_64__)
     if (simd != SHEAF_SIMD_PORTABLE)
         return simd == SHEAF_SIMD_AVX512 ? &sheaf_search_avx512 : &sheaf_search_avx2;
@@ -22,7 +22,7 @@ static const sheaf_search_loops *loops_for(sheaf_simd simd) {
 sheaf_plan sheaf_plan_search(sheaf_context *ctx, const sheaf_search *search) {
     sheaf_plan s = {.walk = {ctx, sheaf_layout_of(search->tree), sheaf_layout_of(search->queries),
                              &search->scope},
-                    .loops = loops_for(ctx->simd),
+                    .loops = sheaf_loops_for(ctx->simd),
                     .group_size = SHEAF_WIDTH};
     int64_t queries = s.walk.queries.points;
     bool sparse = queries * SPARSE_QUERIES < s.walk.tree.points;

@@ -103,8 +103,7 @@ SHEAF_SHARED double sheaf_times_in(const sheaf_basis *basis, int a, int b) {
     return 2 * fabs(along) > square ? rint(along / square) : 0;
 }
 
-/* Each vector is shortened by the others, alone and then together, until none can be. */
-SHEAF_SHARED void sheaf_basis_reduce(const sheaf_lattice *lattice, sheaf_basis *basis) {
+SHEAF_SHARED void sheaf_basis_copy(const sheaf_lattice *lattice, sheaf_basis *basis) {
     for (int a = 0; a < 3; a++) {
         basis->dual_length[a] = lattice->dual_length[a];
         for (int k = 0; k < 3; k++) {
@@ -113,6 +112,11 @@ SHEAF_SHARED void sheaf_basis_reduce(const sheaf_lattice *lattice, sheaf_basis *
             basis->dual[a][k] = lattice->dual[a][k];
         }
     }
+}
+
+/* Each vector is shortened by the others, alone and then together, until none can be. */
+SHEAF_SHARED void sheaf_basis_reduce(const sheaf_lattice *lattice, sheaf_basis *basis) {
+    sheaf_basis_copy(lattice, basis);
     /* A cell with little shear has nothing to gain. */
     double shear = 1;
     for (int a = 0; a < 3; a++)

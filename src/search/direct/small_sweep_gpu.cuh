@@ -1,0 +1,184 @@
+/* A warp sweeps one query's cloud. Keys thin the points to candidates, the cell gives each a block
+ * of images, and the lanes share those out and test them by the formula. Hits come by rising index,
+ * and a point's images in the order of the basis. */
+#ifndef SHEAF_SEARCH_DIRECT_SMALL_SWEEP_GPU_CUH
+#define SHEAF_SEARCH_DIRECT_SMALL_SWEEP_GPU_CUH
+
+#include "rows/emit/entry.h"
+#include "search/direct/small_keys_gpu.cuh"
+
+/* What the first kernel finds out for a query. */
+struct alignas(16) small_row {
+    int32_t first, end; /* The points to sweep. */
+    int32_t cell;
+    uint32_t key;
+};
+
+struct small_job {
+    sheaf_small small;
+    small_row *rows;
+    uint32_t *keys;
+    sheaf_totals *totals;
+    uint64_t *greatest_radius; /* Its bits, for a pair rule. */
+    int32_t most_points;       /* In a cloud. */
+};
+
+struct sweep_stage {
+    sheaf_small_cell cell;
+    int32_t queue[KEY_TILE + WARP];
+};
+
+struct sweeper {
+    sheaf_site query;
+    int32_t index;
+    double limit; /* The greatest square that is still wanted. A sink may lower it. */
+    bool done;    /* A sink may set it. */
+};
+
+SHEAF_INLINE sheaf_site load_site(const sheaf_site *sites, int32_t i) {
+    return *(const sheaf_site *)__builtin_assume_aligned(sites + i, sizeof *sites);
+}
+
+/* Each lane that is `live` brings an image of a point. The sink gets sink(entry, hit). */
+template <class Sink>
+SHEAF_INLINE void test_image(const sheaf_scope &scope, const sweeper &s, int32_t point,
+                             const sheaf_site &site, const sheaf_image &image, bool live,
+                             Sink &sink) {
+    sheaf_entry entry = {point, point, image.code, {0, 0, 0}, 0};
+    entry.d2 = sheaf_vector_between(s.query.xyz, site.xyz, image.move, entry.vector);
+    bool hit = live && entry.d2 <= s.limit && sheaf_small_keeps(&scope, s.index, point, image.code);
+    if (sheaf_has_pair_rule(&scope))
+        hit = hit && entry.d2 <= sheaf_pair_limit(&scope, s.query.value, site.value);
+    sink(entry, hit);
+}
+
+/* The quotient of two numbers under 2^20. */
+SHEAF_INLINE int32_t small_quotient(int32_t a, int32_t b) {
+    return (int32_t)__fdividef((float)a + 0.5f, (float)b);
+}
+
+SHEAF_INLINE sheaf_image image_in(const sheaf_small_cell &cell, const int32_t steps[3]) {
+    int32_t cells[3];
+#pragma unroll
+    for (int k = 0; k < 3; k++)
+        cells[k] = steps[0] * cell.basis.shifts[0][k] + steps[1] * cell.basis.shifts[1][k] +
+                   steps[2] * cell.basis.shifts[2][k];
+    sheaf_image image;
+    /* Only an image that is out of reach overflows. */
+    image.code =
+        (int32_t)(((uint32_t)cells[0] * SHEAF_IMAGE_BASE + cells[1]) * SHEAF_IMAGE_BASE + cells[2]);
+    sheaf_lattice_move(&cell.lattice, cells, image.move);
+    return image;
+}
+
+/* Each lane brings a point, which is one of the cloud's even if it is not `live`. */
+template <bool PERIODIC, class Sink>
+SHEAF_INLINE void test_points(const small_job &job, const sheaf_small_cell &cell, const sweeper &s,
+                              int32_t point, bool live, Sink &sink) {
+    const sheaf_scope &scope = job.small.scope;
+    const sheaf_site site = load_site(job.small.points.sites, point);
+    if (!PERIODIC || !cell.lattice.periodic) {
+        test_image(scope, s, point, site, {0, {0, 0, 0}}, live, sink);
+        return;
+    }
+    const double radius = sheaf_pair_radius(&scope, s.query.value, site.value);
+    const double apart[3] = {site.xyz[0] - s.query.xyz[0], site.xyz[1] - s.query.xyz[1],
+                             site.xyz[2] - s.query.xyz[2]};
+    int32_t lo[3], size[3], count = live;
+#pragma unroll
+    for (int a = 0; a < 3; a++) {
+        const double beyond = sheaf_inner(cell.basis.dual[a], apart);
+        const double span = sheaf_span_in(&cell, a, radius);
+        const bool finite = fabs(beyond) < 0x1p30;
+        lo[a] = finite ? (int32_t)ceil(-beyond - span) : 0;
+        size[a] = finite ? (int32_t)floor(span - beyond) - lo[a] + 1 : 0;
+        count *= size[a];
+    }
+    if (!__any_sync(ALL_LANES, count > 1)) {
+        test_image(scope, s, point, site, image_in(cell, lo), count, sink);
+        return;
+    }
+    int32_t total;
+    const int32_t start = sheaf_warp_scan(count, &total);
+    for (int32_t base = 0; base < total; base += WARP) {
+        const int32_t number = min(base + (int32_t)sheaf_lane(), total - 1);
+        int owner = 0; /* The last lane whose images start at or before this one. */
+#pragma unroll
+        for (int step = WARP / 2; step; step /= 2)
+            owner += __shfl_sync(ALL_LANES, start, owner + step) <= number ? step : 0;
+        int32_t left = number - __shfl_sync(ALL_LANES, start, owner), steps[3];
+#pragma unroll
+        for (int a = 2; a >= 0; a--) {
+            const int32_t side = a ? __shfl_sync(ALL_LANES, size[a], owner) : 0;
+            const int32_t rest = a ? small_quotient(left, side) : 0;
+            steps[a] = __shfl_sync(ALL_LANES, lo[a], owner) + left - rest * side;
+            left = rest;
+        }
+        const int32_t owned = __shfl_sync(ALL_LANES, point, owner);
+        test_image(scope, s, owned, load_site(job.small.points.sites, owned), image_in(cell, steps),
+                   base + (int32_t)sheaf_lane() < total, sink);
+    }
+}
+
+/* Adds to the queue the points of a tile whose keys are in the window. Returns how many. */
+SHEAF_INLINE int32_t queue_tile(const small_job &job, const small_row &row, key_window window,
+                                int64_t tile, int32_t *queue) {
+    const int64_t own = tile + sheaf_lane() * WARP;
+    const int from = (int)min(max(row.first - own, (int64_t)0), (int64_t)WARP);
+    const int to = (int)min(max(row.end - own, (int64_t)from), (int64_t)WARP);
+    uint32_t bits =
+        keys_in(window, job.keys + tile) & (uint32_t)(((uint64_t)1 << to) - ((uint64_t)1 << from));
+    int32_t total;
+    const int32_t count = __popc(bits);
+    for (queue += sheaf_warp_scan(count, &total) + count; bits;)
+        *--queue = (int32_t)own + take_highest(&bits);
+    return total;
+}
+
+template <bool PERIODIC, class Sink>
+SHEAF_INLINE void sweep(const small_job &job, sweep_stage *stage, sweeper *s, Sink sink) {
+    enum { FEW = 3 * WARP }; /* Points that are sooner tested than thinned. */
+    const sheaf_scope &scope = job.small.scope;
+    const small_row row = job.rows[s->index];
+    s->query = load_site(job.small.queries.sites, s->index);
+    double reach = sheaf_own_radius(&scope, s->query.value);
+    if (sheaf_has_pair_rule(&scope))
+        reach = sheaf_reach_radius(&scope, reach, __longlong_as_double(*job.greatest_radius));
+    s->limit = sheaf_limit_of(&scope, reach);
+    s->done = false;
+
+    const bool thins = row.end - row.first > FEW && reach < INFINITY;
+    if (PERIODIC || thins) {
+        const uint64_t *from = (const uint64_t *)(job.small.made + row.cell);
+        for (uint32_t k = sheaf_lane(); k < sizeof stage->cell / sizeof *from; k += WARP)
+            ((uint64_t *)&stage->cell)[k] = from[k];
+        __syncwarp();
+    }
+    const key_window window = thins ? window_of(stage->cell, row.key, reach) : key_window{};
+    int64_t tile = row.first / KEY_TILE * KEY_TILE;
+    int32_t head = thins ? 0 : row.first, tail = thins ? 0 : row.end;
+    while (!s->done) {
+        if (thins && tile < row.end && tail - head < WARP) {
+            const bool waits = (int32_t)sheaf_lane() < tail - head;
+            const int32_t waiting = waits ? stage->queue[head + sheaf_lane()] : 0;
+            __syncwarp();
+            if (waits)
+                stage->queue[sheaf_lane()] = waiting;
+            tail -= head;
+            head = 0;
+            tail += queue_tile(job, row, window, tile, stage->queue + tail);
+            tile += KEY_TILE;
+            __syncwarp();
+            continue;
+        }
+        const int32_t some = min(tail - head, (int32_t)WARP);
+        if (some <= 0)
+            break;
+        const int32_t place = head + min((int32_t)sheaf_lane(), some - 1);
+        test_points<PERIODIC>(job, stage->cell, *s, thins ? stage->queue[place] : place,
+                              (int32_t)sheaf_lane() < some, sink);
+        head += some;
+    }
+}
+
+#endif
