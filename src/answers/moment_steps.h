@@ -225,10 +225,8 @@ SHEAF_INLINE void describe_run(const sheaf_scope *scope, const describing *job, 
         sheaf_atomic_store(job->needs_boxes, 1);
 }
 
-/* `at` is where the query is, in the coordinates of the points that were added. */
 SHEAF_INLINE void put_moments(const sheaf_scope *scope, const describing *job,
-                              const sheaf_query *query, const neighbourhood *n, const double at[3],
-                              double unscale) {
+                              const sheaf_query *query, const neighbourhood *n, double unscale) {
     if (!n->count) {
         put_nothing(job, query->id);
         return;
@@ -237,6 +235,7 @@ SHEAF_INLINE void put_moments(const sheaf_scope *scope, const describing *job,
         job->out.counts[query->id] = n->count;
     double share = 1.0 / n->count;
     sheaf_vector mean = vector_times(n->sums.vectors, share);
+    const double *at = query->at;
     sheaf_vector origin =
         vector_of(n->origin[0] - at[0], n->origin[1] - at[1], n->origin[2] - at[2]);
     put_row(job->out.centroids, query->id, job->dims,
@@ -263,7 +262,7 @@ SHEAF_INLINE void put_moments(const sheaf_scope *scope, const describing *job,
 
 SHEAF_INLINE void describe_end(const sheaf_scope *scope, const describing *job, sheaf_query *query,
                                const neighbourhood *n) {
-    put_moments(scope, job, query, n, query->at, job->unscale);
+    put_moments(scope, job, query, n, job->unscale);
 }
 SHEAF_USE_WITH_POINTS(describe, describing, neighbourhood)
 

@@ -85,13 +85,15 @@ static sheaf_status describe_by_matrix(sheaf_context *ctx, const sheaf_list *lis
                             .scope = list->search.scope,
                             .fill = {.rows = source->rows, .columns = source->columns}};
     sheaf_fill *fill = &rows.fill;
+    fill->columns.by_position = true;
+    fill->columns.width[SHEAF_SHIFTS] = rows.scope.lattice.periodic ? sizeof(int32_t) : 0;
     SHEAF_TRY(sheaf_matrix_count(ctx, list, &fill->matrix, &rows.totals));
     int64_t k = source->cap, queries = sheaf_view_end(&job->queries);
     if (!list->search.tree->lattice.periodic || list->search.question.options.nearest_image)
         k = fill->matrix.width = sheaf_least(k, sheaf_greatest(job->tree.count, 1));
     int64_t bytes = BYTES_A_POINT * sheaf_greatest(queries, job->tree.count) + LEAST_BYTES;
     int64_t row_bytes =
-        k * (int64_t)(sheaf_columns_entry_bytes(&source->columns) + source->fill_bytes);
+        k * (int64_t)(sheaf_columns_entry_bytes(&fill->columns) + source->fill_bytes);
     int64_t lines = sheaf_greatest(sheaf_least(bytes / row_bytes, queries), 1);
     SHEAF_TRY(sheaf_columns_take(ctx, &fill->columns, lines * k, "the nearest"));
     fill->matrix.lines = rows.lines =
@@ -128,7 +130,7 @@ static int64_t begin_nearest(const void *data, const sheaf_scope *scope, int32_t
 /* Inlining lets the sums be compiled for positions in open space. */
 static __attribute__((flatten)) void end_nearest(const void *data, const sheaf_seeker *s) {
     const describing *job = ((const describing_nearest *)data)->job;
-    neighbour_list list = {(int32_t)s->held, NULL, s->list.positions, s->list.images};
+    neighbour_list list = {(int32_t)s->held, s->list.positions, s->list.images};
     describe_list(s->walk->scope, job, &s->query, &list);
 }
 
@@ -193,8 +195,7 @@ static sheaf_status search_moments(sheaf_context *ctx, const sheaf_tree *tree,
         .options = SHEAF_RADIUS(.radius = given.k && given.radius == 0 ? INFINITY : given.radius,
                                 .queries = given.queries, .query_offsets = given.query_offsets,
                                 .exclude_self = given.exclude_self, .cap = given.k,
-                                .nearest_image = given.nearest_image, .vectors = given.k,
-                                .memory = wanted.memory),
+                                .nearest_image = given.nearest_image, .memory = wanted.memory),
         .nearest = given.k};
     sheaf_list list = {0};
     sheaf_totals found = {0};

@@ -1,7 +1,8 @@
 /* The moments of a query's k nearest, from a list of them.
  *
- * A CPU lists one query's at a time. A GPU fills a matrix with the vectors to the nearest of some
- * consecutive positions, sums its rows, and goes on to the next positions. */
+ * A CPU lists one query's at a time. A GPU fills a matrix with the lists of some consecutive
+ * queries, sums its rows, and goes on to the next. Lists name the points, since vectors from a
+ * distant query would round away the differences between them. */
 #ifndef SHEAF_ANSWERS_NEAREST_MOMENT_STEPS_H
 #define SHEAF_ANSWERS_NEAREST_MOMENT_STEPS_H
 
@@ -9,21 +10,16 @@
 #include "rows/result/rows.h"
 #include "search/walk/images.h"
 
-/* Either vectors from the query, or positions, with their images in a periodic cell. */
 typedef struct neighbour_list {
     int32_t count;
-    const double *vectors;
-    const int32_t *positions, *images;
+    const int32_t *positions;
+    const int32_t *images; /* NULL in open space. */
 } neighbour_list;
 
 SHEAF_INLINE sheaf_image read_neighbour(const sheaf_scope *scope, const describing *job,
                                         const neighbour_list *list, int32_t i, double point[3]) {
     const sheaf_image unmoved = {0, {-0.0, -0.0, -0.0}};
-    if (list->vectors)
-        for (int a = 0; a < 3; a++)
-            point[a] = a < job->dims ? list->vectors[(int64_t)i * job->dims + a] : 0;
-    else
-        sheaf_view_point(&job->tree, list->positions[i], point);
+    sheaf_view_point(&job->tree, list->positions[i], point);
     if (!list->images)
         return unmoved;
     const int32_t cloud = scope->lattices ? sheaf_view_cloud(&job->tree, list->positions[i]) : 0;
@@ -60,14 +56,13 @@ SHEAF_INLINE neighbourhood sum_list(const sheaf_scope *scope, const describing *
 /* Only sums that come near the ends of float64's range are taken again with a scale. */
 SHEAF_INLINE void describe_list(const sheaf_scope *scope, const describing *job,
                                 const sheaf_query *query, const neighbour_list *list) {
-    const double zeros[3] = {0, 0, 0};
     neighbourhood n = sum_list(scope, job, list, 1);
     double scale = 1, trace = n.sums.products.xx + n.sums.products.yy + n.sums.products.zz;
     if (!(trace > 0x1p-400 && trace < 0x1p400)) {
         scale = scale_of_list(scope, job, list);
         n = sum_list(scope, job, list, scale);
     }
-    put_moments(scope, job, query, &n, list->vectors ? zeros : query->at, 1 / scale);
+    put_moments(scope, job, query, &n, 1 / scale);
 }
 
 typedef struct describing_rows {
@@ -90,9 +85,9 @@ SHEAF_INLINE void describe_rows_step(const describing_rows *rows, int64_t line) 
     sheaf_query query;
     sheaf_query_load(&rows->scope, (int32_t)(fill->first / width + line), &query);
     sheaf_extent extent = sheaf_row_extent(fill, query.id);
-    const double *vectors = (const double *)fill->columns.data[SHEAF_VECTORS];
-    neighbour_list list = {(int32_t)extent.length, vectors + extent.start * rows->job.dims, NULL,
-                           NULL};
+    const int32_t *images = (const int32_t *)fill->columns.data[SHEAF_SHIFTS];
+    neighbour_list list = {(int32_t)extent.length, sheaf_fill_indices(fill) + extent.start,
+                           images ? images + extent.start : NULL};
     describe_list(&rows->scope, &rows->job, &query, &list);
     if (list.count < width)
         sheaf_atomic_add(&rows->totals->needed, list.count - width);

@@ -325,6 +325,26 @@ static void nearest_at_scale(double size, sheaf_type type) {
     check_survey(s, NULL);
 }
 
+/* The query is so far off that its vectors to the two points are equal. */
+static void pair_keeps_its_covariance(const survey *s, const result *got) {
+    (void)s;
+    const double *covariance = got->array[COVARIANCE];
+    EXPECT(covariance[0] == 0.25, "the variance is %g, not 0.25", covariance[0]);
+}
+
+static void nearest_to_a_distant_query(void) {
+    const double pair[][3] = {{0, 0, 0}, {1, 0, 0}}, far[][3] = {{1e17, 0, 0}, {3e14, -2e14, 1e13}};
+    for (int64_t k = 2; k < 200; k *= 8) {
+        problem p = {.points = k > 2 ? cloud_of_size(1, 150, SHEAF_FLOAT32)
+                                     : cloud_from(pair, 2, 3, SHEAF_FLOAT64),
+                     .queries = cloud_from(far, 2, 3, SHEAF_FLOAT64),
+                     .radius = INFINITY,
+                     .k = k};
+        problem_solve(&p);
+        check_survey(survey_of(p, LIST, NULL), k > 2 ? NULL : pair_keeps_its_covariance);
+    }
+}
+
 static void extreme_scales(void) {
     nearest_at_scale(1e200, SHEAF_FLOAT64);
     nearest_at_scale(1e-200, SHEAF_FLOAT64);
@@ -425,6 +445,8 @@ void test_moments(void) {
         planes_in_utm(small ? 70 : 900);
     if (test_begin(SMALL, "moments: extreme scales and a distant query lose nothing"))
         extreme_scales();
+    if (test_begin(SMALL, "moments: the nearest to a distant query keep their covariance"))
+        nearest_to_a_distant_query();
     if (test_begin(SMALL, "moments: coincident points, or a radius over all, take few tests")) {
         whole_cloud(cloud_of_zeros(small ? 400 : 30001, 3, SHEAF_FLOAT32), 0);
         whole_cloud(cloud_of_shape(UTM, small ? 400 : 30001, 3, SHEAF_FLOAT64), 100);

@@ -58,14 +58,17 @@ SHEAF_INLINE void put_entry(const sheaf_scope *scope, const sheaf_columns &to, v
                             int32_t query, int64_t at, const sheaf_entry &entry, bool live) {
     constexpr bool ANY = KIND >= ANY_COLUMNS;
     if (live)
-        ((int32_t *)to.data[SHEAF_INDICES])[at] = entry.id;
+        ((int32_t *)to.data[SHEAF_INDICES])[at] = ANY && to.by_position ? entry.position : entry.id;
     if (ANY ? to.data[SHEAF_DISTANCES] != NULL : KIND > NO_COLUMN) {
         double distance = root_of(entry.d2);
         if (live)
             sheaf_real_set(to.data[SHEAF_DISTANCES], at, ANY ? to.wide : KIND == WIDE_DISTANCES,
                            distance);
     }
-    if (ANY && to.data[SHEAF_SHIFTS]) {
+    if (ANY && to.data[SHEAF_SHIFTS] && to.by_position) {
+        if (live)
+            ((int32_t *)to.data[SHEAF_SHIFTS])[at] = entry.image;
+    } else if (ANY && to.data[SHEAF_SHIFTS]) {
         int32_t shift[3];
         sheaf_entry_shift(scope, query, &entry, shift);
         put_vectors(stage, (int32_t *)to.data[SHEAF_SHIFTS], to.dims, at, shift, live);

@@ -22,6 +22,8 @@ typedef struct sheaf_columns {
     void *data[SHEAF_COLUMNS];   /* NULL if it is not asked for. */
     int32_t dims;                /* Of a shift or a vector. */
     bool wide;                   /* Whether distances and vectors are float64. */
+    /* For a GPU's nearest: the indices are positions, and each shift is one number, its image. */
+    bool by_position;
     sheaf_edges edges;
 } sheaf_columns;
 
