@@ -90,6 +90,10 @@ static sheaf_status offsets_of_numbers(sheaf_context *ctx, const sheaf_batch_inp
     if (found != job.bad)
         SHEAF_TRY(sheaf_copy(ctx, SHEAF_MEMORY_HOST, found, memory, job.bad, bytes));
     sheaf_scratch_release(ctx, mark);
+    if (found[0] > batch->points)
+        return REFUSE("%s[%" PRId64 "] is out of place: the numbers must be sorted, but it is less "
+                      "than the one before it",
+                      name, 2 * batch->points - found[0]);
     if (found[0])
         return REFUSE("%s[%" PRId64 "] is out of place: the numbers must be sorted, and from 0 to "
                       "%" PRId64,
