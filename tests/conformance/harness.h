@@ -126,6 +126,7 @@ void test_allocator(void);
 void test_work(void);
 void test_tree(void);
 void test_tree_order(void);
+void test_batches(void);
 void test_search_work(void);
 void test_nearest(void);
 void test_arguments(void);

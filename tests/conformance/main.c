@@ -87,6 +87,7 @@ int main(int argc, char **argv) {
         test_work();
         test_tree();
         test_tree_order();
+        test_batches();
         test_search_work();
         test_nearest();
         test_clusters();
