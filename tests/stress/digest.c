@@ -69,7 +69,8 @@ static sheaf_status search_whole(const scene *s, sheaf_context *ctx, const sheaf
                            .queries = ask->queries, .query_offsets = ask->query_offsets,
                            .exclude_self = ask->exclude_self, .nearest_image = ask->nearest_image,
                            .distances = ask->distances, .shifts = ask->shifts, .sort = ask->sort,
-                           .dtype = ask->dtype, .edges = ask->edges),
+                           .dtype = ask->dtype, .edges = ask->edges,
+                           .query_batch = ask->query_batch),
             rows);
     if (s->job == BOXES)
         return sheaf_search_box(ctx, tree,
@@ -81,10 +82,14 @@ static sheaf_status search_whole(const scene *s, sheaf_context *ctx, const sheaf
     return sheaf_search_radius(ctx, tree, ask, rows);
 }
 
-static sheaf_status list(const scene *s, sheaf_context *ctx, const sheaf_tree *tree,
-                         sheaf_strategy strategy, digest *result) {
+static sheaf_status list(const scene *s, sheaf_context *ctx, const sheaf_tree *tree, rng *random,
+                         digest *result) {
     sheaf_radius_options ask = s->search;
-    ask.strategy = strategy;
+    ask.strategy = (sheaf_strategy)rng_below(random, SHEAF_STRATEGY_SINGLE_PASS + 1);
+    if (ask.query_offsets && s->job != BOXES && rng_below(random, 2)) {
+        ask.query_offsets = NULL;
+        ask.query_batch = sheaf_host_array(s->query_batch, s->queries.count, SHEAF_UINT8);
+    }
     hashing h = {.scene = s, .sorted = ask.sort || s->job == NEAREST, .result = result};
     if (s->job == CHUNKS) {
         size_t budget = (size_t)(s->points.count * s->k) * sizeof(int32_t) / CHUNKS_WANTED + 4096;
@@ -179,16 +184,22 @@ sheaf_status scene_run(const scene *s, sheaf_context *ctx, uint64_t seed, digest
         return select_coordinates(s, ctx, result);
     rng random = rng_stream(seed, 0);
     sheaf_tree_options options = s->tree;
-    options.builder = (sheaf_builder)rng_below(&random, SHEAF_BUILDER_CURVE + 1);
-    sheaf_strategy strategy = (sheaf_strategy)rng_below(&random, SHEAF_STRATEGY_SINGLE_PASS + 1);
+    options.lazy = !rng_below(&random, 3);
+    if (!options.lazy)
+        options.builder = (sheaf_builder)rng_below(&random, SHEAF_BUILDER_CURVE + 1);
+    if (options.offsets && rng_below(&random, 2)) {
+        options.offsets = NULL;
+        options.batch = sheaf_host_array(s->batch, s->points.count, SHEAF_UINT8);
+    }
     sheaf_tree *tree;
     sheaf_status status =
         sheaf_tree_build(ctx, s->job == REFIT ? backwards(s->points) : s->points, &options, &tree);
     if (status == SHEAF_OK && s->job == REFIT)
-        status = sheaf_tree_refit(ctx, tree, s->points);
+        status = rng_below(&random, 2) ? sheaf_tree_refit(ctx, tree, s->points)
+                                       : sheaf_tree_refit_cells(ctx, tree, s->points, &options);
     if (status == SHEAF_OK)
         status = s->job >= CLUSTERS ? digest_answer(s, ctx, tree, result)
-                                    : list(s, ctx, tree, strategy, result);
+                                    : list(s, ctx, tree, &random, result);
     sheaf_tree_destroy(tree);
     return status;
 }

@@ -42,11 +42,15 @@ static double radius_for(const cloud_form *form, int64_t count, double mean_row)
     return fmin(pow(mean_row / (unit_balls[dims] * (double)count), 1.0 / dims), 0.45);
 }
 
+static bool is_periodic(const scene *s) {
+    return s->tree.periodic || s->tree.periodic_axes.count;
+}
+
 static void draw_entries(scene *s, rng *random) {
     sheaf_radius_options *ask = &s->search;
     ask->sort = one_in(random, 4) ? (sheaf_sort)(1 + rng_below(random, 2)) : SHEAF_SORT_NONE;
     ask->distances = one_in(random, 5);
-    ask->shifts = s->tree.periodic && one_in(random, 4);
+    ask->shifts = is_periodic(s) && one_in(random, 4);
     ask->vectors = one_in(random, 12);
     ask->cap = one_in(random, 12) ? 1 + rng_below(random, 80) : 0;
     ask->dtype = one_in(random, 2) ? SHEAF_FLOAT32 : SHEAF_FLOAT64;
@@ -80,17 +84,42 @@ static void draw_radii(scene *s, rng *random, int64_t rows, bool own) {
     ask->radii = sheaf_host_array(s->radii, rows, SHEAF_FLOAT64);
 }
 
+/* Each cloud has its own size, shear and periodic vectors, which may be none. */
+static void draw_cells(scene *s, rng *random, int dims) {
+    for (int c = 0; c < 2; c++) {
+        for (int a = 0; a < dims; a++) {
+            s->cells[c][a][a] = 1 + (float)rng_below(random, 3) / 4;
+            s->periodic_axes[c][a] = !one_in(random, 3);
+        }
+        s->cells[c][1][0] = one_in(random, 2) ? 0.375f : 0;
+    }
+    s->tree.periodic = 0;
+    s->tree.cells = sheaf_host_array(s->cells, 18, SHEAF_FLOAT32);
+    s->tree.periodic_axes = sheaf_host_array(s->periodic_axes, 6, SHEAF_UINT8);
+}
+
+static uint8_t *batch_of(const int64_t offsets[3]) {
+    uint8_t *batch = allocate(offsets[2], sizeof *batch);
+    for (int64_t i = offsets[1]; i < offsets[2]; i++)
+        batch[i] = 1;
+    return batch;
+}
+
 static void draw_tree(scene *s, rng *random, int dims, int64_t count, int64_t queries) {
     s->tree = SHEAF_TREE(.cell = {{1}, {dims > 1 && one_in(random, 2) ? 0.25 : 0, 1}, {0, 0, 1}});
     if (s->job != BOXES && one_in(random, 4))
         s->tree.periodic = 1 + (uint32_t)rng_below(random, (1 << dims) - 1);
-    if (!one_in(random, 5))
+    if (!one_in(random, 4))
         return;
     s->offsets[1] = rng_below(random, (s->offsets[2] = count) + 1);
     s->query_offsets[1] = rng_below(random, (s->query_offsets[2] = queries) + 1);
     s->tree.offsets = s->offsets;
     s->tree.clouds = 2;
     s->search.query_offsets = queries ? s->query_offsets : NULL;
+    s->batch = batch_of(s->offsets);
+    s->query_batch = batch_of(s->query_offsets);
+    if (s->job != BOXES && one_in(random, 2))
+        draw_cells(s, random, dims);
 }
 
 scene *scene_draw(job kind, uint64_t seed, int64_t count, double mean_row) {
@@ -121,7 +150,7 @@ scene *scene_draw(job kind, uint64_t seed, int64_t count, double mean_row) {
     ask->queries = s->queries;
     ask->exclude_self = own && one_in(&random, 3);
     ask->half = own && one_in(&random, 5);
-    ask->nearest_image = s->tree.periodic && one_in(&random, 4);
+    ask->nearest_image = is_periodic(s) && one_in(&random, 4);
     if (kind == RADII)
         draw_radii(s, &random, own ? count : queries, own);
     return s;
@@ -133,5 +162,7 @@ void scene_free(scene *s) {
     free((void *)s->upper.data);
     free(s->radii);
     free(s->types);
+    free(s->batch);
+    free(s->query_batch);
     free(s);
 }

@@ -33,6 +33,9 @@ typedef struct scene {
     int64_t k, offsets[3], query_offsets[3];
     double *radii, table[4];
     uint8_t *types;
+    float cells[2][3][3];
+    uint8_t periodic_axes[2][3];
+    uint8_t *batch, *query_batch; /* What the offsets say, for each point. */
 } scene;
 
 /* About `mean_row` entries for each of `count` points, or fewer where entries are large. */
@@ -50,7 +53,7 @@ static inline bool digests_equal(digest a, digest b) {
 }
 
 /* Builds, does the job and frees all that it made. `seed` varies what must not change the result:
- * the builder and the strategy. */
+ * the builder, the strategy, whether the tree is lazy and how a batch is given. */
 sheaf_status scene_run(const scene *s, sheaf_context *ctx, uint64_t seed, digest *result);
 
 /* These end the program on a failure. */
