@@ -66,7 +66,7 @@ class BruteForce:
         return itertools.product(*map(range, first, last + 1))
 
     def near(self, i: int, reach: float) -> Near:
-        """At least all that are within `reach` of query i on every axis."""
+        """At least all that are within `reach` of query i: in up to 3 dimensions, on every axis."""
         place, reach = self.queries[i].astype("f8"), float(reach) * 1.01
         begin, end = 0, len(self.x)
         if (offsets := self.given.get("offsets")) is not None:
@@ -86,6 +86,8 @@ class BruteForce:
         vectors = self.points[j] - place + cells * self.period
         distances = np.linalg.norm(vectors, self.given.get("p", 2), axis=1)
         order = np.argsort(distances, kind="stable")
+        if len(place) > 3:  # There a box holds far more than its ball, and no job asks for one.
+            order = order[distances[order] <= reach]
         return Near(j[order], distances[order], cells[order], vectors[order])
 
     def within(self, i: int, r: float) -> Near:

@@ -61,7 +61,7 @@ def traceable(function: F) -> F:
             return function(*args, **options) if options else function(*args)
         from .torch._watched import call_watched
 
-        arguments = dict(zip(names, args, strict=False)) | options
+        arguments = {**dict(zip(names, args)), **options}
         if len(arguments) != len(args) + len(options):
             raise TypeError(f"{name}() got too many arguments, or one of them twice")
         return call_watched(name, arguments)

@@ -66,6 +66,7 @@ class Tree:
     @traceable
     def on_threads(self, threads: int | None) -> "Tree":
         """The same tree, not a copy, for calls on this many threads."""
+        self._source = {} if self._source is None else self._source  # A refit changes both.
         other = copy.copy(self)
         other._tree = self._tree.on_threads(threads)
         return other

@@ -72,7 +72,7 @@ def test_batches(tensor, rng):
     assert found[0].tolist() == np.argsort(d2)[:, 1:5].ravel().tolist()
     with pytest.raises(ValueError, match="sorted"):
         sheaf.torch.knn_graph(tensor(x), 4, tensor(in_x[::-1].copy()))
-    with pytest.raises(ValueError, match="2"):
+    with pytest.raises(ValueError, match="from 0 to 1"):
         sheaf.torch.knn_graph(tensor(x), 4, tensor(in_x), batch_size=2)
 
 

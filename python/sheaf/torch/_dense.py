@@ -104,7 +104,7 @@ def chamfer_distance(
         terms = [found.dists[:, :, 0]]
         if has_normals:
             terms.append(normal_terms(source, target, found.idx, abs_cosine))
-        for parts, term in zip(losses, terms, strict=False):
+        for parts, term in zip(losses, terms):
             weighted = term if weights is None else term * weights[:, None]
             parts.append(over_points(weighted, source.lengths, point_reduction))
     loss = over_clouds(losses[0], weights, point_reduction, batch_reduction)

@@ -83,8 +83,12 @@ def rows_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     a, more = with_tensors(a), {"edges": True}
     has_vectors = dims_of(a) <= 3 and a.get("boxsize") is None
     if has_vectors:
-        more |= {"vectors": True, "shifts": bool(a.get("shifts")) or is_tracked(a.get("cell"))}
-    rows = search(name, a | more)
+        more = {
+            **more,
+            "vectors": True,
+            "shifts": bool(a.get("shifts")) or is_tracked(a.get("cell")),
+        }
+    rows = search(name, {**a, **more})
     i, j = rows.edges[0], rows.edges[1]
     vectors, shifts = (rows.vectors, rows.shifts) if has_vectors else gathered_vectors(a, i, j)
     vectors = moving_vectors(a, vectors, i, j, shifts)
@@ -103,7 +107,7 @@ def rows_with_gradients(search: Search, name: str, a: Arguments) -> Any:
 def nearest_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     if not wants_gradient(a):
         return search(name, a)
-    rows = rows_with_gradients(search, "knn", a | {"distances": True})
+    rows = rows_with_gradients(search, "knn", {**a, "distances": True})
     return (
         as_matrix(rows.offsets, rows.distances, a["k"], torch.inf),
         as_matrix(rows.offsets, rows.indices, a["k"], -1),
@@ -115,12 +119,12 @@ def letters_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     letters = "".join(dict.fromkeys(asked))
     moves = ("D" in asked or "d" in asked) and wants_gradient(a)
     if moves or is_traced(a):
-        a = a | {"out": None}  # PyTorch may still need the earlier result.
+        a = {**a, "out": None}  # PyTorch may still need the earlier result.
     if moves:
         a = with_tensors(a)
         letters = "".join(dict.fromkeys(asked + "ijD" + "S" * is_tracked(a.get("cell"))))
-    result = search(name, a | {"quantities": letters})
-    found = dict(zip(letters, result if len(letters) > 1 else [result], strict=True))
+    result = search(name, {**a, "quantities": letters})
+    found = dict(zip(letters, result if len(letters) > 1 else [result]))
     if moves:
         found["D"] = moving_vectors(a, found["D"], found["i"], found["j"], found.get("S"))
     if moves and "d" in asked:
@@ -130,19 +134,19 @@ def letters_with_gradients(search: Search, name: str, a: Arguments) -> Any:
 
 def distances_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     options = {key: x for key, x in a.items() if key not in ("a", "b", "b_offsets")}
-    forth = options | {"points": a["b"], "queries": a["a"]}
+    forth = {**options, "points": a["b"], "queries": a["a"]}
     if not (is_traced(a) or wants_gradient(forth)):
         return search(name, a)
     if (a.get("offsets") is None) != (a.get("b_offsets") is None):
         raise TypeError("offsets and b_offsets go together")
-    forth |= {"offsets": a.get("b_offsets"), "query_offsets": a.get("offsets")}
-    back = options | {"points": a["a"], "queries": a["b"], "query_offsets": a.get("b_offsets")}
+    forth = {**forth, "offsets": a.get("b_offsets"), "query_offsets": a.get("offsets")}
+    back = {**options, "points": a["a"], "queries": a["b"], "query_offsets": a.get("b_offsets")}
     return distances_to(search, forth), distances_to(search, back)
 
 
 def distances_to(search: Search, a: Arguments) -> Distances:
     """With the mean, RMS and greatest as tensors, so that they have gradients too."""
-    distances, nearest = nearest_with_gradients(search, "nearest", a | {"k": 1})
+    distances, nearest = nearest_with_gradients(search, "nearest", {**a, "k": 1})
     distances, nearest = distances[:, 0], nearest[:, 0]
     found = nearest >= 0
     known = torch.where(found, distances, 0)

@@ -17,12 +17,6 @@ def with_defaults(points: Tensor, options: dict[str, Any], workers: int = 1) -> 
     options["threads"] = max(workers, torch.get_num_threads())
     if points.dim() == 2:
         options["dims"] = points.shape[1]
-    batch, query_batch, clouds = (options.pop(n, None) for n in ("batch", "query_batch", "clouds"))
-    if batch is not None:
-        given = {"offsets": batch, "query_offsets": query_batch}
-        vectors = {name: b for name, b in given.items() if b is not None}
-        clouds = clouds or max(int(b.max()) + 1 if len(b) else 1 for b in vectors.values())
-        options |= {name: offsets_of(b, len(b), clouds) for name, b in vectors.items()}
     return options
 
 

@@ -38,7 +38,7 @@ def with_tensors(a: Arguments) -> Arguments:
     tensors = {name: x for name, x in given.items() if isinstance(x, Tensor)}
     device = device_of(tensors) if tensors else "cpu"
     others = [name for name in given if name not in tensors]
-    return a | {name: torch.as_tensor(np.array(given[name]), device=device) for name in others}
+    return {**a, **{name: torch.as_tensor(np.array(given[name]), device=device) for name in others}}
 
 
 def points_in(a: Arguments) -> int:
@@ -81,12 +81,12 @@ def rows_columns(a: Arguments) -> Columns:
     columns: Columns = {"offsets": (int64, rows_in(a) + 1), "indices": (int32, UNKNOWN)}
     if a.get("cap") is not None:
         columns["counts"] = int64, rows_in(a)
-    return columns | {name: column for name, column in optional.items() if a.get(name)}
+    return {**columns, **{name: column for name, column in optional.items() if a.get(name)}}
 
 
 def join_rows(tensors: dict[str, Tensor], a: Arguments) -> Rows:
     absent: dict[str, Any] = dict.fromkeys(("distances", "shifts", "vectors", "counts", "totals"))
-    return Rows(**(absent | tensors), points=points_in(a))
+    return Rows(**({**absent, **tensors}), points=points_in(a))
 
 
 def letter_columns(a: Arguments) -> Columns:

@@ -18,6 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._backends import name_of
 from .._tracing import FUNCTIONS
 from ._layouts import LAYOUTS, UNKNOWN, Arguments, device_of
 from ._state import run_uncompiled
@@ -53,6 +54,8 @@ def encode(value: Any, operands: Operands) -> str:
         return '"' + np.dtype(value).name + '"'
     if isinstance(value, (list, tuple)):
         return "[" + ", ".join([encode(item, operands) for item in value]) + "]"
+    if isinstance(value, np.generic):
+        return encode(value.item(), operands)
     return encode(torch.from_numpy(np.array(value)), operands)
 
 
@@ -75,7 +78,10 @@ def arguments_of(
     tensors: list[Tensor], integers: list[int], reals: list[float], keywords: str
 ) -> Arguments:
     queues = {"$tensor": iter(tensors), "$int": iter(integers), "$real": iter(reals)}
-    return {name: decode(value, queues) for name, value in parse(keywords).items()}
+    arguments = {name: decode(value, queues) for name, value in parse(keywords).items()}
+    if arguments.get("dtype") is not None:
+        arguments["dtype"] = name_of(arguments["dtype"])
+    return arguments
 
 
 def own_memory(x: Tensor) -> Tensor:
@@ -115,7 +121,7 @@ def call_operator(name: str, arguments: Arguments) -> Any:
     """What the function of that name returns."""
     layout = LAYOUTS[name]
     tensors = getattr(torch.ops.sheaf, name).default(*operands_of(arguments))
-    return layout.join(dict(zip(layout.columns(arguments), tensors, strict=True)), arguments)
+    return layout.join(dict(zip(layout.columns(arguments), tensors)), arguments)
 
 
 for each in LAYOUTS:

@@ -54,15 +54,15 @@ def padded_neighbor_list(
             raise TypeError("batch needs clouds, or a cell for each: counting them would wait")
         clouds = cell.shape[0]
     options = {"cell": cell, "periodic": pbc, "batch": batch, "clouds": clouds, "half": half}
-    found = PaddedList(*padded_pairs(positions, cutoff, capacity, **options))
+    edges, shifts, vectors, distances, mask, counts, overflow = padded_pairs(
+        positions, cutoff, capacity, **options
+    )
     arguments = {"points": positions, **options}
-    if not wants_gradient(arguments) or positions.shape[0] == 0:
-        return found
-    i, j = found.edge_index[0], found.edge_index[1]
-    vectors = moving_vectors(arguments, found.vectors, i, j, found.shifts)
-    vectors = torch.where(found.mask[:, None], vectors, found.vectors)
-    distances = moving_distances(found.distances, vectors)
-    return PaddedList(found.edge_index, found.shifts, vectors, distances, *found[4:])
+    if wants_gradient(arguments) and positions.shape[0] > 0:
+        moving = moving_vectors(arguments, vectors, edges[0], edges[1], shifts)
+        vectors = torch.where(mask[:, None], moving, vectors)
+        distances = moving_distances(distances, vectors)
+    return PaddedList(edges, shifts, vectors, distances, mask, counts, overflow)
 
 
 @traceable

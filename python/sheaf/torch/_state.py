@@ -8,6 +8,8 @@ from torch import Tensor
 
 from ._layouts import POINTS, Arguments
 
+CAN_COMPILE = torch.__version__ >= "2.7"  # Gradients and the rest need only 2.4.
+
 
 def is_recorded() -> bool:
     """Whether a graph is being made that, unlike torch.compile's, serves any later input."""
@@ -47,6 +49,7 @@ def run_uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Between graphs, torch.compile would try each frame under this function, down to the
     binding's callbacks. This stops that at no cost, and still lets a graph inline it."""
     frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    if CAN_COMPILE:
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
     return function

@@ -36,7 +36,7 @@ def call_untraced(name: str, a: Arguments) -> Any:
     if torch.compiler.is_dynamo_compiling():
         return between_graphs(name, a)
     sources = a["self"]._source if "self" in a else None
-    if has_tensor(a | (sources or {})) and is_traced(a):
+    if has_tensor({**a, **(sources or {})}) and is_traced(a):
         raise RuntimeError(
             f"sheaf.{name} cannot be traced: the trace would give this call's result for every "
             "input. Searches in one call, such as sheaf.radius, can be"
@@ -56,22 +56,22 @@ def call_on_tree(method: str, a: Arguments) -> Any:
     if method in ("__init__", "refit"):
         return place_tree(tree, method, own)
     source, traced = tree._source, is_traced(a)
-    if traced and source is not None and method in LAYOUTS:
-        return call_watched(method, source | own)
-    if traced and source is not None and method == "distance":
-        return distances_to(search, source | own)
-    if traced or method not in WITH_GRADIENTS or not wants_gradient((source or {}) | own):
+    if traced and source and method in LAYOUTS:
+        return call_watched(method, {**source, **own})
+    if traced and source and method == "distance":
+        return distances_to(search, {**source, **own})
+    if traced or method not in WITH_GRADIENTS or not wants_gradient({**(source or {}), **own}):
         return call_untraced(f"Tree.{method}", a)
     # The search gives the vectors, so with no source only the points' dimensions are needed.
     source = source or {"points": torch.empty(0, tree.dims)}
     in_tree = functools.partial(search_tree, tree, source)
     if method == "distance":
-        return distances_to(in_tree, source | own)
-    return WITH_GRADIENTS[method](in_tree, method, source | own)
+        return distances_to(in_tree, {**source, **own})
+    return WITH_GRADIENTS[method](in_tree, method, {**source, **own})
 
 
 def search_tree(tree: Any, source: Arguments, method: str, a: Arguments) -> Any:
-    if tree._source is None and tree.dims > 3 and a.get("distances"):
+    if not tree._source and tree.dims > 3 and a.get("distances"):
         raise ValueError(
             "in over 3 dimensions, a gradient in the queries needs the tree's points: "
             f"call sheaf.{method} with them, or detach the queries"
@@ -81,14 +81,17 @@ def search_tree(tree: Any, source: Arguments, method: str, a: Arguments) -> Any:
 
 
 def place_tree(tree: Any, method: str, own: Arguments) -> None:
-    source = (tree._source or {}) | {name: x for name, x in own.items() if x is not None}
+    source = {**(tree._source or {}), **{name: x for name, x in own.items() if x is not None}}
     traced = has_tensor(source) and is_traced(own) and "_tree" not in tree.__dict__
     tracked = wants_gradient(source)
     if traced or tracked:
         source = with_tensors(source)
     if not traced:
-        call_untraced(f"Tree.{method}", {"self": tree} | own | {"points": source["points"]})
-    tree._source = copied(source) if traced or tracked else None
+        call_untraced(f"Tree.{method}", {"self": tree, **own, "points": source["points"]})
+    if tree._source is None:
+        tree._source = {}
+    tree._source.clear()  # In place, since the trees from on_threads share it.
+    tree._source.update(copied(source) if traced or tracked else {})
 
 
 def copied(a: Arguments) -> Arguments:

@@ -1,0 +1,170 @@
+"""Distances and vectors have first and second derivatives, in the points, queries and cell."""
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from torch.autograd import gradcheck, gradgradcheck
+from torch.fx.experimental.proxy_tensor import make_fx
+
+import sheaf.torch
+
+pytestmark = pytest.mark.torch
+
+BOTH = {"distances": True, "vectors": True, "sort": "index"}
+BATCH = {"offsets": [0, 3, 3, 7]}
+
+
+def columns(rows):
+    return tuple(x for x in (rows.distances, rows.vectors) if x is not None)
+
+
+def finite(x):
+    return torch.where(x.isinf(), 0, x)
+
+
+def summaries(found):
+    return found.distances, found.mean, found.rms, found.greatest
+
+
+def batch_of(x):
+    return torch.tensor([0, 0, 0, 2, 2, 2, 2], device=x.device)
+
+
+def cells(c):
+    return torch.stack([c, c, 1.2 * c.T])
+
+
+def refitted(x, y):
+    tree = sheaf.Tree(y.new_zeros(7, 3))
+    other = tree.on_threads(1)
+    tree.refit(x)
+    return other
+
+
+# Of 7 points, 4 queries and a cell.
+CALLS = {
+    "radius": lambda x, y, c: columns(sheaf.radius(x, 0.7, **BOTH)),
+    "queries": lambda x, y, c: columns(sheaf.radius(x, 0.7, y, cell=c, **BOTH)),
+    "one query": lambda x, y, c: columns(sheaf.knn(x, 3, y[0], **BOTH)),
+    "a line": lambda x, y, c: columns(sheaf.knn(x[:, 0], 2, y[:, 0], cell=c[0, 0], **BOTH)),
+    "lengths": lambda x, y, c: columns(sheaf.knn(x, 9, cell=c.diagonal(), periodic="xz", **BOTH)),
+    "cells": lambda x, y, c: columns(sheaf.radius(x, 0.7, cell=cells(c), **BATCH, **BOTH)),
+    "cap": lambda x, y, c: columns(sheaf.radius(x, 0.7, cap=2, half=True, distances=True)),
+    "5 dimensions": lambda x, y, c: columns(
+        sheaf.knn(torch.cat([x, x[:, :2] ** 2], 1), 3, distances=True)
+    ),
+    "nearest": lambda x, y, c: finite(sheaf.nearest(x, 5, y, 0.6, cell=c)[0]),
+    "distance": lambda x, y, c: sum(map(summaries, sheaf.distance(x, y)), ()),
+    "distances": lambda x, y, c: summaries(
+        sheaf.distance(x, y, offsets=[0, 3, 7], b_offsets=[0, 1, 4])[0]
+    ),
+    "tree": lambda x, y, c: columns(sheaf.Tree(x, cell=c).radius(0.7, y, **BOTH)),
+    "tree's own": lambda x, y, c: columns(sheaf.Tree(x).on_threads(1).knn(3, **BOTH)),
+    "refit": lambda x, y, c: (refitted(x, y).nearest(2, y)[0], refitted(x, y).distance(y).rms),
+    "neighbor_list": lambda x, y, c: sheaf.neighbor_list("dD", x, 0.7, cells(c), batch=batch_of(x)),
+    "only d": lambda x, y, c: sheaf.neighbor_list("d", x, 0.7, c, self_interaction=True),
+    "padded": lambda x, y, c: sheaf.torch.padded_neighbor_list(
+        x, 0.7, 60, cells(c), batch=batch_of(x)
+    )[2:4],
+    "knn_points": lambda x, y, c: sheaf.torch.knn_points(x[None], y[None], K=5).dists,
+    "ball_query": lambda x, y, c: sheaf.torch.ball_query(x[None], y[None], K=3, radius=0.7)[::2],
+    "chamfer": lambda x, y, c: sheaf.torch.chamfer_distance(x[None], y[None])[0],
+}
+ON_THE_CPU = {
+    "3-norm": lambda x, y, c: columns(sheaf.knn(x, 3, y, p=3, distances=True)),
+    "boxsize": lambda x, y, c: columns(sheaf.knn(x, 3, y, boxsize=c.diagonal(), distances=True)),
+}
+
+
+@pytest.fixture
+def inputs(tensor, rng):
+    given = 3 * rng.random((7, 3)) ** 4, rng.random((4, 3)), np.eye(3) + 0.1 * rng.random((3, 3))
+    return tuple(tensor(x, requires_grad=True) for x in given)
+
+
+@pytest.mark.parametrize("name", CALLS | ON_THE_CPU)
+def test_derivatives_match_finite_differences(inputs, name):
+    if name in ON_THE_CPU:
+        inputs = tuple(x.detach().cpu().requires_grad_() for x in inputs)
+    call = (CALLS | ON_THE_CPU)[name]
+    found = call(*inputs)
+    for x in found if isinstance(found, tuple) else [found]:
+        assert x.requires_grad and x.any()
+    assert gradcheck(call, inputs, check_forward_ad=True, nondet_tol=1e-12, fast_mode=True)
+    assert gradgradcheck(call, inputs, nondet_tol=1e-12, fast_mode=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_gradient_changes_no_value_and_no_other_column(inputs, dtype):
+    x, y, c = (each.to(dtype) for each in inputs)
+    options = {"distances": True, "sort": "distance", "dtype": dtype}
+    found = sheaf.radius(x + 99, 0.9, y, cell=c, **options)
+    wanted = sheaf.radius(x.detach() + 99, 0.9, y.detach(), cell=c.detach(), **options)
+    assert found.distances.requires_grad and found.distances.dtype == dtype
+    assert torch.equal(found.distances, wanted.distances)
+    assert found.vectors is found.shifts is found.edges is None
+    assert found.totals.needed == wanted.totals.needed
+
+
+@pytest.mark.parametrize("alone", range(3))
+def test_each_input_alone_may_want_a_gradient(inputs, alone):
+    def energy(x, y, c):
+        return sheaf.radius(x, 0.9, y, cell=c, distances=True).distances.sum()
+
+    def as_given(place, x):
+        return x if place == alone else x.detach() if x.is_cuda else x.detach().numpy()
+
+    wanted = torch.autograd.grad(energy(*inputs), inputs[alone])
+    found = torch.autograd.grad(energy(*map(as_given, range(3), inputs)), inputs[alone])
+    torch.testing.assert_close(found, wanted)
+
+
+def test_a_fixed_tree_gives_the_queries_a_gradient(inputs):
+    x, y, _ = inputs
+    tree = sheaf.Tree(x.detach(), cell=1.0)
+    assert gradcheck(lambda y: tree.nearest(2, y)[0], y, nondet_tol=1e-12)
+
+
+def test_points_at_one_place_or_at_none_have_finite_gradients(tensor):
+    x = tensor([[0.0, 0], [0, 0], [3, 4], [np.nan, 0]], requires_grad=True)
+    distances = sheaf.radius(x, 9, distances=True).distances
+    (first,) = torch.autograd.grad(distances.sum(), x, create_graph=True)
+    (second,) = torch.autograd.grad(first.square().sum(), x)
+    torch.testing.assert_close(first, tensor([[-1.2, -1.6], [-1.2, -1.6], [2.4, 3.2], [0, 0]]))
+    assert second.isfinite().all()
+
+
+def energy(x, c):
+    return sheaf.neighbor_list("d", x, 0.9, c).cos().sum()
+
+
+def test_function_transforms(inputs):
+    x, _, c = inputs
+    wanted = torch.autograd.grad(energy(x, c), (x, c))
+    x, c = x.detach(), c.detach()
+    for transform in torch.func.grad, torch.func.jacrev, torch.func.jacfwd:
+        torch.testing.assert_close(transform(energy, (0, 1))(x, c), wanted)
+    hessian = torch.autograd.functional.hessian(lambda x: energy(x, c), x)
+    torch.testing.assert_close(torch.func.hessian(energy)(x, c), hessian)
+
+
+class Energy(torch.nn.Module):
+    def forward(self, x, c):
+        return energy(x, c)
+
+
+@pytest.mark.parametrize("tracer", ["make_fx", "export", "strict export", "compile"])
+def test_a_trace_of_plain_tensors_can_be_differentiated_later(inputs, tracer):
+    x, _, c = inputs
+    examples = x.detach() / 2, c.detach()
+    if tracer == "make_fx":
+        traced = make_fx(energy)(*examples)
+    elif tracer == "compile":
+        traced = torch.compile(energy, backend="aot_eager", fullgraph=True)
+    else:
+        traced = torch.export.export(Energy(), examples, strict=tracer != "export").module()
+    traced(*examples)
+    found = torch.autograd.grad(traced(x, c), (x, c))
+    torch.testing.assert_close(found, torch.autograd.grad(energy(x, c), (x, c)))
