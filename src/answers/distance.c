@@ -7,11 +7,10 @@
 
 enum { DISTANCES, NEAREST, ARRAYS };
 
-static sheaf_status read_request(sheaf_context *ctx, const sheaf_tree *tree,
-                                 const sheaf_distance_options *options, sheaf_distance_options *o) {
+static sheaf_status read_request(sheaf_context *ctx, const sheaf_distance_options *options,
+                                 sheaf_distance_options *o) {
     SHEAF_TRY(sheaf_options_read(o, sizeof *o, options, "sheaf_distance_options", &ctx->error));
     SHEAF_TRY(sheaf_source_check(ctx, &o->queries, "queries"));
-    SHEAF_TRY(sheaf_tree_open(ctx, tree));
     return sheaf_memory_check(ctx, &o->memory, NULL, "the result");
 }
 
@@ -61,7 +60,7 @@ sheaf_status sheaf_search_distance(sheaf_context *ctx, const sheaf_tree *tree,
                                    int32_t *nearest, sheaf_distance_summary *summaries) {
     sheaf_distance_options o = {0};
     SHEAF_TRY(sheaf_context_enter(ctx));
-    SHEAF_TRY(sheaf_context_leave(ctx, read_request(ctx, tree, options, &o)));
+    SHEAF_TRY(sheaf_context_leave(ctx, read_request(ctx, options, &o)));
     distance_job job = {.distances = distances, .nearest = nearest};
     sheaf_status status = sheaf_search_nearest(
         ctx, tree,

@@ -314,15 +314,35 @@ static void failed_refits(setting *s) {
     sheaf_tree_destroy(tree);
 }
 
-/* Whether a row in the reduced basis has an entry of a row in the skewed one. A skewed cell's
- * vectors are a, 50 a + b and b + c, for the sides a, b and c of a cube. */
-static bool has_entry(const sheaf_rows *rows, int64_t row, int64_t at, int32_t index) {
+/* Finds an entry of a row in the skewed cell among those of a row in the cube, and strikes it out
+ * there. The skewed vectors are a, 50 a + b and b + c, for the cube's sides a, b and c. */
+static bool strike_entry(sheaf_rows *rows, int64_t row, int64_t at, int32_t index) {
     const int32_t *shift = rows->shifts + 3 * at;
     const int32_t reduced[3] = {shift[0] + 50 * shift[1], shift[1] + shift[2], shift[2]};
     for (int64_t other = rows->offsets[row]; other < rows->offsets[row + 1]; other++)
-        if (rows->indices[other] == index && !compare_shifts(rows->shifts + 3 * other, reduced))
+        if (rows->indices[other] == index && !compare_shifts(rows->shifts + 3 * other, reduced)) {
+            rows->indices[other] = -1;
             return rows->distances[other] == rows->distances[at];
+        }
     return false;
+}
+
+static void compare_bases(const setting *s, const sheaf_tree *tree, sheaf_sort sort) {
+    const int32_t atoms = (int32_t)sheaf_tree_size(tree) / 2;
+    const sheaf_radius_options ask = SHEAF_RADIUS(.radius = 6, .shifts = true, .distances = true,
+                                                  .sort = sort, .memory = SHEAF_MEMORY_HOST);
+    sheaf_rows rows = {0};
+    bool right = expect_ok(s->on->ctx, sheaf_search_radius(s->on->ctx, tree, &ask, &rows));
+    for (int64_t row = 0; right && row < atoms; row++) {
+        const int64_t *skewed = rows.offsets + row, *reduced = skewed + atoms;
+        /* An atom has 19 images of itself within a cell and a half. */
+        right = EXPECT(skewed[1] - skewed[0] >= 19, "row %" PRId64 " is too short", row) &&
+                EXPECT_EQUAL(skewed[1] - skewed[0], reduced[1] - reduced[0]);
+        for (int64_t at = skewed[0]; right && at < skewed[1]; at++)
+            right = EXPECT(strike_entry(&rows, atoms + row, at, atoms + rows.indices[at]),
+                           "entry %" PRId64 " is not in the reduced cell's list", at);
+    }
+    sheaf_rows_free(&rows);
 }
 
 /* Two clouds of the same points. They are eighths, so both bases give exact distances. */
@@ -338,24 +358,8 @@ static void skewed_cell(setting *s) {
                 SHEAF_TREE(.lazy = s->lazy, .periodic = SHEAF_PERIODIC_XYZ, .clouds = 2,
                            .offsets = (const int64_t[]){0, ATOMS, COUNT_OF(atoms)},
                            .cells = place_cells(s, cells, 2)));
-    const sheaf_radius_options ask =
-        SHEAF_RADIUS(.radius = 6, .shifts = true, .distances = true, .sort = SHEAF_SORT_INDEX,
-                     .memory = SHEAF_MEMORY_HOST);
-    sheaf_rows rows = {0};
-    bool right = expect_ok(s->on->ctx, sheaf_search_radius(s->on->ctx, tree, &ask, &rows));
-    for (int64_t row = 0; right && row < ATOMS; row++) {
-        const int64_t *skewed = rows.offsets + row, *reduced = skewed + ATOMS;
-        /* An atom has 19 images of itself within a cell and a half. */
-        right = EXPECT(skewed[1] - skewed[0] >= 19, "row %" PRId64 " is too short", row) &&
-                EXPECT_EQUAL(skewed[1] - skewed[0], reduced[1] - reduced[0]);
-        for (int64_t at = skewed[0]; right && at < skewed[1]; at++)
-            right = EXPECT(has_entry(&rows, ATOMS + row, at, ATOMS + rows.indices[at]),
-                           "entry %" PRId64 " is not in the reduced cell's list", at) &&
-                    EXPECT(at == skewed[0] || rows.indices[at - 1] < rows.indices[at] ||
-                               compare_shifts(rows.shifts + 3 * at - 3, rows.shifts + 3 * at) < 0,
-                           "entry %" PRId64 " is repeated or out of order", at);
-    }
-    sheaf_rows_free(&rows);
+    for (sheaf_sort sort = SHEAF_SORT_NONE; sort <= SHEAF_SORT_DISTANCE; sort++)
+        compare_bases(s, tree, sort);
     sheaf_tree_destroy(tree);
 }
 
