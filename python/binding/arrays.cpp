@@ -85,13 +85,12 @@ struct Library {
     std::vector<const Backend *> backends; /* The host's, and then each GPU's, once met. */
 };
 
-std::deque<Library> &libraries = *new std::deque<Library>;
-
 const Backend &backend_of(nb::handle value) {
     return Backend::of(call(IMPORTED("sheaf._backends", "backend_of"), value));
 }
 
 Library *library_of(nb::handle value) {
+    static auto &libraries = *new std::deque<Library>;
     for (Library &library : libraries)
         if (library.type.is(value.type()))
             return &library;
@@ -215,7 +214,7 @@ const Backend &Backend::numpy() {
 }
 
 const Backend &Backend::of(nb::handle object) {
-    static std::deque<Backend> &known = *new std::deque<Backend>;
+    static auto &known = *new std::deque<Backend>;
     if (object.is(numpy().object))
         return numpy();
     for (const Backend &backend : known)

@@ -15,17 +15,20 @@ constexpr size_t DEVICE_SPARE = size_t{192} << 20, MOST_IDLE_WITH_SPARE = 2;
 
 /* The latest is last. The GIL guards it, so there is no lock for a fork to copy. Ending a context
  * may run Python, so it leaves the list first. */
-auto &idle = *new std::vector<std::unique_ptr<Context>>;
+auto &idle() {
+    static auto &contexts = *new std::vector<std::unique_ptr<Context>>;
+    return contexts;
+}
 
 std::unique_ptr<Context> take_out(size_t place) {
-    std::unique_ptr<Context> context = std::move(idle[place]);
-    idle.erase(idle.begin() + static_cast<ptrdiff_t>(place));
+    std::unique_ptr<Context> context = std::move(idle()[place]);
+    idle().erase(idle().begin() + static_cast<ptrdiff_t>(place));
     return context;
 }
 
 std::unique_ptr<Context> take_idle(const Context::Key &key) {
-    for (size_t place = idle.size(); place--;)
-        if (idle[place]->key == key)
+    for (size_t place = idle().size(); place--;)
+        if (idle()[place]->key == key)
             return take_out(place);
     return nullptr;
 }
@@ -33,12 +36,12 @@ std::unique_ptr<Context> take_idle(const Context::Key &key) {
 /* Ends the context that has been idle longest, if more than `most` pass the test. */
 template <typename Test>
 void keep_at_most(size_t most, Test test) {
-    if (idle.size() > most && size_t(std::count_if(idle.begin(), idle.end(), test)) > most)
-        take_out(std::find_if(idle.begin(), idle.end(), test) - idle.begin());
+    if (idle().size() > most && size_t(std::count_if(idle().begin(), idle().end(), test)) > most)
+        take_out(std::find_if(idle().begin(), idle().end(), test) - idle().begin());
 }
 
 void release_memory() {
-    while (!idle.empty())
+    while (!idle().empty())
         take_out(0);
 }
 
@@ -224,7 +227,7 @@ Lease::Lease(Device device, const Backend &backend) {
 Lease::~Lease() {
     const int32_t gpu = context->key.device.gpu;
     context->cancelled = nullptr;
-    idle.push_back(std::move(context));
+    idle().push_back(std::move(context));
     keep_at_most(MOST_IDLE, [](const auto &) { return true; });
     keep_at_most(MOST_IDLE_WITH_SPARE, [&](const auto &each) {
         const Context::Key &key = each->key;
