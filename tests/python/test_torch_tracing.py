@@ -140,7 +140,8 @@ class Recorder(TorchDispatchMode):
 
 def test_opcheck(tensor, rng):
     x = tensor(rng.random((40, 3)))
-    graph = make_fx(Model(everything))(x)
+    with torch.no_grad():  # With gradients, the operator of `knn` would serve `nearest`.
+        graph = make_fx(Model(everything))(x)
     with Recorder() as recorder:
         graph(x)
     assert {operator.name() for operator, _ in recorder.calls} == {f"sheaf::{n}" for n in LAYOUTS}
