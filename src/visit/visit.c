@@ -64,24 +64,26 @@ static sheaf_status place_accumulators(sheaf_visit *v, const sheaf_visit_options
 
 sheaf_status sheaf_visit_launch(const sheaf_visit *v, int kernel, const void *job,
                                 int64_t threads) {
-    sheaf_context *ctx = v->ctx;
-    unsigned blocks = (unsigned)sheaf_ceil_div(sheaf_greatest(threads, 1), SHEAF_VISITOR_THREADS_);
-    if (SHEAF_ON_GPU(ctx->gpu))
-        return sheaf_gpu_status(v->visitor->on_gpu(v->visitor, kernel, NULL,
-                                                   &(sheaf_fold_call_){kernel, job, v->data},
-                                                   blocks, ctx->gpu->stream),
-                                &ctx->error);
+    if (SHEAF_ON_GPU(v->ctx->gpu)) {
+        const sheaf_fold_call_ call = {kernel, job, v->data};
+        const int64_t blocks = sheaf_ceil_div(sheaf_greatest(threads, 1), SHEAF_VISITOR_THREADS_);
+        return sheaf_gpu_status(v->visitor->on_gpu(v->visitor, kernel, NULL, &call,
+                                                   (unsigned)blocks, v->ctx->gpu->stream),
+                                &v->ctx->error);
+    }
     return SHEAF_OK;
 }
 
-/* A row must be whole before it is sorted or cut. A GPU's visitor walks as sheaf/query.h does,
- * which knows nothing of a point's own radius, of its other images, or of more than three
- * dimensions. */
+/* A row must be whole before it is sorted or cut. A GPU's visitor walks as sheaf/query.h does, in
+ * at most three dimensions and with no look at a point's other images. Under a pair rule it walks
+ * the greatest ball, which is too slow if some pairs have a far smaller one. */
 static bool needs_rows(const sheaf_context *ctx, const sheaf_search *search) {
+    enum { MOST_TIMES = 2 };
     const sheaf_scope *scope = &search->scope;
+    const bool uneven = sheaf_has_pair_rule(scope) &&
+                        scope->ball.r > MOST_TIMES * sheaf_sure_radius(scope, scope->least_radius);
     return search->question.options.sort ||
-           (ctx->gpu && (sheaf_has_pair_rule(scope) || scope->nearest_image ||
-                         sheaf_tree_is_flat(search->tree)));
+           (ctx->gpu && (uneven || scope->nearest_image || sheaf_tree_is_flat(search->tree)));
 }
 
 static sheaf_status run_visit(sheaf_visit *v, const sheaf_visit_options *given,

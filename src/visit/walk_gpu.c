@@ -9,7 +9,13 @@ sheaf_status sheaf_visit_walk_gpu(const sheaf_visit *v, sheaf_totals *totals) {
     sheaf_fold_walk_ job = {.tree = scope->tree,
                             .queries = scope->queries,
                             .radius = scope->ball.r,
-                            .radii = scope->values,
+                            .values = scope->values,
+                            .table = scope->table.radii,
+                            .rule = scope->shape == SHEAF_SHAPE_GREATER ? SHEAF_GREATER_RULE_
+                                    : scope->shape == SHEAF_SHAPE_SUM   ? SHEAF_SUM_RULE_
+                                    : scope->shape == SHEAF_SHAPE_TABLE ? SHEAF_TABLE_RULE_
+                                                                        : SHEAF_NO_RULE_,
+                            .types = scope->table.types,
                             .strict = scope->strict,
                             .exclude_self = scope->exclude_self,
                             .half = scope->half,

@@ -138,8 +138,28 @@ static void check_digests(trial *t, request ask, const sheaf_producer *digester)
     free(v.weights);
 }
 
+static void raise_to_half_the_greatest(double *radii, int64_t count, int step) {
+    double greatest = 0;
+    for (int64_t i = 0; i < count; i++)
+        greatest = fmax(greatest, radii[i * step]);
+    for (int64_t i = 0; i < count; i++)
+        radii[i * step] = fmax(radii[i * step], greatest / 2);
+}
+
+/* Drawn radii differ so widely that a GPU would take every pair rule through rows. */
+static void even_out_radii(problem *p) {
+    if (p->table)
+        raise_to_half_the_greatest(p->table, (int64_t)p->type_count * p->type_count, 1);
+    else
+        raise_to_half_the_greatest((double *)p->radii.at, p->radii.count, 3);
+    problem_solve(p);
+}
+
 static void check_drawn(const target *on, const sheaf_producer *digester, int64_t count) {
-    problem p = problem_drawn((search_kind)draw(BY_TABLE + 1), count);
+    const search_kind by = (search_kind)draw(BY_TABLE + 1);
+    problem p = problem_drawn(by, count);
+    if (by >= BY_GREATER && draw(3))
+        even_out_radii(&p);
     request ask = request_drawn(&p);
     ask.count_only = false;
     ask.dtype = SHEAF_FLOAT64;
@@ -156,7 +176,7 @@ static void check_drawn(const target *on, const sheaf_producer *digester, int64_
 }
 
 static void drawn_searches(void) {
-    static const int rounds[] = {[SMALL] = 20, [NORMAL] = 150, [FULL] = 1000};
+    static const int rounds[] = {[SMALL] = 40, [NORMAL] = 150, [FULL] = 1000};
     for (int round = 0; round < rounds[run.scale]; round++) {
         const target *on = &targets[draw(target_count)];
         int64_t count = round % 50 == 49 ? 5000 : draw(run.scale == SMALL ? 100 : 300);

@@ -35,9 +35,9 @@ extern "C" __global__ void count(sheaf_view tree, double r, int *counts) {
 """
 
 
-def distances(a, b, side=None):
+def distances(a, b, side=None, p=2):
     gaps = abs(a[:, None] - b.astype("f8"))
-    return np.linalg.norm(gaps if side is None else np.minimum(gaps, side - gaps), axis=2)
+    return np.linalg.norm(gaps if side is None else np.minimum(gaps, side - gaps), p, axis=2)
 
 
 @pytest.mark.parametrize("side", [None, 1.0])
@@ -58,6 +58,19 @@ def test_a_visitor_searches_another_tree(library, rng):
     sums = sheaf.Tree(library.put(points)).visit(NEAREST_IN_OTHER, 0.2, "i8", data)
     expected = (distances(points, points) <= 0.2) @ distances(points, others).argmin(1)
     assert np.array_equal(library.get(sums), expected)
+
+
+@pytest.mark.parametrize(
+    ("dims", "p", "side"), [(3, 1, None), (2, 3, None), (3, np.inf, 1.0), (5, 2, None), (3, 2, 1.0)]
+)
+def test_a_visitor_gets_the_distances_of_any_measure(rng, dims, p, side):
+    points = rng.random((300, dims))
+    tree = sheaf.Tree(points, boxsize=side and np.full(dims, side))
+    source = "SHEAF_PURE void on_hit(const sheaf_hit *hit, const Data *in, Record *sum) {"
+    source += " *sum += hit->point * hit->distance; }"
+    apart = distances(points, points, side, p)
+    expected = np.where(apart <= 0.45, apart, 0) @ np.arange(300)
+    assert np.allclose(tree.visit(source, 0.45, "f8", p=p), expected, rtol=1e-12)
 
 
 def test_a_tree_with_no_view_is_refused(rng):

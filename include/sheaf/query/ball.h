@@ -13,11 +13,13 @@
 #endif
 
 /* A loop over the axes. At -O2, GCC would leave it rolled and its arrays in memory. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #if defined(__GNUC__) && !defined(__CUDACC__) && !defined(__clang__)
 #define SHEAF_FOR_AXES_(a) _Pragma("GCC unroll 3") for (int a = 0; a < 3; a++)
 #else
 #define SHEAF_FOR_AXES_(a) for (int a = 0; a < 3; a++)
 #endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* A product that is rounded before anything is added to it. The library's own compiler is told not
  * to fuse the two, and says so with SHEAF_UNFUSED_. A program's must lose sight of the product. */

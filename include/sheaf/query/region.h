@@ -107,19 +107,23 @@ SHEAF_ANYWHERE_ sheaf_region sheaf_ball_at_(const sheaf_view *view, int32_t clou
     return ball;
 }
 
+SHEAF_ANYWHERE_ void sheaf_set_point_(sheaf_region *ball, const sheaf_view *queries,
+                                      int32_t position) {
+    double xyz[3];
+    ball->index = sheaf_view_point_and_id(queries, position, xyz);
+    ball->cloud_ = sheaf_view_cloud(queries, position);
+    SHEAF_FOR_AXES_ (a)
+        ball->wraps_[a] = queries->wraps ? queries->wraps[3 * (int64_t)position + a] : 0;
+    sheaf_set_centre_(ball, xyz);
+}
+
 /* Around a point of `queries`, which has the same clouds and cells as `view`. A negative position
- * is no point. */
+ * is no point. With a second `return`, nvcc would forget that the view is a kernel's argument. */
 SHEAF_ANYWHERE_ sheaf_region sheaf_ball_around_(const sheaf_view *view, const sheaf_view *queries,
                                                 int64_t position, double radius) {
     sheaf_region ball = sheaf_no_region_(view);
-    if (position < 0)
-        return ball;
-    double xyz[3];
-    ball.index = sheaf_view_point_and_id(queries, (int32_t)position, xyz);
-    ball.cloud_ = sheaf_view_cloud(queries, (int32_t)position);
-    SHEAF_FOR_AXES_ (a)
-        ball.wraps_[a] = queries->wraps ? queries->wraps[3 * position + a] : 0;
-    sheaf_set_centre_(&ball, xyz);
+    if (position >= 0)
+        sheaf_set_point_(&ball, queries, (int32_t)position);
     sheaf_set_radius_(&ball, radius);
     return ball;
 }

@@ -49,11 +49,17 @@ typedef struct sheaf_walk_tally_ {
     int64_t finite_points, finite_queries;
 } sheaf_walk_tally_;
 
+/* Which radius a pair has, if not the query's. */
+enum { SHEAF_NO_RULE_, SHEAF_GREATER_RULE_, SHEAF_SUM_RULE_, SHEAF_TABLE_RULE_ };
+
 /* Walking a tree on a GPU, with a lane for each query. */
 typedef struct sheaf_fold_walk_ {
     sheaf_view tree, queries;
-    double radius;
-    const double *radii; /* Or else one for each position of a query. */
+    double radius; /* The greatest. */
+    /* NULL, or for each position of a query its radius, or with a table its type. */
+    const double *values;
+    const double *table;
+    int32_t rule, types;
     bool strict, exclude_self, half, shifts, vectors;
     int32_t group_bits; /* A warp takes 2^group_bits queries. */
     const void *start;

@@ -33,6 +33,20 @@ SHEAF_INLINE int32_t query_of_lane(const sheaf_fold_walk_ &job) {
     return sheaf_lane() >> job.group_bits || position >= job.queries.count ? -1 : (int32_t)position;
 }
 
+/* The greatest square that is within a radius. */
+SHEAF_INLINE double limit_of(const sheaf_fold_walk_ &job, double radius) {
+    return job.strict ? sheaf_square_below(radius * radius) : radius * radius;
+}
+
+SHEAF_INLINE bool obeys_rule(const sheaf_fold_walk_ &job, int32_t position,
+                             const sheaf_neighbour &found) {
+    const double own = job.values[position], other = job.values[found.position];
+    return found.square <= limit_of(job, job.rule == SHEAF_TABLE_RULE_
+                                             ? job.table[(int32_t)own * job.types + (int32_t)other]
+                                         : job.rule == SHEAF_SUM_RULE_ ? own + other
+                                                                       : sheaf_greater(own, other));
+}
+
 SHEAF_INLINE sheaf_hit hit_of(const sheaf_fold_walk_ &job, int32_t query,
                               const sheaf_neighbour &found) {
     sheaf_hit hit = {query, found.index, found.distance, {}, {}};
@@ -47,12 +61,11 @@ template <class Data, class Accumulator, auto OnHit>
 SHEAF_INLINE void fold_walk(const sheaf_fold_walk_ &job, const Data &data) {
     __shared__ sheaf_warp_stage stages[SHEAF_VISITOR_THREADS_ / SHEAF_WARP_SIZE];
     const int32_t position = query_of_lane(job);
-    sheaf_region ball =
-        sheaf_ball_around_(&job.tree, &job.queries, position,
-                           job.radii && position >= 0 ? job.radii[position] : job.radius);
+    sheaf_region ball = sheaf_ball_around_(
+        &job.tree, &job.queries, position,
+        job.values && !job.rule && position >= 0 ? job.values[position] : job.radius);
     const int32_t query = ball.index;
-    if (job.strict)
-        ball.limit_ = sheaf_square_below(ball.limit_);
+    ball.limit_ = limit_of(job, ball.radius_);
 
     Accumulator folded = *static_cast<const Accumulator *>(job.start);
     uint32_t hits = 0;
@@ -61,7 +74,8 @@ SHEAF_INLINE void fold_walk(const sheaf_fold_walk_ &job, const Data &data) {
         const int32_t least = job.half ? query + (walk.image() < 0) : 0;
         const int32_t self = job.exclude_self && !walk.image() ? query : -1;
         for (sheaf_neighbour found; walk.peek(&found); walk.pop())
-            if (found.index >= least && found.index != self) {
+            if (found.index >= least && found.index != self &&
+                (!job.rule || obeys_rule(job, position, found))) {
                 const sheaf_hit hit = hit_of(job, query, found);
                 OnHit(&hit, &data, &folded);
                 hits++;
