@@ -67,7 +67,8 @@ SHEAF_LOOP void sweep_leaf(sweeper *w, int32_t leaf, uint32_t lanes) {
     }
 }
 
-/* It enters first the boxes that are nearest to the lanes as a whole. */
+/* It enters first the boxes that are nearest to the lanes as a whole. Once there is a bound, it
+ * takes a node's leaves as they lie in memory. */
 SHEAF_LOOP void sweep_node(sweeper *w, int level, int32_t node, uint32_t lanes) {
     sheaf_seeker *s = w->seeker;
     _Alignas(64) double nearest[SHEAF_WIDTH][SHEAF_WIDTH], sums[SHEAF_WIDTH] = {0};
@@ -82,7 +83,8 @@ SHEAF_LOOP void sweep_node(sweeper *w, int level, int32_t node, uint32_t lanes) 
     }
     open &= sheaf_children_in(&w->pass, level, node);
     while (open && !sheaf_seeker_stops(s)) {
-        const int box = least_lane(sums, 0, open);
+        const bool bounded = s->sweep.held[__builtin_ctz(lanes)] == s->sweep.length;
+        const int box = bounded && !level ? __builtin_ctz(open) : least_lane(sums, 0, open);
         open ^= 1u << box;
         uint32_t entering = 0;
         for (uint32_t left = lanes; left; left &= left - 1) {

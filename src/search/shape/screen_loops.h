@@ -60,11 +60,16 @@ SHEAF_LOOP void open_screen(screen *s, const sheaf_walk *walk, int32_t leaf, uin
     }
 }
 
-/* Gives p for each point of a leaf, and p.p less the slack. */
+/* Gives p for each point of a leaf, and p.p less the slack. It prefetches the next leaf, since a
+ * search that is worth screening streams much of the cloud through the cache. */
 SHEAF_STEP void centre_leaf(const screen *s, const void *leaf, bool wide,
                             float points[][SHEAF_WIDTH], float squares[SHEAF_WIDTH]) {
     sheaf_floats sums[FLOAT_VECTORS] = {{0}};
     for (int axis = 0; axis < s->dims; axis++) {
+        const size_t line = SHEAF_WIDTH * (wide ? sizeof(double) : sizeof(float));
+        const char *next = (const char *)leaf + (size_t)(s->dims + axis) * line;
+        __builtin_prefetch(next);
+        __builtin_prefetch(next + line - 1);
         sheaf_doubles gaps[VECTORS];
         gaps_to_points(leaf, axis, wide, s->origin[axis], 0, true, gaps);
         SHEAF_UNROLL

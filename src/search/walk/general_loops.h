@@ -12,15 +12,14 @@
  * enclose all of that box's children too. */
 enum { FEW_REACHED = 4 };
 
-/* For this many queries, screening all the leaves of a node is quicker than measuring their boxes.
- */
+/* For this many queries, screening all of a node's leaves is quicker than measuring its boxes. */
 enum { SCREEN_ALL_LANES = 10 };
 
 /* The queries of a leaf. */
 typedef struct probes {
+    screen screen;
     traversal *traversal;
     double r2[SHEAF_WIDTH]; /* Their outer limits. */
-    screen screen;
     /* Hits that wait: a chunk for each piece, which is a whole leaf. */
     uint32_t lanes;
     int held;
