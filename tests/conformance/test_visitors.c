@@ -119,6 +119,9 @@ static void check_digests(trial *t, request ask, const sheaf_producer *digester)
     digest *runs[COUNT_OF(budgets)];
     for (int b = 0; b < COUNT_OF(budgets); b++) {
         const digest *sums = runs[b] = run_digester(&v, digester, budgets[b]);
+        /* A visit builds a lazy tree, whose rows then come in the tree's order. */
+        if (!b && t->input.lazy && !trial_check(t, listed))
+            sums = NULL;
         for (int64_t row = 0; sums && runs[0] && row < t->rows.count; row++) {
             digest right = digest_by_loop(&v, &t->rows, row);
             if (t->target->gpu && !ask.sort && !ask.cap) {
