@@ -1,4 +1,5 @@
 /* The parts of the report that commands share. */
+#include "cells.h"
 #include "commands/commands.h"
 #include "report.h"
 
@@ -28,6 +29,38 @@ static void describe_columns(const char *key, const sheaf_cloud_details *file, i
     summary("\n");
 }
 
+static void describe_batch(const inputs *in) {
+    if (in->frames[CLOUD]) {
+        json_whole("frames", in->frames[CLOUD]);
+        summary("frames   %" PRId64 "%s\n", in->frames[CLOUD],
+                is_batch_of_frames(in) ? ", each a cloud of its own" : "");
+    }
+    if (in->batches)
+        json_whole("batches", in->batches);
+    if (given(BATCHES))
+        summary("batches  %" PRId64 "\n", in->batches);
+}
+
+static void describe_cells(const inputs *in) {
+    char axes[MAX_DIMS + 1] = {0};
+    for (int axis = 0, count = 0; axis < MAX_DIMS; axis++)
+        if (in->periodic >> axis & 1)
+            axes[count++] = (char)('x' + axis);
+    json_text("periodic", *axes ? axes : "none");
+    summary("periodic %s", *axes ? axes : "none");
+    if (in->periodic_axes && (given(CELLS) ? in->batches : in->frames[CLOUD])) {
+        int64_t repeating = 0;
+        for (const uint8_t *a = in->periodic_axes; a < in->periodic_axes + in->batches * MAX_DIMS;
+             a += MAX_DIMS)
+            repeating += a[0] || a[1] || a[2];
+        json_whole("periodic_clouds", repeating);
+        summary(" at most, in %" PRId64 " of them, each in its own cell", repeating);
+    } else if (*axes && has_own_cells(in)) {
+        summary(", in the file's Lattice");
+    }
+    summary("\n");
+}
+
 static void describe_inputs(const job *j) {
     const inputs *in = &j->in;
     bool separate = given(QUERIES) || given(BOXES);
@@ -43,19 +76,9 @@ static void describe_inputs(const job *j) {
     json_whole("queries", in->rows);
     json_whole("finite_queries", in->rows - lost_rows);
     json_whole("dims", in->dims);
-    if (given(BATCHES)) {
-        json_whole("batches", in->batches);
-        summary("batches  %" PRId64 "\n", in->batches);
-    }
-    if (given(CELL) || (in->details[CLOUD].has_cell && !given(BOXES))) {
-        char axes[MAX_DIMS + 1] = {0};
-        for (int axis = 0, count = 0; axis < MAX_DIMS; axis++)
-            if (j->tree_options.periodic >> axis & 1)
-                axes[count++] = (char)('x' + axis);
-        json_text("periodic", *axes ? axes : "none");
-        summary("periodic %s%s\n", *axes ? axes : "none",
-                *axes && !given(CELL) ? ", in the file's Lattice" : "");
-    }
+    describe_batch(in);
+    if (given(CELL) || given(CELLS) || has_own_cells(in))
+        describe_cells(in);
     if (given(RADIUS))
         json_real("radius", j->request->radius);
     if (given(K))
@@ -98,6 +121,11 @@ static void describe_run(const command *c, const job *j) {
     if (j->format)
         summary(", written in %.1f ms", j->write_seconds * ms);
     summary("\n");
+    if (j->format && j->result.source && j->in.details[query_input()].has_cell) {
+        json_truth("cells_saved", false);
+        summary("         without the Lattice and pbc, for which a %s file has no place\n",
+                j->format->extension);
+    }
 }
 
 outcome describe_job(const command *c, const job *j) {

@@ -11,7 +11,10 @@ static outcome unreadable(flag_id id, const sheaf_error *error) {
         return FAIL("%s; convert it, or name it in a list for --tiles", error->message);
     if (id == CLOUD)
         return FAIL("%s", error->message);
-    const char *layout = id == TABLE ? "; each row must be two types and their radius" : "";
+    const char *layout = id == TABLE ? "; each row must be two types and their radius"
+                         : id == CELLS
+                             ? "; each row must be a cell's lengths, or one of its vectors"
+                             : "";
     for (int i = 0; i < READING_FLAGS; i++)
         if (strstr(error->message, reading_flags[CLOUD][i].name))
             return FAIL("%s %s (for this file, %s is %s)%s", flags[id].name, error->message,
@@ -25,6 +28,8 @@ static outcome read_cloud(const request *r, flag_id id, inputs *in) {
         return unreadable(id, &error);
     sheaf_points points = sheaf_cloud_points(in->clouds[id]);
     in->details[id] = sheaf_cloud_describe(in->clouds[id]);
+    int64_t frames = sheaf_cloud_frames(in->clouds[id]).count;
+    in->frames[id] = frames > 1 ? frames : 0;
     if (id != TO)
         in->rows = sheaf_cloud_part(in->clouds[id]).total;
     if (id == CLOUD) {
@@ -72,8 +77,6 @@ static outcome read_numbers(const request *r, flag_id id, flag_id owner, int64_t
 /* Offsets from 0 to `total`. Gives the number of clouds between them. */
 static outcome read_offsets(const request *r, flag_id id, int64_t total, inputs *in,
                             int64_t *clouds) {
-    if (!given(id))
-        return DONE;
     TRY(read_table(r, id, 1, in));
     int64_t count = sheaf_table_rows(in->tables[id]);
     const double *values = sheaf_table_values(in->tables[id]);
@@ -93,13 +96,43 @@ static outcome read_offsets(const request *r, flag_id id, int64_t total, inputs 
     return DONE;
 }
 
-/* The offsets that cut another input into as many clouds as CLOUD. */
-static outcome read_matching_offsets(const request *r, flag_id id, int64_t total, inputs *in) {
+/* Cuts the input `owner` into clouds, by the flag `id`, or else into its frames. */
+static outcome cut_input(const request *r, flag_id id, flag_id owner, int64_t total, inputs *in,
+                         int64_t *clouds) {
+    if (given(id))
+        return read_offsets(r, id, total, in, clouds);
+    if (owner == BOXES || !in->frames[owner])
+        return DONE;
+    *clouds = in->frames[owner];
+    size_t bytes = (size_t)(*clouds + 1) * sizeof(int64_t);
+    in->offsets[id] = malloc(bytes);
+    if (!in->offsets[id])
+        return FAIL("%s: out of memory for its frames", flags[owner].given);
+    memcpy(in->offsets[id], sheaf_cloud_frames(in->clouds[owner]).offsets, bytes);
+    return DONE;
+}
+
+/* The same for another input, which must have as many clouds as CLOUD. */
+static outcome cut_to_match(const request *r, flag_id id, flag_id owner, int64_t total,
+                            inputs *in) {
+    if (given(id) && !in->batches)
+        return MISUSE("%s: needs --batches, or a cloud of several frames", flags[id].name);
+    /* Queries do not see each other, so all their frames can ask one cloud. */
+    if (!in->batches && owner != TO)
+        return DONE;
     int64_t clouds = 0;
-    TRY(read_offsets(r, id, total, in, &clouds));
-    if (given(id) && clouds != in->batches)
-        return FAIL("%s %s: has %" PRId64 " clouds, but %s has %" PRId64, flags[id].name,
-                    flags[id].given, clouds, flags[BATCHES].given, in->batches);
+    TRY(cut_input(r, id, owner, total, in, &clouds));
+    if (!clouds && given(BATCHES))
+        return MISUSE("--batches: with %s, needs %s", flags[owner].name, flags[id].name);
+    if (!clouds && in->batches)
+        return FAIL("%s %s: is not a batch, but %s has %" PRId64 " frames: give %s",
+                    flags[owner].name, flags[owner].given, flags[CLOUD].given, in->batches,
+                    flags[id].name);
+    flag_id cut_by = given(id) ? id : owner;
+    if (clouds != in->batches)
+        return FAIL("%s %s: has %" PRId64 " %s, but %s has %" PRId64, flags[cut_by].name,
+                    flags[cut_by].given, clouds, given(id) ? "clouds" : "frames",
+                    flags[given(BATCHES) ? BATCHES : CLOUD].given, in->batches ? in->batches : 1);
     return DONE;
 }
 
@@ -112,7 +145,7 @@ static outcome read_other_cloud(const request *r, inputs *in) {
         return FAIL("--carry %s: %s", flags[CARRY].given, error.message);
     if (given(CARRY) && sheaf_table_rows(in->tables[TO]) != count)
         return FAIL("--to %s: it changed while it was read", flags[TO].given);
-    return read_matching_offsets(r, TO_BATCHES, count, in);
+    return cut_to_match(r, TO_BATCHES, TO, count, in);
 }
 
 outcome inputs_read(const request *r, inputs *in) {
@@ -132,9 +165,12 @@ outcome inputs_read(const request *r, inputs *in) {
     }
     TRY(read_numbers(r, WEIGHTS, CLOUD, in->points, in));
     TRY(read_numbers(r, QUERY_WEIGHTS, QUERIES, in->rows, in));
+    if (given(CELLS))
+        TRY(read_table(r, CELLS, in->dims, in));
 
-    TRY(read_offsets(r, BATCHES, in->points, in, &in->batches));
-    TRY(read_matching_offsets(r, QUERY_BATCHES, in->rows, in));
+    TRY(cut_input(r, BATCHES, CLOUD, in->points, in, &in->batches));
+    if (given(QUERIES) || given(BOXES))
+        TRY(cut_to_match(r, QUERY_BATCHES, given(BOXES) ? BOXES : QUERIES, in->rows, in));
     return given(TO) ? read_other_cloud(r, in) : DONE;
 }
 
@@ -144,6 +180,8 @@ void inputs_free(inputs *in) {
         sheaf_table_destroy(in->tables[id]);
         free(in->offsets[id]);
     }
+    free(in->cells);
+    free(in->periodic_axes);
     free(in->types);
     free(in->pair_radii);
     free((void *)in->tiles.data);

@@ -8,7 +8,7 @@
 typedef struct inputs {
     sheaf_cloud *clouds[INPUT_END];
     sheaf_table *tables[INPUT_END];
-    int64_t *offsets[INPUT_END];
+    int64_t *offsets[INPUT_END]; /* Those of a flag of batches, or of the frames in its place. */
     int32_t *types, type_count;
     double *pair_radii; /* --table, as a square with a row for each type. */
     sheaf_points tiles; /* With --tiles, in place of CLOUD's cloud. The inputs own its data. */
@@ -16,6 +16,12 @@ typedef struct inputs {
     int64_t points, rows, batches;
     int32_t dims;
     sheaf_cloud_details details[TO + 1]; /* They outlast the clouds. */
+    int64_t frames[TO + 1];              /* Zero unless the file has several. */
+    /* Set by choose_cells: the axes that repeat in any cloud, and what the tree's options borrow.
+     */
+    uint32_t periodic;
+    double *cells;
+    uint8_t *periodic_axes;
 } inputs;
 
 /* Start from {0}. With --tiles, `tiles` and the numbers of its points are set already. Call
@@ -29,6 +35,11 @@ outcome make_pair_radii(inputs *in);
 /* The input that has a point for each row of the result, unless those are boxes. */
 static inline flag_id query_input(void) {
     return given(QUERIES) ? QUERIES : CLOUD;
+}
+
+/* Whether the clouds of the batch are the frames of CLOUD. */
+static inline bool is_batch_of_frames(const inputs *in) {
+    return in->frames[CLOUD] && !given(BATCHES);
 }
 
 /* These are all zeros, the library's default, for a flag that was not given. */

@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "args/help.h"
+#include "cells.h"
 #include "output/output.h"
 #include "progress.h"
 #include "report.h"
@@ -78,6 +79,24 @@ outcome open_output(const command *c, const job *j) {
     return taken;
 }
 
+/* A table mixes the points of all frames, so each of its lines says which one it is of. */
+static outcome number_frames(job *j) {
+    flag_id id = query_input();
+    if (!j->in.frames[id] || !j->format || !j->format->has_coordinates || given(BOXES) ||
+        has(&j->result, EDGES))
+        return DONE;
+    sheaf_frames file = sheaf_cloud_frames(j->in.clouds[id]);
+    int32_t *frames = j->frames = calloc((size_t)j->in.rows + 1, sizeof *frames);
+    if (!frames)
+        return FAIL("out of memory for the frames of %" PRId64 " points", j->in.rows);
+    for (int64_t f = 0; f < file.count; f++)
+        for (int64_t i = file.offsets[f]; i < file.offsets[f + 1]; i++)
+            frames[i] = (int32_t)f;
+    j->result.arrays |= ONLY(FRAMES);
+    j->result.values[FRAMES] = frames;
+    return DONE;
+}
+
 outcome fit_job(job *j) {
     j->result.dims = j->in.dims;
     j->result.rows = j->in.rows;
@@ -89,8 +108,10 @@ outcome fit_job(job *j) {
     }
     j->tree_options = SHEAF_TREE(.builder = j->request->builder, .offsets = j->in.offsets[BATCHES],
                                  .clouds = j->in.batches);
-    TRY(fit_request(j->request, j->in.dims, &j->in.details[CLOUD], &j->tree_options));
-    if (has(&j->result, OFFSETS) && (given(CELL) || j->tree_options.periodic))
+    TRY(fit_request(j->request, j->in.dims));
+    TRY(choose_cells(j->request, &j->in, &j->tree_options));
+    TRY(number_frames(j));
+    if (has(&j->result, OFFSETS) && (given(CELL) || given(CELLS) || j->in.periodic))
         j->result.arrays |= ONLY(SHIFTS);
     if (given(DROP_NOISE) && !(j->format && j->format->has_coordinates))
         return MISUSE("--drop-noise: needs -o with a .laz, .las, .ply or .csv file");
@@ -112,7 +133,7 @@ outcome start_device(job *j, sheaf_device device, int32_t gpu) {
 outcome allocate_result(job *j) {
     result *r = &j->result;
     for (int i = 0; i < ARRAYS; i++) {
-        if (!has(r, i))
+        if (!has(r, i) || i == FRAMES)
             continue;
         r->values[i] = j->owned[i] = calloc((size_t)r->rows + 1, item_size(i, r->dims));
         if (!r->values[i])
@@ -160,6 +181,7 @@ void release_search(job *j) {
 
 void release_job(job *j) {
     release_search(j);
+    free(j->frames);
     inputs_free(&j->in);
 }
 

@@ -6,6 +6,7 @@
 #include "progress.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static outcome read_tiles(job *j) {
@@ -49,9 +50,22 @@ static outcome choose_device(const command *c, job *j) {
     return start_device(j, r->device, 0);
 }
 
+sheaf_error search_error(const job *j, const sheaf_context *ctx) {
+    const char *message = sheaf_last_error(ctx), *word = strstr(message, "cloud ");
+    const char *number = word ? word + strlen("cloud ") : "";
+    int digits = (int)strspn(number, "0123456789");
+    sheaf_error error;
+    if (digits && is_batch_of_frames(&j->in))
+        snprintf(error.message, sizeof error.message, "%.*sframe %.*s (counting from 0)%s",
+                 (int)(word - message), message, digits, number, number + digits);
+    else
+        snprintf(error.message, sizeof error.message, "%s", message);
+    return error;
+}
+
 outcome check_search(job *j, sheaf_status status) {
     j->status = status;
-    return status ? FAIL("%s: %s", flags[CLOUD].given, sheaf_last_error(j->ctx)) : DONE;
+    return status ? FAIL("%s: %s", flags[CLOUD].given, search_error(j, j->ctx).message) : DONE;
 }
 
 static outcome build(job *j) {

@@ -14,7 +14,12 @@ outcome tile_run_read(tile_run *run, const sheaf_cloud_options *options) {
         sheaf_error error;
         if (sheaf_cloud_read(path, options, &run->clouds[i], &error))
             return REFUSE("%s", error.message);
-        if (sheaf_cloud_describe(run->clouds[i]).periodic && !given(CELL) && !given(PERIODIC))
+        if (sheaf_cloud_frames(run->clouds[i]).count > 1)
+            return REFUSE("%s has several frames, but tiles make one cloud: give it to sheaf "
+                          "as CLOUD",
+                          path);
+        if (sheaf_cloud_describe(run->clouds[i]).periodic && !given(CELL) && !given(CELLS) &&
+            !given(PERIODIC))
             return REFUSE("%s is periodic, but a tile cannot give the whole cloud's cell: give "
                           "--cell, or --periodic none",
                           path);

@@ -22,6 +22,7 @@ flag flags[FLAG_END] = {
                      .known_as = "offsets"),
     [QUERY_BATCHES] = FLAG("--query-batches", "FILE", "The same for the queries or boxes."),
     [TO_BATCHES] = FLAG("--to-batches", "FILE", "The same for the other cloud."),
+    [CELLS] = FLAG("--cells", "FILE", "Each cloud's cell: a row of lengths, or a row a vector."),
     [RADIUS] = FLAG("-r", "R", "The radius, in the cloud's unit, from 0 to inf.",
                     .known_as = "radius cutoff eps"),
     [K] = FLAG("-k", "K", "The number of nearest points.", .known_as = "neighbours"),
@@ -125,7 +126,8 @@ flag reading_flags[INPUT_END][READING_FLAGS] = {[CLOUD] = READING("--"),
                                                 [WEIGHTS] = READING("--weights-"),
                                                 [QUERY_WEIGHTS] = READING("--query-weights-"),
                                                 [BATCHES] = READING("--batches-"),
-                                                [QUERY_BATCHES] = READING("--query-batches-")};
+                                                [QUERY_BATCHES] = READING("--query-batches-"),
+                                                [CELLS] = READING("--cells-")};
 
 static const struct {
     flag_id one, other;
@@ -151,6 +153,7 @@ static const struct {
                  {STD, RADIUS, "each is a rule of its own"},
                  {RADII, RADIUS, "each gives the radius"},
                  {BOXES, RADIUS, "a search is for balls or for boxes"},
+                 {CELLS, CELL, "each gives the cell"},
                  {BOXES, CELL, "boxes do not wrap around"},
                  {BOXES, PERIODIC, "boxes do not wrap around"},
                  {BIN_EDGES, RADIUS, "the last edge is the radius"},
@@ -161,14 +164,12 @@ static const struct {
 static const struct {
     flag_id one, with, needs, alternative;
 } NEEDS[] = {
-    {SYMMETRIC, NO_FLAG, RADII, NO_FLAG},       {START, NO_FLAG, SAMPLE_COUNT, NO_FLAG},
-    {LEAST_POINTS, NO_FLAG, RADIUS, NO_FLAG},   {TO_BATCHES, NO_FLAG, BATCHES, NO_FLAG},
-    {BATCHES, TO, TO_BATCHES, NO_FLAG},         {HALF, RADII, SYMMETRIC, SUM_RADII},
-    {SUM_RADII, NO_FLAG, RADII, NO_FLAG},       {TABLE, NO_FLAG, TYPES, NO_FLAG},
-    {TYPES, NO_FLAG, TABLE, NO_FLAG},           {DTYPE, NO_FLAG, WITH_DISTANCES, WITH_VECTORS},
-    {PADDED, NO_FLAG, OUTPUT, NO_FLAG},         {QUERY_WEIGHTS, NO_FLAG, QUERIES, NO_FLAG},
-    {QUERY_BATCHES, NO_FLAG, QUERIES, BOXES},   {QUERY_BATCHES, NO_FLAG, BATCHES, NO_FLAG},
-    {BATCHES, QUERIES, QUERY_BATCHES, NO_FLAG}, {BATCHES, BOXES, QUERY_BATCHES, NO_FLAG}};
+    {SYMMETRIC, NO_FLAG, RADII, NO_FLAG},     {START, NO_FLAG, SAMPLE_COUNT, NO_FLAG},
+    {LEAST_POINTS, NO_FLAG, RADIUS, NO_FLAG}, {HALF, RADII, SYMMETRIC, SUM_RADII},
+    {SUM_RADII, NO_FLAG, RADII, NO_FLAG},     {TABLE, NO_FLAG, TYPES, NO_FLAG},
+    {TYPES, NO_FLAG, TABLE, NO_FLAG},         {DTYPE, NO_FLAG, WITH_DISTANCES, WITH_VECTORS},
+    {PADDED, NO_FLAG, OUTPUT, NO_FLAG},       {QUERY_WEIGHTS, NO_FLAG, QUERIES, NO_FLAG},
+    {QUERY_BATCHES, NO_FLAG, QUERIES, BOXES}};
 
 static flag **add_flag(flag **end, flag_id id) {
     if (id != CLOUD)

@@ -19,6 +19,7 @@ typedef enum flag_id {
     BATCHES,
     QUERY_BATCHES,
     TO_BATCHES,
+    CELLS,
     INPUT_END,
 
     RADIUS = INPUT_END,

@@ -38,10 +38,11 @@ static outcome parse_reading(const flag *f, int64_t threads, sheaf_cloud_options
     TRY(parse_choice(&f[SEPARATOR], SEPARATORS, &separator));
     TRY(parse_choice(&f[DECIMAL], DECIMALS, &decimal));
     TRY(parse_choice(&f[EMPTY_ROWS], EMPTY_ROW_USES, &empty_rows));
-    *options = SHEAF_CLOUD(.threads = threads, .columns = f[COLUMNS].given,
-                           .stride = (int32_t)stride, .skip = (int32_t)skip, .separator = separator,
-                           .decimal = decimal, .empty_rows = empty_rows,
-                           .no_header = f[NO_HEADER].given, .degrees = f[DEGREES].given);
+    *options =
+        SHEAF_CLOUD(.threads = threads, .columns = f[COLUMNS].given, .stride = (int32_t)stride,
+                    .skip = (int32_t)skip, .separator = separator, .decimal = decimal,
+                    .empty_rows = empty_rows, .no_header = f[NO_HEADER].given,
+                    .degrees = f[DEGREES].given, .frames = true);
     return DONE;
 }
 
@@ -174,44 +175,11 @@ double limit_of(flag_id id, double distance) {
     return given(id) ? fmax(distance, DBL_TRUE_MIN) : INFINITY;
 }
 
-static outcome fit_cell(const request *r, int dims, sheaf_tree_options *tree) {
-    uint32_t all = (1U << dims) - 1;
-    bool lengths = r->cell_numbers == dims;
-    if (!lengths && r->cell_numbers != dims * dims)
-        return FAIL("--cell %s: %s is %d-D, so its cell is %d lengths or %d numbers, not %d",
-                    flags[CELL].given, flags[CLOUD].given, dims, dims, dims * dims,
-                    r->cell_numbers);
-    if (r->periodic & ~all)
-        return FAIL("--periodic %s: %s is %d-D", flags[PERIODIC].given, flags[CLOUD].given, dims);
-    tree->periodic = given(PERIODIC) ? r->periodic : all;
-    for (int i = 0; i < r->cell_numbers; i++) {
-        if (lengths && r->cell[i] < 0)
-            return FAIL("--cell %s: the length %g is negative", flags[CELL].given, r->cell[i]);
-        tree->cell[lengths ? i : i / dims][i % dims] = r->cell[i];
-    }
-    return DONE;
-}
-
-/* --periodic takes the place of the file's pbc, and --cell of its Lattice too. */
-static outcome take_cell_of_file(const request *r, int dims, const sheaf_cloud_details *file,
-                                 sheaf_tree_options *tree) {
-    tree->periodic = given(PERIODIC) ? r->periodic : file->periodic;
-    if (!file->has_cell && (r->periodic || given(NEAREST_IMAGE)))
-        return MISUSE("%s: needs --cell, since %s has none",
-                      flags[r->periodic ? PERIODIC : NEAREST_IMAGE].name, flags[CLOUD].given);
-    if (tree->periodic && (!file->has_cell || dims != MAX_DIMS))
-        return FAIL("%s: is periodic, but has no Lattice in %d-D: give --cell, or --periodic none",
-                    flags[CLOUD].given, dims);
-    memcpy(tree->cell, file->cell, sizeof tree->cell);
-    return DONE;
-}
-
-outcome fit_request(const request *r, int32_t dims, const sheaf_cloud_details *file,
-                    sheaf_tree_options *tree) {
+outcome fit_request(const request *r, int32_t dims) {
     if (given(VIEWPOINT) && r->viewpoint_numbers != dims)
         return FAIL("--viewpoint %s: %s is %d-D, so it takes %d numbers", flags[VIEWPOINT].given,
                     flags[CLOUD].given, dims, dims);
-    if (given(BOXES)) /* They hold the points where those lie. */
-        return DONE;
-    return given(CELL) ? fit_cell(r, dims, tree) : take_cell_of_file(r, dims, file, tree);
+    if (r->periodic >> dims)
+        return FAIL("--periodic %s: %s is %d-D", flags[PERIODIC].given, flags[CLOUD].given, dims);
+    return DONE;
 }

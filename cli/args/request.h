@@ -31,9 +31,7 @@ outcome parse_request(request *r);
 /* The limit that a flag's distance puts on the nearest, as the library takes it. */
 double limit_of(flag_id id, double distance);
 
-/* Checks the flags that depend on the cloud's dimensions, and puts their cell or the file's in
- * `tree`. */
-outcome fit_request(const request *r, int32_t dims, const sheaf_cloud_details *file,
-                    sheaf_tree_options *tree);
+/* Checks the flags that depend on the cloud's dimensions. */
+outcome fit_request(const request *r, int32_t dims);
 
 #endif

@@ -101,7 +101,7 @@ const command CLUSTER_COMMAND = {
                 "  sheaf cluster particles.npy -r 0.2 --cell 100,100,100 --centres -o groups\n"
                 "  sheaf cluster particles.npy -r 0.2 --min-size 20 --plot groups.png",
     .flags = SEARCH_FLAGS(RADIUS, MIN_POINTS, WEIGHTS, MIN_SIZE, MAX_SIZE, NORM, WITH_CORE,
-                          WITH_CENTRES, DROP_NOISE, CELL, PERIODIC, BATCHES),
+                          WITH_CENTRES, DROP_NOISE, CELL, CELLS, PERIODIC, BATCHES),
     .required = {{RADIUS, "the radius"}},
     .arrays = ONLY(LABELS) | ONLY(IS_CORE) | CLUSTER_ARRAYS,
     .chosen = chosen,

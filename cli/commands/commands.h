@@ -22,6 +22,7 @@ typedef struct job {
     sheaf_builder builder;
     sheaf_rows rows;
     void *owned[ARRAYS];
+    int32_t *frames; /* The values of FRAMES, which outlast a search. */
     result result;
     double *amounts; /* What colours each point in a plot of rows. */
     char *plot;
@@ -108,6 +109,9 @@ outcome describe_job(const command *c, const job *j);
 
 /* Gives each of the result's arrays room for its rows. */
 outcome allocate_result(job *j);
+
+/* The library's latest message, with a cloud of a batch called a frame if it is one. */
+sheaf_error search_error(const job *j, const sheaf_context *ctx);
 
 /* Turns the status of a search into an outcome, with the library's message. */
 outcome check_search(job *j, sheaf_status status);

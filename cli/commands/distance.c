@@ -107,7 +107,7 @@ const command DISTANCE_COMMAND = {
         "draws the distances as a .png.",
     .examples = "  sheaf distance after.laz --to before.laz -o change.laz --plot change.png\n"
                 "  sheaf distance scan.laz --to labelled.laz --carry classification -o out.laz",
-    .flags = SEARCH_FLAGS(TO, CARRY, CELL, PERIODIC, BATCHES, TO_BATCHES),
+    .flags = SEARCH_FLAGS(TO, CARRY, CELL, CELLS, PERIODIC, BATCHES, TO_BATCHES),
     .required = {{TO, "the other cloud"}},
     .arrays = ONLY(CLOUD_DISTANCES) | ONLY(NEAREST) | ONLY(CARRIED),
     .chosen = chosen,

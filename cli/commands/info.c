@@ -18,6 +18,7 @@ static struct {
     double lower[MAX_DIMS], upper[MAX_DIMS];
     int64_t finite, duplicates, samples;
     double sample[MOST_SAMPLES][MAX_DIMS];
+    int64_t *sample_offsets; /* Of a batch: where each cloud's samples start. */
     guess suggested;
 } found;
 
@@ -38,15 +39,37 @@ static void find_bounds(const sheaf_points *points) {
 
 /* Of the distinct places, so that a scanner's heap of misses at the origin counts once. A place's
  * first point is the first with its label. */
-static void take_sample(const sheaf_points *points, const int32_t *labels) {
+static void take_sample(const inputs *in, const int32_t *labels) {
+    sheaf_points points = input_points(in, CLOUD);
     int64_t places = found.finite - found.duplicates;
     int64_t taken = places < MOST_SAMPLES ? places : MOST_SAMPLES;
-    for (int64_t i = 0; found.samples < taken; i++) {
+    for (int64_t i = 0, cloud = 0; found.samples < taken; i++) {
         int64_t label = sample_index(found.samples, taken, places, 0);
         while (labels[i] < label)
             i++;
-        load_point(points, i, found.sample[found.samples++]);
+        while (in->batches && in->offsets[BATCHES][cloud + 1] <= i)
+            cloud++;
+        if (in->batches)
+            found.sample_offsets[cloud + 1]++;
+        load_point(&points, i, found.sample[found.samples++]);
     }
+    for (int64_t cloud = 0; cloud < in->batches; cloud++)
+        found.sample_offsets[cloud + 1] += found.sample_offsets[cloud];
+}
+
+/* A point of a small cloud cannot have more neighbours than that has points. */
+static double wanted_neighbours(const inputs *in) {
+    if (!in->batches)
+        return fmin(WANTED_NEIGHBOURS, (double)found.finite);
+    sheaf_points points = input_points(in, CLOUD);
+    int64_t sum = 0;
+    for (int64_t c = 0; c < in->batches; c++) {
+        int64_t finite = 0, end = in->offsets[BATCHES][c + 1];
+        for (int64_t i = in->offsets[BATCHES][c]; i < end && finite < WANTED_NEIGHBOURS; i++)
+            finite += is_finite(&points, i);
+        sum += finite * (found.sample_offsets[c + 1] - found.sample_offsets[c]);
+    }
+    return (double)sum / (double)found.samples;
 }
 
 /* Equal points are a cluster at radius zero. */
@@ -65,7 +88,8 @@ static outcome try_radius(job *j, double radius, guess *tried) {
     sheaf_points queries = sheaf_points_f64(*found.sample, found.samples, j->in.dims);
     queries.stride = sizeof *found.sample;
     sheaf_radius_options options =
-        SHEAF_RADIUS(.radius = tried->radius, .queries = queries, .count_only = true);
+        SHEAF_RADIUS(.radius = tried->radius, .queries = queries,
+                     .query_offsets = found.sample_offsets, .count_only = true);
     TRY(check_search(j, sheaf_search_radius(j->ctx, j->tree, &options, &j->rows)));
     tried->neighbours = (double)j->rows.totals.needed / (double)found.samples;
     return DONE;
@@ -81,7 +105,7 @@ static double first_radius(void) {
 
 static outcome suggest_radius(job *j) {
     enum { STEP = 4 };
-    double wanted = fmin(WANTED_NEIGHBOURS, (double)found.finite);
+    double wanted = wanted_neighbours(&j->in);
     guess few, many = {INFINITY, INFINITY}, tried;
     TRY(try_radius(j, 0, &few));
     for (double radius = first_radius(); few.neighbours < wanted;) {
@@ -108,8 +132,27 @@ static outcome search(job *j) {
         return DONE;
     }
     TRY(count_duplicates(j));
-    take_sample(&points, j->owned[LABELS]);
+    if (j->in.batches) {
+        found.sample_offsets = j->owned[OFFSETS] =
+            calloc((size_t)j->in.batches + 1, sizeof(int64_t));
+        if (!found.sample_offsets)
+            return FAIL("out of memory for the samples of %" PRId64 " frames", j->in.batches);
+    }
+    take_sample(&j->in, j->owned[LABELS]);
     return suggest_radius(j);
+}
+
+static void describe_frames(const inputs *in) {
+    sheaf_frames file = sheaf_cloud_frames(in->clouds[CLOUD]);
+    int64_t least = INT64_MAX, most = 0;
+    for (int64_t f = 0; f < file.count; f++) {
+        int64_t atoms = file.offsets[f + 1] - file.offsets[f];
+        least = atoms < least ? atoms : least;
+        most = atoms > most ? atoms : most;
+    }
+    json_wholes("frame_offsets", file.offsets, file.count + 1);
+    summary("atoms    %" PRId64 " to %" PRId64 " in a frame; --json lists where each starts\n",
+            least, most);
 }
 
 static void describe(const job *j) {
@@ -120,6 +163,8 @@ static void describe(const job *j) {
     json_text("type", type);
     json_whole("duplicates", found.duplicates);
     summary("format   %s, read as %s\n", format, type);
+    if (j->in.frames[CLOUD])
+        describe_frames(&j->in);
     if (!found.finite)
         return;
     json_reals("min", found.lower, j->in.dims);

@@ -33,7 +33,7 @@ const command KNN_COMMAND = {
     .examples = "  sheaf knn scan.laz -k 16 --no-self --distances -o graph.npz\n"
                 "  sheaf knn model.ply -k 1 --queries scan.ply --max-distance 0.1 -o matches.csv",
     .flags = SEARCH_FLAGS(K, MAX_DISTANCE, QUERIES, NO_SELF, WITH_DISTANCES, WITH_VECTORS, DTYPE,
-                          WITH_EDGES, PADDED, SORT, CELL, PERIODIC, NEAREST_IMAGE, BATCHES,
+                          WITH_EDGES, PADDED, SORT, CELL, CELLS, PERIODIC, NEAREST_IMAGE, BATCHES,
                           QUERY_BATCHES, MEMORY),
     .required = {{K, "the number of neighbours"}},
     .arrays = ROW_ARRAYS & ~ONLY(COUNTS),

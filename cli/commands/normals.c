@@ -89,8 +89,9 @@ const command NORMALS_COMMAND = {
     .examples = "  sheaf normals scan.ply -r 0.05 --viewpoint 0,0,1.7 -o oriented.ply\n"
                 "  sheaf normals sweep.bin -k 20 -o normals.csv\n"
                 "  sheaf normals forest.laz -r 0.5 --features -o described.laz",
-    .flags = SEARCH_FLAGS(RADIUS, K, VIEWPOINT, WITH_CENTROIDS, WITH_COVARIANCES, WITH_FEATURES,
-                          QUERIES, NO_SELF, CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
+    .flags =
+        SEARCH_FLAGS(RADIUS, K, VIEWPOINT, WITH_CENTROIDS, WITH_COVARIANCES, WITH_FEATURES, QUERIES,
+                     NO_SELF, CELL, CELLS, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES),
     .required = {{RADIUS, "the radius"}},
     .alternative = K,
     .arrays = MOMENT_ARRAYS,

@@ -66,7 +66,7 @@ const command OUTLIERS_COMMAND = {
         "draws the outliers as a .png.",
     .examples = "  sheaf outliers scan.laz -k 8 --std 2 -o clean.laz\n"
                 "  sheaf outliers scan.ply -r 0.1 --min-points 5 --plot outliers.png",
-    .flags = SEARCH_FLAGS(OTHERS, STD, RADIUS, LEAST_POINTS, CELL, PERIODIC, BATCHES),
+    .flags = SEARCH_FLAGS(OTHERS, STD, RADIUS, LEAST_POINTS, CELL, CELLS, PERIODIC, BATCHES),
     .arrays = ONLY(KEPT),
     .chosen = chosen_subset,
     .nearest = true,

@@ -122,8 +122,8 @@ const command PAIRCOUNT_COMMAND = {
                 "  sheaf paircount galaxies.csv -r 50 --bins 20 --log-from 0.1 -o dd.csv\n"
                 "  sheaf paircount galaxies.csv --edges 1,2,5,10 --queries randoms.csv",
     .flags = SEARCH_FLAGS(RADIUS, BINS, LOG_FROM, BIN_EDGES, STRICT, NORM, WEIGHTS, QUERIES,
-                          QUERY_WEIGHTS, NO_SELF, HALF, CELL, PERIODIC, NEAREST_IMAGE, BATCHES,
-                          QUERY_BATCHES),
+                          QUERY_WEIGHTS, NO_SELF, HALF, CELL, CELLS, PERIODIC, NEAREST_IMAGE,
+                          BATCHES, QUERY_BATCHES),
     .required = {{RADIUS, "the radius"}, {BINS, "the number of bins"}},
     .arrays = BIN_ARRAYS,
     .chosen = chosen,

@@ -44,10 +44,10 @@ const command RADIUS_COMMAND = {
                 "  sheaf radius scan.ply -r 2 --queries probes.npy --count --json\n"
                 "  sheaf radius atoms.npy -r 6 --cell 30,30,45 --half --no-self -o pairs.npz\n"
                 "  sheaf radius atoms.xyz --table cutoffs.csv --types types.txt --edges -o bonds",
-    .flags =
-        SEARCH_FLAGS(RADIUS, RADII, SYMMETRIC, SUM_RADII, TABLE, TYPES, STRICT, QUERIES, NO_SELF,
-                     HALF, CAP, COUNT, WITH_DISTANCES, WITH_VECTORS, DTYPE, WITH_EDGES, PADDED,
-                     SORT, CELL, PERIODIC, NEAREST_IMAGE, BATCHES, QUERY_BATCHES, MEMORY, STRATEGY),
+    .flags = SEARCH_FLAGS(RADIUS, RADII, SYMMETRIC, SUM_RADII, TABLE, TYPES, STRICT, QUERIES,
+                          NO_SELF, HALF, CAP, COUNT, WITH_DISTANCES, WITH_VECTORS, DTYPE,
+                          WITH_EDGES, PADDED, SORT, CELL, CELLS, PERIODIC, NEAREST_IMAGE, BATCHES,
+                          QUERY_BATCHES, MEMORY, STRATEGY),
     .required = {{RADIUS, "the radius"}},
     .arrays = ROW_ARRAYS,
     .chosen = chosen_row_arrays,

@@ -60,7 +60,7 @@ static outcome check_width(const request *r, const sheaf_totals *totals) {
 static outcome write_chunk(sink *s, const sheaf_row_chunk *chunk) {
     const job *j = s->job;
     TRY(check_width(j->request, chunk->totals));
-    if (j->format == &NPZ_FORMAT && j->tree_options.periodic && !given(NEAREST_IMAGE))
+    if (j->format == &NPZ_FORMAT && j->in.periodic && !given(NEAREST_IMAGE))
         TRY(check_one_image(s, chunk));
     if (!s->begun)
         TRY(j->format->begin_rows(&j->result, chunk->totals->needed));

@@ -10,7 +10,7 @@
 
 static outcome search(job *j) {
     const request *r = j->request;
-    if (j->tree_options.periodic)
+    if (j->in.periodic)
         return FAIL("%s: is periodic, but thinning does not wrap around: give --periodic none",
                     flags[CLOUD].given);
     TRY(allocate_result(j));

@@ -97,6 +97,9 @@ static outcome measure_pieces(job *j, sheaf_points cloud) {
 
 static outcome search(job *j) {
     sheaf_points cloud = input_points(&j->in, CLOUD);
+    if (given(SWEEP) && j->in.batches)
+        return FAIL("--sweep: cuts pieces from one cloud, but %s has %" PRId64 " frames",
+                    flags[CLOUD].given, j->in.batches);
     TRY(find_gpu(j));
     list_ways(sheaf_context_threads(j->ctx));
     if (given(SWEEP))
@@ -125,8 +128,8 @@ const command COMPARE_COMMAND = {
     .examples = "  sheaf compare scan.laz -r 0.5 --plot times.svg\n"
                 "  sheaf compare scan.laz -r 0.5 --sweep\n"
                 "  sheaf compare city.las --boxes plots.csv --json",
-    .flags = (const flag_id[]){CLOUD, RADIUS, BOXES, CELL, PERIODIC, SWEEP, PLOT, JSON, DEVICE,
-                               THREADS, NO_FLAG},
+    .flags = (const flag_id[]){CLOUD, RADIUS, BOXES, QUERY_BATCHES, CELL, PERIODIC, SWEEP, PLOT,
+                               JSON, DEVICE, THREADS, NO_FLAG},
     .required = {{RADIUS, "the radius"}},
     .own_trees = true,
     .search = search,

@@ -37,7 +37,8 @@ static bool on_gpu(const trial *t) {
 static outcome check(const trial *t, sheaf_status status) {
     if (!status)
         return DONE;
-    return FAIL("%s: %s: %s", flags[CLOUD].given, t->way->name, sheaf_last_error(t->ctx));
+    return FAIL("%s: %s: %s", flags[CLOUD].given, t->way->name,
+                search_error(t->job, t->ctx).message);
 }
 
 static outcome open_trial(trial *t) {

@@ -79,11 +79,20 @@ static outcome read_tiles(job *j) {
     return read;
 }
 
+static outcome check_one_frame(const inputs *in) {
+    flag_id id = in->frames[CLOUD] ? CLOUD : QUERIES;
+    if (in->frames[id])
+        return FAIL("%s: has %" PRId64 " frames, but ranks search one cloud: search it with sheaf",
+                    flags[id].given, in->frames[id]);
+    return DONE;
+}
+
 static outcome read_parts(job *j) {
     TRY(check_same(CLOUD, j->tiles.count, "names"));
     if (given(TILES))
         TRY(read_tiles(j));
     TRY(agree(inputs_read(j->request, &j->in)));
+    TRY(agree(check_one_frame(&j->in)));
     TRY(check_same(CLOUD, j->in.points, "points"));
     TRY(check_same(query_input(), j->in.rows, "points"));
     TRY(fit_job(j));

@@ -31,6 +31,7 @@ static array_kind kinds[OUTPUT_FILES] = {
     [CLOUD_DISTANCES] = {NAMES("cloud_distances"), "distance", 'f', 8, 0},
     [NEAREST] = {NAMES("nearest"), "nearest", 'i', 4, 0},
     [CARRIED] = {NAMES("carried"), NULL, 'f', 8, 0},
+    [FRAMES] = {NAMES("frames"), "frame", 'i', 4, 0},
     [EDGES] = {NAMES("edges"), "edge", 'f', 8, 0},
     [SUMS] = {NAMES("sums"), "sum", 'f', 8, 0},
     [WHOLE_FILE] = {NAMES("file"), NULL, 0, 0, 0}};
@@ -51,7 +52,7 @@ void narrow_offsets(int64_t entries) {
 
 /* With only letters, digits and underscores, it needs no quotes in any format. */
 void name_carried(const char *attribute) {
-    static const char *const TAKEN[] = {"x", "y", "z", "distance", "nearest"};
+    static const char *const TAKEN[] = {"x", "y", "z", "distance", "nearest", "frame"};
     static char name[SHEAF_MAX_FIELD_NAME + 1];
     bool taken = false;
     for (size_t i = 0; i < sizeof TAKEN / sizeof *TAKEN; i++)
@@ -91,7 +92,7 @@ int list_fields(const result *r, field fields[MAX_FIELDS]) {
     static const array_id ORDER[] = {
         INDICES,    DISTANCES,   SHIFTS,          VECTORS, LABELS,  NORMALS,   EIGENVALUES,
         CENTROIDS,  COVARIANCES, EDGES,           COUNTS,  SUMS,    LINEARITY, PLANARITY,
-        SCATTERING, VERTICALITY, CLOUD_DISTANCES, NEAREST, CARRIED, IS_CORE};
+        SCATTERING, VERTICALITY, CLOUD_DISTANCES, NEAREST, CARRIED, IS_CORE,   FRAMES};
     int count = 0;
     for (size_t i = 0; i < sizeof ORDER / sizeof *ORDER; i++)
         if (has(r, ORDER[i]))

@@ -36,6 +36,7 @@ typedef enum array_id {
     CLOUD_DISTANCES,
     NEAREST,
     CARRIED,
+    FRAMES, /* Only a column of a table: the frame of each row, which is there before the search. */
     ARRAYS,
     WHOLE_FILE = ARRAYS, /* A result that is one file takes the place of an array. */
     OUTPUT_FILES
@@ -120,7 +121,8 @@ typedef struct field {
     int index, width; /* Its place in an item, and the numbers in one. */
 } field;
 
-enum { MAX_FIELDS = 20 }; /* A count, three vectors, half a matrix and four features. */
+/* A frame, a count, three vectors, half a matrix and four features. */
+enum { MAX_FIELDS = 21 };
 
 /* Lists the result's fields, and gives their number. A symmetric matrix has its upper half. */
 int list_fields(const result *r, field fields[MAX_FIELDS]);

@@ -90,14 +90,19 @@ static outcome write_cell(const char *before, int64_t value) {
 static outcome write_matrix_header(const result *r) {
     const char *start = has(r, COUNTS) ? "query,count" : "query";
     TRY(output_write(WHOLE_FILE, start, strlen(start)));
+    if (has(r, FRAMES))
+        TRY(output_write(WHOLE_FILE, ",frame", strlen(",frame")));
     for (int64_t k = 0; k < r->width; k++)
         TRY(write_cell(",point_", k));
     return DONE;
 }
 
-static outcome begin_matrix_row(const sheaf_row_chunk *chunk, int64_t k) {
+static outcome begin_matrix_row(const result *r, const sheaf_row_chunk *chunk, int64_t k) {
     TRY(write_cell("\n", chunk->first_row + k));
-    return chunk->counts ? write_cell(",", chunk->counts[k]) : DONE;
+    if (chunk->counts)
+        TRY(write_cell(",", chunk->counts[k]));
+    const int32_t *frames = r->values[FRAMES];
+    return frames ? write_cell(",", frames[chunk->first_row + k]) : DONE;
 }
 
 static outcome write_indices(const int32_t *indices, int64_t count) {
@@ -119,7 +124,8 @@ static outcome check(const result *r) {
 /* Shifts are taken to be as short as they are for points near their cell. */
 static disk_use use(const result *r) {
     if (has(r, PADDED_ROWS)) {
-        double start = digits(r->rows) + digits(r->points) + 2, width = (double)r->width;
+        double start = digits(r->rows) + (digits(r->points) + 1) * (1 + has(r, FRAMES)) + 1;
+        double width = (double)r->width;
         double header = start + width * (double)(sizeof ",point_" + (size_t)digits(r->width));
         return (disk_use){header + (double)r->rows * (start + width * (double)strlen(",-1")),
                           digits(r->points)};
@@ -142,7 +148,7 @@ static outcome begin_rows(const result *r, int64_t entries) {
 
 static outcome write_rows(const result *r, const sheaf_row_chunk *chunk, bool continued) {
     if (has(r, PADDED_ROWS))
-        return write_padded(&MATRIX, r->width, chunk, continued);
+        return write_padded(&MATRIX, r, chunk, continued);
     field fields[MAX_FIELDS];
     int count = list_fields(r, fields);
     line l = {.length = 0};
@@ -152,7 +158,10 @@ static outcome write_rows(const result *r, const sheaf_row_chunk *chunk, bool co
         for (int64_t entry = chunk->offsets[k]; entry < chunk->offsets[k + 1]; entry++) {
             l.length = query_length;
             for (const field *f = fields; f < fields + count; f++)
-                put_field(&l, f, chunk_values(chunk, f->array), f->array == COUNTS ? k : entry);
+                if (f->array == FRAMES)
+                    put_field(&l, f, r->values[FRAMES], chunk->first_row + k);
+                else
+                    put_field(&l, f, chunk_values(chunk, f->array), f->array == COUNTS ? k : entry);
             TRY(end_line(&l));
         }
         l.length = 0;

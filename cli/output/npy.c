@@ -103,7 +103,7 @@ outcome npy_write_rows(const result *r, const sheaf_row_chunk *chunk, bool conti
             TRY(write_items(r, i, chunk_values(chunk, i), chunk->count));
     if (has(r, EDGE_INDEX))
         TRY(write_edges(r, chunk));
-    return has(r, PADDED_ROWS) ? write_padded(&MATRIX, r->width, chunk, continued) : DONE;
+    return has(r, PADDED_ROWS) ? write_padded(&MATRIX, r, chunk, continued) : DONE;
 }
 
 outcome npy_end_rows(const result *r, int64_t entries) {

@@ -13,15 +13,15 @@ outcome end_padded(const matrix_writer *to) {
     return DONE;
 }
 
-outcome write_padded(const matrix_writer *to, int64_t width, const sheaf_row_chunk *chunk,
+outcome write_padded(const matrix_writer *to, const result *r, const sheaf_row_chunk *chunk,
                      bool continued) {
     if (!chunk->first_row && !continued) /* A search that leaves the GPU starts again. */
         unfilled = 0;
     for (int64_t k = 0; k < chunk->rows; k++) {
         if (k || !continued) {
             TRY(end_padded(to));
-            unfilled = width;
-            TRY(to->begin_row ? to->begin_row(chunk, k) : DONE);
+            unfilled = r->width;
+            TRY(to->begin_row ? to->begin_row(r, chunk, k) : DONE);
         }
         int64_t length = chunk->offsets[k + 1] - chunk->offsets[k];
         if (length)

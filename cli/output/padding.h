@@ -8,12 +8,12 @@
 /* How a format writes a matrix. */
 typedef struct matrix_writer {
     /* Optional: what comes before the indices of the chunk's row k. */
-    outcome (*begin_row)(const sheaf_row_chunk *chunk, int64_t k);
+    outcome (*begin_row)(const result *r, const sheaf_row_chunk *chunk, int64_t k);
     outcome (*write)(const int32_t *indices, int64_t count);
 } matrix_writer;
 
-/* No row is longer than `width`. `continued` is as for a format's write_rows. */
-outcome write_padded(const matrix_writer *to, int64_t width, const sheaf_row_chunk *chunk,
+/* No row is longer than the result's width. `continued` is as for a format's write_rows. */
+outcome write_padded(const matrix_writer *to, const result *r, const sheaf_row_chunk *chunk,
                      bool continued);
 outcome end_padded(const matrix_writer *to);
 

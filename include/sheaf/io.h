@@ -47,6 +47,9 @@ typedef struct sheaf_cloud_options {
      * if the file had no others. Default: all. */
     const uint8_t *classes;
     int32_t class_count;
+    /* The caller will ask sheaf_cloud_frames. Default: an XYZ file of several frames is refused,
+     * since its points are not one cloud. Other files are read alike either way. */
+    bool frames;
 } sheaf_cloud_options;
 
 #define SHEAF_CLOUD(...) ((sheaf_cloud_options){.size = sizeof(sheaf_cloud_options), __VA_ARGS__})
@@ -86,13 +89,25 @@ typedef struct sheaf_cloud_details {
     int32_t columns[3]; /* That of each coordinate, from 1. Zeros if the format has no columns. */
     char names[3][48];  /* The start of each one's name, as the file's bytes, or empty. */
     /* Extended XYZ: its Lattice and its pbc, as sheaf_tree_options takes them. A file may have
-     * periodic axes and no cell. */
+     * periodic axes and no cell. With several frames, the first two tell what any frame has, the
+     * cell is zeros, and the columns are those of the last frame. */
     bool has_cell;
     uint32_t periodic;
     double cell[3][3];
 } sheaf_cloud_details;
 
 SHEAF_API sheaf_cloud_details sheaf_cloud_describe(const sheaf_cloud *cloud);
+
+/* The frames of an XYZ file, which are the clouds of a batch, as sheaf_tree_options takes one. */
+typedef struct sheaf_frames {
+    int64_t count;                /* Zero, with no arrays, for any other format. */
+    const int64_t *offsets;       /* Frame f is the points from offsets[f] up to offsets[f + 1]. */
+    const double *cells;          /* Nine for each frame: its Lattice, or zeros. */
+    const uint8_t *periodic_axes; /* Three for each frame: 1 where that vector repeats, else 0. */
+} sheaf_frames;
+
+/* The arrays are in host memory, and valid until the cloud is destroyed. */
+SHEAF_API sheaf_frames sheaf_cloud_frames(const sheaf_cloud *cloud);
 
 /* Frees the cloud, from any thread. NULL is allowed. */
 SHEAF_API void sheaf_cloud_destroy(sheaf_cloud *cloud);

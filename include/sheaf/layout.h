@@ -3,6 +3,6 @@
 #ifndef SHEAF_LAYOUT_H
 #define SHEAF_LAYOUT_H
 
-enum { SHEAF_LAYOUT = 138906880 };
+enum { SHEAF_LAYOUT = 50498302 };
 
 #endif

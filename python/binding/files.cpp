@@ -3,6 +3,7 @@
 
 #include <sheaf/io.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <unistd.h>
 
@@ -11,7 +12,7 @@ namespace {
 sheaf_cloud_options reading_options(const nb::bytes &columns, Fields &fields, Inputs &inputs) {
     auto options = with_defaults<sheaf_cloud_options>();
     READ(threads), READ(stride), READ(skip), READ(separator), READ(decimal);
-    READ(no_header), READ(degrees);
+    READ(no_header), READ(degrees), READ(frames);
     options.empty_rows = decltype(options.empty_rows)(
         choose("empty_rows", fields.take("empty_rows"), {nullptr, "keep", "skip"}));
     int64_t classes = 0;
@@ -22,7 +23,15 @@ sheaf_cloud_options reading_options(const nb::bytes &columns, Fields &fields, In
     return options;
 }
 
-/* Gives the points, the vectors of the file's cell, and its periodic axes. */
+template <typename T>
+nb::object copy_of(const T *values, int64_t count) {
+    T *copy = nullptr;
+    nb::object array = Backend::numpy().empty(copy, {count});
+    std::copy_n(values, count, copy);
+    return array;
+}
+
+/* Gives the points, and the flat arrays of sheaf_frames, which are empty for a file with none. */
 nb::tuple read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb::kwargs &given) {
     Fields fields(given);
     Inputs inputs;
@@ -33,14 +42,13 @@ nb::tuple read_cloud(const nb::bytes &path, const nb::bytes &columns, const nb::
     check(without_gil([&] { return sheaf_cloud_read(name, &options, &cloud, &error); }),
           error.message);
     const sheaf_points points = sheaf_cloud_points(cloud);
-    const sheaf_cloud_details details = sheaf_cloud_describe(cloud);
+    const sheaf_frames frames = sheaf_cloud_frames(cloud);
     const nb::object array = Backend::numpy().adopt(
         points.data, Type(points.type), {points.count, points.dims}, cloud,
         [](void *data) { sheaf_cloud_destroy(static_cast<sheaf_cloud *>(data)); });
-    nb::list cell;
-    for (const auto &vector : details.cell)
-        cell.append(nb::make_tuple(vector[0], vector[1], vector[2]));
-    return nb::make_tuple(array, cell, details.periodic);
+    return nb::make_tuple(array, copy_of(frames.offsets, frames.count ? frames.count + 1 : 0),
+                          copy_of(frames.cells, frames.count * 9),
+                          copy_of(frames.periodic_axes, frames.count * 3));
 }
 
 [[noreturn]] void raise_errno(int error) {

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack, overload
 
@@ -98,8 +99,11 @@ def read(
     """The points of a LAS, LAZ, PLY, PCD, NPY, `.bin`, XYZ or text file, in float32 or float64.
 
     The options say what a file cannot, as the command's flags do: `columns` are names, or numbers
-    from 1. `return_cell` also gives `cell` and `periodic` as keywords for `Tree`, which are empty
-    unless the file is periodic.
+    from 1.
+
+    `return_cell` also gives a dictionary of keywords for `Tree`, a search or `neighbor_list`:
+    `cell` and `periodic` if the file is periodic, and `offsets` if it has several frames. The first
+    two then have an item for each frame. Without it, several frames are refused.
     """
     name = os.fsencode(path)
     if name != b"-":
@@ -109,15 +113,23 @@ def read(
     )
     find_laszip()
     try:
-        points, cell, periodic = _core.read_cloud(name, chosen, **fields)
+        points, offsets, cells, axes = _core.read_cloud(
+            name, chosen, frames=bool(return_cell), **fields
+        )
     except ValueError as refusal:
         message, file = str(refusal), os.fsdecode(name)
         start = len(file) if message.startswith(file) else 0
-        raise ValueError(message[:start] + re.sub(_FLAG, _as_keyword, message[start:])) from None
+        cause = re.sub(_FLAG, _as_keyword, message[start:])
+        cause = cause.replace("the option frames", "return_cell=True")
+        raise ValueError(message[:start] + cause) from None
     if not return_cell:
         return points
-    axes = [bool(periodic >> axis & 1) for axis in range(3)]
-    return points, {"cell": np.array(cell), "periodic": axes} if periodic else {}
+    frames = (len(offsets) - 1,) if len(offsets) > 2 else ()
+    keywords = {"offsets": offsets} if frames else {}
+    if axes.any():
+        keywords["cell"] = cells.reshape(*frames, 3, 3)
+        keywords["periodic"] = axes.reshape(*frames, 3).astype(bool)
+    return points, keywords
 
 
 def _for_each_point(x: Any, name: str, count: int) -> NDArray[Any]:
@@ -165,7 +177,8 @@ def write(
     `cloud` is an array of points, or a file to `read` with the `options`, whose attributes and
     coordinate system are then kept. `keep` is a boolean for each point, or the indices of some,
     which keep their order in the cloud. `values` has a number for each point under each name, which
-    becomes an attribute, or replaces the file's own of that name.
+    becomes an attribute, or replaces the file's own of that name. The atoms of a file of several
+    frames gain the attribute `frame`.
     """
     import tempfile
 
@@ -176,7 +189,13 @@ def write(
     source = os.fsencode(cloud) if isinstance(cloud, str | bytes | os.PathLike) else b""
     if options and not source:
         raise TypeError(f"{', '.join(options)}: these say how to read a file, but cloud is not one")
-    points = as_floats(read(source, **options) if source else cloud, "cloud")
+    cloud, batch = read(source, return_cell=True, **options) if source else (cloud, {})
+    if "cell" in batch:
+        warnings.warn(f"{os.fsdecode(path)} has no place for the periodic cell", stacklevel=2)
+    if "offsets" in batch:
+        atoms = np.diff(batch["offsets"])
+        values = {"frame": np.repeat(np.arange(len(atoms), dtype="i4"), atoms), **(values or {})}
+    points = as_floats(cloud, "cloud")
     points, count = backend_of(points).to_numpy(points), len(points)
     added = {name.encode(): _as_field(x, name, count) for name, x in (values or {}).items()}
     mask = None if keep is None else _as_mask(keep, count)

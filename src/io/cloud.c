@@ -84,6 +84,39 @@ sheaf_status sheaf_cloud_append(sheaf_cloud *cloud, const sheaf_input *in, const
     return SHEAF_OK;
 }
 
+static sheaf_status grow_frames(sheaf_cloud *cloud, const sheaf_input *in) {
+    enum { CELL = sizeof cloud->details.cell, FRAME = sizeof(int64_t) + CELL + SHEAF_AXES };
+    size_t capacity = 2 * (size_t)cloud->frames.count + 1, bytes = capacity * FRAME;
+    if (capacity > 1 && bytes > bytes_allowed(cloud, bytes))
+        return SHEAF_OUT_OF_MEMORY(in, bytes);
+    int64_t *offsets = realloc(cloud->frames.offsets, (capacity + 1) * sizeof *offsets);
+    if (offsets)
+        cloud->frames.offsets = offsets;
+    double *cells = realloc(cloud->frames.cells, capacity * CELL);
+    if (cells)
+        cloud->frames.cells = cells;
+    uint8_t *axes = realloc(cloud->frames.periodic_axes, capacity * SHEAF_AXES);
+    if (axes)
+        cloud->frames.periodic_axes = axes;
+    if (!offsets || !cells || !axes)
+        return SHEAF_OUT_OF_MEMORY(in, bytes);
+    offsets[0] = 0;
+    cloud->frames.capacity = (int64_t)capacity;
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_cloud_end_frame(sheaf_cloud *cloud, const sheaf_input *in,
+                                   const double cell[SHEAF_AXES * SHEAF_AXES], uint32_t periodic) {
+    if (cloud->frames.count == cloud->frames.capacity)
+        SHEAF_TRY(grow_frames(cloud, in));
+    int64_t frame = cloud->frames.count++;
+    cloud->frames.offsets[frame + 1] = cloud->points.count;
+    memcpy(cloud->frames.cells + frame * SHEAF_AXES * SHEAF_AXES, cell, sizeof cloud->details.cell);
+    for (int axis = 0; axis < SHEAF_AXES; axis++)
+        cloud->frames.periodic_axes[frame * SHEAF_AXES + axis] = periodic >> axis & 1;
+    return SHEAF_OK;
+}
+
 void sheaf_cloud_trim(sheaf_cloud *cloud) {
     if (cloud->points.count)
         resize(cloud, cloud->points.count);
@@ -98,8 +131,12 @@ sheaf_part sheaf_cloud_part(const sheaf_cloud *cloud) {
 }
 
 void sheaf_cloud_destroy(sheaf_cloud *cloud) {
-    if (cloud)
-        free(cloud->data);
+    if (!cloud)
+        return;
+    free(cloud->data);
+    free(cloud->frames.offsets);
+    free(cloud->frames.cells);
+    free(cloud->frames.periodic_axes);
     free(cloud);
 }
 
@@ -109,6 +146,13 @@ const char *sheaf_cloud_format(const sheaf_cloud *cloud) {
 
 sheaf_cloud_details sheaf_cloud_describe(const sheaf_cloud *cloud) {
     return cloud ? cloud->details : (sheaf_cloud_details){0};
+}
+
+sheaf_frames sheaf_cloud_frames(const sheaf_cloud *cloud) {
+    if (!cloud)
+        return (sheaf_frames){0};
+    return (sheaf_frames){cloud->frames.count, cloud->frames.offsets, cloud->frames.cells,
+                          cloud->frames.periodic_axes};
 }
 
 int64_t sheaf_table_rows(const sheaf_table *table) {

@@ -19,6 +19,11 @@ struct sheaf_cloud {
     sheaf_cloud_details details;
     int64_t capacity; /* In points, of a cloud that is appended to. */
     void *data;       /* The same as points.data, but writable. */
+    struct {
+        int64_t count, capacity, *offsets;
+        double *cells;
+        uint8_t *periodic_axes;
+    } frames;
 };
 
 /* Makes room, once, for the cloud's part of the `total` points that the file is known to hold. */
@@ -27,6 +32,10 @@ sheaf_status sheaf_cloud_allocate(sheaf_cloud *cloud, const sheaf_input *in, uin
 
 /* Adds a point to a float64 cloud that was allocated with none. */
 sheaf_status sheaf_cloud_append(sheaf_cloud *cloud, const sheaf_input *in, const double *values);
+
+/* Makes a frame of the points that were appended since the last one. */
+sheaf_status sheaf_cloud_end_frame(sheaf_cloud *cloud, const sheaf_input *in,
+                                   const double cell[SHEAF_AXES * SHEAF_AXES], uint32_t periodic);
 
 /* Gives back the room that appending left over. */
 void sheaf_cloud_trim(sheaf_cloud *cloud);

@@ -2,6 +2,7 @@
  * what the sanitizers find, it holds the readers to what sheaf/io.h promises. */
 #include <sheaf/io.h>
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,6 +95,17 @@ static void copy_cloud(sheaf_points points, const sheaf_cloud_options *options, 
     sheaf_cloud_destroy(copy);
 }
 
+static void check_frames(sheaf_frames frames, int64_t points, bool allowed) {
+    if (!frames.count)
+        return;
+    REQUIRE(allowed || frames.count == 1);
+    REQUIRE(frames.offsets[0] == 0 && frames.offsets[frames.count] == points);
+    for (int64_t f = 0; f < frames.count; f++)
+        REQUIRE(frames.offsets[f] <= frames.offsets[f + 1]);
+    for (int64_t i = 0; i < frames.count * 9; i++)
+        REQUIRE(isfinite(frames.cells[i]) && frames.periodic_axes[i / 3] <= 1);
+}
+
 static void read_cloud(const sheaf_cloud_options *options, size_t turn) {
     sheaf_cloud *cloud = NULL;
     sheaf_error error = {""};
@@ -106,6 +118,7 @@ static void read_cloud(const sheaf_cloud_options *options, size_t turn) {
     sheaf_cloud_details details = sheaf_cloud_describe(cloud);
     REQUIRE(details.periodic < 8 && details.columns[points.dims - 1] >= 0);
     touch(points.data, points.count * points.stride);
+    check_frames(sheaf_cloud_frames(cloud), points.count, options->frames);
     if (strstr(".las .laz .ply", strrchr(path, '.'))) {
         read_attribute(turn % 3 ? "intensity" : "z", options, points.count);
         copy_cloud(points, options, turn);
@@ -127,7 +140,7 @@ static void read_table(int width, const sheaf_cloud_options *options) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const uint8_t CLASSES[] = {0, 2};
     static const sheaf_cloud_options VARIANTS[] = {{.classes = CLASSES, .class_count = 2},
-                                                   {.columns = "3,1"},
+                                                   {.columns = "3,1", .frames = true},
                                                    {.columns = "y,1,X"},
                                                    {.stride = 5},
                                                    {.skip = 1},
@@ -141,7 +154,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     enum { COUNT = sizeof VARIANTS / sizeof *VARIANTS };
     REQUIRE(ftruncate(file, (off_t)size) == 0 && pwrite(file, data, size, 0) == (ssize_t)size);
 
-    sheaf_cloud_options options = SHEAF_CLOUD(.host_limit = HOST_LIMIT, .threads = 1 + size % 2);
+    sheaf_cloud_options options =
+        SHEAF_CLOUD(.host_limit = HOST_LIMIT, .threads = 1 + size % 2, .frames = true);
     read_cloud(&options, size);
     size_t variant = size % (COUNT + SHEAF_MAX_TABLE_WIDTH);
     if (variant < COUNT) {

@@ -24,7 +24,7 @@ set_tests_properties(io_locale PROPERTIES ENVIRONMENT LOCPATH=${locales})
 
 set(sheaf $<TARGET_FILE:sheaf_cli>)
 foreach(topic radius reading queries answers output faults formats npz las help info plots progress
-              row_options filters laspy)
+              row_options filters laspy frames)
     add_python_test(cli_${topic} test_cli_${topic}.py ${sheaf})
 endforeach()
 foreach(device cpu gpu)

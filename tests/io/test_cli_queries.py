@@ -226,7 +226,6 @@ class Files(Search):
             "radius -r 1 --cell 1,2,3,4,5,6,7,8,9,0": "more than 9",
             "radius -r 1 --memory 1Q": "--memory: '1Q'",
             "radius -r 1 --memory 0": "--memory: '0'",
-            "radius -r 1 --batches f --queries f": "needs --query-batches",
             "radius -r 1 --queries-skip 1": "--queries-skip: needs --queries",
             "radius --radii - --queries -": "standard input is already",
             "knn": "-k: the number of neighbours is missing",

@@ -278,7 +278,7 @@ static void a_flaw_is_refused_with_its_line_and_never_read_around(void **state) 
         {"(1, 2, 3, 4, 5)\n", "does not show which columns"},
         {"1,1.5,2.5\n2,3.5,4.5\n3,5.5,6.5\n", "does not show which columns"},
         {"Scan of 12 03 2024\n1 2 3\n4 5 6\n", "--skip for a title"},
-        {"3\n0 1\nO 1 2 3\nH 4 5 6\n", "line 1: the count promises 3 rows"},
+        {"3\n0 1\nO 1 2 3\nH 4 5 6\n", "line 1: the count promises 3 atoms"},
         {"1,2,3m\n4,5,6m\n", "does not show which columns"},
         {ROWS "1,234.5,2,3\n", "line 3: '1,234.5,2,3', split at commas, does not have the 3"},
         {"x,y,z,n\n1,2,3,a\n4,500,5,6,a\n", "line 3"},

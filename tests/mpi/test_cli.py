@@ -145,6 +145,13 @@ class SpreadTest(CliTest):
             with self.subTest(arguments):
                 self.assert_fails(self.spread(2, *arguments.split()), status, words)
 
+    def test_frames_are_refused_also_where_one_rank_reads_them_all(self):
+        (self.dir / "a.xyz").write_text("1\n\nH 0 0 0\n" * 2)
+        (self.dir / "list.txt").write_text("a.xyz\n")
+        self.assert_fails(self.spread(1, "radius", "a.xyz", "-r=1"), 1, "has 2 frames")
+        run = self.spread(2, "radius", "--tiles", "list.txt", "-r=1")
+        self.assert_fails(run, 1, "has several frames")
+
     def test_options_of_rows_that_ranks_lack_are_refused(self):
         flags = "--sum-radii --table=t --types=t --strict --dtype=float32 --edges --padded=9"
         others = [("paircount", "--strict"), ("paircount", "--norm=1"), ("cluster", "--weights=w")]

@@ -46,6 +46,16 @@ typedef struct sheaf_survey {
     sheaf_tally columns[SHEAF_MAX_COLUMNS];
 } sheaf_survey;
 
+/* The frame of an XYZ file that is being read. */
+typedef struct sheaf_xyz_frame {
+    int64_t line;   /* That of its count. Zero before the first frame. */
+    int64_t first;  /* The points before it. */
+    uint64_t atoms; /* What its count promises. */
+    bool has_cell;
+    uint32_t periodic;
+    double cell[SHEAF_AXES * SHEAF_AXES];
+} sheaf_xyz_frame;
+
 typedef struct sheaf_text {
     sheaf_input *in;
     sheaf_cloud *cloud;
@@ -70,6 +80,9 @@ typedef struct sheaf_text {
     uint64_t promised;  /* The sum of the count lines. */
     int64_t count_line; /* The last of them, or zero. */
     int64_t empty_line; /* The first row of empty cells since the last point, or zero. */
+
+    sheaf_xyz_frame frame;
+    bool extended; /* Some frame had keys. */
 } sheaf_text;
 
 #define SHEAF_BAD_ROW(text, line, format, ...)                                                     \
