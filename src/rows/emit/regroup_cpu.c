@@ -39,19 +39,38 @@ void sheaf_unpark_cpu(sheaf_context *ctx, const sheaf_fill *fill) {
     sheaf_parts_run(&parts, unpark_part, (void *)fill);
 }
 
-/* `begin` and `end` are places in the columns. */
-static void add_shifts(const sheaf_regrouping *job, int64_t begin, int64_t end) {
-    const int32_t dims = job->fill.columns.dims, points = job->tags.points;
-    int32_t *tags = sheaf_fill_indices(&job->fill), *shifts = job->fill.columns.data[SHEAF_SHIFTS];
-    memset(shifts + begin * dims, 0, (size_t)((end - begin) * dims) * sizeof *shifts);
-    for (int64_t at = begin; at < end; at++) {
-        if (tags[at] < points)
-            continue;
-        int32_t shift[3];
-        sheaf_tag_shift(&job->tags, tags[at], shift);
-        memcpy(shifts + at * dims, shift, (size_t)dims * sizeof *shift);
-        tags[at] = sheaf_tag_point(&job->tags, tags[at]);
+/* The shifts of the first images, which are all there are unless the radius passes two cells. */
+typedef struct shift_table {
+    int32_t count, shifts[125][4];
+} shift_table;
+
+static void list_shifts(const sheaf_tags *tags, shift_table *table) {
+    table->count =
+        (int32_t)sheaf_least((int64_t)tags->periods[0] * tags->periods[1] * tags->periods[2],
+                             sizeof table->shifts / sizeof *table->shifts);
+    for (int32_t number = 0; number < table->count; number++) {
+        sheaf_tag_shift(tags, number * tags->points, table->shifts[number]);
+        table->shifts[number][3] = 0;
     }
+}
+
+/* `begin` and `end` are places in the columns. Each shift overwrites the excess of the last. */
+static void add_shifts(const sheaf_regrouping *job, const shift_table *table, int64_t begin,
+                       int64_t end) {
+    const int32_t dims = job->fill.columns.dims, points = job->tags.points, count = table->count;
+    const double inverse = 1.0 / points;
+    int32_t *tags = sheaf_fill_indices(&job->fill) + begin, numbers[BLOCK], shifts[3 * BLOCK + 3];
+    for (int i = 0; i < end - begin; i++) {
+        numbers[i] = (int32_t)((tags[i] + 0.5) * inverse);
+        tags[i] -= numbers[i] * points;
+    }
+    for (int i = 0; i < end - begin; i++)
+        if (numbers[i] < count)
+            memcpy(shifts + i * dims, table->shifts[numbers[i]], sizeof *table->shifts);
+        else
+            sheaf_tag_shift(&job->tags, numbers[i] * points, shifts + i * dims);
+    memcpy((int32_t *)job->fill.columns.data[SHEAF_SHIFTS] + begin * dims, shifts,
+           (size_t)((end - begin) * dims) * sizeof *shifts);
 }
 
 /* `row` is the row of entry `begin`, or an earlier one. Returns the row of the last entry. */
@@ -76,9 +95,12 @@ static void add_part(void *data, int part, int64_t begin, int64_t end) {
     const sheaf_regrouping *job = data;
     const sheaf_fill *fill = &job->fill;
     int64_t row = sheaf_boundary_within(fill->offsets, 0, fill->rows, fill->first + begin).row;
+    shift_table table;
+    if (job->shifts && begin < end)
+        list_shifts(&job->tags, &table);
     for (; begin < end; begin += BLOCK) {
         if (job->shifts)
-            add_shifts(job, begin, sheaf_least(begin + BLOCK, end));
+            add_shifts(job, &table, begin, sheaf_least(begin + BLOCK, end));
         if (fill->columns.edges)
             row = add_edges(job, row, begin, sheaf_least(begin + BLOCK, end));
     }

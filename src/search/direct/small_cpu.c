@@ -6,11 +6,11 @@
 enum {
     /* A query repays a tree once it must test this many points, for each point or query that the
      * tree would have to order. Ranking takes longer than testing. */
-    MOST_TESTS = 512,
+    MOST_TESTS = 192,
     MOST_FOR_NEAREST = 64,
     MOST_GHOSTS = 1 << 16,
     GHOST_ARRAYS = 7,
-    SPARE = 16, /* The widest vector. */
+    SPARE = 32, /* Two of the widest vectors. */
     TASK_TESTS = 1 << 17,
     TESTS_A_NS = 8
 };
@@ -135,7 +135,10 @@ static void make_ghosts(const work *w, int64_t cloud, sheaf_ghosts *to) {
         for (int k = 0; k < 3; k++)
             vectors[a][k] = ghosts.cell->basis.vectors[a][k] * ghosts.scale;
     }
-    for (int32_t i = (int32_t)w->offsets[cloud]; i < w->offsets[cloud + 1]; i++) {
+    int32_t *first = ghosts.firsts;
+    ghosts.first_point = (int32_t)w->offsets[cloud];
+    for (int32_t i = ghosts.first_point; i < w->offsets[cloud + 1]; i++) {
+        *first++ = ghosts.count;
         const sheaf_site *site = &w->small->points.sites[i];
         if (isnan(site->xyz[0]))
             continue;
@@ -148,7 +151,8 @@ static void make_ghosts(const work *w, int64_t cloud, sheaf_ghosts *to) {
             xyz[k] = (site->xyz[k] - ghosts.origin[k]) * ghosts.scale;
         add_ghost(&ghosts, xyz, i, 0);
     }
-    for (int k = 0; k < 3; k++) /* The last vector is read whole. */
+    *first = ghosts.count;
+    for (int k = 0; k < 3; k++) /* The last vectors are read whole. */
         memset(ghosts.xyz[k] + ghosts.count, 0, SPARE * sizeof(float));
     *to = ghosts;
 }
@@ -280,8 +284,8 @@ static sheaf_status take_ghosts(work *w, int64_t most) {
             .xyz = {(float *)words, (float *)words + room, (float *)words + 2 * room},
             .points = words + 3 * room,
             .images = words + 4 * room,
-            .hit_points = words + 5 * room,
-            .hit_images = words + 6 * room};
+            .firsts = words + 5 * room,
+            .hits = words + 6 * room};
     return SHEAF_OK;
 }
 

@@ -9,7 +9,7 @@
 /* The longest row that is put in order of distance: the emitter's block. */
 enum { SHEAF_MOST_RANKED = 96 };
 
-/* One thread's. Each array has room for the most ghosts of any cloud, and for one more vector. */
+/* One thread's. Each array has room for the most ghosts of any cloud, and for two more vectors. */
 typedef struct sheaf_ghosts {
     _Alignas(64) int64_t cloud; /* Or -1. */
     const sheaf_small_cell *cell;
@@ -18,7 +18,9 @@ typedef struct sheaf_ghosts {
     double blur;             /* Their greatest error in a distance. */
     float *xyz[3];
     int32_t *points, *images;
-    int32_t *hit_points, *hit_images; /* Of one row. */
+    int32_t first_point,
+        *firsts;   /* The first ghost of each point from that one on, and the count. */
+    int32_t *hits; /* The ghosts of one row. */
 } sheaf_ghosts;
 
 /* Rows `first` to `end` - 1 of the ghosts' cloud. It either counts them or fills them. */

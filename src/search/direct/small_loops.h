@@ -64,83 +64,81 @@ SHEAF_LOOP __attribute__((noinline)) uint32_t settle(const sheaf_small_task *tas
 
 typedef uint32_t unsigned_words __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
 
-/* The first ghost of a point, or of a later one. */
-SHEAF_STEP int32_t first_ghost(const sheaf_ghosts *ghosts, int32_t point) {
-    const int32_t *low = ghosts->points;
-    for (int32_t count = ghosts->count + 1; count > 1; count -= count / 2)
-        low += low[count / 2 - 1] < point ? count / 2 : 0;
-    return (int32_t)(low - ghosts->points);
-}
-
 /* Counts the hits among ghosts `first` to `end` - 1, on from `count`, and may list them. They are
  * the query's `own` images, or none of them is. */
 SHEAF_STEP int32_t sweep_ghosts(const sheaf_small_task *task, const guest *g, int32_t first,
                                 int32_t end, int32_t count, bool own, bool lists) {
+    enum { STRIDE = 2 * SHEAF_FLOATS };
     const sheaf_ghosts ghosts = *task->ghosts;
     const sheaf_scope *scope = &task->small->scope;
     const sheaf_floats inner = sheaf_floats_all(g->inner), outer = sheaf_floats_all(g->outer);
-    const float x = g->xyz[0], y = g->xyz[1], z = g->xyz[2];
-    const uint32_t added = g->image;
-    for (int32_t at = first; at < end; at += SHEAF_FLOATS) {
-        const sheaf_floats dx = sheaf_floats_load(ghosts.xyz[0] + at) - x;
-        const sheaf_floats dy = sheaf_floats_load(ghosts.xyz[1] + at) - y;
-        const sheaf_floats dz = sheaf_floats_load(ghosts.xyz[2] + at) - z;
-        const sheaf_floats d2 = sheaf_floats_fma(dx, dx, sheaf_floats_fma(dy, dy, dz * dz));
-        const sheaf_words images =
-            (sheaf_words)((unsigned_words)sheaf_words_load(ghosts.images + at) + added);
-        uint32_t near = sheaf_floats_at_most(d2, outer);
-        if (end - at < SHEAF_FLOATS)
-            near &= sheaf_first_lanes(end - at);
-        if (own)
-            near &= ~((scope->exclude_self ? sheaf_mask_of(images == 0) : 0) |
-                      (scope->half ? sheaf_mask_of(images < 0) : 0));
-        uint32_t hits = near & sheaf_floats_at_most(d2, inner);
-        if (__builtin_expect(hits != near, 0))
-            hits |= settle(task, g, at, near ^ hits);
-        if (lists) {
-            sheaf_pack(ghosts.hit_points + count, sheaf_words_load(ghosts.points + at), hits);
-            sheaf_pack(ghosts.hit_images + count, images, hits);
+    const sheaf_floats x = sheaf_floats_all(g->xyz[0]), y = sheaf_floats_all(g->xyz[1]),
+                       z = sheaf_floats_all(g->xyz[2]);
+    for (int32_t at = first; at < end; at += STRIDE) {
+        uint32_t near = 0, hits = 0;
+        SHEAF_UNROLL
+        for (int lane = 0; lane < STRIDE; lane += SHEAF_FLOATS) {
+            const sheaf_floats dx = sheaf_floats_load(ghosts.xyz[0] + at + lane) - x;
+            const sheaf_floats dy = sheaf_floats_load(ghosts.xyz[1] + at + lane) - y;
+            const sheaf_floats dz = sheaf_floats_load(ghosts.xyz[2] + at + lane) - z;
+            const sheaf_floats d2 = sheaf_floats_fma(dx, dx, sheaf_floats_fma(dy, dy, dz * dz));
+            near |= sheaf_floats_at_most(d2, outer) << lane;
+            hits |= sheaf_floats_at_most(d2, inner) << lane;
         }
+        uint32_t wanted = sheaf_first_lanes(sheaf_least(end - at, STRIDE));
+        for (int lane = 0; own && lane < STRIDE; lane += SHEAF_FLOATS) {
+            const sheaf_words images =
+                (sheaf_words)((unsigned_words)sheaf_words_load(ghosts.images + at + lane) +
+                              g->image);
+            wanted &= ~(((scope->exclude_self ? sheaf_mask_of(images == 0) : 0) |
+                         (scope->half ? sheaf_mask_of(images < 0) : 0))
+                        << lane);
+        }
+        const uint32_t doubtful = (near ^ hits) & wanted;
+        hits &= wanted;
+        if (__builtin_expect(doubtful != 0, 0))
+            hits |= settle(task, g, at, doubtful);
+        SHEAF_UNROLL
+        for (int lane = 0; lists && lane < STRIDE; lane += SHEAF_FLOATS)
+            sheaf_pack(ghosts.hits + count + __builtin_popcount(hits & sheaf_first_lanes(lane)),
+                       sheaf_words_from(at + lane), sheaf_lanes_at(hits, lane));
         count += __builtin_popcount(hits);
     }
     return count;
 }
 
-SHEAF_STEP int32_t sweep_row(const sheaf_small_task *task, int32_t row, bool lists) {
+SHEAF_STEP int32_t sweep_row(const sheaf_small_task *task, const guest *g, bool lists) {
     const sheaf_scope *scope = &task->small->scope;
     const sheaf_ghosts *ghosts = task->ghosts;
-    if (isnan(task->small->queries.sites[row].xyz[0]))
-        return 0;
-    const guest g = guest_of(task, row);
     if (!scope->exclude_self && !scope->half)
-        return sweep_ghosts(task, &g, 0, ghosts->count, 0, false, lists);
-    const int32_t own = first_ghost(ghosts, row), later = first_ghost(ghosts, row + 1);
-    int32_t count = scope->half ? 0 : sweep_ghosts(task, &g, 0, own, 0, false, lists);
-    count = sweep_ghosts(task, &g, own, later, count, true, lists);
-    return sweep_ghosts(task, &g, later, ghosts->count, count, false, lists);
+        return sweep_ghosts(task, g, 0, ghosts->count, 0, false, lists);
+    const int32_t *own = ghosts->firsts + (g->index - ghosts->first_point);
+    int32_t count = scope->half ? 0 : sweep_ghosts(task, g, 0, own[0], 0, false, lists);
+    count = sweep_ghosts(task, g, own[0], own[1], count, true, lists);
+    return sweep_ghosts(task, g, own[1], ghosts->count, count, false, lists);
 }
 
 /* Loads some of the listed hits, from `first` on. */
-SHEAF_STEP void load_hits(const sheaf_small_task *task, const sheaf_row *row, int32_t first,
-                          int count, bool measured, block *restrict b) {
+SHEAF_STEP void load_hits(const sheaf_small_task *task, const guest *g, int32_t first, int count,
+                          bool measured, block *restrict b) {
     const sheaf_ghosts *ghosts = task->ghosts;
     const sheaf_site *sites = task->small->points.sites;
-    const sheaf_lattice lattice = ghosts->cell->lattice;
+    const sheaf_lattice *lattice = &ghosts->cell->lattice;
+    const int32_t *hits = ghosts->hits + first, *points = ghosts->points, *images = ghosts->images;
     b->count = count;
-    b->shifted = lattice.periodic;
-    for (int i = 0; i < count; i += SHEAF_FLOATS) {
-        sheaf_words_store(b->ids + i, sheaf_words_load(ghosts->hit_points + first + i));
-        sheaf_words_store(b->positions + i, sheaf_words_load(ghosts->hit_points + first + i));
-        sheaf_words_store(b->images + i, sheaf_words_load(ghosts->hit_images + first + i));
+    b->shifted = lattice->periodic;
+    for (int i = 0; i < count; i++) {
+        b->positions[i] = (uint32_t)(b->ids[i] = points[hits[i]]);
+        b->images[i] = (int32_t)((uint32_t)images[hits[i]] + g->image);
     }
     if (!measured)
         return;
     for (int i = 0; i < count; i++) {
         const sheaf_image none = {0, {0, 0, 0}};
-        const sheaf_image image = b->shifted ? sheaf_image_from(&lattice, b->images[i]) : none;
+        const sheaf_image image = b->shifted ? sheaf_image_from(lattice, b->images[i]) : none;
         double vector[3];
         b->distances[i] =
-            sheaf_vector_between(row->query, sites[b->ids[i]].xyz, image.move, vector);
+            sheaf_vector_between(g->site->xyz, sites[b->ids[i]].xyz, image.move, vector);
         for (int a = 0; a < 3; a++)
             b->vectors[a][i] = vector[a];
     }
@@ -152,44 +150,52 @@ SHEAF_STEP void load_hits(const sheaf_small_task *task, const sheaf_row *row, in
 }
 
 /* Leaves the `length` nearest of the listed hits first, in the order that is asked for. */
-SHEAF_LOOP void rank_hits(const sheaf_small_task *task, const sheaf_row *row, int32_t count) {
-    _Alignas(64) int32_t ranks[BLOCK];
+SHEAF_LOOP void rank_hits(const sheaf_small_task *task, const guest *g, int count, int length) {
+    _Alignas(64) int32_t ranks[BLOCK], hits[BLOCK];
     block b;
-    load_hits(task, row, 0, count, true, &b);
+    load_hits(task, g, 0, count, true, &b);
     rank_block(&b, SHEAF_SORT_DISTANCE, ranks);
+    copy_words(hits, task->ghosts->hits, count);
     for (int i = 0, kept = 0; i < count; i++) {
-        const int to = task->small->sort == SHEAF_SORT_INDEX ? kept : ranks[i];
-        task->ghosts->hit_points[to] = b.ids[i];
-        task->ghosts->hit_images[to] = b.images[i];
-        kept += ranks[i] < (int32_t)row->extent.length;
+        task->ghosts->hits[task->small->sort == SHEAF_SORT_INDEX ? kept : ranks[i]] = hits[i];
+        kept += ranks[i] < length;
     }
 }
 
-SHEAF_LOOP void sweep_small(const sheaf_small_task *task) {
-    const sheaf_small *small = task->small;
-    for (int32_t i = task->first; !task->fill && i < task->end; i++)
-        task->lengths[i] = (uint32_t)sweep_row(task, i, false);
-    if (!task->fill)
+SHEAF_STEP void fill_row(const sheaf_small_task *task, const sheaf_emitter *emitter, int32_t i) {
+    const sheaf_row row = {.position = i, .extent = sheaf_row_extent(task->fill, i)};
+    const int32_t length = (int32_t)row.extent.length;
+    if (!length)
         return;
-    const sheaf_columns *columns = &task->fill->columns;
-    const sheaf_walk walk = {.scope = &small->scope};
-    const sheaf_emitter emitter = {.walk = &walk, .columns = columns};
-    const bool measured = columns->data[SHEAF_DISTANCES] || columns->data[SHEAF_VECTORS];
-    for (int32_t i = task->first; i < task->end; i++) {
-        sheaf_row row = {.position = i, .extent = sheaf_row_extent(task->fill, i)};
-        const int32_t length = (int32_t)row.extent.length;
-        if (!length)
-            continue;
-        memcpy(row.query, small->queries.sites[i].xyz, sizeof row.query);
-        const int32_t count = sweep_row(task, i, true);
-        if (count > length || small->sort == SHEAF_SORT_DISTANCE)
-            rank_hits(task, &row, count);
-        for (int32_t first = 0; first < length; first += BLOCK) {
-            block b;
-            load_hits(task, &row, first, (int)sheaf_least(length - first, BLOCK), measured, &b);
-            write_block(&emitter, &row, &b, row.extent.start + first);
-        }
+    void *const *columns = emitter->columns->data;
+    const guest g = guest_of(task, i);
+    const int32_t count = sweep_row(task, &g, true);
+    if (count > length || task->small->sort == SHEAF_SORT_DISTANCE)
+        rank_hits(task, &g, count, length);
+    for (int32_t first = 0; first < length; first += BLOCK) {
+        block b;
+        load_hits(task, &g, first, (int)sheaf_least(length - first, BLOCK),
+                  columns[SHEAF_DISTANCES] || columns[SHEAF_VECTORS], &b);
+        write_block(emitter, &row, &b, row.extent.start + first);
     }
+}
+
+SHEAF_STEP uint32_t count_row(const sheaf_small_task *task, int32_t i) {
+    if (isnan(task->small->queries.sites[i].xyz[0]))
+        return 0;
+    const guest g = guest_of(task, i);
+    return (uint32_t)sweep_row(task, &g, false);
+}
+
+SHEAF_LOOP void sweep_small(const sheaf_small_task *task) {
+    const sheaf_walk walk = {.scope = &task->small->scope};
+    const sheaf_emitter emitter = {.walk = &walk,
+                                   .columns = task->fill ? &task->fill->columns : NULL};
+    for (int32_t i = task->first; i < task->end; i++)
+        if (task->fill)
+            fill_row(task, &emitter, i);
+        else
+            task->lengths[i] = count_row(task, i);
 }
 
 #endif
