@@ -94,7 +94,8 @@ SHEAF_API sheaf_status sheaf_search_radius(sheaf_context *ctx, const sheaf_tree 
  *
  * With device buffers that have `device_totals`, `totals` may be NULL. The call then does not
  * block, and comparing `stored` with `needed` is the caller's job. It still blocks for `radii` or
- * `types`, and for separate queries that are on the host, periodic or in a batch. */
+ * `types`, and for separate queries that are on the host, periodic or in a batch.
+ * docs/search.md says when a lazy tree does not. */
 SHEAF_API sheaf_status sheaf_search_radius_into(sheaf_context *ctx, const sheaf_tree *tree,
                                                 const sheaf_radius_options *options,
                                                 const sheaf_buffers *buffers, sheaf_totals *totals);

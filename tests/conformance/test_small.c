@@ -62,7 +62,7 @@ static void skewed_cells(void) {
 
 /* A GPU's keys come in tiles of 1,024, which these clouds straddle. */
 static void clouds_across_tiles(sheaf_type type) {
-    static const int64_t offsets[] = {0, 700, 700, 1100, 1101, 2100};
+    static const int64_t offsets[] = {0, 350, 700, 700, 1050, 1051, 1400};
     enum { CLOUDS = COUNT_OF(offsets) - 1 };
     problem p = {.points = cloud_of_shape(UNIFORM, offsets[CLOUDS], 3, type),
                  .radius = 0.1,
@@ -71,7 +71,7 @@ static void clouds_across_tiles(sheaf_type type) {
                  .offsets = space_clone((space){0}, offsets, sizeof offsets),
                  .cells = allocate(CLOUDS, sizeof(unit_cell))};
     p.cell = p.cells[0] = cell_of_cube(SHEAF_PERIODIC_XYZ, 1);
-    p.cells[4] = cell_of_cube(SHEAF_PERIODIC_Y, 1);
+    p.cells[3] = cell_of_cube(SHEAF_PERIODIC_Y, 1);
     expect_direct(&p);
 }
 

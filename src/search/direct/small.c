@@ -50,11 +50,10 @@ static bool suits(const sheaf_context *ctx, const sheaf_tree *tree,
     if (!SHEAF_ON_GPU(ctx->gpu))
         return sheaf_small_suits_cpu(question, tree->count / clouds, queries / clouds);
     if (!question->must_not_wait)
-        return sheaf_small_suits_gpu(question, tree->count / clouds, queries);
-    /* Nothing else is searched with no wait, so these come here at any size. */
-    const bool tree_would_wait = periodic || sheaf_tree_is_batch(tree);
+        return sheaf_small_suits_gpu(question, tree->count / clouds, queries, false);
+    const bool tree_would_wait = periodic || sheaf_tree_is_batch(tree) || options->radii.count;
     return can_go_unwatched(input, question) &&
-           sheaf_small_suits_gpu(question, tree_would_wait ? 0 : tree->count, queries);
+           sheaf_small_suits_gpu(question, tree->count / clouds, queries, tree_would_wait);
 }
 
 /* The call waits for its totals later, so a copy from the host need not. */

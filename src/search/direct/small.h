@@ -50,9 +50,11 @@ typedef struct sheaf_small {
 sheaf_status sheaf_small_open(sheaf_context *ctx, const sheaf_tree *tree, sheaf_question *question,
                               sheaf_small *small, sheaf_row_source *source);
 
-/* Whether clouds with this many points, on average, may be worth a try. */
+/* Whether clouds with this many points, on average, may be worth a try. Larger ones are if that
+ * is the `only_way` not to wait. */
 bool sheaf_small_suits_cpu(const sheaf_question *question, int64_t points, int64_t queries);
-bool sheaf_small_suits_gpu(const sheaf_question *question, int64_t points, int64_t all_queries);
+bool sheaf_small_suits_gpu(const sheaf_question *question, int64_t points, int64_t all_queries,
+                           bool only_way);
 
 /* The passes, whose data is a sheaf_small. */
 sheaf_status sheaf_small_count_cpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);

@@ -5,7 +5,7 @@
 #include "search/direct/nearest_gpu.cuh"
 #include "search/direct/small_sweep_gpu.cuh"
 
-enum { WARPS = 4, SITE_BLOCK = 128, MOST_CAP = STAGED_HITS / 2 };
+enum { WARPS = 4, SITE_BLOCK = 128, MOST_CAP = STAGED_HITS / 2, MOST_WITH_NO_WAIT = 1 << 18 };
 
 /* Past this many points in a cloud a tree is quicker. A search of few queries leaves the GPU idle
  * enough to take more, and one whose keys rule out little takes fewer. */
@@ -14,11 +14,14 @@ static int64_t most_points(bool keyed, int64_t queries) {
     return keyed ? most : most / 8;
 }
 
-bool sheaf_small_suits_gpu(const sheaf_question *question, int64_t points, int64_t all_queries) {
+bool sheaf_small_suits_gpu(const sheaf_question *question, int64_t points, int64_t all_queries,
+                           bool only_way) {
     enum { MOST_QUERIES = 1 << 22 }; /* Beyond, a try in vain would cost too much. */
-    return question->options.cap <= MOST_CAP &&
-           (all_queries <= MOST_QUERIES || question->must_not_wait) &&
-           points <= most_points(!question->nearest, all_queries);
+    if (question->options.cap > MOST_CAP)
+        return false;
+    return only_way ? points <= MOST_WITH_NO_WAIT
+                    : all_queries <= MOST_QUERIES &&
+                          points <= most_points(!question->nearest, all_queries);
 }
 
 SHEAF_INLINE void give_up(const small_job &job, sheaf_status why) {
@@ -242,7 +245,8 @@ sheaf_status sheaf_small_count_gpu(sheaf_context *ctx, void *data, const sheaf_c
            (uint32_t *)(scratch + keys_at),
            pass->totals,
            pass->counter,
-           small->must_not_wait ? SHEAF_MAX_POINTS : (int32_t)most_points(keyed, queries)};
+           small->must_not_wait ? (int32_t)MOST_WITH_NO_WAIT
+                                : (int32_t)most_points(keyed, queries)};
 
     const int64_t sites = keys + (small->separate ? queries : 0);
     const int64_t clouds =
