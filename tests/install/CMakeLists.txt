@@ -14,3 +14,4 @@ endforeach()
 add_test(NAME install_layout COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/layout.cmake)
 add_test(NAME install_architectures
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/architectures.sh ${CMAKE_COMMAND})
+add_python_test(manual manual.py)

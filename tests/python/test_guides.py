@@ -10,10 +10,13 @@ import pytest
 from guides import SKIPPED
 
 ROOT = Path(__file__).parents[2]
-GUIDES = ("README.md", "docs/point-clouds.md", "docs/atoms.md", "docs/sklearn.md")
-PAGES = [page for page in GUIDES if (ROOT / page).exists()]
-if (ROOT / "docs/pytorch.md").exists():
-    PAGES.append(pytest.param("docs/pytorch.md", marks=pytest.mark.torch))
+PAGES = (
+    "README.md",
+    "docs/point-clouds.md",
+    "docs/atoms.md",
+    "docs/sklearn.md",
+    pytest.param("docs/pytorch.md", marks=pytest.mark.torch),
+)
 
 
 def follow(page, folder):
