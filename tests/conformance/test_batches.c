@@ -363,6 +363,23 @@ static void skewed_cell(setting *s) {
     sheaf_tree_destroy(tree);
 }
 
+/* Each of the cell's vectors falls along z, so wrapping takes -0 off a point that is inside. */
+static void signed_zeros(setting *s) {
+    static const double pair[2][3] = {{0, 0, 0}, {0, 0, -0.0}};
+    sheaf_tree *tree = tree_of(s, place_points(s, pair, 2),
+                               SHEAF_TREE(.lazy = s->lazy, .periodic = SHEAF_PERIODIC_XYZ,
+                                          .cell = {{4, 0, -1}, {0, 4, -1}, {0, 0, -4}}));
+    const sheaf_radius_options ask =
+        SHEAF_RADIUS(.radius = 1, .vectors = true, .memory = SHEAF_MEMORY_HOST);
+    sheaf_rows rows = {0};
+    if (expect_ok(s->on->ctx, sheaf_search_radius(s->on->ctx, tree, &ask, &rows)) &&
+        EXPECT_EQUAL(rows.totals.stored, 4))
+        for (int i = 0; i < 12; i++)
+            EXPECT(!signbit(rows.vectors[i]), "vectors[%d] is %g", i, rows.vectors[i]);
+    sheaf_rows_free(&rows);
+    sheaf_tree_destroy(tree);
+}
+
 void test_batches(void) {
     in_each_setting("a bad cell is refused with its cloud's number", bad_cells);
     in_each_setting("a wrong count or type of cells is refused", wrong_counts_of_cells);
@@ -373,4 +390,5 @@ void test_batches(void) {
     in_each_setting("outliers and distances go by each cloud's cell", outliers_and_distances);
     in_each_setting("a refit to new cells that fails leaves the tree as it was", failed_refits);
     in_each_setting("a skewed cell gives the list of its reduced basis", skewed_cell);
+    in_each_setting("a vector between coincident points has no sign", signed_zeros);
 }

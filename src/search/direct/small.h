@@ -134,7 +134,7 @@ SHEAF_SHARED sheaf_status sheaf_site_make(const sheaf_scope *scope, const sheaf_
         site->xyz[0] = site->xyz[1] = site->xyz[2] = NAN;
     } else if (lattice->periodic) {
         near = !sheaf_is_too_far(lattice, site->xyz);
-        if (near && !sheaf_lattice_holds(lattice, site->xyz, 0)) {
+        if (near) { /* Even inside the cell, the formula may change the sign of a zero. */
             sheaf_lattice_wrap(lattice, site->xyz, wraps);
             near = sheaf_lattice_holds(lattice, site->xyz, SHEAF_WRAP_SLACK);
         }
