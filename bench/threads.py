@@ -22,7 +22,7 @@ import numpy as np
 import sheaf
 
 SIZES = 10, 100, 300, 1000, 3000, 10_000, 30_000, 100_000
-PAUSE, TURN_TIME, CELL_TIME = 0.0003, 0.0015, 0.035  # Seconds.
+PAUSE, TURN_TIME, CELL_TIME = 0.0003, 0.001, 0.025  # Seconds.
 ABOVE = """
 SHEAF_PURE void produce(int64_t i, const Data *in, Emitter *out) {
     sheaf_emit_if(out, in->values[i] > 0.5f, i);
