@@ -83,6 +83,7 @@ subdirectory() {
 }
 
 # The commands of docs/cuda.md, in a folder that looks like a checkout after make.
+# shellcheck disable=SC2317 # The page calls these two functions.
 guide() {
     ln -s "$here"/../../{include,examples} .
     mkdir build
