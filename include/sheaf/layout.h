@@ -3,6 +3,6 @@
 #ifndef SHEAF_LAYOUT_H
 #define SHEAF_LAYOUT_H
 
-enum { SHEAF_LAYOUT = 50498302 };
+enum { SHEAF_LAYOUT = 182827031 };
 
 #endif

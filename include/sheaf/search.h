@@ -78,6 +78,9 @@ typedef struct sheaf_radius_options {
     sheaf_edges edges; /* Also write the rows as an edge list. */
     sheaf_memory query_offsets_memory; /* Default: host. */
     sheaf_array query_batch; /* In place of `query_offsets`, as `batch` is of a tree's offsets. */
+    /* With `edges`: leave `offsets`, `indices` and `counts` out of a library-owned result. That
+     * spares a small search their allocations. Buffers and chunks still have them. */
+    bool edges_only;
 } sheaf_radius_options;
 
 #define SHEAF_RADIUS(...)                                                                          \
@@ -124,6 +127,7 @@ typedef struct sheaf_nearest_options {
     sheaf_edges edges;
     sheaf_memory query_offsets_memory;
     sheaf_array query_batch;
+    bool edges_only;
 } sheaf_nearest_options;
 
 #define SHEAF_NEAREST(...)                                                                         \

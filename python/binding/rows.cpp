@@ -103,7 +103,13 @@ nb::object edges_of(const sheaf_row_chunk &chunk, const Exporter &array, int64_t
     return edges;
 }
 
-enum Column { OFFSETS, INDICES, DISTANCES, SHIFTS, VECTORS, COUNTS, EDGES, TOTALS };
+enum Column { OFFSETS, INDICES, COUNTS, DISTANCES, SHIFTS, VECTORS, EDGES, TOTALS };
+
+int column_of(nb::handle name) {
+    return choose(
+        "a column", name,
+        {"offsets", "indices", "counts", "distances", "shifts", "vectors", "edges", "totals"});
+}
 
 /* A sheaf_rows or a sheaf_row_chunk, on its way to Python. */
 template <typename Rows>
@@ -139,9 +145,7 @@ struct Result {
     nb::object some(const nb::tuple &names) const {
         nb::list columns;
         for (const nb::handle name : names)
-            columns.append((*this)[choose("a column", name,
-                                          {"offsets", "indices", "distances", "shifts", "vectors",
-                                           "counts", "edges", "totals"})]);
+            columns.append((*this)[column_of(name)]);
         return columns;
     }
 
@@ -164,11 +168,22 @@ struct Result {
     }
 };
 
+bool needs_rows(Any columns) {
+    if (columns.is_none())
+        return true;
+    for (const nb::handle name : columns)
+        if (column_of(name) <= COUNTS)
+            return true;
+    return false;
+}
+
 /* Gives Rows, or if `columns` names some of their fields, a list of those alone. */
 template <auto read_options, auto function>
 nb::object whole(Any source, Any first, Any second, const nb::dict &given, Any columns) {
     Search search(source, given);
-    const auto options = read_options(search, first, second);
+    auto options = read_options(search, first, second);
+    if constexpr (!std::is_same_v<decltype(options), sheaf_box_options>)
+        options.edges_only = options.edges && !needs_rows(columns);
     Scoped<sheaf_rows, sheaf_rows_free> rows;
     search.lazy = true;
     search.call(function, &options, &rows);

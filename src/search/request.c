@@ -46,6 +46,8 @@ static sheaf_status check_entries(sheaf_context *ctx, const sheaf_radius_options
         return REFUSE("dtype must be SHEAF_FLOAT32 or SHEAF_FLOAT64");
     if ((unsigned)options->edges > SHEAF_EDGES_POINT_FIRST)
         return REFUSE("edges %d is not a sheaf_edges", (int)options->edges);
+    if (options->edges_only && !options->edges)
+        return REFUSE("edges_only needs edges");
     const char *of_entries = options->distances ? "distances"
                              : options->sort    ? "sort"
                              : options->shifts  ? "shifts"

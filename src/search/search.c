@@ -33,7 +33,7 @@ static sheaf_status read_nearest(sheaf_context *ctx, const void *options,
                      .sort = given.sort ? given.sort : SHEAF_SORT_DISTANCE, .memory = given.memory,
                      .norm = given.norm, .dtype = given.dtype, .edges = given.edges,
                      .query_offsets_memory = given.query_offsets_memory,
-                     .query_batch = given.query_batch);
+                     .query_batch = given.query_batch, .edges_only = given.edges_only);
     return SHEAF_OK;
 }
 
@@ -94,9 +94,10 @@ static sheaf_status search(sheaf_context *ctx, const sheaf_tree *tree, reader *r
 static sheaf_status collect_rows(sheaf_context *ctx, sheaf_list *list, void *destination,
                                  sheaf_totals *totals) {
     const sheaf_memory memory = list->search.question.options.memory;
+    const bool edges_only = list->search.question.options.edges_only;
     sheaf_status status;
     do
-        status = sheaf_rows_collect(ctx, &list->source, memory, destination);
+        status = sheaf_rows_collect(ctx, &list->source, memory, edges_only, destination);
     while (!sheaf_rows_are_hopeless(ctx, &list->source, memory, totals->needed) &&
            sheaf_list_retry(ctx, list, status));
     if (totals->fault) {

@@ -94,6 +94,7 @@ static void bad_radius_options(const target *on) {
     refused(plain, RADIUS(.sum_radii = true, .symmetric = true, .radii = RADII), "choose one");
     refused(plain, RADIUS(.count_only = true, .edges = SHEAF_EDGES_QUERY_FIRST), "edges");
     refused(plain, RADIUS(.edges = (sheaf_edges)3), "edges");
+    refused(plain, RADIUS(.edges_only = true), "edges_only");
     refused(plain, RADIUS(.distances = true, .dtype = SHEAF_INT32), "dtype");
     refused(plain, RADIUS(.radius = NAN), "radius");
     refused(NULL, RADIUS(.radius = 1), "tree");

@@ -75,11 +75,57 @@ static void clouds_across_tiles(sheaf_type type) {
     expect_direct(&p);
 }
 
+static sheaf_status search_edges_only(trial *t, request ask) {
+    if (t->problem->k) {
+        sheaf_nearest_options options = trial_nearest_options(t, ask);
+        options.edges_only = true;
+        return sheaf_search_nearest(t->target->ctx, t->tree, &options, &t->rows);
+    }
+    sheaf_radius_options options = trial_options(t, ask);
+    options.edges_only = true;
+    return sheaf_search_radius(t->target->ctx, t->tree, &options, &t->rows);
+}
+
+/* The other arrays are judged with the rows of a whole search. */
+static void check_edges_only(trial *t, request ask) {
+    sheaf_rows whole = trial_fetch(t);
+    if (expect_ok(t->target->ctx, search_edges_only(t, ask))) {
+        sheaf_rows part = trial_fetch(t), joined = part;
+        EXPECT(!t->rows.offsets && !t->rows.indices && !t->rows.counts, "it has rows");
+        joined.offsets = whole.offsets;
+        joined.indices = whole.indices;
+        joined.counts = whole.counts;
+        answer_judge(t->problem, ask, &joined, INT64_MAX);
+        answer_free(&part);
+    }
+    answer_free(&whole);
+}
+
+static void edges_only(void) {
+    for (int i = 0; i < (run.scale == SMALL ? 40 : 400); i++) {
+        problem p = problem_drawn((search_kind)draw(BY_BOX), draw(i % 4 ? 70 : 600));
+        request ask = request_drawn(&p);
+        ask.edges = (sheaf_edges)(1 + draw(2));
+        FOR_EACH_TARGET (on) {
+            trial t;
+            if (ask.count_only || on->builder != SHEAF_BUILDER_KD)
+                continue;
+            if (trial_open(&t, on, &p, i % 2 ? lazy_input() : input_drawn()) &&
+                trial_check(&t, ask))
+                check_edges_only(&t, ask);
+            trial_close(&t);
+        }
+        problem_free(&p);
+    }
+}
+
 void test_small(void) {
     for (search_kind kind = 0; kind < BY_BOX; kind++)
         if (test_begin(SMALL, "small: %s, with no tree", search_kind_names[kind]))
             drawn_clouds(kind);
     if (test_begin(SMALL, "small: skewed cells"))
         skewed_cells();
+    if (test_begin(SMALL, "small: edges with no rows"))
+        edges_only();
     test_types("small: clouds across tiles of keys", clouds_across_tiles);
 }

@@ -80,6 +80,17 @@ static sheaf_status fit_heads(sheaf_context *ctx, const sheaf_row_source *source
     return SHEAF_OK;
 }
 
+static sheaf_status heads_in_scratch(sheaf_context *ctx, const sheaf_row_source *source,
+                                     sheaf_memory memory, sheaf_heads *heads) {
+    const bool has_counts = sheaf_source_has_counts(source);
+    const size_t numbers = (size_t)source->rows * (1 + has_counts) + 1;
+    heads->offsets = sheaf_scratch(ctx, memory, numbers * sizeof(int64_t), "the array of offsets");
+    if (!heads->offsets)
+        return SHEAF_ERROR_MEMORY;
+    heads->counts = has_counts ? heads->offsets + source->rows + 1 : NULL;
+    return SHEAF_OK;
+}
+
 static void point_at(sheaf_columns *columns, const sheaf_storage *storage, int64_t entries) {
     for (int c = 0; c < SHEAF_COLUMNS; c++)
         columns->data[c] = columns->width[c] ? storage->columns[c].data : NULL;
@@ -119,9 +130,37 @@ static sheaf_status collect_owned(sheaf_context *ctx, const sheaf_row_source *so
     return SHEAF_OK;
 }
 
+/* The passes still write offsets, counts and indices, but to scratch. */
+static sheaf_status collect_edges(sheaf_context *ctx, const sheaf_row_source *source,
+                                  sheaf_memory memory, sheaf_rows *rows) {
+    SHEAF_TRY(sheaf_storage_open(ctx, &rows->storage));
+    sheaf_route route = route_to(ctx, source, memory);
+    sheaf_count_plan plan = {INT64_MAX, 0, sheaf_route_most(ctx, route), SHEAF_HOLD_ROWS};
+    sheaf_columns columns = source->columns;
+    sheaf_passes passes = {.ctx = ctx, .source = source};
+    sheaf_heads heads;
+    SHEAF_TRY(heads_in_scratch(ctx, source, memory, &heads));
+    SHEAF_TRY(count_rows(&passes, memory, heads, plan));
+    SHEAF_TRY(fill_and_fetch(&passes, &columns, 0, &rows->totals));
+
+    const int64_t entries = rows->totals.needed;
+    if (entries <= plan.hopeless) /* Or else the refusal must count every column. */
+        route.width[SHEAF_INDICES] = 0;
+    SHEAF_TRY(sheaf_storage_fit_entries(ctx, rows->storage, route, &rows->totals));
+    point_at(&columns, rows->storage, entries);
+    const size_t bytes = (size_t)entries * sizeof(int32_t);
+    if (!(columns.data[SHEAF_INDICES] = sheaf_scratch(ctx, memory, bytes, "the result")))
+        return SHEAF_ERROR_MEMORY;
+    SHEAF_TRY(fill_rows(&passes, memory, &columns, entries));
+    columns.data[SHEAF_INDICES] = NULL;
+    SHEAF_COLUMNS_SHOW(columns, rows);
+    rows->edges = columns.data[SHEAF_FIRST_LINE];
+    return SHEAF_OK;
+}
+
 sheaf_status sheaf_rows_collect(sheaf_context *ctx, const sheaf_row_source *source,
-                                sheaf_memory memory, sheaf_rows *rows) {
-    sheaf_status status = collect_owned(ctx, source, memory, rows);
+                                sheaf_memory memory, bool edges_only, sheaf_rows *rows) {
+    sheaf_status status = (edges_only ? collect_edges : collect_owned)(ctx, source, memory, rows);
     if (status == SHEAF_OK) {
         rows->count = source->rows;
         rows->memory = memory;

@@ -98,7 +98,7 @@ SHEAF_SHARED bool sheaf_count_is_costly(int64_t tests, int64_t rows) {
 
 /* Into a library-owned result in `memory`, which is HOST or DEVICE. */
 sheaf_status sheaf_rows_collect(sheaf_context *ctx, const sheaf_row_source *source,
-                                sheaf_memory memory, sheaf_rows *rows);
+                                sheaf_memory memory, bool edges_only, sheaf_rows *rows);
 
 /* Whether a result of that size could not be owned, whatever else were freed. */
 bool sheaf_rows_are_hopeless(const sheaf_context *ctx, const sheaf_row_source *source,
