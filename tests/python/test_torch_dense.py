@@ -118,6 +118,14 @@ def test_chamfer_distance_of_each_point(clouds):
         assert_close(found, np.pad(terms(x, y, 2, None), (0, 12 - len(x))))
 
 
+def test_batches_of_one_shape_give_the_sum_of_both_directions(clouds):
+    *_, (x, y, x_lengths, y_lengths) = clouds
+    y, y_lengths = y[:, :12], None if y_lengths is None else y_lengths.clamp(max=12)
+    forth, back = (x, y, x_lengths, y_lengths, x - 1, y), (y, x, y_lengths, x_lengths, y, x - 1)
+    parts = [chamfer_distance(*given, single_directional=True) for given in (forth, back)]
+    torch.testing.assert_close(chamfer_distance(*forth), tuple(map(sum, zip(*parts))))
+
+
 def test_pointclouds_and_zero_weights(clouds, tensor):
     *_, (x, y, x_lengths, y_lengths) = clouds
 

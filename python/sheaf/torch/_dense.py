@@ -99,8 +99,7 @@ def chamfer_distance(
 
     directions = [(a, b)] if single_directional else [(a, b), (b, a)]
     losses: tuple[list[Tensor], list[Tensor]] = [], []
-    for source, target in directions:
-        found = knn_points(source.points, target.points, source.lengths, target.lengths, norm)
+    for (source, target), found in zip(directions, nearest_in(directions, norm)):
         terms = [found.dists[:, :, 0]]
         if has_normals:
             terms.append(normal_terms(source, target, found.idx, abs_cosine))
@@ -125,6 +124,21 @@ def side_of(given: Any, lengths: Tensor | None, normals: Tensor | None) -> Side:
     if normals is not None and (normals.dim() != 3 or normals.shape[:2] != given.shape[:2]):
         raise ValueError(f"normals of shape {tuple(normals.shape)} do not go with their points")
     return Side(given, lengths, normals)
+
+
+def nearest_in(directions: list[tuple[Side, Side]], norm: int) -> list[KNN]:
+    """On a GPU, one search of twice the clouds takes little longer than either direction."""
+    a, b = directions[0]
+    alike = a.points.shape == b.points.shape and (a.lengths is None) == (b.lengths is None)
+    if len(directions) == 1 or not alike:
+        return [knn_points(s.points, t.points, s.lengths, t.lengths, norm) for s, t in directions]
+    points = torch.cat([a.points, b.points]), torch.cat([b.points, a.points])
+    lengths = None, None
+    if a.lengths is not None:
+        lengths = torch.cat([a.lengths, b.lengths]), torch.cat([b.lengths, a.lengths])
+    dists, idx, _ = knn_points(*points, *lengths, norm)
+    half = a.points.shape[0]
+    return [KNN(dists[:half], idx[:half], None), KNN(dists[half:], idx[half:], None)]
 
 
 def check_clouds(p1: Tensor, p2: Tensor, lengths1: Tensor | None, lengths2: Tensor | None) -> None:
