@@ -1,7 +1,7 @@
 """Searches in one call: each takes the options of a Tree too, which lasts as long as the call."""
 
-from collections.abc import Generator
-from typing import Unpack
+from collections.abc import Generator, Mapping
+from typing import Any, Unpack
 
 from . import _core
 from ._backends import Array
@@ -189,13 +189,19 @@ def distance(
     a: Array, b: Array, *, b_offsets: Array | None = None, **options: Unpack[TreeOptions]
 ) -> tuple[Distances, Distances]:
     """The distances from `a` to `b`, and from `b` to `a`. In a batch, `offsets` are those of `a`."""
+    forth, back = both_ways(b_offsets, options)
+    return _core.distance(b, a, forth), _core.distance(a, b, back)
+
+
+def both_ways(b_offsets: Array | None, options: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The options of the two searches of `distance`."""
     if options.get("batch") is not None:
         raise TypeError("a batch needs offsets and b_offsets here, and not a batch vector")
     a_offsets = options.get("offsets")
     if (a_offsets is None) != (b_offsets is None):
         raise TypeError("offsets and b_offsets go together")
-    forward = _core.distance(b, a, {**options, "offsets": b_offsets, "query_offsets": a_offsets})
-    return forward, _core.distance(a, b, {**options, "query_offsets": b_offsets})
+    forth = {**options, "offsets": b_offsets, "query_offsets": a_offsets}
+    return [forth, {**options, "query_offsets": b_offsets}]
 
 
 @traceable

@@ -38,6 +38,7 @@ class Tree:
     """
 
     _source: dict[str, Any] | None = None  # See call_on_tree in torch/_watched.py.
+    _made_watched = False  # Whether `_source` has the options too, and not only a refit's.
 
     @traceable
     def __init__(self, points: Array, **options: Unpack[TreeOptions]) -> None:

@@ -68,6 +68,7 @@ CALLS = {
     "padded": lambda x, y, c: sheaf.torch.padded_neighbor_list(
         x, 0.7, 60, cells(c), batch=batch_of(x)
     )[2:4],
+    "padded box": lambda x, y, c: sheaf.torch.padded_neighbor_list(x, 0.7, 99, c.diagonal())[2:4],
     "knn_points": lambda x, y, c: sheaf.torch.knn_points(x[None], y[None], K=5).dists,
     "ball_query": lambda x, y, c: sheaf.torch.ball_query(x[None], y[None], K=3, radius=0.7)[::2],
     "chamfer": lambda x, y, c: sheaf.torch.chamfer_distance(x[None], y[None])[0],
@@ -125,6 +126,38 @@ def test_a_fixed_tree_gives_the_queries_a_gradient(inputs):
     x, y, _ = inputs
     tree = sheaf.Tree(x.detach(), cell=1.0)
     assert gradcheck(lambda y: tree.nearest(2, y)[0], y, nondet_tol=1e-12)
+
+
+def test_a_refit_with_no_gradient_keeps_that_of_the_cells(inputs):
+    x, _, c = inputs
+    tree = sheaf.Tree(x, cell=cells(c), **BATCH)
+    with torch.no_grad():
+        tree.refit(2 * x)
+    fresh = sheaf.knn(2 * x.detach(), 4, cell=cells(c), distances=True, **BATCH)
+    found, wanted = (
+        torch.autograd.grad(rows.distances.sum(), c)
+        for rows in (tree.knn(4, distances=True), fresh)
+    )
+    torch.testing.assert_close(found, wanted)
+
+
+def test_a_built_tree_keeps_its_cell_and_gradient_under_compile(inputs):
+    x, y, _ = inputs
+    tree = sheaf.Tree(x.detach(), cell=1.0)
+    tree.refit(x)
+    loss = torch.compile(lambda y: tree.nearest(2, y)[0].sum(), backend="eager")
+    wanted = torch.autograd.grad(sheaf.nearest(x, 2, y, cell=1.0)[0].sum(), (x, y))
+    torch.testing.assert_close(torch.autograd.grad(loss(y), (x, y)), wanted)
+
+
+def test_a_gradient_that_a_tree_cannot_give_is_refused(inputs):
+    x, y, c = inputs
+    tree = sheaf.Tree(x.detach(), cell=1.0, **BATCH)
+    tree.refit(x, cell=cells(c))
+    with pytest.raises(ValueError, match="cells of a batch"):
+        tree.knn(2, distances=True)
+    with pytest.raises(ValueError, match="over 3 dimensions"):
+        sheaf.Tree(x.detach().repeat(1, 2)).nearest(2, y.repeat(1, 2))
 
 
 def test_points_at_one_place_or_at_none_have_finite_gradients(tensor):

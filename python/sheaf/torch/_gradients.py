@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .._results import Distances
+from .._search import both_ways
 from ._layouts import POINTS, Arguments, as_matrix, dims_of, first_of, with_tensors
 from ._state import is_traced, is_tracked, wants_gradient
 
@@ -26,6 +27,8 @@ def clouds_of(a: Arguments, points: Tensor) -> Tensor:
     """The cloud of each of some indices into the points."""
     if a.get("batch") is not None:
         return torch.as_tensor(a["batch"], device=points.device).long()[points]
+    if a.get("offsets") is None:
+        raise ValueError("a gradient in the cells of a batch needs a Tree that was made with one")
     offsets = torch.as_tensor(a["offsets"], device=points.device)
     return torch.searchsorted(offsets.long().contiguous(), points, right=True) - 1
 
@@ -134,13 +137,11 @@ def letters_with_gradients(search: Search, name: str, a: Arguments) -> Any:
 
 def distances_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     options = {key: x for key, x in a.items() if key not in ("a", "b", "b_offsets")}
-    forth = {**options, "points": a["b"], "queries": a["a"]}
+    forth, back = both_ways(a.get("b_offsets"), options)
+    forth = {**forth, "points": a["b"], "queries": a["a"]}
+    back = {**back, "points": a["a"], "queries": a["b"]}
     if not (is_traced(a) or wants_gradient(forth)):
         return search(name, a)
-    if (a.get("offsets") is None) != (a.get("b_offsets") is None):
-        raise TypeError("offsets and b_offsets go together")
-    forth = {**forth, "offsets": a.get("b_offsets"), "query_offsets": a.get("offsets")}
-    back = {**options, "points": a["a"], "queries": a["b"], "query_offsets": a.get("b_offsets")}
     return distances_to(search, forth), distances_to(search, back)
 
 

@@ -47,10 +47,14 @@ def padded_neighbor_list(
 
     With `batch`, the number of systems is `clouds`, or that of the cells if each has its own.
     """
+    if positions.dim() != 2 or positions.shape[1] != 3:
+        raise ValueError(f"positions have the shape {tuple(positions.shape)}, and not (atoms, 3)")
+    if isinstance(cell, Tensor) and cell.dim() < 2:  # Lengths would be read on the host.
+        cell = torch.diag(cell.expand(3))
     if capacity < 0:
         raise ValueError(f"capacity is negative ({capacity})")
     if batch is not None and clouds is None:
-        if cell is None or cell.dim() != 3:
+        if not isinstance(cell, Tensor) or cell.dim() != 3:
             raise TypeError("batch needs clouds, or a cell for each: counting them would wait")
         clouds = cell.shape[0]
     options = {"cell": cell, "periodic": pbc, "batch": batch, "clouds": clouds, "half": half}

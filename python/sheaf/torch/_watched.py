@@ -44,7 +44,7 @@ def call_untraced(name: str, a: Arguments) -> Any:
     return FUNCTIONS[name](**a)
 
 
-between_graphs = torch._disable_dynamo(call_untraced)
+between_graphs = torch._disable_dynamo(call_watched)
 
 
 def call_on_tree(method: str, a: Arguments) -> Any:
@@ -56,9 +56,9 @@ def call_on_tree(method: str, a: Arguments) -> Any:
     if method in ("__init__", "refit"):
         return place_tree(tree, method, own)
     source, traced = tree._source, is_traced(a)
-    if traced and source and method in LAYOUTS:
+    if traced and is_deferred(tree) and method in LAYOUTS:
         return call_watched(method, {**source, **own})
-    if traced and source and method == "distance":
+    if traced and is_deferred(tree) and method == "distance":
         return distances_to(search, {**source, **own})
     if traced or method not in WITH_GRADIENTS or not wants_gradient({**(source or {}), **own}):
         return call_untraced(f"Tree.{method}", a)
@@ -70,29 +70,32 @@ def call_on_tree(method: str, a: Arguments) -> Any:
     return WITH_GRADIENTS[method](in_tree, method, {**source, **own})
 
 
+def is_deferred(tree: Any) -> bool:
+    return "_tree" not in tree.__dict__
+
+
 def search_tree(tree: Any, source: Arguments, method: str, a: Arguments) -> Any:
-    if not tree._source and tree.dims > 3 and a.get("distances"):
+    if not tree._made_watched and tree.dims > 3 and a.get("distances"):
         raise ValueError(
-            "in over 3 dimensions, a gradient in the queries needs the tree's points: "
-            f"call sheaf.{method} with them, or detach the queries"
+            "in over 3 dimensions, a gradient needs a Tree that was made with one: "
+            f"call sheaf.{method} with the points, or detach the arguments"
         )
     own = {name: x for name, x in a.items() if name not in source}
     return FUNCTIONS[f"Tree.{method}"](tree, **own)
 
 
 def place_tree(tree: Any, method: str, own: Arguments) -> None:
-    source = {**(tree._source or {}), **{name: x for name, x in own.items() if x is not None}}
-    traced = has_tensor(source) and is_traced(own) and "_tree" not in tree.__dict__
-    tracked = wants_gradient(source)
-    if traced or tracked:
-        source = with_tensors(source)
+    """Makes or refits it."""
+    traced = has_tensor(own) and is_traced(own) and is_deferred(tree)
+    if not (traced or tree._source or wants_gradient(own)):
+        call_untraced(f"Tree.{method}", {"self": tree, **own})
+        return
+    own = with_tensors(own)
     if not traced:
-        call_untraced(f"Tree.{method}", {"self": tree, **own, "points": source["points"]})
+        call_untraced(f"Tree.{method}", {"self": tree, **own})
+    tree._made_watched = tree._made_watched or method == "__init__"
     if tree._source is None:
         tree._source = {}
-    tree._source.clear()  # In place, since the trees from on_threads share it.
-    tree._source.update(copied(source) if traced or tracked else {})
-
-
-def copied(a: Arguments) -> Arguments:
-    return {name: x.clone() if isinstance(x, Tensor) else x for name, x in a.items()}
+    for name, x in own.items():
+        if x is not None:  # In place, since the trees from on_threads share it.
+            tree._source[name] = x.clone() if isinstance(x, Tensor) else x
