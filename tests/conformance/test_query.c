@@ -228,7 +228,12 @@ static void extreme_scales(const target *on) {
             cloud points = cloud_of_size(sizes[s], 70, type);
             problem p = problem_of(points, radius_for(&points, &points, 8));
             check_hunt(on, SEEKER_FOR(on), &p);
-            problem_set_radius(&p, draw(2) ? 0 : INFINITY);
+            problem_set_radius(&p, 0);
+            check_hunt(on, SEEKER_FOR(on), &p);
+            problem_set_radius(&p, INFINITY);
+            check_hunt(on, SEEKER_FOR(on), &p);
+            p.k = 5;
+            problem_solve(&p);
             check_hunt(on, SEEKER_FOR(on), &p);
             problem_free(&p);
         }

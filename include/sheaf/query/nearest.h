@@ -68,11 +68,12 @@ SHEAF_ANYWHERE_ void sheaf_heap_offer_(sheaf_heap_ *heap, sheaf_contender_ offer
         heap->limit = sheaf_lesser(heap->limit, heap->entries[0].square * SHEAF_SAME_ROOT);
 }
 
-/* Drops the pending boxes that are past the limit. Returns the nearest of the others, or -1. */
+/* Drops the pending boxes that are past the limit. Returns the nearest of the others, or -1. Their
+ * order need not be exact, so the formula is only for a limit that the sieve cannot judge. */
 SHEAF_ANYWHERE_ int sheaf_nearest_child_(const sheaf_region *ball, const sheaf_pass_ *pass,
                                          const sheaf_sieve_ *sieve, double limit,
                                          sheaf_descent_ *descent) {
-    enum { FEW = 3 }; /* Boxes that cost less to measure than to sift. */
+    enum { FEW = 6 }; /* Boxes that cost less to take one by one. */
     const sheaf_view *view = ball->view_;
     if (descent->level == view->levels.count)
         return 0;
@@ -81,19 +82,27 @@ SHEAF_ANYWHERE_ int sheaf_nearest_child_(const sheaf_region *ball, const sheaf_p
             sheaf_sift_node_(ball, pass, sieve, descent->level, descent->node).signs;
     const int32_t first =
         view->levels.first[descent->level] + (descent->node << sheaf_view_bits(view));
+    const bool roughly = sieve->serves || limit == SHEAF_INFINITY_;
     int nearest = -1;
     double least = 0;
     for (uint32_t left = descent->pending[0]; left; left &= left - 1) {
         const int child = sheaf_lowest_bit_(left);
-        double lo[3], hi[3];
-        sheaf_view_box(view, first + child, lo, hi);
-        const double square =
-            sheaf_nearest_square(ball->sides_.lo, ball->sides_.lo, lo, hi, pass->move);
-        if (square > limit) {
+        double rank;
+        bool past;
+        if (roughly) {
+            rank = sheaf_box_excess_(ball, pass, sieve, first + child);
+            past = sieve->serves && !(rank < 0);
+        } else {
+            double lo[3], hi[3];
+            sheaf_view_box(view, first + child, lo, hi);
+            rank = sheaf_nearest_square(ball->sides_.lo, ball->sides_.lo, lo, hi, pass->move);
+            past = rank > limit;
+        }
+        if (past) {
             descent->pending[0] ^= 1U << child;
-        } else if (nearest < 0 || square < least) {
+        } else if (nearest < 0 || rank < least) {
             nearest = child;
-            least = square;
+            least = rank;
         }
     }
     return nearest;

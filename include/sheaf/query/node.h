@@ -117,7 +117,7 @@ SHEAF_ANYWHERE_ void sheaf_own_origin_(const sheaf_region *ball, const sheaf_pas
         origin[a] = ball->view_->wide ? ball->sides_.lo[a] - pass->move[a] : 0;
 }
 
-/* The sieve that the next two take. */
+/* The sieve that the rest take. */
 SHEAF_ANYWHERE_ sheaf_sieve_ sheaf_own_sieve_(const sheaf_region *ball, double radius,
                                               const sheaf_pass_ *pass) {
     double origin[3];
@@ -145,6 +145,27 @@ SHEAF_ANYWHERE_ sheaf_sifted_ sheaf_sift_node_(const sheaf_region *ball, const s
     return !sheaf_view_on_gpu(view) ? sheaf_sift_cpu_node_(view, sieve, origin, first)
            : view->wide             ? sheaf_sift_gpu_node_(view, sieve, origin, first, true)
                                     : sheaf_sift_gpu_node_(view, sieve, origin, first, false);
+}
+
+/* Of one box, by its number among those of all levels. */
+SHEAF_ANYWHERE_ float sheaf_box_excess_(const sheaf_region *ball, const sheaf_pass_ *pass,
+                                        const sheaf_sieve_ *sieve, int32_t box) {
+    const sheaf_view *view = ball->view_;
+    double origin[3];
+    float gaps[3];
+    sheaf_own_origin_(ball, pass, origin);
+    if (sheaf_view_on_gpu(view) && !view->wide) {
+        const float *sides = (const float *)view->boxes + sheaf_view_side_place(view, box, 0, 0);
+        SHEAF_FOR_AXES_ (a)
+            gaps[a] = sheaf_gap_(sieve->centre[a], sides[a << SHEAF_GPU_LEAF_BITS],
+                                 sides[(3 + a) << SHEAF_GPU_LEAF_BITS]);
+    } else {
+        SHEAF_FOR_AXES_ (a)
+            gaps[a] = sheaf_gap_(sieve->centre[a],
+                                 (float)(sheaf_view_side(view, box, a, false) - origin[a]),
+                                 (float)(sheaf_view_side(view, box, a, true) - origin[a]));
+    }
+    return sheaf_excess_(gaps[0], gaps[1], gaps[2], sieve->outer);
 }
 
 #endif
