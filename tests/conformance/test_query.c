@@ -138,6 +138,8 @@ static bool judge_rows(const hunt *h) {
 
 /* The warp's hits must be the thread's, in their order. */
 static void check_warp(const hunt *h, const sheaf_records *by_thread) {
+    if (!h->items) /* Spare lanes read the first query. */
+        return;
     const size_t bytes = (size_t)by_thread->totals.stored * sizeof(sighting);
     const size_t count_bytes = (size_t)h->items * sizeof(int64_t);
     int64_t *offsets = space_clone(h->native, by_thread->offsets, count_bytes + sizeof(int64_t));
