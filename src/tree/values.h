@@ -29,6 +29,8 @@ SHEAF_C_END
 
 /* A uint64 that int64 does not hold comes out negative. */
 SHEAF_SHARED int64_t sheaf_integer_at(const sheaf_array *values, int64_t i) {
+    if (values->type == SHEAF_INT64) /* The usual type is spared the tests for the others. */
+        return ((const int64_t *)values->data)[i];
     return sheaf_value_at(values->data, values->type, i).i;
 }
 

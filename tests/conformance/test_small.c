@@ -119,7 +119,29 @@ static void edges_only(void) {
     }
 }
 
+/* A GPU logs the short rows of so many queries, and sweeps again for the long ones. */
+static void many_clouds(void) {
+    enum { CLOUDS = 60, EACH = 70 };
+    problem p = {.points = cloud_of_shape(UNIFORM, CLOUDS * EACH, 3, SHEAF_FLOAT64),
+                 .radius = 0.75,
+                 .least_step = 11,
+                 .cell = cell_of_cube(SHEAF_PERIODIC_XYZ, 1),
+                 .clouds = CLOUDS,
+                 .offsets = allocate(CLOUDS + 1, sizeof(int64_t))};
+    for (int c = 0; c <= CLOUDS; c++)
+        p.offsets[c] = c * EACH;
+    problem_solve(&p);
+    FOR_EACH_TARGET (on)
+        if (on->primary) {
+            EXPECT(check_lazily(on, &p, EVERYTHING), "a tree was built");
+            check_lazily(on, &p, (request){.cap = 20, .shifts = true});
+        }
+    problem_free(&p);
+}
+
 void test_small(void) {
+    if (test_begin(SMALL, "small: thousands of queries, with rows short and long"))
+        many_clouds();
     for (search_kind kind = 0; kind < BY_BOX; kind++)
         if (test_begin(SMALL, "small: %s, with no tree", search_kind_names[kind]))
             drawn_clouds(kind);

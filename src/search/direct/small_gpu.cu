@@ -10,7 +10,7 @@ enum { WARPS = 4, SITE_BLOCK = 128, MOST_CAP = STAGED_HITS / 2, MOST_WITH_NO_WAI
 /* Past this many points in a cloud a tree is quicker. A search of few queries leaves the GPU idle
  * enough to take more, and one whose keys rule out little takes fewer. */
 static int64_t most_points(bool keyed, int64_t queries) {
-    const int64_t most = sheaf_least(4096 + 1000000000 / queries, 32768);
+    const int64_t most = sheaf_least(4096 + 400000000 / queries, 32768);
     return keyed ? most : most / 8;
 }
 
@@ -58,10 +58,10 @@ SHEAF_INLINE bool offset_is_bad(const sheaf_batch_input &batch, int64_t c) {
 
 /* Returns the number of points that the query will sweep. */
 SHEAF_INLINE int32_t plan_row(const small_job &job, int32_t i, int32_t cloud,
-                              const sheaf_small_cell &cell, const sheaf_site &site, uint32_t key) {
+                              const sheaf_small_cell &cell, const sheaf_site &site, point_key key) {
     const sheaf_small &small = job.small;
     small_row row = {start_of(small.points.batch, cloud), start_of(small.points.batch, cloud + 1),
-                     small.cell_count > 1 ? cloud : 0, key};
+                     small.cell_count > 1 ? cloud : 0, 0, key};
     /* No pair has a greater radius than one of its points has with itself. */
     const double own = sheaf_own_radius(&small.scope, site.value);
     const double images = sheaf_images_tried(&cell, sheaf_reach_radius(&small.scope, own, own));
@@ -80,6 +80,15 @@ SHEAF_INLINE int32_t plan_row(const small_job &job, int32_t i, int32_t cloud,
     return row.end - row.first;
 }
 
+/* With its padding, which warps copy too. */
+SHEAF_INLINE void store_cell(sheaf_small_cell *to, const sheaf_small_cell &cell) {
+    uint64_t words[sizeof cell / sizeof(uint64_t)];
+    memcpy(words, &cell, sizeof cell);
+#pragma unroll
+    for (size_t k = 0; k < sizeof words / sizeof *words; k++)
+        ((uint64_t *)to)[k] = words[k];
+}
+
 static int64_t key_count(const sheaf_small &small) {
     return sheaf_round_up(small.points.given.count, KEY_TILE);
 }
@@ -96,7 +105,7 @@ static __global__ void __launch_bounds__(SITE_BLOCK)
     const bool is_site = !is_cloud && i < side.given.count;
     const int32_t cloud = is_site ? cloud_of(job, side.batch, i) : (int32_t)i;
     sheaf_small_cell cell;
-    memset(&cell, 0, sizeof cell); /* Warps copy its padding too. */
+    memset(&cell, 0, sizeof cell);
     bool sound = is_site || (is_cloud && i < small.cell_count);
     if (sound) {
         const sheaf_status status = sheaf_small_cell_make(&small, cloud, &cell);
@@ -106,9 +115,9 @@ static __global__ void __launch_bounds__(SITE_BLOCK)
     if (is_cloud && (offset_is_bad(small.points.batch, i) || offset_is_bad(small.queries.batch, i)))
         give_up(job, SHEAF_ERROR_ARGUMENT);
     if (is_cloud && sound)
-        memcpy(small.made + i, &cell, sizeof cell);
+        store_cell(small.made + i, cell);
 
-    uint32_t key = 0;
+    point_key key = {0, 0, 0};
     int64_t tests = 0;
     if (is_site && sound) {
         sheaf_site site;
@@ -124,40 +133,73 @@ static __global__ void __launch_bounds__(SITE_BLOCK)
             sheaf_atomic_add(&job.totals->nonfinite_queries, 1);
     }
     if (is_point)
-        job.keys[key_place(i)] = key;
+        job.keys[key_place(i)] = key.bytes;
     tests = sheaf_warp_sum(tests);
     if (tests && !sheaf_lane())
         sheaf_atomic_add(&job.totals->tests, tests);
 }
 
-SHEAF_INLINE bool has_given_up(const small_job &job) {
-    return __any_sync(ALL_LANES, sheaf_atomic_load(&job.totals->fault) != 0);
-}
-
 template <bool PERIODIC>
 static __global__ void __launch_bounds__(WARPS *WARP)
-    count_small(const __grid_constant__ small_job job, uint32_t *lengths) {
+    count_small(const __grid_constant__ small_job job) {
     __shared__ sweep_stage stages[WARPS];
     const sheaf_small &small = job.small;
     const int warp = block_warp<WARPS>();
+    const int64_t index = (int64_t)blockIdx.x * WARPS + warp;
     await_previous_kernel();
     admit_next_kernel();
-    if ((int64_t)blockIdx.x * WARPS + warp >= small.queries.given.count)
+    if (index >= small.queries.given.count)
         return;
-    sweeper s;
-    s.index = (int32_t)blockIdx.x * WARPS + warp;
     const uint32_t enough = small.nearest ? small.cap : UINT32_MAX;
+    logged_hit *log = job.log + index * job.slots;
     uint32_t count = 0;
-    if (!has_given_up(job))
-        sweep<PERIODIC>(job, &stages[warp], &s, [&](const sheaf_entry &, bool hit) {
-            count += __popc(__ballot_sync(ALL_LANES, hit));
+    /* An atomic load would bring every warp to one place in L2. A fault from this kernel is
+     * harmless. */
+    if (!__any_sync(ALL_LANES, job.totals->fault != 0)) {
+        sweeper s;
+        const double reach = load_query(job, (int32_t)index, &s);
+        sweep<PERIODIC>(job, &stages[warp], &s, reach, [&](const sheaf_entry &entry, bool hit) {
+            const uint32_t hits = __ballot_sync(ALL_LANES, hit), slot = count + rank_in(hits);
+            if (hit && slot < job.slots)
+                log[slot] = {entry.id, entry.image};
+            count += __popc(hits);
             s.done = count >= enough;
         });
+    }
     if (sheaf_lane())
         return;
-    lengths[s.index] = min(count, enough);
+    job.lengths[index] = min(count, enough);
     if (!small.cap && sheaf_small_ranks(&small) && count > STAGED_HITS)
         give_up(job, SHEAF_ERROR_LIMIT);
+}
+
+/* The entry of a hit that has been found before. */
+template <bool PERIODIC>
+SHEAF_INLINE sheaf_entry entry_of(const small_job &job, const sweeper &s, logged_hit hit,
+                                  bool measured) {
+    if (!measured)
+        return {hit.point, hit.point, hit.image, {0, 0, 0}, 0};
+    return sheaf_entry_between(&job.small.made[s.row.cell].lattice, s.query.xyz,
+                               load_site(job.small.points.sites, hit.point).xyz, hit.point,
+                               hit.point, PERIODIC ? hit.image : 0);
+}
+
+/* Gives the sink a row's hits once more: from the log, or by a sweep. */
+template <bool PERIODIC, class Sink>
+SHEAF_INLINE void revisit(const small_job &job, sweep_stage *stage, sweeper *s, double reach,
+                          bool measured, Sink sink) {
+    const uint32_t count = job.lengths[s->index];
+    if (count > job.slots) {
+        sweep<PERIODIC>(job, stage, s, reach, sink);
+        return;
+    }
+    const logged_hit *log = job.log + (int64_t)s->index * job.slots;
+    for (uint32_t slot = sheaf_lane(); slot - sheaf_lane() < count; slot += WARP)
+        sink(entry_of<PERIODIC>(job, *s, log[min(slot, count - 1)], measured), slot < count);
+}
+
+SHEAF_INLINE bool is_measured(const sheaf_fill &fill) {
+    return fill.columns.data[SHEAF_DISTANCES] || fill.columns.data[SHEAF_VECTORS];
 }
 
 SHEAF_INLINE void write_entry(const small_job &job, const sheaf_fill &fill, int32_t query,
@@ -175,11 +217,37 @@ SHEAF_INLINE direct_hit hit_of(const sheaf_entry &entry) {
     return {sqrt(entry.d2), ((int64_t)entry.id << 32) + entry.image};
 }
 
+/* A square within which a query in open space has k points, for k up to 32. Each lane finds the
+ * nearest of its share of the cloud, and this is the k-th of those. Few more are within it. */
+SHEAF_INLINE double bound_of_nearest(const small_job &job, const sweeper &s, int k) {
+    const double none[3] = {0, 0, 0};
+    double least = INFINITY, vector[3];
+#pragma unroll 4
+    for (int32_t left = s.row.end - s.row.first - (int32_t)sheaf_lane(); left > 0; left -= WARP) {
+        const int32_t point = s.row.end - left;
+        const double d2 = sheaf_vector_between(
+            s.query.xyz, load_site(job.small.points.sites, point).xyz, none, vector);
+        if (d2 < least && sheaf_small_keeps(&job.small.scope, s.index, point, 0))
+            least = d2;
+    }
+    /* The leading bits, rounded up so far that they cover the squares that share a root. */
+    const uint32_t own = (uint32_t)(__double_as_longlong(least) >> 32) + 2;
+    uint32_t kth = 0;
+    for (uint32_t bit = 1u << 30; bit; bit >>= 1)
+        kth |= __popc(__ballot_sync(ALL_LANES, own < (kth | bit))) < k ? bit : 0;
+    return __longlong_as_double((int64_t)kth << 32); /* NaN if there are not k. */
+}
+
 template <bool PERIODIC>
 SHEAF_INLINE void fill_ranked(const small_job &job, const sheaf_fill &fill, sweep_stage *stage,
-                              sweeper *s, sheaf_extent extent, direct_hit *hits) {
+                              sweeper *s, double reach, sheaf_extent extent, direct_hit *hits) {
+    if (job.small.nearest && extent.length <= WARP && s->row.end - s->row.first > 2 * WARP) {
+        const double bound = bound_of_nearest(job, *s, (int)extent.length);
+        s->limit = bound < s->limit ? bound : s->limit;
+        reach = bound < reach * reach ? sqrt(bound) : reach;
+    }
     hit_list list = {hits, 0, NAN};
-    sweep<PERIODIC>(job, stage, s, [&](const sheaf_entry &entry, bool hit) {
+    revisit<PERIODIC>(job, stage, s, reach, true, [&](const sheaf_entry &entry, bool hit) {
         if (!__any_sync(ALL_LANES, hit))
             return;
         keep_nearest(&list, extent.length, hits, hit_of(entry), hit);
@@ -194,11 +262,9 @@ SHEAF_INLINE void fill_ranked(const small_job &job, const sheaf_fill &fill, swee
         sort_hits(hits, extent.length, false);
     for (uint32_t n = sheaf_lane(); n < extent.length; n += WARP) {
         const int32_t image = (int32_t)hits[n].index;
-        const int32_t point = (int32_t)((hits[n].index - image) >> 32);
+        const logged_hit hit = {(int32_t)((hits[n].index - image) >> 32), image};
         write_entry(job, fill, s->index, extent.start + n,
-                    sheaf_entry_between(&stage->cell.lattice, s->query.xyz,
-                                        load_site(job.small.points.sites, point).xyz, point, point,
-                                        PERIODIC ? image : 0));
+                    entry_of<PERIODIC>(job, *s, hit, is_measured(fill)));
     }
 }
 
@@ -208,22 +274,37 @@ static __global__ void __launch_bounds__(WARPS *WARP)
     __shared__ sweep_stage stages[WARPS];
     __shared__ direct_hit lists[WARPS][RANKED ? STAGED_HITS : 1];
     const int warp = block_warp<WARPS>();
-    if ((int64_t)blockIdx.x * WARPS + warp >= fill.rows || has_given_up(job))
+    const int64_t index = (int64_t)blockIdx.x * WARPS + warp;
+    if (index >= fill.rows || job.totals->fault)
         return;
     sweeper s;
-    s.index = (int32_t)blockIdx.x * WARPS + warp;
-    sheaf_extent extent = sheaf_row_extent(&fill, s.index);
+    const double reach = load_query(job, (int32_t)index, &s);
+    sheaf_extent extent = sheaf_row_extent(&fill, index);
     if (!extent.length)
         return;
     if constexpr (RANKED)
-        fill_ranked<PERIODIC>(job, fill, &stages[warp], &s, extent, lists[warp]);
+        fill_ranked<PERIODIC>(job, fill, &stages[warp], &s, reach, extent, lists[warp]);
     else
-        sweep<PERIODIC>(job, &stages[warp], &s, [&](const sheaf_entry &entry, bool hit) {
-            const uint32_t hits = __ballot_sync(ALL_LANES, hit);
-            if (hit)
-                write_entry(job, fill, s.index, extent.start + rank_in(hits), entry);
-            extent.start += __popc(hits);
-        });
+        revisit<PERIODIC>(job, &stages[warp], &s, reach, is_measured(fill),
+                          [&](const sheaf_entry &entry, bool hit) {
+                              const uint32_t hits = __ballot_sync(ALL_LANES, hit);
+                              if (hit)
+                                  write_entry(job, fill, s.index, extent.start + rank_in(hits),
+                                              entry);
+                              extent.start += __popc(hits);
+                          });
+}
+
+/* A small search would not repay the memory for a log. */
+static uint32_t log_slots(sheaf_context *ctx, const sheaf_small &small,
+                          const sheaf_count_pass &pass) {
+    enum { LEAST_QUERIES = 4096, MOST_SLOTS = 4 * WARP, MOST_BYTES = 128 << 20 };
+    const int64_t queries = small.queries.given.count;
+    if (!pass.will_fill || small.nearest || queries < LEAST_QUERIES)
+        return 0;
+    const int64_t bytes =
+        sheaf_least((int64_t)sheaf_pool_allowance(ctx->pool, SHEAF_MEMORY_DEVICE), MOST_BYTES);
+    return (uint32_t)sheaf_least(bytes / (queries * (int64_t)sizeof(logged_hit)), MOST_SLOTS);
 }
 
 sheaf_status sheaf_small_count_gpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass) {
@@ -232,6 +313,8 @@ sheaf_status sheaf_small_count_gpu(sheaf_context *ctx, void *data, const sheaf_c
     size_t bytes = 0;
     sheaf_carve(&bytes, (size_t)queries * sizeof(small_row));
     const size_t keys_at = sheaf_carve(&bytes, (size_t)keys * sizeof(uint32_t));
+    const uint32_t slots = log_slots(ctx, *small, *pass);
+    const size_t log_at = sheaf_carve(&bytes, (size_t)queries * slots * sizeof(logged_hit));
     small->work = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, sizeof(small_job), "the search");
     char *scratch =
         small->work ? (char *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE, bytes, "the search") : NULL;
@@ -245,6 +328,9 @@ sheaf_status sheaf_small_count_gpu(sheaf_context *ctx, void *data, const sheaf_c
            (uint32_t *)(scratch + keys_at),
            pass->totals,
            pass->counter,
+           pass->lengths,
+           (logged_hit *)(scratch + log_at),
+           slots,
            small->must_not_wait ? (int32_t)MOST_WITH_NO_WAIT
                                 : (int32_t)most_points(keyed, queries)};
 
@@ -254,7 +340,7 @@ sheaf_status sheaf_small_count_gpu(sheaf_context *ctx, void *data, const sheaf_c
                                                          small->queries.batch.offsets.count));
     SHEAF_TRY(sheaf_launch(ctx, make_sites, sites + clouds, SITE_BLOCK, job, keys, sites));
     return sheaf_launch_early(ctx, periodic ? count_small<true> : count_small<false>,
-                              queries * WARP, WARPS * WARP, job, pass->lengths);
+                              queries * WARP, WARPS * WARP, job);
 }
 
 sheaf_status sheaf_small_fill_gpu(sheaf_context *ctx, void *data, const sheaf_fill *fill) {

@@ -10,8 +10,12 @@
 /* What the first kernel finds out for a query. */
 struct alignas(16) small_row {
     int32_t first, end; /* The points to sweep. */
-    int32_t cell;
-    uint32_t key;
+    int32_t cell, unused;
+    point_key key;
+};
+
+struct alignas(8) logged_hit {
+    int32_t point, image;
 };
 
 struct small_job {
@@ -20,7 +24,12 @@ struct small_job {
     uint32_t *keys;
     sheaf_totals *totals;
     uint64_t *greatest_radius; /* Its bits, for a pair rule. */
-    int32_t most_points;       /* In a cloud. */
+    uint32_t *lengths;         /* Before a cap, except for the nearest. */
+    /* The count leaves each row's hits in this many slots, if they fit, to spare the fill a sweep.
+     */
+    logged_hit *log;
+    uint32_t slots;
+    int32_t most_points; /* In a cloud. */
 };
 
 struct sweep_stage {
@@ -31,6 +40,7 @@ struct sweep_stage {
 struct sweeper {
     sheaf_site query;
     int32_t index;
+    small_row row;
     double limit; /* The greatest square that is still wanted. A sink may lower it. */
     bool done;    /* A sink may set it. */
 };
@@ -120,14 +130,14 @@ SHEAF_INLINE void test_points(const small_job &job, const sheaf_small_cell &cell
     }
 }
 
-/* Adds to the queue the points of a tile whose keys are in the window. Returns how many. */
-SHEAF_INLINE int32_t queue_tile(const small_job &job, const small_row &row, key_window window,
+/* Adds to the queue the points of a tile whose keys are within the limit. Returns how many. */
+SHEAF_INLINE int32_t queue_tile(const small_job &job, const small_row &row, int32_t limit,
                                 int64_t tile, int32_t *queue) {
     const int64_t own = tile + sheaf_lane() * WARP;
     const int from = (int)min(max(row.first - own, (int64_t)0), (int64_t)WARP);
     const int to = (int)min(max(row.end - own, (int64_t)from), (int64_t)WARP);
-    uint32_t bits =
-        keys_in(window, job.keys + tile) & (uint32_t)(((uint64_t)1 << to) - ((uint64_t)1 << from));
+    uint32_t bits = keys_within(row.key.bytes, limit, job.keys + tile) &
+                    (uint32_t)(((uint64_t)1 << to) - ((uint64_t)1 << from));
     int32_t total;
     const int32_t count = __popc(bits);
     for (queue += sheaf_warp_scan(count, &total) + count; bits;)
@@ -135,49 +145,54 @@ SHEAF_INLINE int32_t queue_tile(const small_job &job, const small_row &row, key_
     return total;
 }
 
-template <bool PERIODIC, class Sink>
-SHEAF_INLINE void sweep(const small_job &job, sweep_stage *stage, sweeper *s, Sink sink) {
-    enum { FEW = 3 * WARP }; /* Points that are sooner tested than thinned. */
+/* Returns the greatest radius that the query has with any point. */
+SHEAF_INLINE double load_query(const small_job &job, int32_t index, sweeper *s) {
     const sheaf_scope &scope = job.small.scope;
-    const small_row row = job.rows[s->index];
-    s->query = load_site(job.small.queries.sites, s->index);
+    s->index = index;
+    s->row = job.rows[index];
+    s->query = load_site(job.small.queries.sites, index);
     double reach = sheaf_own_radius(&scope, s->query.value);
     if (sheaf_has_pair_rule(&scope))
         reach = sheaf_reach_radius(&scope, reach, __longlong_as_double(*job.greatest_radius));
     s->limit = sheaf_limit_of(&scope, reach);
     s->done = false;
+    return reach;
+}
 
-    const bool thins = row.end - row.first > FEW && reach < INFINITY;
-    if (PERIODIC || thins) {
+template <bool PERIODIC, class Sink>
+SHEAF_INLINE void sweep(const small_job &job, sweep_stage *stage, sweeper *s, double reach,
+                        Sink sink) {
+    enum { FEW = 3 * WARP }; /* Points that are sooner tested than thinned. */
+    const small_row &row = s->row;
+    const int32_t lane = (int32_t)sheaf_lane();
+    if (PERIODIC) {
         const uint64_t *from = (const uint64_t *)(job.small.made + row.cell);
-        for (uint32_t k = sheaf_lane(); k < sizeof stage->cell / sizeof *from; k += WARP)
+        for (uint32_t k = lane; k < sizeof stage->cell / sizeof *from; k += WARP)
             ((uint64_t *)&stage->cell)[k] = from[k];
         __syncwarp();
     }
-    const key_window window = thins ? window_of(stage->cell, row.key, reach) : key_window{};
-    int64_t tile = row.first / KEY_TILE * KEY_TILE;
-    int32_t head = thins ? 0 : row.first, tail = thins ? 0 : row.end;
-    while (!s->done) {
-        if (thins && tile < row.end && tail - head < WARP) {
-            const bool waits = (int32_t)sheaf_lane() < tail - head;
-            const int32_t waiting = waits ? stage->queue[head + sheaf_lane()] : 0;
-            __syncwarp();
-            if (waits)
-                stage->queue[sheaf_lane()] = waiting;
-            tail -= head;
-            head = 0;
-            tail += queue_tile(job, row, window, tile, stage->queue + tail);
-            tile += KEY_TILE;
-            __syncwarp();
-            continue;
-        }
-        const int32_t some = min(tail - head, (int32_t)WARP);
-        if (some <= 0)
-            break;
-        const int32_t place = head + min((int32_t)sheaf_lane(), some - 1);
-        test_points<PERIODIC>(job, stage->cell, *s, thins ? stage->queue[place] : place,
-                              (int32_t)sheaf_lane() < some, sink);
-        head += some;
+    if (row.end - row.first <= FEW || row.key.stretch == 0) {
+        for (int32_t left = row.end - row.first; left > 0 && !s->done; left -= WARP)
+            test_points<PERIODIC>(job, stage->cell, *s, row.end - max(left - lane, 1), lane < left,
+                                  sink);
+        return;
+    }
+    const int32_t limit = key_limit(row.key, reach);
+    int32_t head = 0, tail = 0;
+    for (int64_t tile = row.first / KEY_TILE * KEY_TILE; tile < row.end && !s->done;) {
+        const int32_t waiting = lane < tail - head ? stage->queue[head + lane] : 0;
+        __syncwarp();
+        tail -= head;
+        if (lane < tail)
+            stage->queue[lane] = waiting;
+        tail += queue_tile(job, row, limit, tile, stage->queue + tail);
+        __syncwarp();
+        tile += KEY_TILE;
+        /* Too few for every lane wait for the next tile's. */
+        const int32_t least = tile < row.end ? WARP : 1;
+        for (head = 0; tail - head >= least && !s->done; head += WARP)
+            test_points<PERIODIC>(job, stage->cell, *s, stage->queue[min(head + lane, tail - 1)],
+                                  head + lane < tail, sink);
     }
 }
 

@@ -69,6 +69,12 @@ STANDIN_FUNCTION(float, __uint_as_float, (unsigned x), standin::bits_as<float>(x
 STANDIN_FUNCTION(long long, __double_as_longlong, (double x), standin::bits_as<long long>(x))
 STANDIN_FUNCTION(double, __longlong_as_double, (long long x), standin::bits_as<double>(x))
 
+inline int __dp4a(int a, int b, int sum) {
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (int8_t)(a >> shift) * (int8_t)(b >> shift);
+    return sum;
+}
+
 inline unsigned __brev(unsigned x) {
     unsigned reversed = 0;
     for (int bit = 0; bit < 32; bit++)
