@@ -71,6 +71,9 @@ typedef struct sheaf_radius_options {
     bool nearest_image; /* Of the images of a point, only the nearest, with ties by shift. */
     bool shifts;        /* All zero where nothing is periodic. */
     bool vectors;       /* Like `shifts`, an error with a boxsize or more than 3 dimensions. */
+    /* With `edges`: leave `offsets`, `indices` and `counts` out of a library-owned result. That
+     * spares a small search their allocations. Buffers and chunks still have them. */
+    bool edges_only;
     /* The p of the p-norm, from 1 to infinity, both included. Default: 2. Any other is an error on
      * a GPU and in a periodic cell. */
     double norm;
@@ -78,9 +81,6 @@ typedef struct sheaf_radius_options {
     sheaf_edges edges; /* Also write the rows as an edge list. */
     sheaf_memory query_offsets_memory; /* Default: host. */
     sheaf_array query_batch; /* In place of `query_offsets`, as `batch` is of a tree's offsets. */
-    /* With `edges`: leave `offsets`, `indices` and `counts` out of a library-owned result. That
-     * spares a small search their allocations. Buffers and chunks still have them. */
-    bool edges_only;
 } sheaf_radius_options;
 
 #define SHEAF_RADIUS(...)                                                                          \
@@ -119,7 +119,7 @@ typedef struct sheaf_nearest_options {
     const int64_t *query_offsets;
     bool exclude_self;
     bool nearest_image;
-    bool distances, shifts, vectors;
+    bool distances, shifts, vectors, edges_only;
     sheaf_sort sort; /* Default: by distance. */
     sheaf_memory memory;
     double norm;
@@ -127,7 +127,6 @@ typedef struct sheaf_nearest_options {
     sheaf_edges edges;
     sheaf_memory query_offsets_memory;
     sheaf_array query_batch;
-    bool edges_only;
 } sheaf_nearest_options;
 
 #define SHEAF_NEAREST(...)                                                                         \

@@ -44,6 +44,17 @@ void read_clouds(sheaf_tree_options &options, Fields &fields, Inputs &inputs) {
     if (options.offsets)
         options.clouds = length - 1;
     options.batch = inputs.integers("batch", fields.take("batch"));
+    if (options.clouds && !options.offsets && !options.batch.type)
+        refuse(PyExc_ValueError, "clouds needs batch or offsets");
+}
+
+/* The library checks this too, but speaks of its own flat arrays. */
+void check_stacks(const sheaf_tree_options &options, int64_t clouds) {
+    for (const auto &[name, items] : {std::pair{"cell", options.cells.count / 9},
+                                      std::pair{"periodic", options.periodic_axes.count / 3}})
+        if (items > 1 && items != clouds)
+            refuse(PyExc_ValueError, "%s is a stack of %ld, but the number of clouds is %ld", name,
+                   items, clouds);
 }
 
 /* Past three dimensions a GPU tests every pair, which a CPU's tree beats on a large cloud. */
@@ -108,6 +119,8 @@ void refit(Tree &tree, Any given, Any cell, Any given_periodic) {
         new_cells ? read_cells(cells, cell, periodic, static_cast<int>(placement.dims), inputs)
                   : placement.has_images;
 
+    check_stacks(cells, std::max<int64_t>(placement.clouds, 1));
+
     const auto work = [&](Built &built) {
         nb::object kept_points, kept_options;
         if (built.points.is_valid() && !backend.on_gpu()) {
@@ -171,6 +184,8 @@ Recipe::Recipe(Any given, Fields &fields) {
     read_clouds(options, fields, inputs);
     periodic = fields.take("periodic");
     has_images = read_cells(options, fields.take("cell"), periodic, points.dims, inputs);
+    if (options.clouds || !options.batch.type)
+        check_stacks(options, std::max<int64_t>(options.clouds, 1));
     options.boxsize = read_boxsize(fields.take("boxsize"), points.dims, inputs);
     options.builder =
         sheaf_builder(choose("builder", fields.take("builder"), {"auto", "kd", "curve"}));

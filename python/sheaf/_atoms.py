@@ -16,6 +16,8 @@ COLUMN_OF = {"i": "edges", "j": "edges", "S": "shifts", "D": "vectors", "d": "di
 WORDS = {
     "dims is 3, but the points": "an atom has 3 coordinates, but the positions",
     "points": "positions",
+    "point": "atom",
+    "the radius": "the cutoff",
     "periodic": "pbc",
     "radius": "cutoff",
     "radii": "cutoff",
