@@ -74,8 +74,9 @@ static void frame_ghosts(const work *w, int64_t cloud, sheaf_ghosts *ghosts) {
             size += (span + 1) * fabs(cell->basis.vectors[a][k]) + fabs(vector[a]);
             steps += fabs(cell->basis.dual[a][k]) * fmax(fabs(box.lo[k]), fabs(box.hi[k]));
         }
-        for (int k = 0; k < 9; k++)
-            terms += steps * fabs(cell->basis.shifts[a][k / 3] * cell->lattice.cell[k / 3][k % 3]);
+        for (int b = 0; b < 3; b++)
+            for (int k = 0; k < 3; k++)
+                terms += steps * fabs(cell->basis.shifts[a][b] * cell->lattice.cell[b][k]);
     }
     ghosts->blur = (0x1p-21 * size + 0x1p-48 * terms) / reach;
     ghosts->scale = ghosts->blur < 1 && reach > 0x1p-400 && reach < 0x1p400 ? 1 / reach : 0;
