@@ -159,10 +159,16 @@ def test_the_allocators_failures_reach_the_caller(rng):
             raise KeyboardInterrupt
         return pool.malloc(size)
 
-    for failing in range(4):
-        calls = itertools.count()
-        with cupy.cuda.using_allocator(interrupted), pytest.raises(KeyboardInterrupt):
-            sheaf.radius(on_gpu, 0.1)
+    for builder in "auto", "curve":  # With no tree, and with one.
+        calls, failing = itertools.count(), None
+        with cupy.cuda.using_allocator(interrupted):
+            sheaf.radius(on_gpu, 0.1, builder=builder)
+        allocations = next(calls)
+        assert allocations >= 3
+        for failing in range(allocations):
+            calls = itertools.count()
+            with cupy.cuda.using_allocator(interrupted), pytest.raises(KeyboardInterrupt):
+                sheaf.radius(on_gpu, 0.1, builder=builder)
     pool.set_limit(4 * MEBIBYTE)
     with cupy.cuda.using_allocator(pool.malloc):
         with pytest.raises(MemoryError, match="9000000 entries"):
