@@ -49,6 +49,11 @@ static size_t record_bytes(const sheaf_engine *engine) {
     return engine->request->producer->form.record_bytes;
 }
 
+/* A lone tile stays with the caller's thread. */
+static int threads_for(const sheaf_engine *engine) {
+    return engine->job.items > engine->job.tile_items ? engine->ctx->threads : 1;
+}
+
 sheaf_status sheaf_engine_plan_cpu(sheaf_engine *engine) {
     sheaf_context *ctx = engine->ctx;
     sheaf_job_ *job = &engine->job;
@@ -63,7 +68,7 @@ sheaf_status sheaf_engine_plan_cpu(sheaf_engine *engine) {
     if (!engine->request->is_cheap)
         items = sheaf_least(items, job->items / tiles);
     job->tile_items = (uint32_t)sheaf_greatest(items, 1);
-    size_t threads = (size_t)ctx->threads;
+    size_t threads = (size_t)threads_for(engine);
     struct sheaf_workspace *spaces =
         sheaf_scratch(ctx, SHEAF_MEMORY_HOST, threads * (sizeof *spaces + sizeof(struct buffers)),
                       "the threads' buffers");
@@ -353,7 +358,7 @@ void sheaf_engine_tiles_cpu(const sheaf_engine *engine, int kernel) {
     sheaf_run_stoppable(ctx, engine->tiles, least_ns, task, (void *)engine);
     int64_t holders = 0;
     size_t held_bytes = 0;
-    for (int i = 0; i < ctx->threads; i++) {
+    for (int i = 0; i < threads_for(engine); i++) {
         const struct sheaf_workspace *space = &engine->workspaces[i];
         holders = space->taken > space->written ? i + 1 : holders;
         held_bytes += space->end - space->begin;

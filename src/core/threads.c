@@ -28,7 +28,7 @@ enum {
     SPINS_BETWEEN_CLOCKS = 64,
     /* The work that repays help from workers that spin, that sleep, and that are still to start. */
     WORTH_SHARING_NS = 12000,
-    WORTH_WAKING_NS = 150000,
+    WORTH_WAKING_NS = 250000,
     WORTH_STARTING_NS = 60000, /* More, for each. */
     MOST_POLLS_BETWEEN_CLOCKS = 32,
     NANOSECONDS_BETWEEN_TESTS = 5000000,

@@ -22,21 +22,28 @@ sheaf_sized_rows_(sheaf_count_row_ *count, sheaf_put_record_ *put, const void *d
     for (int64_t done = 0; done < s.items; done += BATCH) {
         const int64_t first = s.first + done, items = sheaf_clamp_(s.items - done, BATCH);
         uint64_t starts[BATCH + 1];
-        uint16_t unfinished[BATCH];
-        int64_t listed = 0;
+        int64_t empty = 0;
         starts[0] = s.position;
         for (int64_t k = 0; k < items; k++) {
             const uint64_t length = (uint64_t)count(first + k, data);
             longest = length > longest ? length : longest;
             s.ends[done + k] = starts[k + 1] = s.position += length;
-            unfinished[listed] = (uint16_t)k;
-            listed += length > 0;
+            empty += !length;
         }
         if (!room || longest > SHEAF_LONGEST_ROW_)
             continue;
 
         const bool all_fit = starts[0] <= s.position && s.position <= room;
-        int64_t made = 0;
+        uint16_t unfinished[BATCH];
+        int64_t listed = 0;
+        /* With no empty row, the first records need no list. */
+        int64_t made = all_fit && !empty;
+        for (int64_t k = 0; k < items; k++) {
+            unfinished[listed] = (uint16_t)k;
+            listed += starts[k] + (uint64_t)made != starts[k + 1];
+            if (made)
+                put(first + k, 0, data, s.records, starts[k]);
+        }
         for (; all_fit && made < SHORT_ROW; made++) {
             const int64_t rows = listed;
             listed = 0;
