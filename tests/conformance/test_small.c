@@ -119,6 +119,21 @@ static void edges_only(void) {
     }
 }
 
+/* A GPU bounds the nearest afresh in each tile. The points of a lattice tie. */
+static void nearest_across_tiles(const target *on) {
+    static const int64_t ks[] = {1, 20, 32, 33};
+    for (int i = 0; i < COUNT_OF(ks); i++) {
+        const shape kind = i % 2 ? LATTICE : NONFINITE;
+        problem p = {.points = cloud_of_shape(kind, 2100, 3, SHEAF_FLOAT32),
+                     .queries = cloud_of_shape(kind, 40, 3, SHEAF_FLOAT64),
+                     .radius = INFINITY,
+                     .k = ks[i]};
+        problem_solve(&p);
+        EXPECT(check_lazily(on, &p, EVERYTHING), "a tree was built");
+        problem_free(&p);
+    }
+}
+
 /* A GPU logs the short rows of so many queries, and sweeps again for the long ones. */
 static void many_clouds(void) {
     enum { CLOUDS = 60, EACH = 70 };
@@ -140,6 +155,7 @@ static void many_clouds(void) {
 }
 
 void test_small(void) {
+    test_gpu(SMALL, "small: the nearest across tiles", nearest_across_tiles);
     if (test_begin(SMALL, "small: thousands of queries, with rows short and long"))
         many_clouds();
     for (search_kind kind = 0; kind < BY_BOX; kind++)

@@ -217,42 +217,20 @@ SHEAF_INLINE direct_hit hit_of(const sheaf_entry &entry) {
     return {sqrt(entry.d2), ((int64_t)entry.id << 32) + entry.image};
 }
 
-/* A square within which a query in open space has k points, for k up to 32. Each lane finds the
- * nearest of its share of the cloud, and this is the k-th of those. Few more are within it. */
-SHEAF_INLINE double bound_of_nearest(const small_job &job, const sweeper &s, int k) {
-    const double none[3] = {0, 0, 0};
-    double least = INFINITY, vector[3];
-#pragma unroll 4
-    for (int32_t left = s.row.end - s.row.first - (int32_t)sheaf_lane(); left > 0; left -= WARP) {
-        const int32_t point = s.row.end - left;
-        const double d2 = sheaf_vector_between(
-            s.query.xyz, load_site(job.small.points.sites, point).xyz, none, vector);
-        if (d2 < least && sheaf_small_keeps(&job.small.scope, s.index, point, 0))
-            least = d2;
-    }
-    /* The leading bits, rounded up so far that they cover the squares that share a root. */
-    const uint32_t own = (uint32_t)(__double_as_longlong(least) >> 32) + 2;
-    uint32_t kth = 0;
-    for (uint32_t bit = 1u << 30; bit; bit >>= 1)
-        kth |= __popc(__ballot_sync(ALL_LANES, own < (kth | bit))) < k ? bit : 0;
-    return __longlong_as_double((int64_t)kth << 32); /* NaN if there are not k. */
-}
-
 template <bool PERIODIC>
 SHEAF_INLINE void fill_ranked(const small_job &job, const sheaf_fill &fill, sweep_stage *stage,
                               sweeper *s, double reach, sheaf_extent extent, direct_hit *hits) {
-    if (job.small.nearest && extent.length <= WARP && s->row.end - s->row.first > 2 * WARP) {
-        const double bound = bound_of_nearest(job, *s, (int)extent.length);
-        s->limit = bound < s->limit ? bound : s->limit;
-        reach = bound < reach * reach ? sqrt(bound) : reach;
-    }
     hit_list list = {hits, 0, NAN};
-    revisit<PERIODIC>(job, stage, s, reach, true, [&](const sheaf_entry &entry, bool hit) {
+    auto keep = [&](const sheaf_entry &entry, bool hit) {
         if (!__any_sync(ALL_LANES, hit))
             return;
         keep_nearest(&list, extent.length, hits, hit_of(entry), hit);
         s->limit = fmin(s->limit, list.farthest * list.farthest * SHEAF_SAME_ROOT);
-    });
+    };
+    if (!PERIODIC && job.small.nearest && extent.length <= WARP)
+        sweep_nearest(job, stage, s, (int)extent.length, keep);
+    else
+        revisit<PERIODIC>(job, stage, s, reach, true, keep);
     __syncwarp();
     /* The list is in the order of indices until it is first cut. */
     if (job.small.sort != SHEAF_SORT_INDEX || list.count > extent.length)

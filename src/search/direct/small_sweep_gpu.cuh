@@ -196,4 +196,53 @@ SHEAF_INLINE void sweep(const small_job &job, sweep_stage *stage, sweeper *s, do
     }
 }
 
+/* The k-th least of the lanes' numbers, which are under 2^31. */
+SHEAF_INLINE int32_t kth_in_warp(int32_t own, int k) {
+    int32_t kth = 0;
+#pragma unroll
+    for (int32_t bit = 1 << 30; bit; bit >>= 1)
+        kth |= __popc(__ballot_sync(ALL_LANES, own < (kth | bit))) < k ? bit : 0;
+    return kth;
+}
+
+/* A sweep of open space for the k nearest, up to 32. Each lane keeps the least of the squares that
+ * it has seen. At least k points are within the k-th of those, and few more, so only they are
+ * tested. Squares are compared by their leading words. */
+template <class Sink>
+SHEAF_INLINE void sweep_nearest(const small_job &job, sweep_stage *stage, sweeper *s, int k,
+                                Sink sink) {
+    enum { NO_SQUARE = 0x7ff80000, SAME_ROOT = 1 };
+    const int32_t lane = (int32_t)sheaf_lane();
+    const double none[3] = {0, 0, 0};
+    int32_t least = NO_SQUARE, *queue = stage->queue;
+    for (int32_t left = s->row.end - s->row.first; left > 0; left -= KEY_TILE) {
+        const int32_t first = s->row.end - left, count = min(left, (int32_t)KEY_TILE);
+#pragma unroll 4
+        for (int32_t n = lane; n < count; n += WARP) {
+            double vector[3];
+            const double d2 = sheaf_vector_between(
+                s->query.xyz, load_site(job.small.points.sites, first + n).xyz, none, vector);
+            const bool kept =
+                d2 == d2 && sheaf_small_keeps(&job.small.scope, s->index, first + n, 0);
+            queue[n] = kept ? (int32_t)(__double_as_longlong(d2) >> 32) : (int32_t)NO_SQUARE;
+            least = min(least, queue[n]);
+        }
+        const int32_t bound = count > k ? kth_in_warp(least, k) + SAME_ROOT : (int32_t)NO_SQUARE;
+        int32_t tail = 0;
+        for (int32_t n = lane; n - lane < count; n += WARP) {
+            const bool near = n < count && queue[n] <= bound;
+            const uint32_t lanes = __ballot_sync(ALL_LANES, near);
+            __syncwarp(); /* The points take the places of squares that have been read. */
+            if (near)
+                queue[tail + rank_in(lanes)] = first + n;
+            tail += __popc(lanes);
+        }
+        __syncwarp();
+        for (int32_t head = 0; head < tail; head += WARP)
+            test_points<false>(job, stage->cell, *s, queue[min(head + lane, tail - 1)],
+                               head + lane < tail, sink);
+        __syncwarp();
+    }
+}
+
 #endif
