@@ -16,9 +16,9 @@
 #define SHEAF_VISITOR_H
 
 /* The blocks of 128 threads that one GPU processor should hold. Define it lower for a visitor that
- * needs more than 80 registers, most of which are the walk's. */
+ * needs more than 64 registers, most of which are the walk's. */
 #ifndef SHEAF_VISITOR_BLOCKS
-#define SHEAF_VISITOR_BLOCKS 6
+#define SHEAF_VISITOR_BLOCKS 8
 #endif
 
 #include "visitor/define.h"
