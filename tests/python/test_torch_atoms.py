@@ -178,6 +178,7 @@ def test_a_cuda_graph_reports_a_bad_cell_or_batch(rng):
 
 
 @pytest.mark.gpu
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")  # As its first always is.
 def test_torch_compile_may_use_cuda_graphs(rng):
     compiled = torch.compile(padded_energy, fullgraph=True, mode="reduce-overhead")
     for _ in range(4):

@@ -107,6 +107,7 @@ MODELS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*torch-scatter")
 @pytest.mark.parametrize("name", MODELS)
 def test_a_training_step_lowers_the_loss(tensor, rng, name):
     batch = tensor(np.repeat([0, 1, 2], [50, 70, 40]))

@@ -38,7 +38,7 @@ CALLS = {
     "radii": lambda x: sheaf.radius(x, x[:, 0], x + 0.1, cap=3, vectors=True, dtype=torch.float32),
     "knn": lambda x: rows_of(sheaf.knn(x, 3, shifts=True, edges=True, cell=1.0, periodic="xy")),
     "one query": lambda x: sheaf.knn(x, 2, x[0] + 0.1, distances=True, dtype="float32"),
-    "from NumPy": lambda x: sheaf.nearest(POINTS, K, x, cell=LENGTHS, dtype="f4"),
+    "from NumPy": lambda x: sheaf.nearest(x, K, POINTS, cell=LENGTHS, dtype="f4"),
     "box": lambda x: sheaf.box(x, x - 0.2, x + 0.2, sort="index"),
     "counts": lambda x: (sheaf.radius_counts(x[:, 0], 0.1), sheaf.box_counts(x, x[:5], x[:5] + 1)),
     "nearest": lambda x: sheaf.nearest(x, 4, x[:9], 0.3),
