@@ -92,12 +92,12 @@ install_laszip() {
 
 # PyPI's PyTorch brings 3 GB of CUDA. conda-forge's for the CPU needs its own C++ library, and so
 # its own Python, which is of the same version so that it can load the package.
-have_torch() { "$torch/bin/python" -c 'import ase, pytest, torch_geometric' 2>/dev/null; }
+have_torch() { "$torch/bin/python" -c 'import ase, pytest, torch_geometric, vesin' 2>/dev/null; }
 install_torch() {
     from_conda "$torch" "python=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')" \
         'pytorch=*=cpu_generic*' pip &&
         "$torch/bin/pip" install --quiet --disable-pip-version-check --root-user-action=ignore \
-            'torch_geometric>=2.8' ase hypothesis pytest scipy
+            'torch_geometric>=2.8' ase hypothesis pytest scipy vesin
 }
 
 # provide NAME CHECK INSTALL...: succeeds if CHECK does, before or after running INSTALL.
