@@ -50,6 +50,7 @@ static void take_hits(sheaf_turn *turn, const int32_t *positions, int count,
                             .move = image->move,
                             .shifts = asked->shifts,
                             .vectors = asked->vectors,
+                            .plain = !image->code && !asked->vectors && !scope->measure.general,
                             .start = turn->state[0] ? accumulator : v->start,
                             .accumulator = accumulator};
     if (job.shifts)

@@ -45,6 +45,19 @@ SHEAF_ANYWHERE_ double sheaf_square_sum(double dx, double dy, double dz) {
     return sheaf_dot(dx, dx, dy, dy, dz, dz);
 }
 
+/* A square's root. A program's sqrt may set errno, so its compiler keeps one that nothing reads. */
+SHEAF_ANYWHERE_ double sheaf_root(double square) {
+#if defined(__CUDA_ARCH__) || !defined(__x86_64__)
+    return sqrt(square);
+#elif defined(__AVX__)
+    __asm__("vsqrtsd %0, %0, %0" : "+x"(square));
+    return square;
+#else
+    __asm__("sqrtsd %0, %0" : "+x"(square));
+    return square;
+#endif
+}
+
 typedef struct sheaf_bounds {
     double lo[3], hi[3]; /* lo > hi when empty. */
 } sheaf_bounds;

@@ -119,7 +119,7 @@ SHEAF_ANYWHERE_ void sheaf_describe_(const sheaf_region *region, const sheaf_pas
     hit->index = sheaf_view_point_and_id(region->view_, position, point);
     hit->position = position;
     hit->square = sheaf_vector_between(region->sides_.lo, point, pass->move, hit->vector);
-    hit->distance = sqrt(hit->square);
+    hit->distance = sheaf_root(hit->square);
     sheaf_image_cells(pass->image, hit->shift);
     const int32_t *wraps = region->view_->wraps;
     SHEAF_FOR_AXES_ (a)

@@ -26,23 +26,28 @@ SHEAF_ANYWHERE_ sheaf_hit sheaf_hit_at_(const sheaf_fold_rows_ *rows, int64_t ro
 }
 
 /* The hit is measured here, so that the compiler drops what the visitor does not read, and the rest
- * overlaps the visitor's own loads. `wide` repeats the tree's, so that a loop can make it constant.
- */
-SHEAF_ANYWHERE_ sheaf_hit sheaf_hit_among_(const sheaf_fold_hits_ *hits, int32_t n, bool wide) {
+ * overlaps the visitor's own loads. The flags repeat the tree's and the job's, so that a loop can
+ * make them constant. */
+SHEAF_ANYWHERE_ sheaf_hit sheaf_hit_among_(const sheaf_fold_hits_ *hits, int32_t n, bool wide,
+                                           bool plain) {
+    const double no_move[3] = {-0.0, -0.0,
+                               -0.0}; /* Adding these changes nothing, so is left out. */
     const sheaf_view *tree = hits->tree;
     const int32_t position = hits->positions[n];
-    const int64_t x = sheaf_view_place(tree, position, 0);
+    const int64_t x = plain ? position + 2 * (int64_t)(position & -(1 << SHEAF_CPU_LEAF_BITS))
+                            : sheaf_view_place(tree, position, 0);
     double point[3], vector[3];
     SHEAF_FOR_AXES_ (a)
         point[a] = sheaf_view_real(tree, x + (a << SHEAF_CPU_LEAF_BITS), wide);
-    const double square = sheaf_vector_between(hits->centre, point, hits->move, vector);
+    const double square =
+        sheaf_vector_between(hits->centre, point, plain ? no_move : hits->move, vector);
     sheaf_hit hit = {hits->query,
                      tree->ids[position],
-                     hits->distances ? hits->distances[n] : sqrt(square),
+                     !plain && hits->distances ? hits->distances[n] : sheaf_root(square),
                      {NAN, NAN, NAN},
                      {0, 0, 0}};
     SHEAF_FOR_AXES_ (a) {
-        if (hits->vectors)
+        if (!plain && hits->vectors)
             hit.vector[a] = vector[a];
         if (hits->shifts)
             hit.shift[a] =
@@ -67,10 +72,10 @@ SHEAF_ANYWHERE_ sheaf_hit sheaf_hit_among_(const sheaf_fold_hits_ *hits, int32_t
 
 #define SHEAF_FOLD_ON_CPU_(name, on_hit, Data, Accumulator)                                        \
     static inline void name##_fold_hits_(const sheaf_fold_hits_ *hits_, Data const *data_,         \
-                                         bool wide_) {                                             \
+                                         bool wide_, bool plain_) {                                \
         Accumulator folded_ = *(Accumulator const *)hits_->start;                                  \
         for (int32_t n_ = 0; n_ < hits_->count; n_++) {                                            \
-            const sheaf_hit hit_ = sheaf_hit_among_(hits_, n_, wide_);                             \
+            const sheaf_hit hit_ = sheaf_hit_among_(hits_, n_, wide_, plain_);                     \
             on_hit(&hit_, data_, &folded_);                                                        \
         }                                                                                          \
         *(Accumulator *)hits_->accumulator = folded_;                                              \
@@ -84,10 +89,12 @@ SHEAF_ANYWHERE_ sheaf_hit sheaf_hit_among_(const sheaf_fold_hits_ *hits, int32_t
         if (call_->kind == SHEAF_FOLD_ROWS_)                                                       \
             for (int64_t row_ = 0; row_ < rows_->queries; row_++)                                  \
                 name##_fold_row_(rows_, row_, data_);                                              \
+        else if (!hits_->plain)                                                                    \
+            name##_fold_hits_(hits_, data_, hits_->tree->wide, false);                             \
         else if (hits_->tree->wide)                                                                \
-            name##_fold_hits_(hits_, data_, true);                                                 \
+            name##_fold_hits_(hits_, data_, true, true);                                           \
         else                                                                                       \
-            name##_fold_hits_(hits_, data_, false);                                                \
+            name##_fold_hits_(hits_, data_, false, true);                                          \
         return (void)none_, 0;                                                                     \
     }
 

@@ -39,6 +39,7 @@ typedef struct sheaf_fold_hits_ {
     const double *centre, *move;
     int32_t shift[3]; /* Before the point's own wraps are taken off. */
     bool shifts, vectors;
+    bool plain;        /* Whether there is no move, and there are no vectors and no `distances`. */
     const void *start; /* It may be the accumulator itself. */
     void *accumulator;
 } sheaf_fold_hits_;
