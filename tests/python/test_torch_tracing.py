@@ -67,11 +67,17 @@ CALLS = {
 }
 
 
+FIELDS = {
+    kind: [field.name for field in dataclasses.fields(kind)]
+    for kind in (sheaf.Rows, sheaf.Clusters, sheaf.Moments, sheaf.Features, sheaf.Voxels)
+}
+
+
 def tensors_in(result):
     if isinstance(result, torch.Tensor):
         return [result]
-    if dataclasses.is_dataclass(result):
-        result = [getattr(result, field.name) for field in dataclasses.fields(result)]
+    if type(result) in FIELDS:
+        result = [getattr(result, name) for name in FIELDS[type(result)]]
     if isinstance(result, (list, tuple)):
         return [x for item in result for x in tensors_in(item)]
     return []
