@@ -315,6 +315,8 @@ sheaf_status sheaf_gpu_open_side(const sheaf_gpu *gpu, sheaf_gpu *side, sheaf_er
     SHEAF_TRY(sheaf_gpu_status(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), error));
     *side = *gpu;
     side->stream = stream;
+    /* The stream belongs to the current context, which may be the caller's own. */
+    (void)driver().current_context(&side->primary);
     return SHEAF_OK;
 }
 

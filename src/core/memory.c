@@ -1,5 +1,5 @@
 /* The caller's memory: checking it, copying it, and lending it to programs with no CUDA. */
-#include "core/context.h"
+#include "core/staging.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +41,7 @@ sheaf_status sheaf_pointer_check(sheaf_context *ctx, sheaf_memory memory, const 
 sheaf_status sheaf_copy(sheaf_context *ctx, sheaf_memory to_memory, void *to,
                         sheaf_memory from_memory, const void *from, size_t bytes) {
     if (SHEAF_ON_GPU(to_memory == SHEAF_MEMORY_DEVICE || from_memory == SHEAF_MEMORY_DEVICE))
-        return sheaf_gpu_copy(ctx->gpu, to, from, bytes, &ctx->error);
+        return sheaf_staged_copy(ctx, to, from, bytes);
     if (bytes)
         memcpy(to, from, bytes);
     return SHEAF_OK;

@@ -304,22 +304,32 @@ sheaf_status sheaf_pool_take(sheaf_pool *pool, sheaf_memory memory, sheaf_use us
     return sheaf_pool_take_all(pool, memory, use, 1, &bytes, what, block, error);
 }
 
-/* Where a memory has its most spares, the longest unused makes way. */
+bool sheaf_pool_keeps_pinned(const sheaf_pool *pool, size_t bytes) {
+    return bytes <= pool->host.most_spare;
+}
+
+/* Where a memory has its most spares, the longest unused makes way. Pinned memory is the slowest to
+ * get again, so for that they also make way where they have their most bytes. */
 static bool make_room_to_keep(sheaf_pool *pool, const sheaf_allocation *block) {
-    sheaf_allocation *oldest = NULL;
-    size_t spare = block->bytes;
-    int count = 0;
-    for (int i = pool->spare_count - 1; i >= 0; i--)
-        if (pool->spares[i].memory == block->memory) {
-            oldest = &pool->spares[i];
-            spare += oldest->bytes;
-            count++;
-        }
-    if (!pool->open || block->in_graph || spare > account_of(pool, block->memory)->most_spare)
-        return false;
-    if (count == MOST_SPARES)
+    bool displaces = block->use == SHEAF_USE_PINNED && sheaf_pool_keeps_pinned(pool, block->bytes);
+    while (pool->open && !block->in_graph) {
+        sheaf_allocation *oldest = NULL;
+        size_t spare = block->bytes;
+        int count = 0;
+        for (int i = pool->spare_count - 1; i >= 0; i--)
+            if (pool->spares[i].memory == block->memory) {
+                oldest = &pool->spares[i];
+                spare += oldest->bytes;
+                count++;
+            }
+        bool fits = spare <= account_of(pool, block->memory)->most_spare;
+        if (fits && count < MOST_SPARES)
+            return true;
+        if (!oldest || !(fits || displaces))
+            break;
         release_spare(pool, oldest);
-    return true;
+    }
+    return false;
 }
 
 void sheaf_pool_return(sheaf_allocation *block) {

@@ -63,6 +63,9 @@ static inline size_t sheaf_pool_allowance(sheaf_pool *pool, sheaf_memory memory)
     return sheaf_pool_ceiling(pool, memory) / 8;
 }
 
+/* Whether a pinned block of this size is kept for reuse when it is returned. */
+bool sheaf_pool_keeps_pinned(const sheaf_pool *pool, size_t bytes);
+
 /* Gives the spare blocks back. */
 void sheaf_pool_trim(sheaf_pool *pool);
 sheaf_usage sheaf_pool_usage(sheaf_pool *pool, sheaf_memory memory);

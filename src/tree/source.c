@@ -79,8 +79,7 @@ sheaf_status sheaf_source_upload(sheaf_context *ctx, sheaf_points *points) {
                        pack_task, &job);
         packed = job.to;
     }
-    if (SHEAF_ON_GPU(ctx->gpu))
-        SHEAF_TRY(sheaf_gpu_copy(ctx->gpu, device, packed, bytes, &ctx->error));
+    SHEAF_TRY(sheaf_copy(ctx, SHEAF_MEMORY_DEVICE, device, SHEAF_MEMORY_HOST, packed, bytes));
     points->data = device;
     points->stride = stride;
     points->axis_stride = size;

@@ -252,7 +252,45 @@ static void wrong_unit(int64_t count, int64_t limit) {
     problem_free(&p);
 }
 
+/* There and back, from and to odd addresses, with a guard byte on each side. */
+static void copy_both_ways(const target *on, const uint8_t *given, size_t bytes) {
+    size_t lead = 1 + (size_t)draw(MEBIBYTE);
+    uint8_t *back = allocate((int64_t)(lead + bytes + 1), 1);
+    void *device;
+    if (expect_ok(on->ctx, sheaf_memory_allocate(on->ctx, bytes, given, &device)) &&
+        expect_ok(on->ctx, sheaf_memory_copy(on->ctx, back + lead, device, bytes)))
+        EXPECT(!memcmp(back + lead, given, bytes) && !back[lead - 1] && !back[lead + bytes],
+               "%zu bytes came back changed", bytes);
+    expect_ok(on->ctx, sheaf_memory_free(on->ctx, device));
+    free(back);
+}
+
+static void large_copies(const target *model) {
+    enum { LEAST = 6 << 20, MORE = 4 << 20 };
+    const struct {
+        int threads;
+        int64_t spare, pinned; /* Mebibytes. */
+    } cases[] = {{1, 0, 0}, {2, 0, 2}, {5, 0, 5}, {20, 0, 16}, {5, 4, 0}, {5, 5, 5}};
+    uint8_t *given = allocate(LEAST + 2 * MORE, 1);
+    for (int64_t i = 0; i < LEAST + 2 * MORE; i++)
+        given[i] = (uint8_t)(1 + i % 251);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        sheaf_context_options options = model->options;
+        options.threads = cases[i].threads;
+        options.host_spare = (size_t)(cases[i].spare * MEBIBYTE);
+        target on = target_with(model, options);
+        situation("%d threads, %" PRId64 " MiB spare", cases[i].threads, cases[i].spare);
+        copy_both_ways(&on, given + draw(MORE), LEAST + (size_t)draw(MORE));
+        sheaf_usage usage = sheaf_context_usage(on.ctx, SHEAF_MEMORY_HOST);
+        EXPECT_EQUAL(usage.held, cases[i].pinned * MEBIBYTE);
+        EXPECT_AT_MOST(usage.allocations, 1);
+        sheaf_context_destroy(on.ctx);
+    }
+    free(given);
+}
+
 void test_memory(void) {
+    test_gpu(SMALL, "memory: large copies are whole, and reuse their pinned buffers", large_copies);
     if (test_begin(SMALL, "memory: a reused context and result allocate nothing"))
         reuse();
     if (test_begin(NORMAL, "memory: at most 200 bytes a point beyond input and result")) {

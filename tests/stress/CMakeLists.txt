@@ -18,7 +18,8 @@ function(add_stress name library)
     target_link_libraries(${name} PRIVATE stress_objects ${copy} ${library})
 endfunction()
 
-add_stress(stress sheaf_static cudaMallocAsync cudaMallocHost cudaEventCreateWithFlags)
+add_stress(stress sheaf_static cudaMallocAsync cudaMallocHost cudaEventCreateWithFlags
+           cudaStreamCreateWithFlags)
 if(SHEAF_WITH_CUDA)
     target_sources(stress PRIVATE failing_gpu.cu)
     target_compile_definitions(stress PRIVATE SHEAF_WITH_CUDA=1)
@@ -31,7 +32,8 @@ endforeach()
 
 if(TARGET sheaf_cli_standin)
     add_stress(stress_standin sheaf_on_standin _Z15cudaMallocAsyncPPvmP11CUstream_st
-               _Z14cudaMallocHostPPvm _Z24cudaEventCreateWithFlagsPP10CUevent_stj)
+               _Z14cudaMallocHostPPvm _Z24cudaEventCreateWithFlagsPP10CUevent_stj
+               _Z25cudaStreamCreateWithFlagsPP11CUstream_stj)
     sheaf_standin_sources(stress_standin failing_gpu.cu)
     add_test(NAME stress_standin COMMAND stress_standin gpu --scenes 1 --steps 0 --entries 0)
 endif()

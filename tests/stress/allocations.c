@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_LIVE = 256, POINTS = 600, MEAN_ROW = 12, THREADS = 3 };
+enum { MOST_LIVE = 256, POINTS = 600, MEAN_ROW = 12, THREADS = 3, COPIED = 1 << 20 };
 
 /* Only the thread that calls the library allocates. */
 static _Thread_local struct {
@@ -56,10 +56,33 @@ int failing_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     return allocation_fails() ? EAGAIN : pthread_create(thread, attributes, work, data);
 }
 
+/* A scene, or with none a copy that is large enough for threads to share. */
+static sheaf_status attempt(const scene *s, sheaf_context *ctx, digest *found) {
+    if (s)
+        return scene_run(s, ctx, s->seed, found);
+    uint64_t *numbers = allocate(COPIED, sizeof *numbers);
+    const size_t bytes = COPIED * sizeof *numbers;
+    for (uint64_t i = 0; i < COPIED; i++)
+        numbers[i] = i;
+    void *device;
+    sheaf_status status = sheaf_memory_allocate(ctx, bytes, numbers, &device);
+    memset(numbers, 0, bytes);
+    if (status == SHEAF_OK) {
+        status = sheaf_memory_copy(ctx, numbers, device, bytes);
+        sheaf_memory_free(ctx, device);
+    }
+    *found = (digest){COPIED, 0};
+    for (uint64_t i = 0; i < COPIED; i++)
+        found->hash += numbers[i] != i;
+    free(numbers);
+    return status;
+}
+
 static void require(bool holds, const scene *s, const char *fault) {
     if (!holds)
-        die("%s, scene %" PRIu64 ", failing allocation %" PRId64 "%s: %s", job_names[s->job],
-            s->seed, heap.failing, heap.lasting ? " and the rest" : "", fault);
+        die("%s, scene %" PRIu64 ", failing allocation %" PRId64 "%s: %s",
+            s ? job_names[s->job] : "copy", s ? s->seed : 0, heap.failing,
+            heap.lasting ? " and the rest" : "", fault);
 }
 
 static void require_refusal(const scene *s, sheaf_status status, const char *message) {
@@ -77,7 +100,7 @@ static bool try_failing(const settings *given, const scene *s, digest right, int
     digest found;
     if (status)
         require_refusal(s, status, error.message);
-    else if ((status = scene_run(s, ctx, s->seed, &found)))
+    else if ((status = attempt(s, ctx, &found)))
         require_refusal(s, status, sheaf_last_error(ctx));
     else
         require(digests_equal(found, right), s, "the result is wrong");
@@ -86,7 +109,7 @@ static bool try_failing(const settings *given, const scene *s, digest right, int
     int64_t failing = heap.failing;
     bool reached = heap.count >= failing;
     heap.failing = 0;
-    bool recovers = !ctx || digests_equal(scene_digest(s, ctx, s->seed), right);
+    bool recovers = !ctx || (!attempt(s, ctx, &found) && digests_equal(found, right));
     heap.failing = failing;
     require(recovers, s, "the next result is wrong");
     require(!ctx ||
@@ -98,23 +121,31 @@ static bool try_failing(const settings *given, const scene *s, digest right, int
     return reached;
 }
 
+/* Returns how many allocations failed. */
+static int64_t fail_in_turn(const settings *given, const scene *s, digest right,
+                            int64_t *refusals) {
+    int64_t failures = 0, before = *refusals;
+    heap.watching = true;
+    for (int lasting = 0; lasting < 2; lasting++)
+        for (heap.lasting = lasting, heap.failing = 1; try_failing(given, s, right, refusals);
+             heap.failing++)
+            failures++;
+    require(*refusals > before + 2, s, "too few calls were refused");
+    heap.watching = false;
+    heap.failing = 0;
+    return failures;
+}
+
 void fail_each_allocation(const settings *given) {
     sheaf_context *cpu = context_from(SHEAF_CONTEXT(.device = SHEAF_DEVICE_CPU));
     int64_t failures = 0, refusals = 0;
     for (int64_t number = 0; number < given->scenes; number++) {
         scene *s = scene_draw(number % JOBS, given->seed + (uint64_t)number, POINTS, MEAN_ROW);
-        digest right = scene_digest(s, cpu, 0);
-        int64_t before = refusals;
-        heap.watching = true;
-        for (int lasting = 0; lasting < 2; lasting++)
-            for (heap.lasting = lasting, heap.failing = 1; try_failing(given, s, right, &refusals);
-                 heap.failing++)
-                failures++;
-        require(refusals > before + 2, s, "too few calls were refused");
-        heap.watching = false;
-        heap.failing = 0;
+        failures += fail_in_turn(given, s, scene_digest(s, cpu, 0), &refusals);
         scene_free(s);
     }
+    if (given->device == SHEAF_DEVICE_GPU)
+        failures += fail_in_turn(given, NULL, (digest){COPIED, 0}, &refusals);
     sheaf_context_destroy(cpu);
     printf("allocations: %" PRId64 " failed in %" PRId64 " scenes, and %" PRId64
            " calls were refused\n",

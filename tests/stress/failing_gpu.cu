@@ -14,3 +14,8 @@ extern "C" cudaError_t failing_cudaMallocHost(void **block, size_t bytes) {
 extern "C" cudaError_t failing_cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
     return allocation_fails() ? cudaErrorMemoryAllocation : cudaEventCreateWithFlags(event, flags);
 }
+
+extern "C" cudaError_t failing_cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
+    return allocation_fails() ? cudaErrorMemoryAllocation
+                              : cudaStreamCreateWithFlags(stream, flags);
+}

@@ -89,6 +89,15 @@ sheaf_columns sheaf_columns_from(const sheaf_columns *columns, int64_t entry) {
     return later;
 }
 
+sheaf_status sheaf_columns_fetch(sheaf_context *ctx, const sheaf_columns *to,
+                                 const sheaf_columns *from, int64_t entries) {
+    for (int c = 0; c < SHEAF_COLUMNS; c++)
+        if (from->width[c])
+            SHEAF_TRY(sheaf_copy(ctx, SHEAF_MEMORY_HOST, to->data[c], SHEAF_MEMORY_DEVICE,
+                                 from->data[c], (size_t)entries * from->width[c]));
+    return SHEAF_OK;
+}
+
 sheaf_status sheaf_columns_queue_copy(sheaf_context *ctx, const sheaf_columns *to,
                                       const sheaf_columns *from, int64_t entries) {
     for (int c = 0; c < SHEAF_COLUMNS; c++)

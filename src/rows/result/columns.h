@@ -63,7 +63,11 @@ sheaf_status sheaf_columns_borrow(sheaf_context *ctx, sheaf_columns *columns,
 /* The same arrays from a later entry on. */
 sheaf_columns sheaf_columns_from(const sheaf_columns *columns, int64_t entry);
 
-/* Queues a copy of leading entries from the context's GPU to the host. */
+/* Copies leading entries from the context's GPU to the host, and waits. */
+sheaf_status sheaf_columns_fetch(sheaf_context *ctx, const sheaf_columns *to,
+                                 const sheaf_columns *from, int64_t entries);
+
+/* The same without the wait, into pinned memory. */
 sheaf_status sheaf_columns_queue_copy(sheaf_context *ctx, const sheaf_columns *to,
                                       const sheaf_columns *from, int64_t entries);
 

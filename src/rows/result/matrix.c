@@ -87,10 +87,8 @@ sheaf_status sheaf_matrix_collect(sheaf_context *ctx, const sheaf_list *list,
     if (staged)
         SHEAF_TRY(sheaf_columns_take(ctx, &fill.columns, fill.end, "the result"));
     SHEAF_TRY(fill_matrix(ctx, list, &fill, totals));
-    if (SHEAF_ON_GPU(staged)) {
-        SHEAF_TRY(sheaf_columns_queue_copy(ctx, &callers, &fill.columns, fill.end));
-        SHEAF_TRY(sheaf_gpu_wait(ctx->gpu, &ctx->error));
-    }
+    if (staged)
+        SHEAF_TRY(sheaf_columns_fetch(ctx, &callers, &fill.columns, fill.end));
     if (totals) {
         totals->stored = totals->needed = fill.end;
         totals->working_bytes = (int64_t)sheaf_scratch_bytes(ctx);

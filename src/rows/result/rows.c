@@ -27,8 +27,7 @@ static sheaf_status fill_rows(const sheaf_passes *passes, sheaf_memory memory,
         sheaf_columns stage = *to;
         SHEAF_TRY(sheaf_columns_take(ctx, &stage, stored, "the result"));
         SHEAF_TRY(sheaf_passes_fill(passes, 0, stored, &stage));
-        SHEAF_TRY(sheaf_columns_queue_copy(ctx, to, &stage, stored));
-        return sheaf_gpu_wait(ctx->gpu, &ctx->error);
+        return sheaf_columns_fetch(ctx, to, &stage, stored);
     }
     return sheaf_passes_fill(passes, 0, stored, to);
 }
