@@ -14,6 +14,11 @@ static double speedup(const timing *timings, int i) {
     return rounded(total_seconds(&timings[0]) / total_seconds(&timings[i]), 3);
 }
 
+/* For data that stays on the device. */
+static double speedup_on_device(const timing *timings, int i) {
+    return rounded(device_seconds(&timings[0]) / device_seconds(&timings[i]), 3);
+}
+
 /* The strategy that ran, if it is not the one in the way's name. */
 static const char *substitute(const way *w, const timing *t) {
     bool other = w->strategy && w->strategy != t->totals.strategy;
@@ -37,14 +42,16 @@ static void put_timings(const comparison *c, const timing *timings) {
         json_seconds("transfer_seconds", t->seconds[TRANSFER]);
         json_whole("memory_bytes", (int64_t)t->peak_bytes);
         json_real("speedup", speedup(timings, i));
+        json_real("speedup_on_device", speedup_on_device(timings, i));
         json_close('}');
     }
     json_close(']');
 }
 
 static void print_table(const comparison *c, const timing *timings) {
-    summary("\n%-26s%9s%9s%9s%9s%11s%10s\n", "milliseconds", PHASE_NAMES[BUILD],
-            PHASE_NAMES[SEARCH], PHASE_NAMES[TRANSFER], "total", "memory", "speed-up");
+    summary("\n%-26s%9s%9s%9s%9s%11s%10s%s\n", "milliseconds", PHASE_NAMES[BUILD],
+            PHASE_NAMES[SEARCH], PHASE_NAMES[TRANSFER], "total", "memory", "speed-up",
+            c->has_gpu ? "  on device" : "");
     for (int i = 0; i < c->way_count; i++) {
         const timing *t = &timings[i];
         summary("%-26s", c->ways[i].name);
@@ -52,6 +59,8 @@ static void print_table(const comparison *c, const timing *timings) {
             summary(" %8.2f", t->seconds[phase] * MS);
         summary(" %8.2f%11s%9gx", total_seconds(t) * MS, in_bytes((double)t->peak_bytes).text,
                 speedup(timings, i));
+        if (c->has_gpu)
+            summary(" %9gx", speedup_on_device(timings, i));
         if (substitute(&c->ways[i], t))
             summary("  (ran as %s)", substitute(&c->ways[i], t));
         summary("\n");

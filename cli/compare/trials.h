@@ -21,8 +21,12 @@ typedef struct timing {
     sheaf_totals totals;
 } timing;
 
+static inline double device_seconds(const timing *t) {
+    return t->seconds[BUILD] + t->seconds[SEARCH];
+}
+
 static inline double total_seconds(const timing *t) {
-    return t->seconds[BUILD] + t->seconds[SEARCH] + t->seconds[TRANSFER];
+    return device_seconds(t) + t->seconds[TRANSFER];
 }
 
 /* Searches `points` with the job's radius or boxes in each way. It fails unless every way gives the

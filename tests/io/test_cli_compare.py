@@ -50,6 +50,8 @@ class Devices(CliTest):
         for row in rows:
             parts = [row[f"{part}_seconds"] for part in ("build", "search", "transfer")]
             self.assertAlmostEqual(sum(parts), row["seconds"], 5)
+            on_device = row["seconds"] / (row["seconds"] - row["transfer_seconds"])
+            self.assertAlmostEqual(row["speedup_on_device"] / row["speedup"] / on_device, 1, 1)
             self.assertGreater(row["memory_bytes"], 4 * report["pairs"])
             self.assertIn(row["name"], self.chart_texts())
 
