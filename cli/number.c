@@ -1,5 +1,7 @@
 #include "number.h"
 
+#include "decimal.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,7 +10,7 @@
 number_text exact(double value) {
     number_text number = {"nan"}; /* Whatever its sign. */
     for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG && !isnan(value); digits++) {
-        snprintf(number.text, sizeof number.text, "%.*g", digits, value);
+        *decimal_real(number.text, value, digits) = '\0';
         if (digits < DBL_DECIMAL_DIG && strtod(number.text, NULL) == value)
             break;
     }

@@ -19,7 +19,7 @@ typedef struct zip_member {
 } zip_member;
 
 /* Stores the members uncompressed, in the empty file of -o. Every run writes the same bytes. */
-outcome write_zip(FILE *archive, const zip_member *members, int count);
+outcome write_zip(const zip_member *members, int count);
 
 /* `rgb` has three bytes for each pixel, row by row from the top. */
 outcome write_png(FILE *png, const void *rgb, int width, int height);

@@ -7,8 +7,8 @@
 const char ZIP_MISSING[] = "this sheaf was built without libzip; install it (libzip-dev) and build "
                            "again, or name a folder";
 
-outcome write_zip(FILE *archive, const zip_member *members, int count) {
-    (void)archive, (void)members, (void)count;
+outcome write_zip(const zip_member *members, int count) {
+    (void)members, (void)count;
     return FAIL("-o: %s", ZIP_MISSING);
 }
 
@@ -22,19 +22,38 @@ const char ZIP_MISSING[] = "";
 
 /* The archive's file. With its own, libzip would leave a temporary one behind on Ctrl-C. */
 typedef struct destination {
-    FILE *stream;
+    zip_uint64_t offset, size;
+    outcome written; /* A failure has been reported. */
     zip_error_t error;
 } destination;
 
-static zip_int64_t checked(destination *d, bool done, zip_int64_t value) {
-    if (!done)
-        zip_error_set(&d->error, ZIP_ER_WRITE, errno);
-    return done ? value : -1;
+static zip_int64_t checked(destination *d, zip_int64_t value) {
+    if (d->written != DONE)
+        zip_error_set(&d->error, ZIP_ER_WRITE, 0);
+    return d->written == DONE ? value : -1;
+}
+
+static zip_int64_t write_bytes(destination *d, const void *bytes, zip_uint64_t count) {
+    if (d->written == DONE)
+        d->written = output_write(WHOLE_FILE, bytes, count);
+    d->offset += count;
+    d->size = d->offset > d->size ? d->offset : d->size;
+    return checked(d, (zip_int64_t)count);
+}
+
+static zip_int64_t seek(destination *d, void *arguments, zip_uint64_t length) {
+    zip_int64_t offset =
+        zip_source_seek_compute_offset(d->offset, d->size, arguments, length, &d->error);
+    if (offset < 0)
+        return -1;
+    if (d->written == DONE)
+        d->written = output_seek(WHOLE_FILE, offset);
+    d->offset = (zip_uint64_t)offset;
+    return checked(d, 0);
 }
 
 static zip_int64_t serve(void *state, void *data, zip_uint64_t length, zip_source_cmd_t command) {
     destination *d = state;
-    const zip_source_args_seek_t *seek = data;
     switch (command) {
     case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_WRITABLE;
@@ -42,11 +61,11 @@ static zip_int64_t serve(void *state, void *data, zip_uint64_t length, zip_sourc
         zip_error_set(&d->error, ZIP_ER_READ, ENOENT);
         return -1;
     case ZIP_SOURCE_WRITE:
-        return checked(d, fwrite(data, 1, length, d->stream) == length, (zip_int64_t)length);
+        return write_bytes(d, data, length);
     case ZIP_SOURCE_SEEK_WRITE:
-        return checked(d, fseeko(d->stream, seek->offset, seek->whence) == 0, 0);
+        return seek(d, data, length);
     case ZIP_SOURCE_TELL_WRITE:
-        return ftello(d->stream);
+        return (zip_int64_t)d->offset;
     case ZIP_SOURCE_ERROR:
         return zip_error_to_data(&d->error, data, length);
     default: /* Beginning, committing and taking back are the output's job. */
@@ -90,18 +109,20 @@ static outcome add(zip_t *archive, const zip_member *member) {
     return DONE;
 }
 
-static outcome fill(zip_t *archive, const zip_member *members, int count) {
+static outcome fill(zip_t *archive, const destination *d, const zip_member *members, int count) {
     for (int i = 0; i < count; i++)
         TRY(add(archive, &members[i]));
-    return zip_close(archive) ? refuse(zip_get_error(archive)) : DONE;
+    if (zip_close(archive) == 0)
+        return DONE;
+    return d->written == DONE ? refuse(zip_get_error(archive)) : d->written;
 }
 
-outcome write_zip(FILE *archive, const zip_member *members, int count) {
-    destination d = {.stream = archive};
+outcome write_zip(const zip_member *members, int count) {
+    destination d = {.written = DONE};
     zip_error_t error = {0};
     zip_source_t *source = zip_source_function_create(serve, &d, &error);
     zip_t *zip = source ? zip_open_from_source(source, ZIP_CREATE, &error) : NULL;
-    outcome packed = zip ? fill(zip, members, count) : refuse(&error);
+    outcome packed = zip ? fill(zip, &d, members, count) : refuse(&error);
     if (!zip)
         zip_source_free(source);
     else if (packed != DONE)

@@ -1,69 +1,86 @@
 /* CSV with a header: a line for each entry of the rows, or for each point, box, bin or
  * padded row. It holds only numbers and fixed names, so nothing needs quotes, and every number
  * reads back exactly. */
+#include "decimal.h"
 #include "output/formats.h"
 #include "output/output.h"
 #include "output/padding.h"
 #include "report.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 enum { MAX_COLUMNS = 3 + MAX_FIELDS, MAX_REAL = sizeof "-1.2345678901234567e-100" - 1 };
 
-typedef struct line {
-    char text[MAX_COLUMNS * (sizeof(number_text) + 1)];
+enum { LINE_ROOM = MAX_COLUMNS * (DECIMAL_ROOM + 1), BATCH = 16 << 10 };
+
+/* Lines on their way to the file. Each `put` adds a cell and a comma. */
+typedef struct lines {
     size_t length;
-} line;
+    char text[BATCH + LINE_ROOM];
+} lines;
 
-static void put_text(line *l, const char *text) {
-    l->length = (size_t)(stpcpy(l->text + l->length, text) - l->text);
-    l->text[l->length++] = ',';
+static void end_cell(lines *l, char *end) {
+    *end = ',';
+    l->length = (size_t)(end + 1 - l->text);
 }
 
-static void put_whole(line *l, int64_t value) {
-    l->length += (size_t)sprintf(l->text + l->length, "%lld,", (long long)value);
+static void put_text(lines *l, const char *text) {
+    end_cell(l, stpcpy(l->text + l->length, text));
 }
 
-static void put_field(line *l, const field *f, const void *values, int64_t item) {
+static void put_whole(lines *l, int64_t value) {
+    end_cell(l, decimal_whole(l->text + l->length, value));
+}
+
+static void put_real(lines *l, double value, int digits) {
+    end_cell(l, decimal_real(l->text + l->length, value, digits));
+}
+
+static void put_field(lines *l, const field *f, const void *values, int64_t item) {
     const array_kind *array = &ARRAY_KINDS[f->array];
     const void *value = field_value(f, values, item);
     if (array->kind == 'i')
         put_whole(l, array->size == 4 ? *(const int32_t *)value : *(const int64_t *)value);
     else if (array->size == sizeof(float))
-        l->length += (size_t)sprintf(l->text + l->length, "%.9g,", (double)*(const float *)value);
+        put_real(l, *(const float *)value, FLT_DECIMAL_DIG);
     else if (f->array == EDGES || isnan(*(const double *)value))
         put_text(l, exact(*(const double *)value).text);
-    else /* A computed number seldom has a short form, and looking for one takes most of the time.
-          */
-        l->length += (size_t)sprintf(l->text + l->length, "%.17g,", *(const double *)value);
+    else /* A computed number seldom has a short form, and looking for one is slow. */
+        put_real(l, *(const double *)value, DBL_DECIMAL_DIG);
 }
 
-/* Writes the line, and empties it. */
-static outcome end_line(line *l) {
+static outcome write_lines(lines *l) {
     size_t length = l->length;
-    l->text[length - 1] = '\n';
     l->length = 0;
     return output_write(WHOLE_FILE, l->text, length);
+}
+
+/* Leaves room for another. */
+static outcome end_line(lines *l) {
+    l->text[l->length - 1] = '\n';
+    return l->length < BATCH ? DONE : write_lines(l);
 }
 
 static outcome write_header(const result *r) {
     field fields[MAX_FIELDS];
     int count = list_fields(r, fields);
-    line l = {.length = 0};
+    lines l = {.length = 0};
     if (has(r, OFFSETS))
         put_text(&l, "query");
     for (int axis = 0; axis < r->coordinates.dims; axis++)
         put_text(&l, (char[]){(char)('x' + axis), '\0'});
     for (int i = 0; i < count; i++)
         put_text(&l, fields[i].name);
-    return end_line(&l);
+    TRY(end_line(&l));
+    return write_lines(&l);
 }
 
 static outcome write_table(const result *r) {
     field fields[MAX_FIELDS];
     int count = list_fields(r, fields);
-    line l = {.length = 0};
+    lines l = {.length = 0};
     for (int64_t row = 0; row < r->rows; row++) {
         if (r->keep && !r->keep[row])
             continue;
@@ -73,7 +90,7 @@ static outcome write_table(const result *r) {
             put_field(&l, &fields[i], r->values[fields[i].array], row);
         TRY(end_line(&l));
     }
-    return DONE;
+    return write_lines(&l);
 }
 
 static int digits(int64_t value) {
@@ -82,9 +99,9 @@ static int digits(int64_t value) {
 
 /* A line of the matrix is of any length, so it is written a cell at a time. */
 static outcome write_cell(const char *before, int64_t value) {
-    char text[sizeof ",point_" + sizeof(number_text)];
+    char text[sizeof ",point_" + DECIMAL_ROOM];
     return output_write(WHOLE_FILE, text,
-                        (size_t)sprintf(text, "%s%lld", before, (long long)value));
+                        (size_t)(decimal_whole(stpcpy(text, before), value) - text));
 }
 
 static outcome write_matrix_header(const result *r) {
@@ -138,7 +155,7 @@ static disk_use use(const result *r) {
                        : id == SHIFTS              ? 2
                                                    : digits(r->points));
     }
-    return (disk_use){sizeof(line), length};
+    return (disk_use){LINE_ROOM, length};
 }
 
 static outcome begin_rows(const result *r, int64_t entries) {
@@ -151,22 +168,24 @@ static outcome write_rows(const result *r, const sheaf_row_chunk *chunk, bool co
         return write_padded(&MATRIX, r, chunk, continued);
     field fields[MAX_FIELDS];
     int count = list_fields(r, fields);
-    line l = {.length = 0};
+    const void *values[MAX_FIELDS];
+    for (int i = 0; i < count; i++)
+        values[i] = fields[i].array == FRAMES
+                        ? field_value(&fields[i], r->values[FRAMES], chunk->first_row)
+                        : chunk_values(chunk, fields[i].array);
+    lines l = {.length = 0};
     for (int64_t k = 0; k < chunk->rows; k++) {
-        put_whole(&l, chunk->first_row + k);
-        size_t query_length = l.length;
+        char query[DECIMAL_ROOM] = "";
+        ptrdiff_t query_length = decimal_whole(query, chunk->first_row + k) - query;
         for (int64_t entry = chunk->offsets[k]; entry < chunk->offsets[k + 1]; entry++) {
-            l.length = query_length;
-            for (const field *f = fields; f < fields + count; f++)
-                if (f->array == FRAMES)
-                    put_field(&l, f, r->values[FRAMES], chunk->first_row + k);
-                else
-                    put_field(&l, f, chunk_values(chunk, f->array), f->array == COUNTS ? k : entry);
+            end_cell(&l, (char *)memcpy(l.text + l.length, query, sizeof query) + query_length);
+            for (int i = 0; i < count; i++)
+                put_field(&l, &fields[i], values[i],
+                          ENTRY_ARRAYS & ONLY(fields[i].array) ? entry : k);
             TRY(end_line(&l));
         }
-        l.length = 0;
     }
-    return DONE;
+    return write_lines(&l);
 }
 
 static outcome end_rows(const result *r, int64_t entries) {

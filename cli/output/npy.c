@@ -70,10 +70,20 @@ outcome npy_begin_rows(const result *r, int64_t entries) {
     return DONE;
 }
 
-static outcome write_offset(const result *r, int64_t offset) {
-    int32_t narrow = (int32_t)offset;
-    bool is_narrow = ARRAY_KINDS[OFFSETS].size == sizeof narrow;
-    return write_items(r, OFFSETS, is_narrow ? (const void *)&narrow : &offset, 1);
+/* Each is written with `first` added. */
+static outcome write_offsets(const result *r, const int64_t *offsets, int64_t count,
+                             int64_t first) {
+    enum { BATCH = 1024 };
+    int64_t wide[BATCH];
+    int32_t narrow[BATCH];
+    bool is_narrow = ARRAY_KINDS[OFFSETS].size == sizeof *narrow;
+    for (int64_t at = 0; at < count; at += BATCH) {
+        int64_t items = count - at < BATCH ? count - at : BATCH;
+        for (int64_t k = 0; k < items; k++)
+            narrow[k] = (int32_t)(wide[k] = first + offsets[at + k]);
+        TRY(write_items(r, OFFSETS, is_narrow ? (const void *)narrow : wide, items));
+    }
+    return DONE;
 }
 
 /* The second line starts after all of the first. */
@@ -93,10 +103,11 @@ static outcome write_indices(const int32_t *indices, int64_t count) {
 static const matrix_writer MATRIX = {.write = write_indices};
 
 outcome npy_write_rows(const result *r, const sheaf_row_chunk *chunk, bool continued) {
-    for (int64_t k = continued; k < chunk->rows; k++) {
-        TRY(write_offset(r, chunk->first + chunk->offsets[k]));
+    int64_t begun = chunk->rows - continued;
+    if (begun) {
+        TRY(write_offsets(r, chunk->offsets + continued, begun, chunk->first));
         if (has(r, COUNTS))
-            TRY(write_items(r, COUNTS, &chunk->counts[k], 1));
+            TRY(write_items(r, COUNTS, chunk->counts + continued, begun));
     }
     for (int i = 0; i < ARRAYS; i++)
         if (has(r, i) && ENTRY_ARRAYS & ONLY(i))
@@ -109,7 +120,7 @@ outcome npy_write_rows(const result *r, const sheaf_row_chunk *chunk, bool conti
 outcome npy_end_rows(const result *r, int64_t entries) {
     if (has(r, PADDED_ROWS))
         TRY(end_padded(&MATRIX));
-    return write_offset(r, entries);
+    return write_offsets(r, &entries, 1, 0);
 }
 
 const output_format FOLDER_FORMAT = {.begin_table = begin_table,

@@ -33,14 +33,12 @@ static outcome add_matrix(archive *a, const result *r) {
 
 static outcome pack(const result *r) {
     archive a = {0};
-    FILE *file = NULL;
-    TRY(output_stream(WHOLE_FILE, &file));
     if (has(r, OFFSETS))
         TRY(add_matrix(&a, r));
     for (int i = 0; i < ARRAYS; i++)
         if (has(r, i) && i != OFFSETS && i != DISTANCES)
             TRY(add_scratch(&a, ARRAY_KINDS[i].name, i));
-    return write_zip(file, a.members, a.count);
+    return write_zip(a.members, a.count);
 }
 
 static outcome write_table(const result *r) {

@@ -1,6 +1,7 @@
 #include "output/output.h"
 
 #include "output/npy.h"
+#include "output/spool.h"
 #include "output/swap.h"
 
 #include <errno.h>
@@ -30,6 +31,12 @@ enum { STAGING, STOPPING, FINISHING };
 static const int STOP_SIGNALS[] = {SIGHUP, SIGINT, SIGTERM};
 enum { STOP_SIGNAL_COUNT = sizeof STOP_SIGNALS / sizeof *STOP_SIGNALS };
 
+typedef struct open_file {
+    bool open;
+    spool_file spool;
+    FILE *stream; /* If one was asked for. It then owns the descriptor. */
+} open_file;
+
 static struct {
     const char *path, *command;
     size_t folder_length; /* Of the part of the path that names a folder. */
@@ -38,7 +45,7 @@ static struct {
     array_set replaced;
     bool guest; /* The work folder is another process's. */
     int64_t *measured;
-    FILE *files[OUTPUT_FILES];
+    open_file files[OUTPUT_FILES];
     char prefix[PATH_MAX];
     bool made[PATH_MAX]; /* Whether this run made the folder that is the first i bytes of path. */
     atomic_int phase;
@@ -311,7 +318,7 @@ outcome output_failure(array_id id, int error) {
 }
 
 static outcome make_file(array_id id) {
-    if (output.files[id])
+    if (output.files[id].open)
         return DONE;
     const char *name = ARRAY_KINDS[id].staged;
     int making = output.guest ? 0 : O_CREAT | O_EXCL;
@@ -320,49 +327,54 @@ static outcome make_file(array_id id) {
         return output_failure(id, errno);
     if (!output.guest && !output.folders.file) /* Not every file system has such attributes. */
         (void)fsetxattr(fd, MADE_BY, output.command, strlen(output.command), 0);
-    output.files[id] = fdopen(fd, "w+");
-    if (!output.files[id])
-        return output_failure(id, errno);
-    /* A whole file is written a record at a time. */
-    static char buffer[1 << 20];
-    if (id == WHOLE_FILE)
-        setvbuf(output.files[id], buffer, _IOFBF, sizeof buffer);
+    output.files[id] = (open_file){true, {.fd = fd, .read_back = is_scratch(id)}, NULL};
     return DONE;
+}
+
+static outcome check_write(array_id id, int error) {
+    return error ? output_failure(id, error) : DONE;
 }
 
 outcome output_seek(array_id id, int64_t offset) {
     TRY(make_file(id));
-    return fseeko(output.files[id], offset, SEEK_SET) ? output_failure(id, errno) : DONE;
+    return check_write(id, spool_seek(&output.files[id].spool, offset));
 }
 
 outcome output_write(array_id id, const void *bytes, size_t count) {
-    /* A write to a file does not stop for a signal, so Ctrl-C waits for the one under way. */
-    enum { PIECE = 16 << 20 };
     if (output.measured) {
         output.measured[id] += (int64_t)count;
         return DONE;
     }
     TRY(make_file(id));
-    for (size_t at = 0; at < count; at += PIECE) {
-        size_t piece = count - at < PIECE ? count - at : PIECE;
-        if (fwrite((const char *)bytes + at, 1, piece, output.files[id]) != piece)
-            return output_failure(id, errno);
-    }
-    return DONE;
+    return check_write(id, spool_write(&output.files[id].spool, bytes, count));
 }
 
 outcome output_stream(array_id id, FILE **stream) {
+    open_file *file = &output.files[id];
     TRY(make_file(id));
-    *stream = output.files[id];
-    return fflush(*stream) ? output_failure(id, errno) : DONE;
+    TRY(check_write(id, spool_flush(&file->spool)));
+    *stream = file->stream = fdopen(file->spool.fd, "r+");
+    if (!*stream)
+        return output_failure(id, errno);
+    /* A whole file is written a record at a time. */
+    static char buffer[1 << 20];
+    if (id == WHOLE_FILE)
+        setvbuf(*stream, buffer, _IOFBF, sizeof buffer);
+    return DONE;
+}
+
+/* Drops what is still to be written. Gives zero or an errno value. */
+static int close_file(open_file *file) {
+    spool_cancel(&file->spool);
+    file->open = false;
+    return (file->stream ? fclose(file->stream) : close(file->spool.fd)) ? errno : 0;
 }
 
 outcome output_restart(void) {
     for (int i = 0; i < OUTPUT_FILES; i++) {
-        if (!output.files[i])
+        if (!output.files[i].open)
             continue;
-        fclose(output.files[i]);
-        output.files[i] = NULL;
+        close_file(&output.files[i]);
         if (!is_scratch(i) && unlinkat(output.folders.work, ARRAY_KINDS[i].staged, 0))
             return output_failure(i, errno);
     }
@@ -371,16 +383,16 @@ outcome output_restart(void) {
 
 outcome output_finish(void) {
     for (int i = 0; i < OUTPUT_FILES; i++) {
-        FILE *file = output.files[i];
-        if (!file)
+        open_file *file = &output.files[i];
+        if (!file->open)
             continue;
+        TRY(check_write(i, spool_flush(&file->spool)));
         /* The earlier file goes only once this one is on the disk, which may prove to be full. */
-        if (fflush(file) || (!is_scratch(i) && fsync(fileno(file))))
+        if ((file->stream && fflush(file->stream)) || (!is_scratch(i) && fsync(file->spool.fd)))
             return output_failure(i, errno);
-        output.files[i] = NULL;
-        if (fclose(file))
-            return output_failure(i, errno);
+        TRY(check_write(i, close_file(file)));
     }
+    spool_stop();
     return DONE;
 }
 
@@ -413,8 +425,9 @@ void output_close(outcome run) {
     leave_staging(FINISHING);
     wait_if_stopping();
     for (int i = 0; i < OUTPUT_FILES; i++)
-        if (output.files[i])
-            fclose(output.files[i]);
+        if (output.files[i].open)
+            close_file(&output.files[i]);
+    spool_stop();
     if (output.guest)
         return;
     /* Earlier files that cannot be brought back now stay in the work folder for the next run. */

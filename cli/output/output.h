@@ -34,10 +34,12 @@ outcome output_seek(array_id id, int64_t offset);
 double output_room(void);
 
 /* Adds to a file, which the first write makes. If the result is one file, the others are scratch,
- * and vanish when closed. */
+ * and vanish when closed. The write ends in the background, so a later call may report its failure.
+ */
 outcome output_write(array_id id, const void *bytes, size_t count);
 
-/* Gives the file's stream, with all that has been written flushed. It is closed here. */
+/* Gives a stream at the file's start, once, with all that was written in the file. It takes the
+ * place of output_write from then on, and is closed here. */
 outcome output_stream(array_id id, FILE **stream);
 
 /* Reports that the file could not be written, for a cause that is an errno value. */

@@ -40,7 +40,10 @@ outcome with_codecs(const char *flag, Body body) noexcept {
 
 const char ZIP_MISSING[] = "", PNG_MISSING[] = "";
 
-outcome write_zip(FILE *archive, const zip_member *members, int count) {
+outcome write_zip(const zip_member *members, int count) {
+    FILE *archive = nullptr;
+    if (const outcome opened = output_stream(WHOLE_FILE, &archive); opened != DONE)
+        return opened;
     return with_codecs("-o", [&](const nb::module_ &codecs) {
         const nb::dict contents;
         for (const zip_member *m = members; m < members + count; m++)

@@ -70,7 +70,7 @@ class Folder(CliTest):
         self.assertTrue(snapshot(self.out) in results)
 
     def test_a_full_disk_leaves_the_earlier_result(self):
-        for calls in ("mkdirat", "write", "fsync", RENAMES):
+        for calls in ("mkdirat", "write", "pwrite64", "fsync", RENAMES):
             for run in self.each_run(calls, "error=ENOSPC", follow=True):
                 # Calls are counted in each process, so the way back may meet the fault too.
                 if run.returncode:
@@ -81,13 +81,13 @@ class Folder(CliTest):
 
     def test_a_signal_either_stops_the_run_without_trace_or_lets_it_finish(self):
         for number in (signal.SIGINT, signal.SIGTERM):
-            for calls in ("mkdirat", "write", "fsync", "unlinkat", "wait4"):
+            for calls in ("mkdirat", "write", "pwrite64", "fsync", "unlinkat", "wait4"):
                 for run in self.each_run(calls, f"signal={number.name}"):
                     self.assertIn(run.returncode, (0, -number))
                     self.assertEqual(snapshot(self.out), self.old if run.returncode else self.new)
 
     def test_sigkill_leaves_one_whole_result(self):
-        for calls in ("mkdirat", "write", "fsync", "unlinkat", "wait4"):
+        for calls in ("mkdirat", "write", "pwrite64", "fsync", "unlinkat", "wait4"):
             for _ in self.each_run(calls, "signal=SIGKILL"):
                 left = visible(snapshot(self.out))
                 self.assertTrue(left in (self.old, self.new))

@@ -1,10 +1,11 @@
 """What -o does to its folder or file, in runs that succeed and in runs that fail."""
 
+import array
 import fcntl
 import os
 import resource
 
-from support import CliTest, main, snapshot
+from support import CliTest, main, save_cloud, snapshot
 
 SEARCH = ["cloud.npy", "-r", "0.3"]
 LIST = ["indices.npy", "offsets.npy"]
@@ -191,6 +192,29 @@ class Failure(CliTest):
         self.assert_changes_nothing(SEARCH, "standard output", stdout=writer)
         self.assert_changes_nothing([*SEARCH, "--json"], "standard output", stdout=writer)
         self.assert_changes_nothing(SEARCH, "standard output", preexec_fn=lambda: os.close(1))
+
+
+class Large(CliTest):
+    """Files that are written in the background, and whose ends go straight to the disk."""
+
+    def test_a_large_result_is_whole_or_leaves_the_earlier_one(self):
+        points, queries = 1000, 3100
+        save_cloud(self.dir / "p.npy", [[i] for i in range(points)], dims=1)
+        save_cloud(self.dir / "q.npy", [[0]] * queries, dims=1)
+        flags = ["p.npy", "--queries=q.npy", "-r=inf", "--sort=index", "--edges", "-o=out"]
+        self.succeed(*flags)
+        before = snapshot(self.dir / "out")
+        firsts = b"".join(array.array("q", [i]).tobytes() * points for i in range(queries))
+        seconds = array.array("q", range(points)).tobytes() * queries
+        indices = array.array("i", range(points)).tobytes() * queries
+        self.assertTrue(before["indices.npy"][128:] == indices)
+        self.assertTrue(before["edge_index.npy"][128:] == firsts + seconds)
+        for most in 5 << 20, (38 << 20) + 1, len(before["edge_index.npy"]) - 1:
+            run = self.radius(
+                *flags, preexec_fn=lambda n=most: resource.setrlimit(resource.RLIMIT_FSIZE, (n, n))
+            )
+            self.assert_refused(run, 1, "File too large")
+            self.assertTrue(snapshot(self.dir / "out") == before)
 
 
 if __name__ == "__main__":
