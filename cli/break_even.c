@@ -6,8 +6,8 @@
  * thread. */
 static const double CPU_POINT = 160e-9, CPU_PAIR = 6e-9, GPU_POINT = 0.26e-9, GPU_PAIR = 0.0065e-9;
 static const double COPIED_BYTE = 0.1e-9;
-/* An allowance. `sheaf compare` measures it on a given machine. */
-static const double CUDA_START = 0.5;
+/* On the same machine. `sheaf compare` measures it on another. */
+static const double CUDA_START = 0.21;
 
 enum { MOST_SAMPLES = 2048 };
 
