@@ -29,6 +29,14 @@ static void describe_columns(const char *key, const sheaf_cloud_details *file, i
     summary("\n");
 }
 
+/* The flag may be why there are few points, or none. */
+static void describe_classes(flag_id id, int64_t points) {
+    const flag *classes = &reading_flags[id][CLASSES];
+    if (classes->given)
+        summary("         %s %s %s\n", points ? "only those of" : "no point is of", classes->name,
+                classes->given);
+}
+
 static void describe_batch(const inputs *in) {
     if (in->frames[CLOUD]) {
         json_whole("frames", in->frames[CLOUD]);
@@ -67,9 +75,12 @@ static void describe_inputs(const job *j) {
     int64_t lost = j->totals.nonfinite_points;
     int64_t lost_rows = separate ? j->totals.nonfinite_queries : lost;
     describe_points("points", in->points, lost, in->dims);
+    describe_classes(CLOUD, in->points);
     describe_columns("columns", &in->details[CLOUD], in->dims);
     if (separate)
         describe_points(given(BOXES) ? "boxes" : "queries", in->rows, lost_rows, in->dims);
+    if (given(QUERIES))
+        describe_classes(QUERIES, in->rows);
     describe_columns("query_columns", &in->details[QUERIES], in->dims);
     json_whole("points", in->points);
     json_whole("finite", in->points - lost);

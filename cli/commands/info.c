@@ -171,7 +171,11 @@ static void describe(const job *j) {
     json_reals("max", found.upper, j->in.dims);
     json_real("radius", found.suggested.radius);
     json_real("neighbours", found.suggested.neighbours);
-    for (int axis = 0, digits = single ? FLT_DIG + 1 : DBL_DIG; axis < j->in.dims; axis++)
+    /* LAS adds an offset to whole steps, which leaves rounding errors in the later digits. */
+    enum { LAS_DIGITS = 11 };
+    bool is_las = !strncmp(format, "LAS", 3) || !strncmp(format, "LAZ", 3);
+    int digits = single ? FLT_DIG + 1 : is_las ? LAS_DIGITS : DBL_DIG;
+    for (int axis = 0; axis < j->in.dims; axis++)
         summary("%-9c%.*g to %.*g\n", 'x' + axis, digits, found.lower[axis], digits,
                 found.upper[axis]);
     summary("repeats  %" PRId64 " (duplicates of an earlier point)\n", found.duplicates);

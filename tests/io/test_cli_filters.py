@@ -146,6 +146,14 @@ class Surveys(CliTest):
     def test_no_point_at_all_is_a_file_too(self):
         self.save("in.las", survey(LINE))
         self.assertEqual(self.made("outliers", "in.las", "--classes=9").points, [])
+        said = self.sheaf("thin", "in.las", "--voxel=1", "--classes=9").stdout
+        self.assertIn("no point is of --classes 9", said)
+
+    def test_bounds_are_shown_without_the_rounding_of_the_offset(self):
+        data = bytearray(survey([(-100722, 0, 0)] * 5))
+        struct.pack_into("<d", data, 155, 1000)
+        self.save("in.las", bytes(data))
+        self.assertIn(" -7.22 to -7.22\n", self.sheaf("info", "in.las").stdout)
 
     def test_only_the_kept_points_must_fit_las(self):
         save_cloud(self.dir / "cloud.npy", [*self.points, [-3.4e38, 0, 0]])
