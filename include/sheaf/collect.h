@@ -110,10 +110,10 @@ typedef struct sheaf_chunk {
 typedef bool sheaf_consumer(void *data, const sheaf_chunk *chunk);
 
 /* Hands the result to `consume` in order, a chunk at a time, so it need not fit in memory. The
- * chunks that are held at once take at most `budget` bytes on the host, and the same on a GPU,
- * where one is copied while the next is produced. Scratch comes on top: under 1 MB for each CPU
- * thread, under 4 MB on a GPU, and the slots of speculative. `totals` may be NULL; `stored` is what
- * was handed over. Stopping is no error, and sets `cut_short`. The strategy must be an ordered one.
+ * records that are held at once take at most `budget` bytes on the host, and the same on a GPU,
+ * where one chunk is copied while the next is produced. Other scratch comes on top: under 4 MB, and
+ * under 1 MB for each CPU thread. `totals` may be NULL; `stored` is what was handed over. Stopping
+ * is no error, and sets `cut_short`. The strategy must be an ordered one.
  *
  * A row that spans several chunks is emitted again for each: give very long rows the sized form. */
 SHEAF_API sheaf_status sheaf_collect_chunks(sheaf_context *ctx, const sheaf_producer *producer,

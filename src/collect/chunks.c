@@ -46,7 +46,11 @@ static sheaf_status divide_budget(stream *s, size_t budget) {
         return SHEAF_FAIL(&s->ctx->error, SHEAF_ERROR_ARGUMENT,
                           "budget is %zu bytes, and two chunks of one record take %zu", budget,
                           least);
-    size_t bytes = budget / 2 < LARGEST_CHUNK ? budget / 2 : LARGEST_CHUNK;
+    /* Speculative's slots hold half as much again as a chunk, so they get the room of two. */
+    size_t parts = s->request->options.strategy == SHEAF_STRATEGY_SPECULATIVE ? 4 : 2;
+    size_t bytes = budget / parts < LARGEST_CHUNK ? budget / parts : LARGEST_CHUNK;
+    bytes = bytes < least / 2 ? least / 2 : bytes;
+    s->request->most_slot_bytes = budget > 2 * bytes ? budget - 2 * bytes : 1;
     size_t offsets = 0;
     s->most_items = MOST_ITEMS;
     if (least_offsets) {

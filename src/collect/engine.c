@@ -45,6 +45,8 @@ static int64_t slots_for_tile(const sheaf_engine *engine) {
         record;
     int64_t slots = (job->capacity ? share + share / 2 : blind) + SPARE_BYTES / record;
     size_t allowed = sheaf_pool_allowance(engine->ctx->pool, request->runs_in);
+    if (request->most_slot_bytes && request->most_slot_bytes < allowed)
+        allowed = request->most_slot_bytes;
     return sheaf_least(sheaf_least(slots, most), (int64_t)allowed / bytes_a_slot);
 }
 
@@ -57,7 +59,8 @@ sheaf_status sheaf_engine_start(sheaf_context *ctx, const sheaf_request *request
     else
         SHEAF_TRY(sheaf_engine_plan_cpu(engine));
     engine->tiles = sheaf_greatest(sheaf_ceil_div(job.items, engine->job.tile_items), 1);
-    if (engine->strategy == SHEAF_STRATEGY_SPECULATIVE && !request->options.count_only)
+    /* Slots would save the start of a row, which a run that skips has no use for. */
+    if (engine->strategy == SHEAF_STRATEGY_SPECULATIVE && !request->options.count_only && !job.skip)
         engine->job.slot_count = slots_for_tile(engine);
 
     size_t tiles = sheaf_strategy_is_one_pass(engine->strategy) ? 0 : (size_t)engine->tiles;

@@ -19,7 +19,8 @@ typedef struct sheaf_request {
     const sheaf_producer *producer;
     sheaf_collect_options options;
     sheaf_memory runs_in;
-    sheaf_span inputs[2]; /* What it is known to read, and so must not write. */
+    sheaf_span inputs[2];   /* What it is known to read, and so must not write. */
+    size_t most_slot_bytes; /* For speculative's slots. Zero is no limit. */
     /* For the library's own producers. */
     bool is_cheap; /* An item takes about a nanosecond. */
     bool

@@ -169,13 +169,35 @@ static void early_stop(const target *model) {
 /* The result is eight times the budget, and the context's peak counts what is held at once. */
 static void budget_holds(const target *model) {
     enum { BUDGET = 4 << 20 };
-    target on = target_on_threads(model, 3);
-    job j = job_create(&on, BLOBS, DENSE, 75000);
-    check_chunks(&j, draw_order(true), BUDGET, 0);
-    EXPECT_AT_MOST(sheaf_context_usage(on.ctx, SHEAF_MEMORY_HOST).peak, BUDGET + BUDGET / 4);
-    EXPECT_AT_MOST(sheaf_context_usage(on.ctx, SHEAF_MEMORY_DEVICE).peak, BUDGET + BUDGET / 4);
-    job_free(&j);
-    sheaf_context_destroy(on.ctx);
+    FOR_EACH_STRATEGY (strategy) {
+        const order ask = {.strategy = strategy, .rows = draw(2)};
+        if (!is_ordered(ask))
+            continue;
+        target on = target_on_threads(model, 3);
+        job j = job_create(&on, BLOBS, DENSE, 75000);
+        check_chunks(&j, ask, BUDGET, 0);
+        EXPECT_AT_MOST(sheaf_context_usage(on.ctx, SHEAF_MEMORY_HOST).peak, BUDGET + BUDGET / 4);
+        EXPECT_AT_MOST(sheaf_context_usage(on.ctx, SHEAF_MEMORY_DEVICE).peak, BUDGET + BUDGET / 4);
+        job_free(&j);
+        sheaf_context_destroy(on.ctx);
+    }
+}
+
+/* Many tiles have few records, and speculative would like spare slots for each. */
+static void slots_within_budget(const target *model) {
+    enum { BUDGET = 4000 };
+    int64_t bytes[2];
+    for (int saves = 0; saves < 2; saves++) {
+        target on = target_on_threads(model, 1);
+        job j = job_uniform(&on, WORDS, 0, 1 << 18);
+        sheaf_totals totals = {0};
+        order ask = {.strategy = saves ? SHEAF_STRATEGY_SPECULATIVE : SHEAF_STRATEGY_TWO_PASS};
+        expect_ok(on.ctx, stream_to(&(reader){0}, &j, ask, BUDGET, read_chunk, &totals));
+        bytes[saves] = totals.working_bytes;
+        job_free(&j);
+        sheaf_context_destroy(on.ctx);
+    }
+    EXPECT_AT_MOST(bytes[1], bytes[0] + BUDGET / 2);
 }
 
 static bool use_context(void *data, const sheaf_chunk *chunk) {
@@ -279,6 +301,7 @@ void test_chunks(void) {
     test_devices(SMALL, "chunks: rows longer than the budget", long_rows);
     test_devices(SMALL, "chunks: the consumer stops early", early_stop);
     test_devices(NORMAL, "chunks: the memory held stays near the budget", budget_holds);
+    test_devices(NORMAL, "chunks: spare slots count towards the budget", slots_within_budget);
     test_devices(SMALL, "chunks: bad arguments, and a consumer that uses the context",
                  bad_arguments);
     test_devices(SMALL, "chunks: a producer that breaks its contract", broken_producers);
