@@ -15,6 +15,11 @@
 #ifndef SHEAF_QUERY_H
 #define SHEAF_QUERY_H
 
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) ||                                     \
+    (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "sheaf/query.h would give wrong hits under -ffast-math: add -fno-fast-math for this file"
+#endif
+
 #include "query/nearest.h"
 #include "query/thread.h"
 

@@ -16,6 +16,8 @@ extern const sheaf_producer cuda_seeker;
 #define SEEKER_FOR(on) (&c_seeker)
 #endif
 
+enum { MOST_REFITTED = 2000 }; /* Points. A search of such a tree meets nearly all of them. */
+
 /* A problem's queries on a target's device, and what the producer last found for them. */
 typedef struct hunt {
     trial trial;
@@ -29,12 +31,31 @@ static void *places_of(space where, const cloud *c) {
     return c->count ? space_clone(where, c->at, (size_t)c->count * sizeof *c->at) : NULL;
 }
 
+/* A refit to no finite points and back leaves them in the order of their indices, so that the
+ * tree's boxes overlap widely. */
+static bool refit_out_of_order(const trial *t) {
+    const cloud *own = &t->problem->points;
+    cloud gone = cloud_of_zeros(own->count, own->dims, SHEAF_FLOAT32);
+    for (int64_t i = 0; i < gone.count; i++)
+        gone.at[i][0] = NAN;
+    bool right = true;
+    for (int back = 0; back < 2 && right; back++) {
+        sheaf_context *ctx = t->target->ctx;
+        placed points = cloud_place(back ? own : &gone, PACKED, target_space(t->target, false));
+        right = expect_ok(ctx, sheaf_tree_refit(ctx, t->tree, points.view));
+        placed_free(&points);
+    }
+    free(gone.at);
+    return right;
+}
+
 /* With `by_position`, the queries are the tree's own points in its order. */
 static bool hunt_open(hunt *h, const target *on, problem *p, bool by_position) {
     *h = (hunt){.native = target_space(on, true), .items = p->queries.count};
     input given = input_drawn();
     given.uncounted = false; /* A view cannot learn of more clouds from its queries. */
-    if (!trial_open(&h->trial, on, p, given) ||
+    const bool refits = p->points.count < MOST_REFITTED && !draw(4);
+    if (!trial_open(&h->trial, on, p, given) || (refits && !refit_out_of_order(&h->trial)) ||
         !expect_ok(on->ctx, sheaf_tree_view(on->ctx, h->trial.tree, &h->in.view)))
         return false;
     const int64_t *offsets = p->separate ? p->query_offsets : p->offsets;

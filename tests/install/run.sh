@@ -48,6 +48,7 @@ headers() {
         "$CC" -std=c11 "${flags[@]}" -x c - <<<"#include <sheaf/${header##*/}>"
         "$CXX" -std=c++11 "${flags[@]}" -x c++ - <<<"#include <sheaf/${header##*/}>"
     done
+    [[ $("$CC" -ffast-math -fsyntax-only prefix/include/sheaf/query.h 2>&1) == *"wrong hits"* ]]
 }
 
 package() {
