@@ -81,6 +81,8 @@ static void run_device(const request *r, sheaf_device device) {
         puts("Left out CUB: put this GPU's architecture last in CMAKE_CUDA_ARCHITECTURES");
         t.has_peers = false;
     }
+    if (t.gpu && t.has_peers)
+        print_cub_version();
 #endif
     trial_open(&t);
     compare_strategies(&t);

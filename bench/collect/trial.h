@@ -92,6 +92,7 @@ pass wrong_rows, wrong_records, wrong_sums;
 /* The peers: with_threads.c and with_cub.cu. */
 runner count_then_fill;
 bool cub_runs_here(void);
+void print_cub_version(void);
 runner cub_count_scan_fill, cub_select, cub_count, cub_scan, cub_reduce, cub_histogram, cub_expand;
 #ifdef SHEAF_WITH_CUDA
 #define IF_CUDA(peer) (peer)

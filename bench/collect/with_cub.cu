@@ -7,6 +7,8 @@
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
 
+#include <cstdio>
+
 namespace {
 
 void *scratch;
@@ -88,6 +90,10 @@ bool cub_runs_here(void) {
     cudaFuncAttributes attributes;
     cudaFuncGetAttributes(&attributes, repeat);
     return cudaGetLastError() == cudaSuccess;
+}
+
+void print_cub_version(void) {
+    printf("CUB is version %d.%d.\n", CUB_MAJOR_VERSION, CUB_MINOR_VERSION);
 }
 
 sheaf_status cub_count_scan_fill(const trial *t) {
