@@ -20,10 +20,13 @@ endfunction()
 
 add_stress(stress sheaf_static cudaMallocAsync cudaMallocHost cudaEventCreateWithFlags
            cudaStreamCreateWithFlags)
+target_sources(stress PRIVATE own_code.cu)
 if(SHEAF_WITH_CUDA)
     target_sources(stress PRIVATE failing_gpu.cu)
     target_compile_definitions(stress PRIVATE SHEAF_WITH_CUDA=1)
     target_link_libraries(stress PRIVATE CUDA::cudart_static)
+else()
+    set_source_files_properties(own_code.cu PROPERTIES LANGUAGE C)
 endif()
 foreach(device cpu gpu)
     add_test(NAME stress_${device} COMMAND stress ${device} --scenes 20 --steps 320 --entries 3e6)
@@ -34,6 +37,6 @@ if(TARGET sheaf_cli_standin)
     add_stress(stress_standin sheaf_on_standin _Z15cudaMallocAsyncPPvmP11CUstream_st
                _Z14cudaMallocHostPPvm _Z24cudaEventCreateWithFlagsPP10CUevent_stj
                _Z25cudaStreamCreateWithFlagsPP11CUstream_stj)
-    sheaf_standin_sources(stress_standin failing_gpu.cu)
+    sheaf_standin_sources(stress_standin failing_gpu.cu own_code.cu)
     add_test(NAME stress_standin COMMAND stress_standin gpu --scenes 1 --steps 0 --entries 0)
 endif()

@@ -1,4 +1,5 @@
 /* Fails each allocation of each job in turn: that one alone, and then all from it on. */
+#include "../support/device.h"
 #include "failing.h"
 #include "stress.h"
 
@@ -12,6 +13,7 @@ enum { MOST_LIVE = 256, POINTS = 600, MEAN_ROW = 12, THREADS = 3, COPIED = 1 << 
 /* Only the thread that calls the library allocates. */
 static _Thread_local struct {
     bool watching, lasting;
+    bool lends; /* Whether device memory comes from the program's allocator. */
     int64_t count, failing;
     int live_count;
     void *live[MOST_LIVE];
@@ -30,6 +32,12 @@ static void *noted(void *block) {
     return block;
 }
 
+static void forget(const void *block) {
+    for (int i = 0; i < heap.live_count; i++)
+        if (heap.live[i] == block)
+            heap.live[i--] = heap.live[--heap.live_count];
+}
+
 void *failing_malloc(size_t bytes) {
     return allocation_fails() ? NULL : noted(malloc(bytes));
 }
@@ -45,15 +53,27 @@ int failing_posix_memalign(void **block, size_t alignment, size_t bytes) {
 }
 
 void failing_free(void *block) {
-    for (int i = 0; i < heap.live_count; i++)
-        if (heap.live[i] == block)
-            heap.live[i--] = heap.live[--heap.live_count];
+    forget(block);
     free(block);
 }
 
 int failing_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                            void *(*work)(void *), void *data) {
     return allocation_fails() ? EAGAIN : pthread_create(thread, attributes, work, data);
+}
+
+static const space ON_DEVICE = {true, NULL};
+
+static void *lend(void *data, size_t bytes, void **handle) {
+    (void)data, (void)handle;
+    return allocation_fails() ? NULL : noted(space_allocate(ON_DEVICE, bytes));
+}
+
+static void take_back(void *data, void *block, size_t bytes, void *handle) {
+    (void)data, (void)bytes, (void)handle;
+    forget(block);
+    stream_wait(ON_DEVICE.stream);
+    space_free(ON_DEVICE, block);
 }
 
 /* A scene, or with none a copy that is large enough for threads to share. */
@@ -80,9 +100,10 @@ static sheaf_status attempt(const scene *s, sheaf_context *ctx, digest *found) {
 
 static void require(bool holds, const scene *s, const char *fault) {
     if (!holds)
-        die("%s, scene %" PRIu64 ", failing allocation %" PRId64 "%s: %s",
+        die("%s, scene %" PRIu64 ", failing allocation %" PRId64 "%s%s: %s",
             s ? job_names[s->job] : "copy", s ? s->seed : 0, heap.failing,
-            heap.lasting ? " and the rest" : "", fault);
+            heap.lasting ? " and the rest" : "", heap.lends ? ", with the program's allocator" : "",
+            fault);
 }
 
 static void require_refusal(const scene *s, sheaf_status status, const char *message) {
@@ -95,8 +116,10 @@ static bool try_failing(const settings *given, const scene *s, digest right, int
     sheaf_context *ctx;
     sheaf_error error;
     heap.count = 0;
-    sheaf_status status = sheaf_context_create(
-        &SHEAF_CONTEXT(.device = given->device, .threads = THREADS), &ctx, &error);
+    sheaf_context_options options = SHEAF_CONTEXT(.device = given->device, .threads = THREADS);
+    if (heap.lends)
+        options.allocator = (sheaf_allocator){lend, take_back, NULL};
+    sheaf_status status = sheaf_context_create(&options, &ctx, &error);
     digest found;
     if (status)
         require_refusal(s, status, error.message);
@@ -117,7 +140,7 @@ static bool try_failing(const settings *given, const scene *s, digest right, int
                  !sheaf_context_usage(ctx, SHEAF_MEMORY_DEVICE).held),
             s, "the pool has lost a block");
     sheaf_context_destroy(ctx);
-    require(!heap.live_count, s, "host memory has leaked");
+    require(!heap.live_count, s, "memory has leaked");
     return reached;
 }
 
@@ -141,6 +164,7 @@ void fail_each_allocation(const settings *given) {
     int64_t failures = 0, refusals = 0;
     for (int64_t number = 0; number < given->scenes; number++) {
         scene *s = scene_draw(number % JOBS, given->seed + (uint64_t)number, POINTS, MEAN_ROW);
+        heap.lends = given->device == SHEAF_DEVICE_GPU && s->seed % 2;
         failures += fail_in_turn(given, s, scene_digest(s, cpu, 0), &refusals);
         scene_free(s);
     }

@@ -1,10 +1,10 @@
-/* Running a scene, and reducing its result to a digest. */
+/* Running a scene, and reducing rows to a digest. */
 #include "stress.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROWS_A_TASK = 1 << 13, CHUNKS_WANTED = 5 };
+enum { ROWS_A_TASK = 1 << 13 };
 
 typedef struct hashing {
     sheaf_row_chunk rows;
@@ -14,7 +14,7 @@ typedef struct hashing {
     digest *result;
 } hashing;
 
-static uint64_t hash_more(uint64_t hash, const void *array, int64_t at, size_t bytes) {
+uint64_t hash_more(uint64_t hash, const void *array, int64_t at, size_t bytes) {
     for (size_t done = 0; array && done < bytes; done += sizeof(uint32_t)) {
         uint32_t word;
         memcpy(&word, (const char *)array + (size_t)at * bytes + done, sizeof word);
@@ -65,7 +65,7 @@ static sheaf_status search_whole(const scene *s, sheaf_context *ctx, const sheaf
     if (s->job == NEAREST)
         return sheaf_search_nearest(
             ctx, tree,
-            &SHEAF_NEAREST(.k = s->k, .max_distance = s->seed % 2 ? 4 * ask->radius : 0,
+            &SHEAF_NEAREST(.k = s->k, .max_distance = choice(s, 2) ? 4 * ask->radius : 0,
                            .queries = ask->queries, .query_offsets = ask->query_offsets,
                            .exclude_self = ask->exclude_self, .nearest_image = ask->nearest_image,
                            .distances = ask->distances, .shifts = ask->shifts, .sort = ask->sort,
@@ -92,10 +92,9 @@ static sheaf_status list(const scene *s, sheaf_context *ctx, const sheaf_tree *t
     }
     hashing h = {.scene = s, .sorted = ask.sort || s->job == NEAREST, .result = result};
     if (s->job == CHUNKS) {
-        size_t budget = (size_t)(s->points.count * s->k) * sizeof(int32_t) / CHUNKS_WANTED + 4096;
         return sheaf_search_radius_chunks(
-            ctx, tree, &ask, &SHEAF_ROW_STREAM(.consume = hash_chunk, .data = &h, .budget = budget),
-            NULL);
+            ctx, tree, &ask,
+            &SHEAF_ROW_STREAM(.consume = hash_chunk, .data = &h, .budget = budget_for(s)), NULL);
     }
     sheaf_rows rows = {0};
     sheaf_status status = search_whole(s, ctx, tree, &ask, &rows);
@@ -119,58 +118,6 @@ static sheaf_status list(const scene *s, sheaf_context *ctx, const sheaf_tree *t
     return status;
 }
 
-/* Of the answers, only whole numbers are the same on every device. */
-static sheaf_status answer(const scene *s, sheaf_context *ctx, const sheaf_tree *tree,
-                           int64_t *numbers) {
-    const sheaf_radius_options *ask = &s->search;
-    if (s->job == CLUSTERS)
-        return sheaf_search_clusters(
-            ctx, tree, &SHEAF_CLUSTER(.radius = ask->radius, .min_points = s->seed % 2 ? s->k : 1),
-            (int32_t *)numbers, NULL);
-    if (s->job == MOMENTS)
-        return sheaf_search_moments(ctx, tree,
-                                    &SHEAF_MOMENT(.radius = ask->radius, .queries = ask->queries,
-                                                  .query_offsets = ask->query_offsets),
-                                    &SHEAF_MOMENTS(.counts = numbers), NULL);
-    const double edges[] = {0, ask->radius / 2, ask->radius};
-    return sheaf_search_pairs(
-        ctx, tree,
-        &SHEAF_PAIR(.edges = edges, .bins = COUNT_OF(edges), .queries = ask->queries,
-                    .query_offsets = ask->query_offsets, .half = ask->half, .strict = ask->strict),
-        numbers, NULL, NULL);
-}
-
-static sheaf_status digest_answer(const scene *s, sheaf_context *ctx, const sheaf_tree *tree,
-                                  digest *result) {
-    size_t count = (size_t)s->points.count + 3;
-    int64_t *numbers = allocate((int64_t)count, sizeof *numbers);
-    sheaf_status status = answer(s, ctx, tree, numbers);
-    result->hash = hash_more(0, numbers, 0, count * sizeof *numbers);
-    free(numbers);
-    return status;
-}
-
-static sheaf_status select_coordinates(const scene *s, sheaf_context *ctx, digest *result) {
-    const sheaf_points *points = &s->points;
-    sheaf_array values = sheaf_host_array(NULL, points->count * points->dims, points->type);
-    size_t bytes = (size_t)values.count * (points->type == SHEAF_FLOAT64 ? 8 : 4);
-    void *copy;
-    sheaf_status status = sheaf_memory_allocate(ctx, bytes, points->data, &copy);
-    if (status)
-        return status;
-    values.data = copy;
-    values.memory = sheaf_context_memory(ctx);
-    sheaf_records kept = {0};
-    status = sheaf_array_select(ctx, values,
-                                &SHEAF_SELECT(.keep = SHEAF_GREATER, .than = sheaf_real(0.5),
-                                              .indices = true, .memory = SHEAF_MEMORY_HOST),
-                                &kept);
-    result->hash = hash_more(0, kept.records, 0, (size_t)kept.totals.stored * sizeof(int64_t));
-    sheaf_records_free(&kept);
-    sheaf_status freed = sheaf_memory_free(ctx, copy);
-    return status ? status : freed;
-}
-
 /* The same points from last to first. */
 static sheaf_points backwards(sheaf_points points) {
     points.stride = -points.dims * (int64_t)(points.type == SHEAF_FLOAT64 ? 8 : 4);
@@ -180,8 +127,8 @@ static sheaf_points backwards(sheaf_points points) {
 
 sheaf_status scene_run(const scene *s, sheaf_context *ctx, uint64_t seed, digest *result) {
     *result = (digest){0};
-    if (s->job == SELECT)
-        return select_coordinates(s, ctx, result);
+    if (s->job >= FIRST_WITHOUT_TREE)
+        return digest_without_tree(s, ctx, result);
     rng random = rng_stream(seed, 0);
     sheaf_tree_options options = s->tree;
     options.lazy = !rng_below(&random, 3);
@@ -198,8 +145,8 @@ sheaf_status scene_run(const scene *s, sheaf_context *ctx, uint64_t seed, digest
         status = rng_below(&random, 2) ? sheaf_tree_refit(ctx, tree, s->points)
                                        : sheaf_tree_refit_cells(ctx, tree, s->points, &options);
     if (status == SHEAF_OK)
-        status = s->job >= CLUSTERS ? digest_answer(s, ctx, tree, result)
-                                    : list(s, ctx, tree, &random, result);
+        status = s->job >= FIRST_WITHOUT_ROWS ? digest_answer(s, ctx, tree, &random, result)
+                                              : list(s, ctx, tree, &random, result);
     sheaf_tree_destroy(tree);
     return status;
 }

@@ -5,7 +5,13 @@
 #include <malloc.h>
 #include <stdio.h>
 
-enum { CONTEXTS = 16, MEAN_ROW = 12, FEWEST_POINTS = 50, MORE_POINTS = 40, SCENES = 2 * JOBS };
+enum {
+    CONTEXTS = 16,
+    MEAN_ROW = 12,
+    FEWEST_POINTS = 50,
+    MORE_POINTS = 40,
+    SCENES = JOBS + JOBS / 2
+};
 
 typedef struct repertoire {
     const settings *given;

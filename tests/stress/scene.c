@@ -4,8 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-const char *const job_names[] = {"radius", "radii",    "nearest", "boxes", "chunks",
-                                 "refit",  "clusters", "moments", "pairs", "select"};
+const char *const job_names[] = {"radius", "radii",    "nearest", "boxes",  "chunks",
+                                 "refit",  "clusters", "moments", "pairs",  "filters",
+                                 "visit",  "view",     "thin",    "select", "expand"};
 
 typedef struct cloud_form {
     int dims;
@@ -131,7 +132,7 @@ scene *scene_draw(job kind, uint64_t seed, int64_t count, double mean_row) {
     form.flat = one_in(&random, 6);
     form.holes = one_in(&random, 4);
     form.origin = form.dims == 3 && one_in(&random, 6) ? 100 : 0;
-    bool own = kind == CLUSTERS || (kind != BOXES && !one_in(&random, 4));
+    bool own = kind == CLUSTERS || kind == VIEW || (kind != BOXES && !one_in(&random, 4));
     int64_t queries = own ? 0 : 1 + rng_below(&random, count);
     draw_tree(s, &random, form.dims, count, queries);
     draw_entries(s, &random);
@@ -151,7 +152,7 @@ scene *scene_draw(job kind, uint64_t seed, int64_t count, double mean_row) {
     ask->exclude_self = own && one_in(&random, 3);
     ask->half = own && one_in(&random, 5);
     ask->nearest_image = is_periodic(s) && one_in(&random, 4);
-    if (kind == RADII)
+    if (kind == RADII || (kind == VISIT && one_in(&random, 3)))
         draw_radii(s, &random, own ? count : queries, own);
     return s;
 }

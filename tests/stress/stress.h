@@ -18,8 +18,15 @@ typedef enum job {
     CLUSTERS,
     MOMENTS,
     PAIRS,
+    FILTERS, /* Outliers, or the distance from another cloud. */
+    VISIT,
+    VIEW, /* A producer that searches through sheaf/query.h. */
+    THIN,
     SELECT,
-    JOBS
+    EXPAND,
+    JOBS,
+    FIRST_WITHOUT_ROWS = CLUSTERS,
+    FIRST_WITHOUT_TREE = THIN
 } job;
 extern const char *const job_names[JOBS];
 
@@ -42,6 +49,16 @@ typedef struct scene {
 scene *scene_draw(job kind, uint64_t seed, int64_t count, double mean_row);
 void scene_free(scene *s);
 
+/* A number below `ways` that is the same in every run of a scene. */
+static inline int choice(const scene *s, int ways) {
+    return (int)(mix_bits(s->seed) % (uint64_t)ways);
+}
+
+/* A stream of a scene's bare indices then has about five chunks. */
+static inline size_t budget_for(const scene *s) {
+    return (size_t)(s->points.count * s->k) * sizeof(int32_t) / 5 + 4096;
+}
+
 /* What every device, instruction set and builder must agree on. */
 typedef struct digest {
     int64_t entries;
@@ -55,6 +72,14 @@ static inline bool digests_equal(digest a, digest b) {
 /* Builds, does the job and frees all that it made. `seed` varies what must not change the result:
  * the builder, the strategy, whether the tree is lazy and how a batch is given. */
 sheaf_status scene_run(const scene *s, sheaf_context *ctx, uint64_t seed, digest *result);
+
+/* Its parts for the jobs that give no rows, and for those that take no tree. */
+sheaf_status digest_answer(const scene *s, sheaf_context *ctx, const sheaf_tree *tree, rng *random,
+                           digest *result);
+sheaf_status digest_without_tree(const scene *s, sheaf_context *ctx, digest *result);
+
+/* Stirs element `at` of an array, if there is one, into a hash. `bytes` is a multiple of four. */
+uint64_t hash_more(uint64_t hash, const void *array, int64_t at, size_t bytes);
 
 /* These end the program on a failure. */
 digest scene_digest(const scene *s, sheaf_context *ctx, uint64_t seed);
