@@ -25,7 +25,7 @@ set(system "-pthread -lm -ldl")
 if(SHEAF_WITH_CUDA)
     set(cuda "-L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -lstdc++ -lrt")
 endif()
-install_pkg_config(sheaf "Exact neighbour search and collect" LIBS [[-L${libdir} -lsheaf]]
+install_pkg_config(sheaf "Exact neighbour search and collect" LIBS [[-L${libdir} -lsheaf -lm]]
                    STATIC "${cuda} ${system}")
 install_pkg_config(sheaf-kernel "Counters, appends and histograms for kernels")
 install_pkg_config(sheaf-io "Readers of point clouds" LIBS [[-L${libdir} -lsheaf_io]]

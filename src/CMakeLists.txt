@@ -43,8 +43,10 @@ target_link_libraries(sheaf_loops PRIVATE sheaf_internal)
 set_target_properties(sheaf_loops PROPERTIES C_VISIBILITY_PRESET hidden)
 
 sheaf_add_library(sheaf ${host_sources})
-target_sources(sheaf PRIVATE $<TARGET_OBJECTS:sheaf_loops>)
-target_sources(sheaf_static PRIVATE $<TARGET_OBJECTS:sheaf_loops>)
+foreach(library sheaf sheaf_static)
+    target_sources(${library} PRIVATE $<TARGET_OBJECTS:sheaf_loops>)
+    target_link_libraries(${library} INTERFACE m) # For the inline code of sheaf/query.h.
+endforeach()
 target_compile_definitions(sheaf_objects PRIVATE SHEAF_BUILT_WITH_CUDA=$<BOOL:${SHEAF_WITH_CUDA}>)
 # Nothing reads errno or the floating-point flags, and keeping them stops loops from vectorising.
 foreach(objects sheaf_objects sheaf_loops)

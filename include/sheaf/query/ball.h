@@ -12,6 +12,9 @@
 #include <math.h>
 #endif
 
+/* 2^n, for n below 64. C++11 has no hexadecimal floating constants. */
+#define SHEAF_TWO_TO_(n) ((double)(1ULL << (n)))
+
 /* A loop over the axes. At -O2, GCC would leave it rolled and its arrays in memory. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #if defined(__GNUC__) && !defined(__CUDACC__) && !defined(__clang__)
@@ -98,7 +101,7 @@ SHEAF_ANYWHERE_ double sheaf_vector_between(const double query[3], const double 
 }
 
 /* A square that is greater than this times another has a greater root too. */
-#define SHEAF_SAME_ROOT (1 + 0x1p-50)
+#define SHEAF_SAME_ROOT (1 + 1 / SHEAF_TWO_TO_(50))
 
 /* Rows are sorted by distance, which only close squares can share. */
 SHEAF_ANYWHERE_ bool sheaf_roots_differ(double a, double b) {
@@ -132,8 +135,8 @@ typedef struct sheaf_ball {
 SHEAF_ANYWHERE_ sheaf_ball sheaf_ball_of(double r, double r2) {
     /* A float32 sum is within five roundings (5 * 2^-24) of the true one, and its bound within one
      * more. Squares lost to underflow, under 2^-125 in all, are far below that from r = 2^-50. */
-    const double margin = 0x1p-21;
-    sheaf_ball ball = {r, r2, r >= 0x1p-50 && r <= 0x1p50, 0, 0};
+    const double margin = 1 / SHEAF_TWO_TO_(21);
+    sheaf_ball ball = {r, r2, r >= 1 / SHEAF_TWO_TO_(50) && r <= SHEAF_TWO_TO_(50), 0, 0};
     if (ball.narrow) {
         ball.inner = (float)(r2 * (1 - margin));
         ball.outer = (float)(r2 * (1 + margin));

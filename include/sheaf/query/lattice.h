@@ -17,7 +17,7 @@ typedef struct sheaf_lattice {
 
 /* A wrapped point's coordinates along the cell are from 0 to 1, give or take this. A point that
  * would miss is refused. */
-#define SHEAF_WRAP_SLACK 0x1p-6
+#define SHEAF_WRAP_SLACK (1.0 / 64)
 
 SHEAF_ANYWHERE_ double sheaf_lattice_along(const sheaf_lattice *lattice, int a,
                                            const double xyz[3]) {

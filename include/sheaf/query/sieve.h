@@ -28,9 +28,9 @@ SHEAF_ANYWHERE_ sheaf_sieve_ sheaf_sieve_of_(const sheaf_region *ball, double r,
         sieve.centre[a] = (float)local;
         blur += fabs(local - sieve.centre[a]);
         if (rounded)
-            blur += 0x1p-23 * (fabs(local) + r);
+            blur += 1 / SHEAF_TWO_TO_(23) * (fabs(local) + r);
         if (pass->move[a] != 0)
-            blur += 0x1p-50 * (fabs(moved) + fabs(pass->move[a]));
+            blur += 1 / SHEAF_TWO_TO_(50) * (fabs(moved) + fabs(pass->move[a]));
     }
     const sheaf_ball most = sheaf_ball_of(r + blur, (r + blur) * (r + blur));
     const sheaf_ball least = sheaf_ball_of(r - blur, (r - blur) * (r - blur));
