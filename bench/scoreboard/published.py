@@ -40,6 +40,7 @@ ATOMS = [
         headline="Pairs of 64 systems of 32 atoms",
     ),
     Entry("1,024 systems of 64", "neighbor_list/systems-64", 1024 * 64, devices="gpu"),
+    Entry("64 systems of 2,048", "neighbor_list/systems-2048", 64 * 2048, devices="gpu"),
     Entry("1,000 structures of 2 to 20", "neighbor_list/systems-small", 11e3, devices="cpu"),
 ]
 ROWS = [
@@ -90,10 +91,11 @@ SECTIONS = {
             "torch",
             headline="Radius graphs of 128 molecules",
         ),
+        Entry("The same, clouds of 1,024", "uncapped-graph/batch-1024", 32768, "torch"),
         Entry("`knn_graph` of 8, clouds of 20", "knn_graph/batch-20", 2560, "torch"),
         Entry(
-            "The same, clouds of 1,024",
-            "knn_graph/batch-1024",
+            "`knn_graph` of 20, clouds of 1,024",
+            "knn_graph-of-20/batch-1024",
             32768,
             "torch",
             headline="k-nearest graphs of 32 clouds",
@@ -132,6 +134,7 @@ SECTIONS = {
             "cpu",
             "scikit-learn's `DBSCAN`",
         ),
+        Entry("The same in 3", "DBSCAN/dims-3", 1e5, "sklearn", "cpu"),
         Entry("`kneighbors`, k = 16, in 3", "kneighbors/dims-3", 1e5, "sklearn", "cpu"),
         Entry("The same in 16", "kneighbors/dims-16", 2e4, "sklearn", "cpu"),
     ],
