@@ -142,6 +142,22 @@ def test_in_a_pipeline_a_pickle_and_with_no_search_of_scikit_learns(rng, monkeyp
         assert_same_graph(pickle.loads(stored).transform(x), model.transform(x))
 
 
+def test_scikit_learns_functions_take_a_fitted_estimator(rng):
+    x = rng.random((50, 3))
+    model = ours.NearestNeighbors().fit(x)
+    wanted = neighbors.kneighbors_graph(x, 5)
+    assert_same_graph(neighbors.kneighbors_graph(model, 5), wanted)
+    assert not (neighbors.NearestNeighbors().fit(model).kneighbors_graph() - wanted).nnz
+
+
+@pytest.mark.filterwarnings("ignore:Parameter p is found")
+@pytest.mark.parametrize("params", [None, {"p": 1}])
+def test_the_metric_named_p_takes_its_power_from_metric_params(rng, params):
+    x = rng.random((50, 3))
+    models = (m.NearestNeighbors(metric="p", p=3, metric_params=params) for m in (ours, neighbors))
+    assert_same_graph(*(model.fit(x).kneighbors_graph(mode="distance") for model in models))
+
+
 def test_a_pickle_from_a_gpu_opens_without_one():
     model = ours.NearestNeighbors(n_neighbors=1).fit([[0], [1], [3]]).set_params(device="gpu:63")
     opened = pickle.loads(pickle.dumps(model)).set_params(device="cpu")
@@ -174,6 +190,7 @@ assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 100_000
         ({"metric": "euclidean", "metric_params": {"V": 1}}, "no parameter 'V'"),
         ({"metric": "haversine"}, "2 columns"),
         ({"algorithm": "fast"}, "algorithm"),
+        ({"p": "2"}, "'p' parameter"),
         ({"device": "tpu"}, "device"),
     ],
 )
@@ -191,3 +208,5 @@ def test_bad_samples_and_counts_are_refused():
     assert model.kneighbors(np.eye(3, 20), 3)[1].shape == (3, 3)
     with pytest.raises(ValueError, match="n_neighbors < n_samples_fit"):
         model.kneighbors(None, 3)
+    with sklearn.config_context(assume_finite=True), pytest.raises(ValueError, match="NaN"):
+        model.kneighbors(np.full((1, 20), np.nan), 1)

@@ -74,7 +74,8 @@ def effective_metric(
         raise ValueError(f"the metric {metric!r} has no parameter {min(unknown)!r}")
     if metric not in MINKOWSKI:
         return metric, {}
-    p, weights = params.get("p", p), params.get("w")
+    # Under the name "p", scikit-learn looks only in metric_params.
+    p, weights = params.get("p", p if metric == "minkowski" else None), params.get("w")
     p = 2 if p is None else p
     if not p >= 1:
         raise ValueError(f"the metric {metric!r} needs a p of at least 1, not {p}")

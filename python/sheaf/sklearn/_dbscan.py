@@ -44,8 +44,8 @@ class DBSCAN(Estimator, cluster.DBSCAN):  # type: ignore[misc]
 
     def fit(self, X: Array, y: object = None, sample_weight: Array | None = None) -> Self:
         """Finds the clusters. A sample counts as `sample_weight` samples towards `min_samples`."""
-        metric = metric_of(*effective_metric(self.metric, self.p, self.metric_params))
         self._validate_params()
+        metric = metric_of(*effective_metric(self.metric, self.p, self.metric_params))
         X = self._samples(X, reset=True)
         points = metric.points(X)
         found = clusters(

@@ -20,11 +20,12 @@ class Fitted(Estimator):
 
     _tree: Tree | None = None
     _tree_device: object = None
+    _fit_method = "brute"  # One of scikit-learn's that is fitted to this then takes the samples.
 
     def fit(self, X: Array, y: object = None) -> Self:
         """Builds the tree."""
-        name, params = effective_metric(self.metric, self.p, self.metric_params)
         self._validate_params()
+        name, params = effective_metric(self.metric, self.p, self.metric_params)
         X = self._samples(X, reset=True)
         self._build(X, metric_of(name, params))
         self.effective_metric_, self.effective_metric_params_ = name, params
@@ -107,6 +108,8 @@ class ByCount(Fitted):
                 f"but n_neighbors = {k}, n_samples_fit = {len(tree)}"
             )
         rows = tree.knn(k, queries, p=metric.p, exclude_self=exclude_self, distances=distances)
+        if len(rows.indices) < k * len(rows):  # Under scikit-learn's assume_finite.
+            raise ValueError("X contains NaN or infinity")
         found = None if rows.distances is None else metric.distances(rows.distances).reshape(-1, k)
         return found, rows.indices.reshape(-1, k)
 
