@@ -105,10 +105,12 @@ const double *read_boxsize(Any boxsize, int dims, Inputs &inputs) {
     if (boxsize.is_none())
         return nullptr;
     int64_t length = dims;
-    if (as_numbers(boxsize).axes)
+    const Array given = as_numbers(boxsize);
+    if (given.axes)
         return inputs.on_host<double>("boxsize", boxsize, length);
     double *lengths = nullptr;
     inputs.hold(as_numbers(Backend::numpy().empty(lengths, {length})));
-    std::fill_n(lengths, dims, number<double>("boxsize", boxsize));
+    const Array one = given.on_host().as(type_of<double>());
+    std::fill_n(lengths, dims, *static_cast<const double *>(one.data));
     return lengths;
 }

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _core
 from ._backends import Array, backend_of, name_of
+from ._inputs import as_floats
 from ._tracing import traceable
 
 COLUMN_OF = {"i": "edges", "j": "edges", "S": "shifts", "D": "vectors", "d": "distances"}
@@ -25,10 +26,14 @@ WORDS = {
 }
 
 
+def check_letters(quantities: str) -> None:
+    if not quantities or any(letter not in COLUMN_OF for letter in quantities):
+        raise ValueError(f"quantities is {quantities!r}, but must be some of the letters 'ijSDd'")
+
+
 @functools.cache
 def columns_for(quantities: str) -> tuple[str, ...]:
-    if not quantities or not set(quantities) <= COLUMN_OF.keys():
-        raise ValueError(f"quantities is {quantities!r}, but must be some of the letters 'ijSDd'")
+    check_letters(quantities)
     return tuple({COLUMN_OF[letter]: None for letter in quantities})
 
 
@@ -100,11 +105,10 @@ def neighbor_list(
             room = Room.behind(out, positions, columns, options.get("dtype"))
             totals, arrays = room.fill(positions, cutoff, options)
     except ValueError as refusal:
-        message = re.sub(rf"^({'|'.join(WORDS)})\b", lambda word: WORDS[word[0]], str(refusal))
-        raise ValueError(message) from None
+        raise ValueError(in_own_words(str(refusal))) from None
     if totals.nonfinite_points:
-        backend = backend_of(positions)
-        finite = np.isfinite(backend.to_numpy(backend.asarray(positions))).reshape(-1, 3).all(1)
+        on_host = backend_of(positions).to_numpy(as_floats(positions, "positions"))
+        finite = np.isfinite(on_host).reshape(-1, 3).all(1)
         raise ValueError(f"the position of atom {finite.argmin()} is not finite")
 
     found = dict(zip(columns, arrays))
@@ -116,11 +120,16 @@ def neighbor_list(
     return tuple(result) if len(result) > 1 else result[0]
 
 
+def in_own_words(message: str) -> str:
+    beginning = rf"^(cloud \d+: |)({'|'.join(WORDS)})\b"
+    return re.sub(beginning, lambda found: found[1] + WORDS[found[2]], message)
+
+
 class Room:
     """The arrays of which a result is the leading part, after a call with `out`."""
 
     def __init__(self, form: tuple[Any, ...], entries: int) -> None:
-        backend, atoms, self.columns, real = self.form = form
+        self.backend, atoms, self.columns, real = self.form = form
         capacity = entries + entries // 8 + 64  # A list's length wanders from step to step.
         layouts = {
             "offsets": ((atoms + 1,), "int64"),
@@ -132,7 +141,7 @@ class Room:
         }
         self.buffers: dict[str, Any] = {"capacity": capacity}
         for name in "offsets", "indices", *self.columns:
-            self.buffers[name] = backend.empty(*layouts[name])
+            self.buffers[name] = self.backend.empty(*layouts[name])
 
     @staticmethod
     def behind(out: Any, positions: Array, columns: tuple[str, ...], real: object) -> "Room":
@@ -145,6 +154,8 @@ class Room:
         return room if room and room.form == form else Room(form, len(first))
 
     def fill(self, positions: Array, cutoff: Array, options: dict[str, Any]) -> tuple[Any, Any]:
+        for name in self.columns:
+            self.backend.mark_overwritten(self.buffers[name])
         totals = _core.radius_into(positions, cutoff, None, options, self.buffers)
         entries = totals.needed
         if entries > self.buffers["capacity"]:

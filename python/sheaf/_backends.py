@@ -92,6 +92,9 @@ class Backend:
     def copy(self, x: Array) -> Array:
         return x.copy()
 
+    def mark_overwritten(self, x: Array) -> None:
+        """So that a backward pass that needs its old numbers is refused."""
+
 
 @functools.cache
 def name_of(dtype: Any) -> str:
@@ -225,6 +228,10 @@ class TorchBackend(Backend):
     def copy(self, x: Array) -> Array:
         # On the host PyTorch would copy with its own threads, whatever the call's limit.
         return self.torch.from_numpy(x.numpy().copy()) if self.gpu is None else x.clone()
+
+    def mark_overwritten(self, x: Array) -> None:
+        if not x.is_inference():
+            self.torch.autograd.graph.increment_version(x)
 
 
 NUMPY = Backend()

@@ -82,6 +82,12 @@ def as_numbers(x: Any) -> Array:
     return backend.packed(x, "float64" if "float" in dtype and dtype not in FLOATS else dtype)
 
 
+def copy_of(x: Any) -> Array:
+    """On its own device, and with no gradient."""
+    x = as_numbers(from_table(x, "points"))
+    return backend_of(x).copy(x)
+
+
 def copy_to_host(x: Any) -> Any:
     """Of an array, or of those among a tree's options."""
     if isinstance(x, dict):

@@ -19,9 +19,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {}
 NOT_TENSORS = frozenset((np.ndarray, float, int, bool, str, type(None)))
 
 
-def is_watched(torch: Any, values: tuple[Any, ...]) -> bool:
+def is_watched(torch: Any, values: tuple[Any, ...], any_tensor: bool = False) -> bool:
     """A quick test, which may say yes when nothing watches."""
-    any_tensor = False
     for value in values:
         kind = type(value)
         if kind in NOT_TENSORS:
@@ -49,6 +48,7 @@ def traceable(function: F) -> F:
     """Adds the hook. torch/_layouts.py says what the function of this name returns."""
     name, code = function.__qualname__, function.__code__
     names, of_tree = code.co_varnames[: code.co_argcount], name.startswith("Tree.")
+    required = names[: len(names) - len(function.__defaults__ or ())]
     FUNCTIONS[name] = function
 
     def call(*args: Any, **options: Any) -> Any:
@@ -56,14 +56,15 @@ def traceable(function: F) -> F:
         if torch is None or not (
             torch.compiler.is_dynamo_compiling()
             or (of_tree and args[0]._source)
-            or is_watched(torch, args + tuple(options.values()) if options else args)
+            # A tree may be one of tensors.
+            or is_watched(torch, args + tuple(options.values()) if options else args, of_tree)
         ):
             return function(*args, **options) if options else function(*args)
         from .torch._watched import call_watched
 
         arguments = {**dict(zip(names, args)), **options}
-        if len(arguments) != len(args) + len(options):
-            raise TypeError(f"{name}() got too many arguments, or one of them twice")
+        if len(arguments) != len(args) + len(options) or any(n not in arguments for n in required):
+            return function(*args, **options)  # It raises Python's own TypeError.
         return call_watched(name, arguments)
 
     # torch.compile keeps only a few forms of each code object, so functions must not share one.

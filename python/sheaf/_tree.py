@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import sys
 from collections.abc import Generator, Mapping
 from typing import Any, Unpack
 
@@ -9,8 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._backends import Array
+from ._backends import Array, TorchBackend
 from ._chunks import in_chunks
+from ._inputs import copy_of
 from ._options import (
     BoxOptions,
     ClusterOptions,
@@ -30,6 +32,19 @@ from ._results import Clusters, Distances, Features, Moments, Rows
 from ._tracing import traceable
 
 
+def constants_of(tree: _core.Tree, points: Array, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Copies of what a search does not give, but its gradient needs if PyTorch later asks for one."""
+    if "torch" not in sys.modules:
+        return {}
+    needed = {"boxsize": options.get("boxsize")}
+    if options.get("cell") is not None:  # They say whose cell a pair crosses.
+        needed |= {"offsets": options.get("offsets"), "batch": options.get("batch")}
+    gives_vectors = tree.dims <= 3 and needed["boxsize"] is None
+    if not gives_vectors and isinstance(tree.backend, TorchBackend):
+        needed["points"] = points
+    return {name: copy_of(x) for name, x in needed.items() if x is not None}
+
+
 class Tree:
     """A copy of the points in a spatial order, for any number of searches from any threads.
 
@@ -37,18 +52,23 @@ class Tree:
     the queries if those are PyTorch's or CuPy's, and otherwise like the points.
     """
 
-    _source: dict[str, Any] | None = None  # See call_on_tree in torch/_watched.py.
-    _made_watched = False  # Whether `_source` has the options too, and not only a refit's.
+    _source: dict[str, Any] | None = None  # See torch/_watched.py.
 
     @traceable
     def __init__(self, points: Array, **options: Unpack[TreeOptions]) -> None:
         self._tree = _core.Tree(points, options)
+        self._constants = constants_of(self._tree, points, options)
 
     @functools.cached_property
     def _tree(self) -> _core.Tree:
         """A tree that was made under a tracer is built when it is first used outside."""
         options = dict(self._source or {})
         return _core.Tree(options.pop("points"), options)
+
+    @functools.cached_property
+    def _constants(self) -> dict[str, Any]:
+        """A tree that was made under a tracer has them all in `_source`."""
+        return {}
 
     def __len__(self) -> int:
         return len(self._tree)
@@ -79,6 +99,8 @@ class Tree:
         A new `cell` repeats along the same vectors as before, unless `periodic` is given too.
         """
         self._tree.refit(points, cell, periodic)
+        if "points" in self._constants:
+            self._constants["points"] = copy_of(points)
 
     @traceable
     def order(self) -> Array:

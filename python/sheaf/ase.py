@@ -45,6 +45,7 @@ def primitive_neighbor_list(
 ) -> Any:
     """The same from arrays. A dict of cutoffs needs the atomic `numbers`."""
     cell, positions, types = np.asarray(cell, float), np.asarray(positions, float), None
+    quantities = "".join(quantities)  # ASE takes a list of letters too.
     if use_scaled_positions:
         positions = positions.reshape(-1, 3) @ cell
     if isinstance(cutoff, Mapping):

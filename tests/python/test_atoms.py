@@ -235,6 +235,16 @@ TWO = np.eye(3)[:2]
         (ValueError, "^pbc is a stack of 2", {"cell": 3, "pbc": np.ones((2, 3))}),
         (ValueError, "clouds needs batch", {"clouds": 2}),
         (ValueError, "^the cutoff is 200 heights", {"cell": 0.01}),
+        (
+            ValueError,
+            "^cloud 1: the cutoff is 200",
+            {"cell": [np.eye(3), np.eye(3) / 100], "offsets": [0, 1, 2]},
+        ),
+        (
+            ValueError,
+            "atom 0 is not",
+            {"positions": np.full(1, np.nan, [(n, "f4") for n in "xyz"])},
+        ),
         (ValueError, "batch", {"batch": [1, 0]}),
         (ValueError, "batch", {"batch": [0]}),
         (ValueError, "batch", {"batch": [0, 2], "clouds": 2}),
@@ -333,7 +343,7 @@ def test_one_import_switches_from_ase(structures):
     given = "ijSDd", salt.pbc, salt.cell, salt.get_scaled_positions(), pairs
     options = {"numbers": salt.numbers, "use_scaled_positions": True, "max_nbins": 9}
     assert_same(*(m.primitive_neighbor_list(*given, **options) for m in (ours, theirs)))
-    assert ours.neighbor_list("S", salt, 3).dtype == int
+    assert ours.neighbor_list("S", salt, 3).dtype == ours.neighbor_list(["i"], salt, 3).dtype == int
     with pytest.raises(ValueError, match="'Xy'"):
         ours.neighbor_list("i", salt, {("Na", "Xy"): 1})
 

@@ -114,6 +114,8 @@ def test_a_position_that_is_not_finite_raises_the_flag(tensor):
     assert not padded_neighbor_list(x[:0], 2, 9).mask.any()
     with pytest.raises(TypeError, match="clouds"):
         padded_neighbor_list(x, 2, 9, batch=tensor([0, 0, 1]))
+    with pytest.raises(TypeError, match="one number"):
+        padded_neighbor_list(x, x[:, 0], 9)
 
 
 def on_gpu(x):
@@ -164,10 +166,11 @@ def test_a_cuda_graph_reports_overflow(rng, count, periodic):
 @pytest.mark.gpu
 def test_a_cuda_graph_reports_a_bad_cell_or_batch(rng):
     positions, cells, pbc, batch = as_tensors(systems(rng, (2, 3)), on_gpu)
+    moving = cells.detach().requires_grad_()
     graph, found = captured(
-        lambda: padded_neighbor_list(positions, CUTOFF, 6000, cells, pbc, batch)
+        lambda: padded_neighbor_list(positions, CUTOFF, 6000, moving, pbc, batch)
     )
-    for spoiled, value in (cells[1], 0), (batch[-1], 0), (batch[-1], 7):
+    for spoiled, value in (cells[1], 0), (batch[-1], 0), (batch[-1], 7), (batch[0], 7):
         sound = spoiled.clone()
         spoiled.fill_(value)
         graph.replay()

@@ -152,6 +152,7 @@ def test_empty_batches_and_refusals(tensor):
         "one for each cloud": lambda: knn_points(x, x, tensor([1])),
         "outside 0 to 3": lambda: knn_points(x, x, None, tensor([1, 4])),
         "norm is 3": lambda: chamfer_distance(x, x, norm=3),
+        "negative": lambda: chamfer_distance(x, x, weights=tensor([1, -1])),
         "K is 0": lambda: ball_query(x, x, K=0),
         "must be None": lambda: chamfer_distance(x, x, point_reduction=None),
         "'median'": lambda: chamfer_distance(x, x, batch_reduction="median"),

@@ -43,6 +43,24 @@ def refitted(x, y):
     return other
 
 
+def joined(chunks):
+    return tuple(map(torch.cat, zip(*map(columns, chunks))))
+
+
+def placed(x, c):
+    tree = sheaf.Tree(x.detach(), cell=1.0, batch=batch_of(x))
+    tree.refit(x, cell=cells(c))
+    return tree
+
+
+def wide(x):
+    return torch.cat([x, x[:, :2] ** 2], 1)
+
+
+def grid(y):
+    return torch.arange(21.0).to(y).reshape(7, 3).sin()
+
+
 # Of 7 points, 4 queries and a cell.
 CALLS = {
     "radius": lambda x, y, c: columns(sheaf.radius(x, 0.7, **BOTH)),
@@ -52,9 +70,10 @@ CALLS = {
     "lengths": lambda x, y, c: columns(sheaf.knn(x, 9, cell=c.diagonal(), periodic="xz", **BOTH)),
     "cells": lambda x, y, c: columns(sheaf.radius(x, 0.7, cell=cells(c), **BATCH, **BOTH)),
     "cap": lambda x, y, c: columns(sheaf.radius(x, 0.7, cap=2, half=True, distances=True)),
-    "5 dimensions": lambda x, y, c: columns(
-        sheaf.knn(torch.cat([x, x[:, :2] ** 2], 1), 3, distances=True)
-    ),
+    "5 dimensions": lambda x, y, c: columns(sheaf.knn(wide(x), 3, distances=True)),
+    "fixed in 5": lambda x, y, c: sheaf.Tree(wide(grid(y))).nearest(2, wide(y))[0],
+    "fixed": lambda x, y, c: sheaf.Tree(grid(y), cell=1.0).nearest(2, y)[0],
+    "refit cells": lambda x, y, c: columns(placed(x, c).knn(2, **BOTH)),
     "nearest": lambda x, y, c: finite(sheaf.nearest(x, 5, y, 0.6, cell=c)[0]),
     "distance": lambda x, y, c: sum(map(summaries, sheaf.distance(x, y)), ()),
     "distances": lambda x, y, c: summaries(
@@ -64,6 +83,7 @@ CALLS = {
     "tree's own": lambda x, y, c: columns(sheaf.Tree(x).on_threads(1).knn(3, **BOTH)),
     "refit": lambda x, y, c: (refitted(x, y).nearest(2, y)[0], refitted(x, y).distance(y).rms),
     "neighbor_list": lambda x, y, c: sheaf.neighbor_list("dD", x, 0.7, cells(c), batch=batch_of(x)),
+    "one atom": lambda x, y, c: sheaf.neighbor_list("d", x[0], 1.2, c),
     "only d": lambda x, y, c: sheaf.neighbor_list("d", x, 0.7, c, self_interaction=True),
     "padded": lambda x, y, c: sheaf.torch.padded_neighbor_list(
         x, 0.7, 60, cells(c), batch=batch_of(x)
@@ -74,6 +94,14 @@ CALLS = {
     "chamfer": lambda x, y, c: sheaf.torch.chamfer_distance(x[None], y[None])[0],
 }
 ON_THE_CPU = {
+    "chunks": lambda x, y, c: joined(sheaf.radius_chunks(x, 0.7, y, cell=c, **BOTH)),
+    "knn_chunks": lambda x, y, c: joined(sheaf.Tree(x).knn_chunks(3, **BOTH)),
+    "fixed boxsize": lambda x, y, c: sheaf.Tree(grid(y) % 1, boxsize=1).nearest(2, y)[0],
+    "one boxsize": lambda x, y, c: sheaf.nearest(x, 3, y, boxsize=c[0, 0])[0],
+    "open vector": lambda x, y, c: sheaf.neighbor_list(
+        "d", x, 0.7, torch.cat([c[:2], c[2:] + np.nan]), "xy"
+    ),
+    "structured": lambda x, y, c: sheaf.nearest(np.zeros(3, [(n, "f8") for n in "xyz"]), 2, y)[0],
     "3-norm": lambda x, y, c: columns(sheaf.knn(x, 3, y, p=3, distances=True)),
     "boxsize": lambda x, y, c: columns(sheaf.knn(x, 3, y, boxsize=c.diagonal(), distances=True)),
 }
@@ -122,10 +150,27 @@ def test_each_input_alone_may_want_a_gradient(inputs, alone):
     torch.testing.assert_close(found, wanted)
 
 
-def test_a_fixed_tree_gives_the_queries_a_gradient(inputs):
-    x, y, _ = inputs
-    tree = sheaf.Tree(x.detach(), cell=1.0)
-    assert gradcheck(lambda y: tree.nearest(2, y)[0], y, nondet_tol=1e-12)
+@pytest.mark.parametrize("compiled", [False, True])
+def test_chunks_have_the_gradient_of_the_whole(tensor, rng, compiled):
+    def sums(x):
+        chunks = sheaf.radius_chunks(x, 0.5, distances=True, budget=1 << 20)
+        return [rows.distances.sum() for rows in chunks]
+
+    x = tensor(rng.random((600, 3)), requires_grad=True)
+    found = (torch.compile(sums, backend="eager") if compiled else sums)(x)
+    wanted = sheaf.radius(x, 0.5, distances=True).distances.sum()
+    assert len(found) > 2
+    torch.testing.assert_close(torch.autograd.grad(found, x), torch.autograd.grad(wanted, x))
+
+
+def test_a_tree_gives_the_gradient_of_its_points_as_they_were(inputs):
+    x, y = wide(inputs[0]).detach(), wide(inputs[1])
+    tree = sheaf.Tree(x + 1)
+    other = tree.on_threads(1)
+    tree.refit(x)
+    wanted = torch.autograd.grad(sheaf.nearest(x, 2, y)[0].sum(), y)
+    x.zero_()
+    torch.testing.assert_close(torch.autograd.grad(other.nearest(2, y)[0].sum(), y), wanted)
 
 
 def test_a_refit_with_no_gradient_keeps_that_of_the_cells(inputs):
@@ -152,12 +197,12 @@ def test_a_built_tree_keeps_its_cell_and_gradient_under_compile(inputs):
 
 def test_a_gradient_that_a_tree_cannot_give_is_refused(inputs):
     x, y, c = inputs
-    tree = sheaf.Tree(x.detach(), cell=1.0, **BATCH)
+    tree = sheaf.Tree(x.detach(), **BATCH)
     tree.refit(x, cell=cells(c))
     with pytest.raises(ValueError, match="cells of a batch"):
         tree.knn(2, distances=True)
     with pytest.raises(ValueError, match="over 3 dimensions"):
-        sheaf.Tree(x.detach().repeat(1, 2)).nearest(2, y.repeat(1, 2))
+        sheaf.Tree(np.eye(5)).nearest(2, wide(y).cpu())
 
 
 def test_points_at_one_place_or_at_none_have_finite_gradients(tensor):
@@ -183,6 +228,57 @@ def test_function_transforms(inputs):
     torch.testing.assert_close(torch.func.hessian(energy)(x, c), hessian)
 
 
+def test_a_gradient_passes_through_an_inner_transform(inputs):
+    x, _, c = inputs
+
+    def inner(x):
+        return torch.func.grad(lambda scale: scale * energy(x + 0, c.detach()))(x.new_ones(()))
+
+    wanted = torch.autograd.grad(energy(x, c), x)[0]
+    torch.testing.assert_close(torch.autograd.grad(inner(x), x)[0], wanted)
+    torch.testing.assert_close(torch.func.grad(inner)(x), wanted)
+
+
+def test_function_transforms_of_a_tree_that_is_built(inputs):
+    x, y, _ = (each.detach() for each in inputs)
+    tree = sheaf.Tree(x)
+    wanted = torch.func.hessian(lambda y: sheaf.nearest(x, 2, y)[0].sum())(y)
+    torch.testing.assert_close(torch.func.hessian(lambda y: tree.nearest(2, y)[0].sum())(y), wanted)
+    with pytest.raises(RuntimeError, match="cannot map sheaf.Tree.radius_counts"):
+        torch.vmap(lambda y: tree.radius_counts(1, y))(y)
+
+
+@pytest.mark.parametrize("name", ["padded", "chamfer", "5 dimensions"])
+def test_vmap_gives_the_results_and_gradients_of_a_loop(inputs, name):
+    x, y, c = inputs
+
+    def loss(x):
+        found = CALLS[name](x, y.detach(), c.detach())
+        return (found[-1] if isinstance(found, tuple) else found).sum()
+
+    stack = torch.stack([x, 2 * x, x.flip(0)], 1)
+    found, wanted = torch.vmap(loss, 1)(stack), torch.stack([loss(x) for x in stack.unbind(1)])
+    torch.testing.assert_close(found, wanted)
+    slopes = torch.autograd.grad(wanted.sum(), stack)[0]
+    torch.testing.assert_close(torch.autograd.grad(found.sum(), stack)[0], slopes)
+    torch.testing.assert_close(torch.vmap(torch.func.grad(loss), 1, 1)(stack), slopes)
+
+
+def test_vmap_refuses_lists_of_different_lengths(inputs):
+    x, _, c = inputs
+    with pytest.raises(RuntimeError, match="neighbor_list that differ in length"):
+        torch.vmap(energy, (0, None))(torch.stack([x, 0 * x]), c)
+
+
+def test_a_backward_pass_through_a_list_that_was_handed_back_is_refused(inputs):
+    x, *_ = inputs
+    i, j = sheaf.neighbor_list("ij", x, 0.9, out=x.new_zeros(99))
+    total = (x[i] * x[j]).sum()
+    sheaf.neighbor_list("ij", x.flip(0), 0.9, out=(i, j))
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        total.backward()
+
+
 class Energy(torch.nn.Module):
     def forward(self, x, c):
         return energy(x, c)
@@ -192,12 +288,13 @@ class Energy(torch.nn.Module):
 def test_a_trace_of_plain_tensors_can_be_differentiated_later(inputs, tracer):
     x, _, c = inputs
     examples = x.detach() / 2, c.detach()
-    if tracer == "make_fx":
-        traced = make_fx(energy)(*examples)
-    elif tracer == "compile":
-        traced = torch.compile(energy, backend="aot_eager", fullgraph=True)
-    else:
-        traced = torch.export.export(Energy(), examples, strict=tracer != "export").module()
-    traced(*examples)
+    with torch.no_grad():
+        if tracer == "make_fx":
+            traced = make_fx(energy)(*examples)
+        elif tracer == "compile":
+            traced = torch.compile(energy, backend="aot_eager", fullgraph=True)
+        else:
+            traced = torch.export.export(Energy(), examples, strict=tracer != "export").module()
+        traced(*examples)
     found = torch.autograd.grad(traced(x, c), (x, c))
     torch.testing.assert_close(found, torch.autograd.grad(energy(x, c), (x, c)))

@@ -46,6 +46,7 @@ CALLS = {
     "neighbor_list": lambda x: sheaf.neighbor_list(
         "dijSDi", x, 0.3, x[:3] + 2 * torch.eye(3).to(x)
     ),
+    "one atom": lambda x: sheaf.neighbor_list("SD", x[0], 1.2, CELL),
     "one letter": lambda x: sheaf.neighbor_list("j", x.float(), 0.3, batch=halves(x)),
     "clusters": lambda x: (sheaf.cluster(x, 0.2), sheaf.clusters(x, 0.2, 2)),
     "moments": lambda x: (sheaf.moments(x, k=5), sheaf.normals(x, k=5), sheaf.features(x, k=5)),
@@ -146,8 +147,8 @@ class Recorder(TorchDispatchMode):
 
 def test_opcheck(tensor, rng):
     x = tensor(rng.random((40, 3)))
-    with torch.no_grad():  # With gradients, the operator of `knn` would serve `nearest`.
-        graph = make_fx(Model(everything))(x)
+    # With gradients, the operator of `knn` serves `nearest`. Integers have none.
+    graph = make_fx(Model(lambda x: [everything(x), sheaf.nearest(x.long(), 2)]))(x)
     with Recorder() as recorder:
         graph(x)
     assert {operator.name() for operator, _ in recorder.calls} == {f"sheaf::{n}" for n in LAYOUTS}
@@ -182,6 +183,7 @@ def test_a_random_start_is_drawn_at_each_call(tensor, rng):
 UNTRACEABLE = {
     "select": lambda tree, x: sheaf.select(x, ">", 0.5),
     "Tree.knn": lambda tree, x: tree.knn(2, x).indices,
+    "Tree.nearest": lambda tree, x: x[tree.nearest(2)[1]],
 }
 
 
@@ -206,8 +208,12 @@ def test_bad_arguments_are_still_refused(tensor):
             call(x, 1.0, radios=2)
         with pytest.raises(TypeError):
             call(x, 1.0, r=2)
+        with pytest.raises(TypeError, match="missing 1"):
+            call(r=1.0, queries=x, distances=True)
         with pytest.raises(ValueError, match="-1"):
             call(x, -1.0)
+    with pytest.raises(ValueError, match="shape"):
+        sheaf.radius(x[0, 0], 1.0, distances=True)
 
 
 def test_plain_sheaf_needs_no_import_to_be_compiled():

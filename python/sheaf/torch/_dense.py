@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ._kernels import dense_nearest, dense_within
+from ._state import is_traced
 
 
 class KNN(NamedTuple):
@@ -91,11 +92,7 @@ def chamfer_distance(
     check_clouds(a.points, b.points, a.lengths, b.lengths)
     check_reductions(batch_reduction, point_reduction, has_normals)
     if weights is not None:
-        if weights.shape != a.points.shape[:1]:
-            raise ValueError(
-                f"weights has the shape {tuple(weights.shape)}, not one for each cloud"
-            )
-        torch._assert_async((weights >= 0).all(), "a weight is negative")
+        check_weights(weights, a.points)
 
     directions = [(a, b)] if single_directional else [(a, b), (b, a)]
     losses: tuple[list[Tensor], list[Tensor]] = [], []
@@ -120,6 +117,8 @@ class Side(NamedTuple):
 
 def side_of(given: Any, lengths: Tensor | None, normals: Tensor | None) -> Side:
     if not isinstance(given, Tensor):
+        if not hasattr(given, "points_padded"):
+            raise TypeError(f"clouds must be a tensor or Pointclouds, not {type(given).__name__}")
         return Side(given.points_padded(), given.num_points_per_cloud(), given.normals_padded())
     if normals is not None and (normals.dim() != 3 or normals.shape[:2] != given.shape[:2]):
         raise ValueError(f"normals of shape {tuple(normals.shape)} do not go with their points")
@@ -152,6 +151,16 @@ def check_clouds(p1: Tensor, p2: Tensor, lengths1: Tensor | None, lengths2: Tens
             raise ValueError(
                 f"lengths has the shape {tuple(lengths.shape)}, not one for each cloud"
             )
+
+
+def check_weights(weights: Tensor, clouds: Tensor) -> None:
+    if weights.shape != clouds.shape[:1]:
+        raise ValueError(f"weights has the shape {tuple(weights.shape)}, not one for each cloud")
+    sound = (weights >= 0).all()
+    if is_traced({"weights": weights}):
+        torch._assert_async(sound, "a weight is negative")  # On a GPU, failing ends all its work.
+    elif not sound:
+        raise ValueError("a weight is negative")
 
 
 def check_reductions(batch: str | None, point: str | None, has_normals: bool) -> None:

@@ -4,17 +4,19 @@ A vector is linear in its point, its query and the cell. So to the exact value f
 add the same formula of `x - x.detach()` for each of those, which is zero but carries the gradient.
 """
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
-from .._results import Distances
+from .._atoms import check_letters
+from .._results import Distances, Rows
 from .._search import both_ways
 from ._layouts import POINTS, Arguments, as_matrix, dims_of, first_of, with_tensors
-from ._state import is_traced, is_tracked, wants_gradient
+from ._state import is_traced, is_tracked, is_transformed, wants_gradient
 
 Search: TypeAlias = Callable[[str, Arguments], Any]
 
@@ -28,7 +30,9 @@ def clouds_of(a: Arguments, points: Tensor) -> Tensor:
     if a.get("batch") is not None:
         return torch.as_tensor(a["batch"], device=points.device).long()[points]
     if a.get("offsets") is None:
-        raise ValueError("a gradient in the cells of a batch needs a Tree that was made with one")
+        raise ValueError(
+            "a gradient in the cells of a batch needs a Tree that was made with a cell"
+        )
     offsets = torch.as_tensor(a["offsets"], device=points.device)
     return torch.searchsorted(offsets.long().contiguous(), points, right=True) - 1
 
@@ -54,7 +58,8 @@ def moving_vectors(
         vectors = vectors - nudge(queries, vectors).reshape(-1, dims).index_select(0, i)
     cell = first_of(a, ("cell", "boxsize"))
     if is_tracked(cell):
-        vectors = vectors + cell_moves(a, nudge(cell, vectors), shifts, j)
+        # A vector that does not repeat need not be finite.
+        vectors = vectors + cell_moves(a, nudge(cell.nan_to_num(), vectors), shifts, j)
     return vectors
 
 
@@ -64,47 +69,78 @@ def moving_distances(distances: Tensor, vectors: Tensor, p: float = 2) -> Tensor
     return distances + nudge(torch.linalg.vector_norm(apart, p, dim=1), distances)
 
 
+def gives_vectors(a: Arguments) -> bool:
+    return dims_of(a) <= 3 and a.get("boxsize") is None
+
+
 def gathered_vectors(a: Arguments, i: Tensor, j: Tensor) -> tuple[Tensor, Tensor | None]:
-    """The vectors and shifts that a search does not give: with a boxsize, or over 3 dimensions."""
+    """The vectors and shifts that a search does not give."""
 
-    def values(x: Any) -> Tensor:
-        return torch.as_tensor(x, dtype=torch.float64, device=i.device).detach()
+    def rows(x: Tensor, indices: Tensor) -> Tensor:
+        return x.detach().to(indices.device).reshape(-1, dims_of(a))[indices].double()
 
-    points = values(a["points"]).reshape(-1, dims_of(a))
-    queries = points if a.get("queries") is None else values(a["queries"]).reshape(-1, dims_of(a))
-    vectors = points[j] - queries[i]
+    vectors = rows(a["points"], j) - rows(first_of(a, ("queries", "points")), i)
     if a.get("boxsize") is None:
         return vectors, None
-    lengths = values(a["boxsize"])
+    lengths = torch.as_tensor(a["boxsize"], dtype=torch.float64, device=i.device).detach()
     shifts = torch.where(lengths > 0, -(vectors / lengths).round(), 0)
     return vectors + shifts * lengths, shifts
 
 
-def rows_with_gradients(search: Search, name: str, a: Arguments) -> Any:
-    if not ((a.get("distances") or a.get("vectors")) and wants_gradient(a)):
-        return search(name, a)
-    a, more = with_tensors(a), {"edges": True}
-    has_vectors = dims_of(a) <= 3 and a.get("boxsize") is None
-    if has_vectors:
-        more = {
-            **more,
-            "vectors": True,
-            "shifts": bool(a.get("shifts")) or is_tracked(a.get("cell")),
-        }
-    rows = search(name, {**a, **more})
+def rows_want_gradient(a: Arguments) -> bool:
+    return bool(a.get("distances") or a.get("vectors")) and wants_gradient(a)
+
+
+def with_columns_for_gradient(a: Arguments) -> Arguments:
+    if gives_vectors(a):
+        shifts = bool(a.get("shifts")) or is_tracked(a.get("cell"))
+        return {**a, "edges": True, "vectors": True, "shifts": shifts}
+    if "points" not in a:
+        raise ValueError(
+            "with a boxsize or in over 3 dimensions, a gradient needs a Tree that was made from a "
+            "tensor: give it one, or detach the arguments"
+        )
+    return {**a, "edges": True}
+
+
+def moving_rows(a: Arguments, rows: Rows) -> Rows:
+    """From the rows of `with_columns_for_gradient(a)`, those that `a` asks for."""
+    assert rows.edges is not None
     i, j = rows.edges[0], rows.edges[1]
-    vectors, shifts = (rows.vectors, rows.shifts) if has_vectors else gathered_vectors(a, i, j)
-    vectors = moving_vectors(a, vectors, i, j, shifts)
-    distances = rows.distances
+    vectors, shifts = (rows.vectors, rows.shifts) if gives_vectors(a) else gathered_vectors(a, i, j)
+    vectors, distances = moving_vectors(a, vectors, i, j, shifts), rows.distances
+    if distances is not None:
+        distances = moving_distances(distances, vectors, a.get("p") or 2)
     return dataclasses.replace(
         rows,
-        distances=None
-        if distances is None
-        else moving_distances(distances, vectors, a.get("p", 2)),
+        distances=distances,
         vectors=vectors if a.get("vectors") else None,
         shifts=rows.shifts if a.get("shifts") else None,
         edges=rows.edges if a.get("edges") else None,
     )
+
+
+def rows_with_gradients(search: Search, name: str, a: Arguments) -> Any:
+    if not rows_want_gradient(a):
+        return search(name, a)
+    a = with_tensors(a)
+    return moving_rows(a, search(name, with_columns_for_gradient(a)))
+
+
+def chunks_with_gradients(search: Search, name: str, a: Arguments) -> Any:
+    if not rows_want_gradient(a):
+        return search(name, a)
+    a = with_tensors(a)
+    chunks = search(name, with_columns_for_gradient(a))
+    # Chunks are on the host, and the caller may change its tensors between them.
+    copies = {key: x.to("cpu", copy=True) if isinstance(x, Tensor) else x for key, x in a.items()}
+    return moving_chunks(copies, chunks)
+
+
+def moving_chunks(a: Arguments, chunks: Generator[Rows, None, None]) -> Generator[Rows, None, None]:
+    with contextlib.closing(chunks):
+        for rows in chunks:
+            yield moving_rows(a, rows)
 
 
 def nearest_with_gradients(search: Search, name: str, a: Arguments) -> Any:
@@ -119,9 +155,10 @@ def nearest_with_gradients(search: Search, name: str, a: Arguments) -> Any:
 
 def letters_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     asked = a["quantities"]
+    check_letters(asked)
     letters = "".join(dict.fromkeys(asked))
     moves = ("D" in asked or "d" in asked) and wants_gradient(a)
-    if moves or is_traced(a):
+    if moves or is_traced(a) or is_transformed():
         a = {**a, "out": None}  # PyTorch may still need the earlier result.
     if moves:
         a = with_tensors(a)
@@ -136,11 +173,13 @@ def letters_with_gradients(search: Search, name: str, a: Arguments) -> Any:
 
 
 def distances_with_gradients(search: Search, name: str, a: Arguments) -> Any:
+    if "queries" in a:  # A Tree's, in one direction.
+        return distances_to(search, a)
     options = {key: x for key, x in a.items() if key not in ("a", "b", "b_offsets")}
     forth, back = both_ways(a.get("b_offsets"), options)
     forth = {**forth, "points": a["b"], "queries": a["a"]}
     back = {**back, "points": a["a"], "queries": a["b"]}
-    if not (is_traced(a) or wants_gradient(forth)):
+    if not (is_traced(a) or is_transformed() or wants_gradient(forth)):
         return search(name, a)
     return distances_to(search, forth), distances_to(search, back)
 
@@ -179,6 +218,8 @@ def root(x: Tensor) -> Tensor:
 WITH_GRADIENTS: dict[str, Callable[[Search, str, Arguments], Any]] = {
     "radius": rows_with_gradients,
     "knn": rows_with_gradients,
+    "radius_chunks": chunks_with_gradients,
+    "knn_chunks": chunks_with_gradients,
     "nearest": nearest_with_gradients,
     "distance": distances_with_gradients,
     "neighbor_list": letters_with_gradients,

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, float64, int32, int64
 
+from .._atoms import check_letters
+from .._inputs import from_table
 from .._results import Clusters, Features, Moments, Rows, Voxels
 
 Arguments: TypeAlias = dict[str, Any]
@@ -37,23 +39,34 @@ def with_tensors(a: Arguments) -> Arguments:
     given = {name: x for name, x in a.items() if name in POINTS + QUERIES and x is not None}
     tensors = {name: x for name, x in given.items() if isinstance(x, Tensor)}
     device = device_of(tensors) if tensors else "cpu"
-    others = [name for name in given if name not in tensors]
-    return {**a, **{name: torch.as_tensor(np.array(given[name]), device=device) for name in others}}
-
-
-def points_in(a: Arguments) -> int:
-    count: int = first_of(a, POINTS).shape[0]
-    return count
+    others = {name: x for name, x in given.items() if name not in tensors}
+    if not torch.compiler.is_dynamo_compiling():  # Dynamo has no arrays with fields.
+        others = {name: from_table(x, name) for name, x in others.items()}
+    return {
+        **a,
+        **{name: torch.as_tensor(np.array(x), device=device) for name, x in others.items()},
+    }
 
 
 def dims_of(a: Arguments) -> int:
-    points = first_of(a, POINTS)
-    return 1 if points.dim() == 1 else points.shape[1]
+    if "positions" in a:
+        return 3
+    dims: int = a.get("dims") or (a["points"].shape[1] if a["points"].dim() > 1 else 1)
+    return dims
+
+
+def length_of(points: Tensor, dims: int) -> int:
+    """With one axis they are points on a line, or one point of more dimensions."""
+    length: int = points.shape[0] // (dims if points.dim() == 1 else 1)
+    return length
+
+
+def points_in(a: Arguments) -> int:
+    return length_of(first_of(a, POINTS), dims_of(a))
 
 
 def rows_in(a: Arguments) -> int:
-    queries = first_of(a, QUERIES + POINTS)
-    return 1 if queries.dim() == 1 and dims_of(a) > 1 else queries.shape[0]
+    return length_of(first_of(a, QUERIES + POINTS), dims_of(a))
 
 
 def real_of(a: Arguments) -> torch.dtype:
@@ -98,10 +111,8 @@ def letter_columns(a: Arguments) -> Columns:
         "D": (real, UNKNOWN, dims_of(a)),
         "d": (real, UNKNOWN),
     }
-    letters = a["quantities"]
-    if not letters or any(letter not in known for letter in letters):
-        raise ValueError(f"quantities is {letters!r}, but must be letters of 'ijSDd'")
-    return {letter: known[letter] for letter in letters}
+    check_letters(a["quantities"])
+    return {letter: known[letter] for letter in a["quantities"]}
 
 
 def split_tuple(result: Any, _: list[str]) -> list[Tensor]:

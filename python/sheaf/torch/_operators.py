@@ -111,6 +111,25 @@ def register(name: str) -> None:
     LIBRARY.define(name + SCHEMA, tags=(torch.Tag.pt2_compliant_tag, *WAITS * layout.waits))
     LIBRARY.impl(name, run_uncompiled(kernel), "CompositeExplicitAutograd")
     torch.library.register_fake(f"sheaf::{name}", fake, lib=LIBRARY)
+    if hasattr(torch.library, "register_vmap"):  # It came in 2.5.
+        torch.library.register_vmap(
+            f"sheaf::{name}", functools.partial(map_over, name), lib=LIBRARY
+        )
+
+
+def map_over(name: str, info: Any, axes: Any, tensors: list[Tensor], *rest: Any) -> Any:
+    """The rule of torch.vmap: a search for each item."""
+    operator, results = getattr(torch.ops.sheaf, name).default, []
+    for item in range(info.batch_size):
+        own = [x if axis is None else x.select(axis, item) for x, axis in zip(tensors, axes[0])]
+        results.append(operator(own, *rest))
+    columns = list(zip(*results))
+    if any(x.shape != column[0].shape for column in columns for x in column):
+        raise RuntimeError(
+            f"torch.vmap cannot stack results of sheaf.{name} that differ in length: "
+            "search a batch, or use sheaf.torch.padded_neighbor_list"
+        )
+    return [torch.stack(column) for column in columns], [0] * len(columns)
 
 
 def new_size() -> Any:

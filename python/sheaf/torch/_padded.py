@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +11,7 @@ from .._tracing import traceable
 from ._gradients import moving_distances, moving_vectors
 from ._kernels import with_defaults
 from ._layouts import padded_columns
-from ._state import wants_gradient
+from ._state import is_tracked, wants_gradient
 
 
 class PaddedList(NamedTuple):
@@ -51,6 +52,8 @@ def padded_neighbor_list(
         raise ValueError(f"positions have the shape {tuple(positions.shape)}, and not (atoms, 3)")
     if isinstance(cell, Tensor) and cell.dim() < 2:  # Lengths would be read on the host.
         cell = torch.diag(cell.expand(3))
+    if not isinstance(cutoff, (float, int)) and np.ndim(cutoff):
+        raise TypeError("the cutoff of a padded list must be one number")
     if capacity < 0:
         raise ValueError(f"capacity is negative ({capacity})")
     if batch is not None and clouds is None:
@@ -63,6 +66,9 @@ def padded_neighbor_list(
     )
     arguments = {"points": positions, **options}
     if wants_gradient(arguments) and positions.shape[0] > 0:
+        if batch is not None and clouds is not None and is_tracked(cell):
+            # A bad number must raise the flag, and not an assertion on the GPU.
+            arguments["batch"] = torch.as_tensor(batch, device=edges.device).clamp(0, clouds - 1)
         moving = moving_vectors(arguments, vectors, edges[0], edges[1], shifts)
         vectors = torch.where(mask[:, None], moving, vectors)
         distances = moving_distances(distances, vectors)

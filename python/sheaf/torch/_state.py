@@ -14,7 +14,7 @@ CAN_COMPILE = torch.__version__ >= "2.7"  # Gradients and the rest need only 2.4
 def is_recorded() -> bool:
     """Whether a graph is being made that, unlike torch.compile's, serves any later input."""
     if torch.compiler.is_dynamo_compiling():
-        return bool(torch.compiler.is_exporting())
+        return CAN_COMPILE and bool(torch.compiler.is_exporting())
     proxy = torch._C._TorchDispatchModeKey.PROXY
     return bool(
         torch._C._is_tracing()
@@ -24,21 +24,28 @@ def is_recorded() -> bool:
 
 
 def is_traced(a: Arguments) -> bool:
-    """Whether the call must be visible, or its tensors have no memory of their own to read."""
+    """Whether the call must be visible, or its tensors may be fake."""
     if torch.compiler.is_dynamo_compiling() or is_recorded():
         return True
-    return torch._C._are_functorch_transforms_active() or any(
+    return any(
         isinstance(x, Tensor) and torch._C._dispatch_keys(x).has(torch.DispatchKey.Python)
         for x in a.values()
     )
 
 
+def is_transformed() -> bool:
+    """Whether the call is inside a function of torch.func, whose tensors are wrappers."""
+    return bool(torch._C._are_functorch_transforms_active())
+
+
 def is_tracked(x: object) -> bool:
+    """Whether a derivative in it may be taken."""
     if not (isinstance(x, Tensor) and x.is_floating_point()):
         return False
-    if torch.autograd.forward_ad._current_level >= 0:
+    if torch.autograd.forward_ad._current_level >= 0 or is_recorded():
         return True
-    return torch.is_grad_enabled() and (x.requires_grad or is_recorded())
+    # A wrapper's `requires_grad` speaks only for the innermost transform.
+    return torch.is_grad_enabled() and (x.requires_grad or is_transformed())
 
 
 def wants_gradient(a: Arguments) -> bool:
