@@ -7,7 +7,7 @@
 namespace {
 
 Array with_one_axis(const char *name, Any value) {
-    Array array = as_numbers(value);
+    Array array = as_numbers(value, name);
     if (array.axes != 1)
         refuse(PyExc_ValueError, "%s must have one axis, not %d", name, array.axes);
     return array;
@@ -152,7 +152,7 @@ sheaf_array Inputs::integers(const char *name, Any value) {
 const void *Inputs::host_vector(const char *name, Any value, Type type, int64_t &length) {
     if (value.is_none())
         return nullptr;
-    const Array array = as_numbers(value);
+    const Array array = as_numbers(value, name);
     check_vector(name, array, length);
     if (type == type_of<int64_t>())
         check_integers(name, array);

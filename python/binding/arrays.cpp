@@ -270,11 +270,11 @@ Array Array::on_host() const {
     return as_numbers(call_method(backend->object, NAME("to_numpy"), object));
 }
 
-Array as_numbers(nb::handle value) {
+Array as_numbers(nb::handle value, const char *name) {
     Array array;
     if (read_in_place(array, value) && array.packed)
         return array;
-    return read_new(call(IMPORTED("sheaf._inputs", "as_numbers"), value));
+    return read_new(call(IMPORTED("sheaf._inputs", "as_numbers"), value, nb::str(name)));
 }
 
 Array as_points(nb::handle value, const char *name, int64_t dims) {

@@ -77,7 +77,7 @@ struct Array {
 };
 
 /* Packed numbers of any shape. */
-Array as_numbers(nb::handle value);
+Array as_numbers(nb::handle value, const char *name = "the array");
 
 /* Floats with two axes. One axis is points on a line, or a single point where there are to be more
  * `dims`. */

@@ -43,7 +43,7 @@ void read_axes(sheaf_tree_options &options, Any periodic, int dims, Inputs &inpu
         options.periodic = named_axes(periodic, dims);
         return;
     }
-    const Array flags = as_numbers(periodic).as(Type::BOOL);
+    const Array flags = as_numbers(periodic, "periodic").as(Type::BOOL);
     if (flags.axes > 2 || (flags.axes && flags.shape[flags.axes - 1] != dims) || !flags.size)
         refuse(PyExc_ValueError, "periodic must have the shape (%d,) or (clouds, %d), not %R", dims,
                dims, flags.full_shape().ptr());
@@ -83,7 +83,7 @@ void read_vectors(sheaf_tree_options &options, const Array &given, int dims, Inp
 bool any_set(Any periodic) {
     if (PyUnicode_Check(periodic.ptr()) || PyBool_Check(periodic.ptr()))
         return number<bool>("periodic", periodic);
-    const Array flags = as_numbers(periodic).on_host().as(Type::BOOL);
+    const Array flags = as_numbers(periodic, "periodic").on_host().as(Type::BOOL);
     const auto *bytes = static_cast<const uint8_t *>(flags.data);
     return std::any_of(bytes, bytes + flags.size, [](uint8_t flag) { return flag; });
 }
@@ -96,7 +96,7 @@ bool read_cells(sheaf_tree_options &options, Any cell, Any periodic, int dims, I
             refuse(PyExc_ValueError, "periodic needs a cell");
         return false;
     }
-    read_vectors(options, as_numbers(cell), dims, inputs);
+    read_vectors(options, as_numbers(cell, "cell"), dims, inputs);
     read_axes(options, periodic, dims, inputs);
     return options.periodic || options.periodic_axes.data;
 }
@@ -105,7 +105,7 @@ const double *read_boxsize(Any boxsize, int dims, Inputs &inputs) {
     if (boxsize.is_none())
         return nullptr;
     int64_t length = dims;
-    const Array given = as_numbers(boxsize);
+    const Array given = as_numbers(boxsize, "boxsize");
     if (given.axes)
         return inputs.on_host<double>("boxsize", boxsize, length);
     double *lengths = nullptr;

@@ -42,7 +42,7 @@ void read_radius(sheaf_radius_options &options, Any r, Any types, Inputs &inputs
         options.radius = number<double>("r", r);
         return;
     }
-    const Array given = as_numbers(r);
+    const Array given = as_numbers(r, "r");
     if (given.axes == 2 || !types.is_none())
         read_table(options, given, types, inputs);
     else if (given.axes)

@@ -25,7 +25,7 @@ const int64_t *read_offsets(const char *name, Any given, int64_t &length, sheaf_
                             Inputs &inputs) {
     if (given.is_none())
         return nullptr;
-    const Array array = as_numbers(given);
+    const Array array = as_numbers(given, name);
     check_vector(name, array, length);
     check_integers(name, array);
     if (array.size < 2)

@@ -106,6 +106,10 @@ def neighbor_list(
             totals, arrays = room.fill(positions, cutoff, options)
     except ValueError as refusal:
         raise ValueError(in_own_words(str(refusal))) from None
+    except TypeError as refusal:
+        for_ase = isinstance(cutoff, dict) or hasattr(positions, "get_positions")
+        advice = ": sheaf.ase.neighbor_list takes ASE's Atoms and dicts" if for_ase else ""
+        raise TypeError(in_own_words(str(refusal)) + advice) from None
     if totals.nonfinite_points:
         on_host = backend_of(positions).to_numpy(as_floats(positions, "positions"))
         finite = np.isfinite(on_host).reshape(-1, 3).all(1)

@@ -133,7 +133,11 @@ def read(
 
 
 def _for_each_point(x: Any, name: str, count: int) -> NDArray[Any]:
-    array = as_numbers(x)
+    array = as_numbers(x, name)
+    if array.ndim > 1:
+        raise ValueError(
+            f"{name} has the shape {tuple(array.shape)}, but must have one number for each point"
+        )
     if tuple(array.shape) != (count,):
         raise ValueError(f"{name} has the shape {tuple(array.shape)}, but there are {count} points")
     return np.asarray(backend_of(array).to_numpy(array))
@@ -142,6 +146,8 @@ def _for_each_point(x: Any, name: str, count: int) -> NDArray[Any]:
 def _as_field(x: Any, name: str, count: int) -> NDArray[Any]:
     if not name or "\0" in name:
         raise ValueError(f"values has the name {name!r}, which a file cannot hold")
+    if name.lower() in ("x", "y", "z"):
+        raise ValueError(f"values has the name {name!r}, which would hide a coordinate")
     array = _for_each_point(x, f"values[{name!r}]", count)
     if array.dtype.kind == "f":
         return array.astype("f8")
@@ -186,6 +192,7 @@ def write(
     kind = choose("the name's ending", os.path.splitext(os.fsdecode(path))[1].lower(), _FORMATS)
     if os.path.exists(target) and not os.path.isfile(target):
         raise ValueError(f"{os.fsdecode(path)} is not a regular file")
+    os.stat(os.path.dirname(target))  # A missing folder is named, and not a temporary file in it.
     source = os.fsencode(cloud) if isinstance(cloud, str | bytes | os.PathLike) else b""
     if options and not source:
         raise TypeError(f"{', '.join(options)}: these say how to read a file, but cloud is not one")

@@ -1,5 +1,6 @@
 """Conversions of the arrays that the binding cannot read in place, and checks of plain arguments."""
 
+import os
 import sys
 from collections.abc import Sequence
 from enum import IntEnum
@@ -64,20 +65,41 @@ def from_fields(x: Array, name: str) -> Array:
     )
 
 
+def as_array(x: Any, name: str) -> Array:
+    """Of real numbers, and of its own library."""
+    backend = backend_of(x)
+    try:
+        return backend.asarray(x)
+    except TypeError:
+        raise TypeError(f"{name} must hold real numbers, not {described(x)}") from None
+
+
+def described(x: Any) -> str:
+    if isinstance(x, str | os.PathLike):
+        return f"the text {str(x)!r}" + ": sheaf.read gives the points of a file" * os.path.isfile(
+            x
+        )
+    if hasattr(x, "dtype"):
+        return str(x.dtype)
+    if isinstance(x, list | tuple) or hasattr(x, "dtypes"):
+        return f"the items of this {type(x).__name__}"
+    return "None" if x is None else f"an object of the class {type(x).__name__}"
+
+
 def as_floats(x: Any, name: str) -> Array:
     """Coordinates in float32 or float64, with no stride of zero."""
     backend = backend_of(x)
-    x = backend.asarray(from_table(x, name) if backend is NUMPY else x)
+    x = as_array(from_table(x, name) if backend is NUMPY else x, name)
     dtype = backend.type_of(x)
     if dtype not in FLOATS or 0 in backend.strides_of(x):
         return backend.packed(x, dtype if dtype in FLOATS else "float64")
     return x
 
 
-def as_numbers(x: Any) -> Array:
+def as_numbers(x: Any, name: str = "the array") -> Array:
     """Booleans, integers, float32 or float64, packed in C order."""
     backend = backend_of(x)
-    x = backend.asarray(x)
+    x = as_array(x, name)
     dtype = backend.type_of(x)
     return backend.packed(x, "float64" if "float" in dtype and dtype not in FLOATS else dtype)
 

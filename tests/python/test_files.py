@@ -41,7 +41,10 @@ def test_a_file_keeps_its_attributes_and_gains_values_even_in_place(tmp_path, rn
         ("a.laz", {"keep": [-1]}, "from 0 to 2"),
         ("a.laz", {"keep": [3]}, "from 0 to 2"),
         ("a.laz", {"keep": [0.5]}, "indices"),
-        ("a.laz", {"values": {"v": np.eye(3)}}, "shape"),
+        ("a.laz", {"values": {"v": np.eye(3)}}, "one number for each point"),
+        ("a.ply", {"values": {"x": [1, 2, 3]}}, "hide a coordinate"),
+        ("a.laz", {"values": {"Z": [1, 2, 3]}}, "hide a coordinate"),
+        ("a.laz", {"values": {"v": ["a"] * 3}}, "values.'v'. must hold real numbers"),
         ("a.laz", {"values": {"": [1, 2, 3]}}, "name"),
         ("a.laz", {"values": {"v" * 40: [1, 2, 3]}}, "name"),
         ("a.laz", {"values": {"v": np.full(3, 2**63, "u8")}}, "int64"),
@@ -53,6 +56,14 @@ def test_a_refusal_leaves_the_earlier_file(tmp_path, name, options, words):
     with pytest.raises((ValueError, TypeError), match=words):
         sheaf.write(tmp_path / name, np.eye(3), **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_missing_folder_and_a_name_in_place_of_points_are_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent'$"):
+        sheaf.write(tmp_path / "absent/a.ply", np.eye(3))
+    sheaf.write(tmp_path / "a.ply", np.eye(3))
+    with pytest.raises(TypeError, match="^points .*a.ply': sheaf.read"):
+        sheaf.outliers(tmp_path / "a.ply")
 
 
 @pytest.mark.parametrize("count", [100, 10_000], ids=["at the close", "in a write"])
