@@ -1,5 +1,6 @@
 """Whose GPU memory a result is, when it may be reused, and what stays held."""
 
+import contextlib
 import gc
 import importlib
 import itertools
@@ -160,15 +161,12 @@ def test_the_allocators_failures_reach_the_caller(rng):
         return pool.malloc(size)
 
     for builder in "auto", "curve":  # With no tree, and with one.
-        calls, failing = itertools.count(), None
-        with cupy.cuda.using_allocator(interrupted):
-            sheaf.radius(on_gpu, 0.1, builder=builder)
-        allocations = next(calls)
-        assert allocations >= 3
-        for failing in range(allocations):
+        for failing in itertools.count():
             calls = itertools.count()
-            with cupy.cuda.using_allocator(interrupted), pytest.raises(KeyboardInterrupt):
+            with cupy.cuda.using_allocator(interrupted), contextlib.suppress(KeyboardInterrupt):
                 sheaf.radius(on_gpu, 0.1, builder=builder)
+                break
+        assert 3 <= next(calls) <= failing  # Only a search that was not interrupted has ended.
     pool.set_limit(4 * MEBIBYTE)
     with cupy.cuda.using_allocator(pool.malloc):
         with pytest.raises(MemoryError, match="9000000 entries"):
