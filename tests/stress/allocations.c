@@ -149,6 +149,7 @@ static int64_t fail_in_turn(const settings *given, const scene *s, digest right,
                             int64_t *refusals) {
     int64_t failures = 0, before = *refusals;
     heap.watching = true;
+    heap.lends = given->device == SHEAF_DEVICE_GPU && s && s->seed % 2;
     for (int lasting = 0; lasting < 2; lasting++)
         for (heap.lasting = lasting, heap.failing = 1; try_failing(given, s, right, refusals);
              heap.failing++)
@@ -164,7 +165,6 @@ void fail_each_allocation(const settings *given) {
     int64_t failures = 0, refusals = 0;
     for (int64_t number = 0; number < given->scenes; number++) {
         scene *s = scene_draw(number % JOBS, given->seed + (uint64_t)number, POINTS, MEAN_ROW);
-        heap.lends = given->device == SHEAF_DEVICE_GPU && s->seed % 2;
         failures += fail_in_turn(given, s, scene_digest(s, cpu, 0), &refusals);
         scene_free(s);
     }
