@@ -6,6 +6,5 @@
 #include "array/expand_loops.h"
 #include "array/select_loops.h"
 
-const sheaf_array_loops sheaf_array_avx512 = {select_items, select_stretch, expand_stretch,
-                                              bin_values};
+const sheaf_array_loops sheaf_array_avx512 = {select_items, select_range, expand_range, bin_values};
 #endif

@@ -2,5 +2,5 @@
 #include "array/expand_loops.h"
 #include "array/select_loops.h"
 
-const sheaf_array_loops sheaf_array_portable = {select_items, select_stretch, expand_stretch,
+const sheaf_array_loops sheaf_array_portable = {select_items, select_range, expand_range,
                                                 bin_values};

@@ -25,7 +25,7 @@ SHEAF_STEP void repeat_loosely(char *to, uint64_t count, uint64_t bits, size_t s
 }
 
 /* Fills the part of the next row that is within the room. */
-SHEAF_STEP void repeat_exactly(const sheaf_stretch_ *s, uint64_t count, uint64_t bits,
+SHEAF_STEP void repeat_exactly(const sheaf_item_range_ *s, uint64_t count, uint64_t bits,
                                size_t size) {
     const int64_t stop = sheaf_clamp_((int64_t)(s->position + count), (int64_t)s->room);
     for (int64_t at = sheaf_greatest((int64_t)s->position, 0); at < stop; at++)
@@ -36,10 +36,10 @@ SHEAF_STEP uint64_t bits_of(const sheaf_expansion *in, int64_t i, size_t size, b
     return indices ? (uint64_t)i : sheaf_bits_at(in->values, i, size);
 }
 
-SHEAF_STEP uint64_t expand_sized(const sheaf_expansion *given, const sheaf_stretch_ *stretch,
+SHEAF_STEP uint64_t expand_sized(const sheaf_expansion *given, const sheaf_item_range_ *range,
                                  size_t size, bool indices) {
     const sheaf_expansion in = *given;
-    sheaf_stretch_ s = *stretch;
+    sheaf_item_range_ s = *range;
     const size_t count_size = (size_t)sheaf_type_size(in.counts_type);
     uint64_t longest = 0;
     sheaf_values counts;
@@ -76,7 +76,7 @@ SHEAF_STEP uint64_t expand_sized(const sheaf_expansion *given, const sheaf_stret
     return longest;
 }
 
-SHEAF_LOOP uint64_t expand_stretch(const void *expansion, const sheaf_stretch_ *s) {
+SHEAF_LOOP uint64_t expand_range(const void *expansion, const sheaf_item_range_ *s) {
     const sheaf_expansion *in = expansion;
     return in->size_place == 0   ? expand_sized(in, s, 1, false)
            : in->size_place == 1 ? expand_sized(in, s, 2, false)

@@ -5,11 +5,11 @@
 #include "array/array.h"
 
 typedef struct sheaf_array_loops {
-    /* Returns how many of a stretch's items pass. With no room, it writes nothing. */
-    uint64_t (*count)(const sheaf_selection *selection, const sheaf_stretch_ *stretch);
+    /* Returns how many of a range's items pass. With no room, it writes nothing. */
+    uint64_t (*count)(const sheaf_selection *selection, const sheaf_item_range_ *range);
     /* Producers' CPU forms, for a sheaf_selection and a sheaf_expansion. */
-    uint64_t (*select)(const void *selection, const sheaf_stretch_ *stretch);
-    uint64_t (*expand)(const void *expansion, const sheaf_stretch_ *stretch);
+    uint64_t (*select)(const void *selection, const sheaf_item_range_ *range);
+    uint64_t (*expand)(const void *expansion, const sheaf_item_range_ *range);
     /* Counts some values. The table serves the first `slots` bins, and has one more place, for the
      * values in none. Other bins go straight to the job's counts. */
     void (*bin)(const sheaf_histogram_job *job, int64_t begin, int64_t end, uint32_t *table,

@@ -39,7 +39,7 @@ __attribute__((flatten)) static void reduce_part(void *data, int part, int64_t b
     if (job->count) /* A part has at most 2^30 values. */
         r->found[part] =
             (finding){.sum.u = r->loops->count(
-                          &selection, &(sheaf_stretch_){.first = begin, .items = end - begin})};
+                          &selection, &(sheaf_item_range_){.first = begin, .items = end - begin})};
     else if (job->by == SHEAF_SUM)
         r->found[part] =
             (finding){.sum = sheaf_values_sum(job->values.data, job->values.type, begin, end)};

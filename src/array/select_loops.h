@@ -52,7 +52,7 @@ SHEAF_STEP bool passes(const sheaf_selection *in, int64_t i, size_t size) {
 
 /* Returns how many pass, of fewer than 2^32. With any room at all, there must be room for every
  * item. */
-SHEAF_STEP uint64_t select_sized(const sheaf_selection *given, const sheaf_stretch_ *s,
+SHEAF_STEP uint64_t select_sized(const sheaf_selection *given, const sheaf_item_range_ *s,
                                  select_sizes sizes) {
     const sheaf_selection in = *given;
     if (in.keying.empty) /* Tested here, it drops out of the loops. */
@@ -83,7 +83,8 @@ SHEAF_STEP uint64_t select_sized(const sheaf_selection *given, const sheaf_stret
     return writes ? (uint64_t)(to - (char *)s->records) / sizes.record : counted;
 }
 
-SHEAF_STEP uint64_t select_values(const sheaf_selection *in, const sheaf_stretch_ *s, size_t size) {
+SHEAF_STEP uint64_t select_values(const sheaf_selection *in, const sheaf_item_range_ *s,
+                                  size_t size) {
     if (in->selected == SHEAF_TESTED)
         return select_sized(in, s, (select_sizes){size, size, false});
     if (in->selected == SHEAF_INDICES)
@@ -91,14 +92,14 @@ SHEAF_STEP uint64_t select_values(const sheaf_selection *in, const sheaf_stretch
     return select_sized(in, s, (select_sizes){1, size, false});
 }
 
-SHEAF_LOOP uint64_t select_items(const sheaf_selection *in, const sheaf_stretch_ *s) {
+SHEAF_LOOP uint64_t select_items(const sheaf_selection *in, const sheaf_item_range_ *s) {
     return in->size_place == 0   ? select_values(in, s, 1)
            : in->size_place == 1 ? select_values(in, s, 2)
            : in->size_place == 2 ? select_values(in, s, 4)
                                  : select_values(in, s, 8);
 }
 
-SHEAF_LOOP uint64_t select_stretch(const void *selection, const sheaf_stretch_ *s) {
+SHEAF_LOOP uint64_t select_range(const void *selection, const sheaf_item_range_ *s) {
     s->ends[s->items - 1] = select_items(selection, s);
     return s->ends[s->items - 1] > 0;
 }

@@ -22,7 +22,7 @@ enum {
 /* A tile after a run. */
 typedef struct tile_run {
     const sheaf_engine *engine;
-    sheaf_stretch_ stretch;
+    sheaf_item_range_ range;
     int64_t first; /* Counted from the job's first item. */
     int64_t kept;  /* The leading items whose records all fitted. */
     sheaf_part_ part;
@@ -81,7 +81,7 @@ sheaf_status sheaf_engine_plan_cpu(sheaf_engine *engine) {
 }
 
 static uint64_t start_of(const tile_run *t, int64_t item) {
-    return item ? t->stretch.ends[item - 1] : 0;
+    return item ? t->range.ends[item - 1] : 0;
 }
 
 /* A tile then has the offsets at which its rows end. It writes them as it runs, counted from its
@@ -92,13 +92,13 @@ static bool has_offsets(const sheaf_job_ *job) {
 
 /* Returns the longest row. An item may take any time at all, so a caller's thread that has not yet
  * called for help starts with a few items, and looks at the clock between them. */
-static uint64_t run_stretch(const sheaf_engine *engine, sheaf_stretch_ rest, int thread) {
+static uint64_t run_range(const sheaf_engine *engine, sheaf_item_range_ rest, int thread) {
     enum { GROWTH = 16 };
     const sheaf_request *request = engine->request;
     bool watches = !thread && !request->is_cheap && rest.first == engine->job.first;
     uint64_t longest = 0;
     for (int64_t most = 1; rest.items; most *= GROWTH) {
-        sheaf_stretch_ piece = rest;
+        sheaf_item_range_ piece = rest;
         if (watches && sheaf_team_poll(engine->ctx->team))
             piece.items = sheaf_least(most, rest.items);
         uint64_t own = request->producer->on_cpu(request->options.data, &piece);
@@ -117,29 +117,29 @@ static tile_run run_tile(const sheaf_engine *engine, int64_t tile, int thread, v
     const sheaf_job_ *job = &engine->job;
     struct sheaf_workspace *own = &engine->workspaces[thread];
     tile_run t = {.engine = engine, .first = tile * job->tile_items};
-    t.stretch =
-        (sheaf_stretch_){.first = job->first + t.first,
-                         .items = sheaf_tile_size(job, tile),
-                         .records = records ? records : own->buffers->records + own->end,
-                         .room = room,
-                         .ends = room && has_offsets(job) ? (uint64_t *)job->starts + t.first + 1
-                                                          : own->buffers->ends};
+    t.range =
+        (sheaf_item_range_){.first = job->first + t.first,
+                            .items = sheaf_tile_size(job, tile),
+                            .records = records ? records : own->buffers->records + own->end,
+                            .room = room,
+                            .ends = room && has_offsets(job) ? (uint64_t *)job->starts + t.first + 1
+                                                             : own->buffers->ends};
     if (sheaf_is_stopping(engine->ctx, thread))
-        t.stretch.items = 0;
-    uint64_t longest = run_stretch(engine, t.stretch, thread);
+        t.range.items = 0;
+    uint64_t longest = run_range(engine, t.range, thread);
     if (longest > SHEAF_LONGEST_ROW_) {
         int64_t k = 0;
-        while (t.stretch.ends[k] - start_of(&t, k) <= SHEAF_LONGEST_ROW_)
+        while (t.range.ends[k] - start_of(&t, k) <= SHEAF_LONGEST_ROW_)
             k++;
-        sheaf_atomic_store(&job->places.board->faulty, t.stretch.first + k + 1);
-        t.stretch.items = 0;
+        sheaf_atomic_store(&job->places.board->faulty, t.range.first + k + 1);
+        t.range.items = 0;
     }
-    t.kept = t.stretch.items;
+    t.kept = t.range.items;
     while (room && t.kept && start_of(&t, t.kept) > room)
         t.kept--;
-    t.part = (sheaf_part_){start_of(&t, t.stretch.items),
+    t.part = (sheaf_part_){start_of(&t, t.range.items),
                            longest > SHEAF_LONGEST_ROW_ ? ~0U : (uint32_t)longest,
-                           (uint32_t)(t.stretch.items - t.kept)};
+                           (uint32_t)(t.range.items - t.kept)};
     if (!room)
         t.kept = 0;
     return t;
@@ -176,12 +176,12 @@ static void run_row_again(const tile_run *t, int64_t item, int64_t start, int64_
     if (!room)
         return;
     uint64_t after;
-    sheaf_stretch_ row = {t->stretch.first + item,
-                          1,
-                          record_at(engine, job->records, begin),
-                          (uint64_t)(start - begin),
-                          (uint64_t)room,
-                          &after};
+    sheaf_item_range_ row = {t->range.first + item,
+                             1,
+                             record_at(engine, job->records, begin),
+                             (uint64_t)(start - begin),
+                             (uint64_t)room,
+                             &after};
     engine->request->producer->on_cpu(engine->request->options.data, &row);
     if (after != (uint64_t)(end - begin))
         sheaf_atomic_store(&job->places.board->unsteady, row.first + 1);
@@ -201,10 +201,10 @@ static void describe_rows(const tile_run *t, int64_t start) {
     const sheaf_job_ *job = &t->engine->job;
     int64_t *starts = job->starts, *counts = job->counts;
     if (has_offsets(job))
-        write_offsets(job, t->first, t->stretch.items, t->stretch.ends, start);
-    for (int64_t k = 0; counts && k < t->stretch.items; k++) {
+        write_offsets(job, t->first, t->range.items, t->range.ends, start);
+    for (int64_t k = 0; counts && k < t->range.items; k++) {
         starts[t->first + k] = start + (int64_t)start_of(t, k);
-        counts[t->first + k] = (int64_t)(t->stretch.ends[k] - start_of(t, k));
+        counts[t->first + k] = (int64_t)(t->range.ends[k] - start_of(t, k));
     }
 }
 
@@ -216,11 +216,11 @@ static bool is_cut(const sheaf_engine *engine, int64_t start, uint64_t total) {
 static void find_cut_row(const tile_run *t, int64_t start) {
     const sheaf_job_ *job = &t->engine->job;
     int64_t k = 0;
-    while (start + (int64_t)t->stretch.ends[k] <= job->capacity)
+    while (start + (int64_t)t->range.ends[k] <= job->capacity)
         k++;
     job->places.board->cut_item = t->first + k;
     job->places.board->cut_start = start + (int64_t)start_of(t, k);
-    job->places.board->cut_length = (int64_t)(t->stretch.ends[k] - start_of(t, k));
+    job->places.board->cut_length = (int64_t)(t->range.ends[k] - start_of(t, k));
 }
 
 static void write_tile(const tile_run *t, uint64_t place) {
@@ -228,9 +228,9 @@ static void write_tile(const tile_run *t, uint64_t place) {
     if (place >= SHEAF_TOO_MANY_)
         return;
     int64_t start = (int64_t)place - job->skip;
-    write_inside(t->engine, start, t->stretch.records, start_of(t, t->kept));
-    for (int64_t k = t->kept; start < job->capacity && k < t->stretch.items; k++)
-        run_row_again(t, k, start + (int64_t)start_of(t, k), start + (int64_t)t->stretch.ends[k]);
+    write_inside(t->engine, start, t->range.records, start_of(t, t->kept));
+    for (int64_t k = t->kept; start < job->capacity && k < t->range.items; k++)
+        run_row_again(t, k, start + (int64_t)start_of(t, k), start + (int64_t)t->range.ends[k]);
     if (is_cut(t->engine, start, t->part.total))
         find_cut_row(t, start);
     describe_rows(t, start);
@@ -240,7 +240,7 @@ static void write_tile(const tile_run *t, uint64_t place) {
 static bool is_steady(const tile_run *t, uint64_t counted) {
     if (t->part.total == counted && t->part.longest <= SHEAF_LONGEST_ROW_)
         return true;
-    sheaf_atomic_store(&t->engine->job.places.board->unsteady, t->stretch.first + 1);
+    sheaf_atomic_store(&t->engine->job.places.board->unsteady, t->range.first + 1);
     return false;
 }
 
@@ -302,7 +302,7 @@ static void in_order_task(void *data, int64_t tile, int thread) {
     const sheaf_places_ *places = &engine->job.places;
     struct sheaf_workspace *own = &engine->workspaces[thread];
     tile_run t = buffer_tile(engine, tile, thread);
-    bool can_be_held = t.kept && t.kept == t.stretch.items;
+    bool can_be_held = t.kept && t.kept == t.range.items;
     if (can_be_held && !sheaf_start_is_known(places, tile)) {
         sheaf_publish_cpu(places, tile, t.part.total);
         own->buffers->held[own->taken++ % MOST_HELD] = (held_tile){tile, t.part};

@@ -75,7 +75,7 @@ SHEAF_INLINE bool sheaf_reserve_warp(sheaf_append append, uint64_t count, uint64
 #endif
 }
 
-/* The same, with one atomic for the block, which gets one stretch, shared out in thread order.
+/* The same, with one atomic for the block, whose slots are consecutive, in thread order.
  * Every thread of the block must call it, with the same append; count may be 0. */
 SHEAF_INLINE bool sheaf_reserve_block(sheaf_append append, uint64_t count, uint64_t *start) {
 #ifdef __CUDACC__

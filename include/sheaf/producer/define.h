@@ -56,10 +56,10 @@ enum { SHEAF_EMITS_, SHEAF_VISITS_, SHEAF_MAKES_ };
             __alignof__(Record), sizeof(Data), SHEAF_ROUNDS_(sizeof(Record))                       \
     }
 
-/* name##_rows_ runs a stretch, and returns its longest row. Names here end in an underscore so that
+/* name##_rows_ runs a range, and returns its longest row. Names here end in an underscore so that
  * they hide none of the user's. */
 #define SHEAF_PLAIN_ROW_(name, produce, Data, Emitter)                                             \
-    static inline uint64_t name##_rows_(Data data_, sheaf_stretch_ s_, uint64_t room_) {           \
+    static inline uint64_t name##_rows_(Data data_, sheaf_item_range_ s_, uint64_t room_) {        \
         uint64_t longest_ = 0;                                                                     \
         for (int64_t k_ = 0; k_ < s_.items; k_++) {                                                \
             Emitter out_;                                                                          \
@@ -84,14 +84,14 @@ enum { SHEAF_EMITS_, SHEAF_VISITS_, SHEAF_MAKES_ };
         int64_t item_, int64_t j_, const void *data_, void *to_, uint64_t at_) {                   \
         ((Record *)to_)[at_] = make(item_, j_, (Data const *)data_);                               \
     }                                                                                              \
-    static inline uint64_t name##_rows_(Data data_, sheaf_stretch_ s_, uint64_t room_) {           \
+    static inline uint64_t name##_rows_(Data data_, sheaf_item_range_ s_, uint64_t room_) {        \
         return sheaf_sized_rows_(name##_count_, name##_put_, &data_, s_, room_);                   \
     }
 
-/* The copies tell the compiler that no record overwrites the data or the stretch. */
+/* The copies tell the compiler that no record overwrites the data or the range. */
 #define SHEAF_ON_CPU_(name, Data)                                                                  \
     __attribute__((flatten)) static uint64_t name##_on_cpu_(const void *data_,                     \
-                                                            const sheaf_stretch_ *s_) {            \
+                                                            const sheaf_item_range_ *s_) {         \
         return s_->room ? name##_rows_(*(Data const *)data_, *s_, s_->room)                        \
                         : name##_rows_(*(Data const *)data_, *s_, 0);                              \
     }

@@ -104,12 +104,12 @@ SHEAF_ANYWHERE_ bool sheaf_is_cut_(int64_t start, int64_t count, int64_t capacit
 
 /* Some items for a CPU thread. The first record has `position`, and those whose position, taken as
  * unsigned, is below `room` are written. */
-typedef struct sheaf_stretch_ {
+typedef struct sheaf_item_range_ {
     int64_t first, items;
     void *records;
     uint64_t position, room;
     uint64_t *ends; /* Gets the position after each item. */
-} sheaf_stretch_;
+} sheaf_item_range_;
 
 typedef struct sheaf_form_ {
     int32_t layout; /* First in every release. */
@@ -124,7 +124,7 @@ typedef struct sheaf_producer sheaf_producer;
 struct sheaf_producer {
     sheaf_form_ form;
     /* Returns the longest row. Either may be NULL. */
-    uint64_t (*on_cpu)(const void *data, const sheaf_stretch_ *stretch);
+    uint64_t (*on_cpu)(const void *data, const sheaf_item_range_ *range);
     /* Returns a cudaError_t. The program's own CUDA runtime launches its kernels. */
     int (*on_gpu)(const sheaf_producer *self, int kernel, const sheaf_job_ *job, const void *data,
                   unsigned blocks, void *stream);

@@ -16,7 +16,7 @@ typedef void sheaf_put_record_(int64_t item, int64_t j, const void *data, void *
 /* Returns the longest row. The two functions are constants, and are inlined. */
 static inline __attribute__((always_inline)) uint64_t
 sheaf_sized_rows_(sheaf_count_row_ *count, sheaf_put_record_ *put, const void *data,
-                  sheaf_stretch_ s, uint64_t room) {
+                  sheaf_item_range_ s, uint64_t room) {
     enum { BATCH = 256, SHORT_ROW = 2 };
     uint64_t longest = 0;
     for (int64_t done = 0; done < s.items; done += BATCH) {

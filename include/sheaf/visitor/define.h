@@ -81,7 +81,7 @@ SHEAF_ANYWHERE_ sheaf_hit sheaf_hit_among_(const sheaf_fold_hits_ *hits, int32_t
         *(Accumulator *)hits_->accumulator = folded_;                                              \
     }                                                                                              \
     __attribute__((flatten)) static uint64_t name##_on_cpu_(const void *given_,                    \
-                                                            const sheaf_stretch_ *none_) {         \
+                                                            const sheaf_item_range_ *none_) {      \
         const sheaf_fold_call_ *call_ = (const sheaf_fold_call_ *)given_;                          \
         const sheaf_fold_rows_ *rows_ = (const sheaf_fold_rows_ *)call_->job;                      \
         const sheaf_fold_hits_ *hits_ = (const sheaf_fold_hits_ *)call_->job;                      \

@@ -10,7 +10,7 @@
 enum { SHEAF_FOLD_ROWS_, SHEAF_FOLD_WALK_, SHEAF_VISITOR_KERNELS_, SHEAF_FOLD_HITS_ };
 enum { SHEAF_VISITOR_THREADS_ = 128 }; /* Of a block. */
 
-/* A visitor's `on_cpu` and `on_gpu` take this as their data, and no stretch or job of a producer.
+/* A visitor's `on_cpu` and `on_gpu` take this as their data, and no range or job of a producer.
  */
 typedef struct sheaf_fold_call_ {
     int32_t kind;
