@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ._backends import NUMPY
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
@@ -20,7 +22,7 @@ NOT_TENSORS = frozenset((np.ndarray, float, int, bool, str, type(None)))
 
 
 def is_watched(torch: Any, values: tuple[Any, ...], any_tensor: bool = False) -> bool:
-    """A quick test, which may say yes when nothing watches."""
+    """A quick test, which may say yes when nothing watches. A tree's tensors are not `values`."""
     for value in values:
         kind = type(value)
         if kind in NOT_TENSORS:
@@ -47,7 +49,8 @@ def is_watched(torch: Any, values: tuple[Any, ...], any_tensor: bool = False) ->
 def traceable(function: F) -> F:
     """Adds the hook. torch/_layouts.py says what the function of this name returns."""
     name, code = function.__qualname__, function.__code__
-    names, of_tree = code.co_varnames[: code.co_argcount], name.startswith("Tree.")
+    names = code.co_varnames[: code.co_argcount]
+    of_tree = name.startswith("Tree.") and name != "Tree.__init__"
     required = names[: len(names) - len(function.__defaults__ or ())]
     FUNCTIONS[name] = function
 
@@ -56,8 +59,11 @@ def traceable(function: F) -> F:
         if torch is None or not (
             torch.compiler.is_dynamo_compiling()
             or (of_tree and args[0]._source)
-            # A tree may be one of tensors.
-            or is_watched(torch, args + tuple(options.values()) if options else args, of_tree)
+            or is_watched(
+                torch,
+                args + tuple(options.values()) if options else args,
+                of_tree and args[0]._tree.backend is not NUMPY,
+            )
         ):
             return function(*args, **options) if options else function(*args)
         from .torch._watched import call_watched
