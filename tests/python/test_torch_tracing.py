@@ -174,6 +174,17 @@ def test_a_changing_radius_and_count(tensor, rng):
         assert_same(compiled(x, r, k), model(x, r, k))
 
 
+def test_a_radius_in_a_tensor_is_compiled_once(tensor, rng):
+    def model(x, r):
+        return sheaf.torch.radius_graph(x, r), sheaf.torch.padded_neighbor_list(x, r, 900)
+
+    graphs, x = [], tensor(rng.random((40, 3)))
+    compiled = torch.compile(model, backend=lambda g, _: graphs.append(g) or g, fullgraph=True)
+    for r in torch.tensor([0.2, 0.3, 0.4]).unbind():
+        assert_same(compiled(x, r.clone()), model(x, r))
+    assert len(graphs) == 1
+
+
 def test_a_random_start_is_drawn_at_each_call(tensor, rng):
     x = tensor(rng.random((400, 3)))
     traced = make_fx(lambda x: sheaf.torch.fps(x, ratio=0.01))(x)

@@ -52,7 +52,9 @@ def padded_neighbor_list(
         raise ValueError(f"positions have the shape {tuple(positions.shape)}, and not (atoms, 3)")
     if isinstance(cell, Tensor) and cell.dim() < 2:  # Lengths would be read on the host.
         cell = torch.diag(cell.expand(3))
-    if not isinstance(cutoff, (float, int)) and np.ndim(cutoff):
+    if isinstance(cutoff, (list, tuple, np.ndarray)) or (
+        isinstance(cutoff, Tensor) and cutoff.dim()
+    ):
         raise TypeError("the cutoff of a padded list must be one number")
     if capacity < 0:
         raise ValueError(f"capacity is negative ({capacity})")
