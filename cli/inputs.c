@@ -161,6 +161,7 @@ outcome inputs_read(const request *r, inputs *in) {
     TRY(read_numbers(r, TYPES, CLOUD, in->points, in));
     if (given(TABLE)) {
         TRY(read_table(r, TABLE, 3, in));
+        TRY(take_types(in));
         TRY(make_pair_radii(in));
     }
     TRY(read_numbers(r, WEIGHTS, CLOUD, in->points, in));
@@ -201,7 +202,9 @@ sheaf_array input_numbers(const inputs *in, flag_id id) {
 }
 
 sheaf_array input_types(const inputs *in) {
-    return in->types ? sheaf_host_array(in->types, in->points, SHEAF_INT32) : (sheaf_array){0};
+    if (!in->types)
+        return (sheaf_array){0};
+    return sheaf_host_array(in->types, sheaf_table_rows(in->tables[TYPES]), SHEAF_INT32);
 }
 
 sheaf_box_options box_options(const inputs *in, const double *corners) {

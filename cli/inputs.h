@@ -10,6 +10,7 @@ typedef struct inputs {
     sheaf_table *tables[INPUT_END];
     int64_t *offsets[INPUT_END]; /* Those of a flag of batches, or of the frames in its place. */
     int32_t *types, type_count;
+    bool used_types[SHEAF_MAX_TYPES];
     double *pair_radii; /* --table, as a square with a row for each type. */
     sheaf_points tiles; /* With --tiles, in place of CLOUD's cloud. The inputs own its data. */
     /* Of whole files, also where a part was read. `rows` counts queries or boxes, else points. */
@@ -29,7 +30,9 @@ typedef struct inputs {
 outcome inputs_read(const request *r, inputs *in);
 void inputs_free(inputs *in);
 
-/* Turns the numbers of --types and --table, which have been read, into `types` and `pair_radii`. */
+/* Turn the numbers of --types, which have been read, into `types` and `used_types`; and those of
+ * --table into `pair_radii` for the types in use. */
+outcome take_types(inputs *in);
 outcome make_pair_radii(inputs *in);
 
 /* The input that has a point for each row of the result, unless those are boxes. */

@@ -12,22 +12,21 @@ static bool is_type(double value) {
     return value >= 0 && value < SHEAF_MAX_TYPES && value == floor(value);
 }
 
-static outcome take_types(inputs *in, bool used[SHEAF_MAX_TYPES]) {
+outcome take_types(inputs *in) {
     const double *values = sheaf_table_values(in->tables[TYPES]);
-    in->types = malloc(((size_t)in->points + 1) * sizeof *in->types);
+    int64_t count = sheaf_table_rows(in->tables[TYPES]);
+    int64_t first = sheaf_table_part(in->tables[TYPES]).first;
+    in->types = malloc(((size_t)count + 1) * sizeof *in->types);
     if (!in->types)
         return FAIL("--types %s: out of memory", flags[TYPES].given);
-    in->type_count = 1;
-    for (int64_t i = 0; i < in->points; i++) {
+    for (int64_t i = 0; i < count; i++) {
         if (!is_type(values[i]))
             return FAIL("--types %s: number %" PRId64
                         " (counting from 1) is %.15g, but a type is a "
                         "whole number from 0 to %d",
-                        flags[TYPES].given, i + 1, values[i], SHEAF_MAX_TYPES - 1);
-        int32_t type = in->types[i] = (int32_t)values[i];
-        used[type] = true;
-        if (type >= in->type_count)
-            in->type_count = type + 1;
+                        flags[TYPES].given, first + i + 1, values[i], SHEAF_MAX_TYPES - 1);
+        in->types[i] = (int32_t)values[i];
+        in->used_types[in->types[i]] = true;
     }
     return DONE;
 }
@@ -51,8 +50,11 @@ static outcome take_pair(inputs *in, int64_t row) {
 }
 
 outcome make_pair_radii(inputs *in) {
-    bool used[SHEAF_MAX_TYPES] = {false};
-    TRY(take_types(in, used));
+    const bool *used = in->used_types;
+    in->type_count = SHEAF_MAX_TYPES;
+    while (in->type_count > 1 && !used[in->type_count - 1])
+        in->type_count--;
+    free(in->pair_radii);
     const int32_t count = in->type_count, pairs = count * count;
     double *radii = in->pair_radii = malloc((size_t)pairs * sizeof *radii);
     if (!radii)

@@ -98,6 +98,7 @@ outcome run_command(const command *c, char **arguments);
 
 /* What the flags and the inputs ask of the library. */
 sheaf_radius_options radius_options(const job *j);
+sheaf_nearest_options nearest_options(const job *j);
 sheaf_pair_options pair_options(const job *j);
 sheaf_cluster_options cluster_options(const job *j);
 

@@ -2,16 +2,19 @@
 #include "commands/rows.h"
 #include "plot/rows.h"
 
-static sheaf_status search(job *j, const sheaf_row_stream *stream) {
+sheaf_nearest_options nearest_options(const job *j) {
     const request *r = j->request;
-    sheaf_nearest_options options =
-        SHEAF_NEAREST(.k = r->k, .max_distance = limit_of(MAX_DISTANCE, r->max_distance),
-                      .queries = input_points(&j->in, QUERIES),
-                      .query_offsets = j->in.offsets[QUERY_BATCHES], .sort = r->sort,
-                      .exclude_self = given(NO_SELF), .nearest_image = given(NEAREST_IMAGE),
-                      .distances = given(WITH_DISTANCES) || given(PLOT),
-                      .shifts = has(&j->result, SHIFTS), .vectors = given(WITH_VECTORS),
-                      .dtype = r->dtype, .edges = chosen_edges());
+    return SHEAF_NEAREST(.k = r->k, .max_distance = limit_of(MAX_DISTANCE, r->max_distance),
+                         .queries = input_points(&j->in, QUERIES),
+                         .query_offsets = j->in.offsets[QUERY_BATCHES], .sort = r->sort,
+                         .exclude_self = given(NO_SELF), .nearest_image = given(NEAREST_IMAGE),
+                         .distances = given(WITH_DISTANCES) || given(PLOT),
+                         .shifts = has(&j->result, SHIFTS), .vectors = given(WITH_VECTORS),
+                         .dtype = r->dtype, .edges = chosen_edges());
+}
+
+static sheaf_status search(job *j, const sheaf_row_stream *stream) {
+    sheaf_nearest_options options = nearest_options(j);
     return stream ? sheaf_search_nearest_chunks(j->ctx, j->tree, &options, stream, &j->totals)
                   : sheaf_search_nearest(j->ctx, j->tree, &options, &j->rows);
 }

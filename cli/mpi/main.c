@@ -11,17 +11,29 @@ static outcome check_mpi_search(const job *j, sheaf_status status) {
                   : DONE;
 }
 
+static outcome take_rows(job *j, sheaf_status status, const char *advice) {
+    mpi_job *s = mpi_job_of(j);
+    if (status == SHEAF_ERROR_MEMORY && !given(COUNT))
+        return FAIL("%s: %s; %s", flags[CLOUD].given, sheaf_mpi_last_error(s->group), advice);
+    j->totals = s->rows.totals;
+    j->result.values[COUNTS] = given(COUNT) ? s->rows.counts : NULL;
+    return check_mpi_search(j, status);
+}
+
 static outcome search_radius(job *j) {
     mpi_job *s = mpi_job_of(j);
     sheaf_mpi_cloud cloud = cloud_of(j);
     sheaf_radius_options options = radius_options(j);
-    sheaf_status status = sheaf_mpi_search_radius(s->group, &cloud, &options, &s->rows);
-    if (status == SHEAF_ERROR_MEMORY && !given(COUNT))
-        return FAIL("%s: %s; check the radius's unit, or use --count or more machines",
-                    flags[CLOUD].given, sheaf_mpi_last_error(s->group));
-    j->totals = s->rows.totals;
-    j->result.values[COUNTS] = given(COUNT) ? s->rows.counts : NULL;
-    return check_mpi_search(j, status);
+    return take_rows(j, sheaf_mpi_search_radius(s->group, &cloud, &options, &s->rows),
+                     "check the radius's unit, or use --count or more machines");
+}
+
+static outcome search_nearest(job *j) {
+    mpi_job *s = mpi_job_of(j);
+    sheaf_mpi_cloud cloud = cloud_of(j);
+    sheaf_nearest_options options = nearest_options(j);
+    return take_rows(j, sheaf_mpi_search_nearest(s->group, &cloud, &options, &s->rows),
+                     "ask for fewer, or use more machines");
 }
 
 static outcome search_clusters(job *j) {
@@ -68,11 +80,6 @@ static const absent_flag ABSENT[] = {{WEIGHTS, NOT_SHARED},
                                      {BATCHES, NO_BATCHES},
                                      {QUERY_BATCHES, NO_BATCHES},
                                      {CELLS, NO_BATCHES},
-                                     {SUM_RADII, NOT_SHARED},
-                                     {TABLE, NOT_SHARED},
-                                     {TYPES, NOT_SHARED},
-                                     {STRICT, NOT_SHARED},
-                                     {DTYPE, NOT_SHARED},
                                      {WITH_EDGES, NOT_SHARED},
                                      {PADDED, NOT_SHARED},
                                      {DROP_NOISE, NOT_SHARED},
@@ -81,7 +88,7 @@ static const absent_flag ABSENT[] = {{WEIGHTS, NOT_SHARED},
                                      {NORM, NOT_SHARED},
                                      {NO_FLAG, NULL}};
 
-enum { COMMANDS = 3 };
+enum { COMMANDS = 4 };
 
 static const struct {
     const command *plain;
@@ -95,6 +102,12 @@ static const struct {
      ".csv, or with --count in .ply. Every rank must be able to write there.",
      "  mpirun -n 64 sheaf-mpi radius survey.las -r 0.5 --distances -o neighbours\n"
      "  mpirun -n 64 sheaf-mpi radius --tiles tiles.txt -r 2 --count --json"},
+    {&KNN_COMMAND, search_nearest, ABSENT + 1,
+     "A point is its own neighbour unless --no-self is given. A folder gets offsets.npy and\n"
+     "indices.npy, both int64: the neighbours of point i are indices[offsets[i]:offsets[i + 1]].\n"
+     "PATH may also end in .csv. Every rank must be able to write there.",
+     "  mpirun -n 64 sheaf-mpi knn survey.las -k 16 --no-self --distances -o graph\n"
+     "  mpirun -n 64 sheaf-mpi knn --tiles tiles.txt -k 1 --queries probes.npy -o matches.csv"},
     {&CLUSTER_COMMAND, search_clusters, ABSENT,
      "A folder gets labels.npy, as int64: each point's cluster from 0, or -1 for noise.\n"
      "PATH may also end in .csv or .ply. Every rank must be able to write there.",
@@ -141,7 +154,8 @@ const program PROGRAM = {
     .first_try = "radius CLOUD -r R",
     .files = ".csv or .ply",
     .files_of_rows = ".csv",
-    .commands = (const command *const[]){&commands[0], &commands[1], &commands[2], NULL},
+    .commands =
+        (const command *const[]){&commands[0], &commands[1], &commands[2], &commands[3], NULL},
     .run = run};
 
 int main(int argc, char **argv) {

@@ -9,7 +9,10 @@
 
 static outcome check_mpi_flags(mpi_job *s) {
     const job *j = &s->job;
-    flag_id of_cloud = given(WEIGHTS) ? WEIGHTS : given(RADII) && !given(QUERIES) ? RADII : NO_FLAG;
+    flag_id of_cloud = given(WEIGHTS)                    ? WEIGHTS
+                       : given(TYPES)                    ? TYPES
+                       : given(RADII) && !given(QUERIES) ? RADII
+                                                         : NO_FLAG;
     if (given(TILES) && of_cloud)
         return MISUSE("%s: cannot go with --tiles, since one file is not cut where the tiles are",
                       flags[of_cloud].name);
@@ -36,7 +39,7 @@ static outcome plan_reading(mpi_job *s) {
     r->threads = r->threads ? r->threads : threads_of_rank();
     for (flag_id id = CLOUD; id < INPUT_END; id++) {
         r->reading[id].threads = r->threads;
-        if (id == CLOUD && given(TILES))
+        if (id == TABLE || (id == CLOUD && given(TILES)))
             continue;
         r->reading[id].part = world.rank;
         r->reading[id].parts = world.ranks;
@@ -87,6 +90,13 @@ static outcome check_one_frame(const inputs *in) {
     return DONE;
 }
 
+/* Collective. The table must serve the types of every rank's part. */
+static outcome share_types(inputs *in) {
+    MPI_Allreduce(MPI_IN_PLACE, in->used_types, SHEAF_MAX_TYPES, MPI_C_BOOL, MPI_LOR,
+                  MPI_COMM_WORLD);
+    return agree(make_pair_radii(in));
+}
+
 static outcome read_parts(job *j) {
     TRY(check_same(CLOUD, j->tiles.count, "names"));
     if (given(TILES))
@@ -95,6 +105,8 @@ static outcome read_parts(job *j) {
     TRY(agree(check_one_frame(&j->in)));
     TRY(check_same(CLOUD, j->in.points, "points"));
     TRY(check_same(query_input(), j->in.rows, "points"));
+    if (given(TABLE))
+        TRY(share_types(&j->in));
     TRY(fit_job(j));
     j->result.rows = input_points(&j->in, query_input()).count;
     return DONE;
@@ -157,8 +169,9 @@ static outcome describe(mpi_job *s) {
     j->build_seconds = mean_of(own.build_seconds);
     j->search_seconds = mean_of(own.search_seconds);
     j->builder = (sheaf_builder)own.builder;
-    double most = (double)over_ranks(own.tests, MPI_MAX);
-    s->imbalance = j->totals.tests ? most * world.ranks / (double)j->totals.tests : 1;
+    int64_t work = given(K) ? own.owned : own.tests, all = over_ranks(work, MPI_SUM);
+    double most = (double)over_ranks(work, MPI_MAX);
+    s->imbalance = all ? most * world.ranks / (double)all : 1;
     s->most_bytes = over_ranks(own.peak_bytes, MPI_MAX);
     if (world.rank)
         return DONE;

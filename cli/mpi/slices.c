@@ -36,6 +36,8 @@ static sheaf_row_chunk chunk_of(const mpi_job *s) {
                              .distances = rows->distances,
                              .shifts = rows->shifts,
                              .vectors = rows->vectors,
+                             .distances_f32 = rows->distances_f32,
+                             .vectors_f32 = rows->vectors_f32,
                              .totals = &rows->totals};
 }
 

@@ -3,6 +3,6 @@
 #ifndef SHEAF_LAYOUT_H
 #define SHEAF_LAYOUT_H
 
-enum { SHEAF_LAYOUT = 126851837 };
+enum { SHEAF_LAYOUT = 75114153 };
 
 #endif

@@ -32,7 +32,7 @@ typedef struct sheaf_mpi_group_options {
      * own limit. Default: what the system allows. */
     size_t host_limit;
     /* Data travels in messages of at most this many bytes, from 64 to 2^30. The least that any rank
-     * gives is used. Default: 1 MiB. */
+     * gives is used. Default: 256 KiB. */
     size_t piece_bytes;
 } sheaf_mpi_group_options;
 
@@ -78,15 +78,19 @@ typedef struct sheaf_mpi_cloud {
     /* One for each point, not negative, and distinct over all ranks. A repeated id is an error if
      * its points meet on a rank. Default: the points are numbered from 0, rank after rank. */
     const int64_t *ids;
-    /* The periodic cell and the builder. No batch and no boxsize. Default: open space. */
+    /* The periodic cell and the builder. A batch, `cells` and a boxsize are errors, and `lazy`
+     * changes nothing. Default: open space. */
     const sheaf_tree_options *tree;
+    /* Leave each row with the rank whose region its point or query is in, which spares sending it
+     * back. The result's `row_ids` then names the rows. An error for pairs and clusters. */
+    bool by_region;
 } sheaf_mpi_cloud;
 
 #define SHEAF_MPI_CLOUD(...) ((sheaf_mpi_cloud){.size = sizeof(sheaf_mpi_cloud), __VA_ARGS__})
 
 /* A row for each of this rank's points or queries, in their order, as in sheaf_rows. Start from
- * {0}, and end with sheaf_mpi_rows_free. Each call frees the earlier arrays, and a failure leaves
- * none. */
+ * {0}, pass it to any number of calls, which reuse its memory, and end with sheaf_mpi_rows_free.
+ * Each call invalidates the earlier arrays, and a failure leaves none. */
 typedef struct sheaf_mpi_rows {
     int64_t count;
     int64_t *offsets; /* count + 1 of them, from zero. NULL when only counting. */
@@ -96,16 +100,28 @@ typedef struct sheaf_mpi_rows {
     int32_t *shifts;
     double *vectors;
     sheaf_totals totals; /* Of all ranks together. */
+    float *distances_f32, *vectors_f32;
+    /* With `by_region`: the id of each row's point, or the number of its query, counted rank after
+     * rank. Each is on one rank. Those of the region come first, rising, and then any that the rank
+     * brought and that are not finite. */
+    int64_t *row_ids;
+    size_t capacities[7]; /* Private. */
 } sheaf_mpi_rows;
 
 /* Frees the arrays and zeroes *rows. Not collective. NULL is allowed. */
 SHEAF_API void sheaf_mpi_rows_free(sheaf_mpi_rows *rows);
 
-/* Collective. As sheaf_search_radius. `queries` and `radii` are this rank's own: if any rank gives
- * separate queries, one that does not has none. */
+/* Collective. As sheaf_search_radius, but with no `edges`. `queries`, `radii` and `types` are this
+ * rank's own: if any rank gives separate queries, one that does not has none. */
 SHEAF_API sheaf_status sheaf_mpi_search_radius(sheaf_mpi_group *group, const sheaf_mpi_cloud *cloud,
                                                const sheaf_radius_options *options,
                                                sheaf_mpi_rows *rows);
+
+/* Collective. As sheaf_search_nearest, but with no `edges`, and with this rank's own `queries`. */
+SHEAF_API sheaf_status sheaf_mpi_search_nearest(sheaf_mpi_group *group,
+                                                const sheaf_mpi_cloud *cloud,
+                                                const sheaf_nearest_options *options,
+                                                sheaf_mpi_rows *rows);
 
 /* Collective. As sheaf_search_pairs, with this rank's own queries and weights. Every rank gets the
  * bins of the whole cloud. Sums repeat bit for bit for the same shares on the same devices, and

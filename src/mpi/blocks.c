@@ -18,27 +18,35 @@ static int find_block(const sheaf_mpi_group *group, const void *data) {
     return slot;
 }
 
-void *sheaf_group_take(sheaf_mpi_group *group, int64_t count, size_t size, const char *what) {
+static bool is_allowed(const sheaf_mpi_group *group, size_t bytes) {
+    return !group->host_limit || bytes <= group->host_limit - group->held;
+}
+
+void *sheaf_group_adopt(sheaf_mpi_group *group, void *data, size_t bytes) {
     int slot = find_block(group, NULL);
-    if (slot == SHEAF_GROUP_BLOCKS) {
-        sheaf_error_set(&group->error, "internal error: no block is left for %s", what);
-        return NULL;
-    }
-    size_t bytes = 0;
-    if (__builtin_mul_overflow(count, size, &bytes))
-        bytes = SIZE_MAX;
-    size_t room = sheaf_host_room(bytes);
-    if (group->host_limit && group->host_limit - group->held < room)
-        room = group->host_limit - group->held;
-    void *data = bytes <= room ? sheaf_host_allocate(bytes) : NULL;
-    if (!data) {
-        sheaf_error_set(&group->error, "out of host memory: %s needs %zu bytes", what, bytes);
+    if (!data || slot == SHEAF_GROUP_BLOCKS || !is_allowed(group, bytes)) {
+        free(data);
         return NULL;
     }
     group->blocks[slot].data = data;
     group->blocks[slot].bytes = bytes;
     group->held += bytes;
     note_peak(group);
+    return data;
+}
+
+void *sheaf_group_take(sheaf_mpi_group *group, int64_t count, size_t size, const char *what) {
+    if (find_block(group, NULL) == SHEAF_GROUP_BLOCKS) {
+        sheaf_error_set(&group->error, "internal error: no block is left for %s", what);
+        return NULL;
+    }
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes))
+        bytes = SIZE_MAX;
+    bool fits = is_allowed(group, bytes) && bytes <= sheaf_host_room(bytes);
+    void *data = sheaf_group_adopt(group, fits ? sheaf_host_allocate(bytes) : NULL, bytes);
+    if (!data)
+        sheaf_error_set(&group->error, "out of host memory: %s needs %zu bytes", what, bytes);
     return data;
 }
 

@@ -2,11 +2,11 @@
 
 #include "core/error.h"
 
+#include <float.h>
 #include <string.h>
 
-#define FARTHEST_HEIGHTS 0x1p28 /* The limit of docs/periodic.md. */
-#define MOST_SHIFT 128.0        /* More cells than lie between wrapped points that match. */
-#define ROUNDING 0x1p-46        /* Far more than the relative error of a place or a gap. */
+#define MOST_SHIFT 512.0 /* More cells than lie between wrapped points that match. */
+#define ROUNDING 0x1p-46 /* Far more than the relative error of a place or a gap. */
 
 static double inner(const double u[3], const double v[3]) {
     return sheaf_dot(u[0], v[0], u[1], v[1], u[2], v[2]);
@@ -60,19 +60,11 @@ static void set_axes(sheaf_frame *frame) {
 sheaf_status sheaf_frame_make(const sheaf_tree_options *options, int dims, sheaf_frame *frame,
                               sheaf_error *error) {
     *frame = (sheaf_frame){0};
-    const sheaf_lattice *lattice = &frame->lattice;
     SHEAF_TRY(
         sheaf_lattice_make(options->cell, options->periodic, dims, -1, &frame->lattice, error));
     set_axes(frame);
-    const double *inverse = lattice->dual_length;
-    for (int k = 0; k < 3; k++) {
-        frame->farthest[k] = INFINITY;
-        for (int a = 0; a < 3; a++)
-            if (lattice->dual[a][k] != 0)
-                frame->farthest[k] =
-                    FARTHEST_HEIGHTS / fmax(inverse[0], fmax(inverse[1], inverse[2]));
+    for (int k = 0; k < 3; k++)
         frame->oblique |= fabs(inner(frame->axes[k], frame->axes[(k + 1) % 3])) > ROUNDING / 8;
-    }
     return SHEAF_OK;
 }
 
@@ -89,6 +81,15 @@ void sheaf_frame_allow(sheaf_frame *frame, const sheaf_region *all) {
                 fabs(inner(vector, frame->axes[(a + 2) % 3]));
     }
     frame->slack = MOST_SHIFT * leak + ROUNDING * size;
+}
+
+/* Places stick out of the cell a little, and so lie that much nearer to the images of others. */
+double sheaf_frame_margin(const sheaf_frame *frame, const sheaf_region *all, double radius) {
+    double overhang = 0;
+    for (int a = 0; a < 3; a++)
+        if (frame->period[a] != 0)
+            overhang = fmax(overhang, fmax(-all->lo[a], all->hi[a] - frame->period[a]));
+    return (radius + overhang + 2 * frame->slack) * (1 + 2 * (double)FLT_EPSILON) + (double)FLT_MIN;
 }
 
 /* Negative inside. */

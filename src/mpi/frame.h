@@ -13,9 +13,8 @@
 
 typedef struct sheaf_frame {
     sheaf_lattice lattice;
-    double axes[3][3];  /* Unit vectors. */
-    double period[3];   /* Zero on an axis that does not repeat. */
-    double farthest[3]; /* From the origin, that a point can be wrapped from. */
+    double axes[3][3]; /* Unit vectors. */
+    double period[3];  /* Zero on an axis that does not repeat. */
     double slack;
     bool oblique; /* Gaps along the axes bound a distance only one at a time. */
 } sheaf_frame;
@@ -32,7 +31,11 @@ sheaf_status sheaf_frame_make(const sheaf_tree_options *options, int dims, sheaf
 /* Sets the slack for searches from within `all`. */
 void sheaf_frame_allow(sheaf_frame *frame, const sheaf_region *all);
 
-/* Turns a finite point, within `farthest`, into its place. */
+/* A place that is farther than this from a plane, and from the cell's faces along the same axis, is
+ * not within `radius` of any in `all` across that plane. It allows for a gap that is a float32. */
+double sheaf_frame_margin(const sheaf_frame *frame, const sheaf_region *all, double radius);
+
+/* Turns a finite point, not too far to wrap, into its place. */
 static inline void sheaf_frame_place(const sheaf_frame *frame, double xyz[3]) {
     if (!frame->lattice.periodic)
         return;

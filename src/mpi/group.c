@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* The least holds any one item. The default stays in the cache between packing and sending. */
-enum { LEAST_PIECE = 64, DEFAULT_PIECE = 1 << 20, MOST_PIECE = 1 << 30 };
+enum { LEAST_PIECE = 64, DEFAULT_PIECE = 1 << 18, MOST_PIECE = 1 << 30 };
 
 sheaf_status sheaf_group_mpi(sheaf_mpi_group *group, int code) {
     if (code == MPI_SUCCESS)

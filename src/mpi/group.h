@@ -62,6 +62,10 @@ void *sheaf_group_take(sheaf_mpi_group *group, int64_t count, size_t size, const
 #define SHEAF_TAKE(group, pointer, count, what)                                                    \
     SHEAF_TAKE_SIZED(group, pointer, count, sizeof *(pointer), what)
 
+/* Makes a block from an earlier call one of this call's, if the limit allows. Otherwise frees it,
+ * and gives NULL. */
+void *sheaf_group_adopt(sheaf_mpi_group *group, void *data, size_t bytes);
+
 /* Dropping frees a block, and keeping leaves that to whoever has it. Both allow NULL. */
 void sheaf_group_drop(sheaf_mpi_group *group, const void *data);
 void sheaf_group_keep(sheaf_mpi_group *group, const void *data);

@@ -39,11 +39,12 @@ typedef struct sheaf_end {
     const int64_t *starts;
     void *data;
     const int32_t *places; /* Optional: where each item of the sequence is in `data`. */
-    /* Optional: what fills a message with consecutive items, or empties it, if not a plain copy. */
-    void (*move)(const struct sheaf_end *end, int64_t first, int64_t count, void *piece);
+    /* Optional: what fills a message with consecutive items of a rank's run, or empties it, if not
+     * a plain copy. The pieces of a run come in order. */
+    void (*move)(const struct sheaf_end *end, int rank, int64_t first, int64_t count, void *piece);
 } sheaf_end;
 
-/* Moves any number of items of `size` bytes, a piece at a time. */
+/* Moves any number of items of `size` bytes, a piece at a time. A rank's own run meets no MPI. */
 sheaf_status sheaf_exchange(sheaf_mpi_group *group, size_t size, sheaf_end from, sheaf_end to);
 
 #endif

@@ -44,7 +44,8 @@ static int64_t bin_of(const sheaf_pair_options *options, const double *vector, i
     int64_t lo = 0;
     for (int64_t hi = options->bins - 1; lo < hi;) {
         int64_t middle = (lo + hi) / 2;
-        if (square <= options->edges[middle] * options->edges[middle])
+        double edge = options->edges[middle] * options->edges[middle];
+        if (options->strict ? square < edge : square <= edge)
             hi = middle;
         else
             lo = middle + 1;
@@ -77,7 +78,8 @@ static sheaf_status count_nearest_once(sheaf_mpi_group *group, counting *c) {
     SHEAF_TRY(sheaf_batch_tree(group, &c->domain.problem, &c->halo, &c->domain.tree));
     sheaf_radius_options options =
         SHEAF_RADIUS(.radius = c->domain.problem.radius, .queries = c->region.points,
-                     .nearest_image = true, .vectors = true, .sort = SHEAF_SORT_INDEX);
+                     .strict = c->options.strict, .nearest_image = true, .vectors = true,
+                     .sort = SHEAF_SORT_INDEX);
     return sheaf_stream_rows(group, c->domain.tree, &options, bin_from_lower_ids, c);
 }
 
@@ -117,17 +119,13 @@ static sheaf_status open_problem(sheaf_mpi_group *group, const sheaf_mpi_cloud *
     SHEAF_TRY(sheaf_options_read(o, sizeof *o, given, "sheaf_pair_options", &group->error));
     if ((unsigned)o->memory > SHEAF_MEMORY_HOST)
         return SHEAF_MISUSE(group, "memory: the bins of a distributed search are in host memory");
-    if (o->strict)
-        return SHEAF_MISUSE(group, "a distributed search cannot go with strict");
     if (o->bins < 1 || o->bins > SHEAF_MAX_PAIR_BINS || !o->edges)
         return SHEAF_FAIL(&group->error,
                           o->bins > SHEAF_MAX_PAIR_BINS ? SHEAF_ERROR_LIMIT : SHEAF_ERROR_ARGUMENT,
                           "there must be edges for 1 to %d bins", SHEAF_MAX_PAIR_BINS);
-    const sheaf_term terms[] = {{"edges", o->edges, o->bins},
-                                SHEAF_TERM(o, exclude_self),
-                                SHEAF_TERM(o, half),
-                                SHEAF_TERM(o, nearest_image),
-                                {0}};
+    const sheaf_term terms[] = {{"edges", o->edges, o->bins}, SHEAF_TERM(o, exclude_self),
+                                SHEAF_TERM(o, half),          SHEAF_TERM(o, strict),
+                                SHEAF_TERM(o, nearest_image), {0}};
     c->domain.problem = (sheaf_problem){.points.values = o->weights,
                                         .queries.points = o->queries,
                                         .queries.values = o->query_weights,

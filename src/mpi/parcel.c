@@ -4,26 +4,47 @@
 
 #include <inttypes.h>
 
-static void pack_ids(const sheaf_end *end, int64_t first, int64_t count, void *piece) {
-    for (int64_t k = 0; k < count; k++)
-        ((int64_t *)piece)[k] = sheaf_share_id(end->data, end->places[first + k]);
+sheaf_status sheaf_parcel_fill(sheaf_mpi_group *group, const sheaf_share *share,
+                               sheaf_copy_lister *list, void *data, sheaf_parcel *parcel) {
+    *parcel = (sheaf_parcel){.share = share};
+    SHEAF_TRY(sheaf_route_begin(group, &parcel->route));
+    list(data, parcel, parcel->route.sent + 1);
+    SHEAF_TRY(sheaf_route_finish(group, &parcel->route));
+
+    int64_t *next;
+    parcel->slots = parcel->route.sent[group->ranks];
+    SHEAF_TAKE(group, next, group->ranks, "partitioning");
+    SHEAF_TAKE(group, parcel->origins, parcel->slots, "partitioning");
+    SHEAF_TAKE(group, parcel->owning, parcel->slots, "partitioning");
+    memcpy(next, parcel->route.sent, (size_t)group->ranks * sizeof *next);
+    list(data, parcel, next);
+    sheaf_group_drop(group, next);
+    return SHEAF_OK;
 }
 
-static void pack_values(const sheaf_end *end, int64_t first, int64_t count, void *piece) {
+static void pack_ids(const sheaf_end *end, int rank, int64_t first, int64_t count, void *piece) {
+    (void)rank;
+    const sheaf_share share = *(const sheaf_share *)end->data;
+    for (int64_t k = 0; k < count; k++)
+        ((int64_t *)piece)[k] = sheaf_share_id(&share, end->places[first + k]);
+}
+
+static void pack_values(const sheaf_end *end, int rank, int64_t first, int64_t count, void *piece) {
+    (void)rank;
     for (int64_t k = 0; k < count; k++)
         ((double *)piece)[k] = sheaf_share_value(end->data, end->places[first + k]);
 }
 
-static void pack_points(const sheaf_end *end, int64_t first, int64_t count, void *piece) {
-    const sheaf_share *share = end->data;
-    for (int64_t k = 0, dims = share->points.dims; k < count; k++) {
+static void pack_points(const sheaf_end *end, int rank, int64_t first, int64_t count, void *piece) {
+    (void)rank;
+    const sheaf_share share = *(const sheaf_share *)end->data;
+    for (int64_t k = 0, dims = share.points.dims; k < count; k++) {
         double xyz[3];
-        sheaf_share_point(share, end->places[first + k], xyz);
-        for (int a = 0; a < dims && a < 3; a++)
-            if (share->type == SHEAF_FLOAT32)
-                ((float *)piece)[k * dims + a] = (float)xyz[a];
-            else
-                ((double *)piece)[k * dims + a] = xyz[a];
+        sheaf_share_point(&share, end->places[first + k], xyz);
+        SHEAF_UNROLL
+        for (int a = 0; a < 3; a++)
+            if (a < dims)
+                sheaf_real_set(piece, k * dims + a, share.type == SHEAF_FLOAT64, xyz[a]);
     }
 }
 
@@ -47,6 +68,12 @@ static sheaf_status send_ids(sheaf_mpi_group *group, sheaf_parcel *parcel, sheaf
     void *ids = NULL;
     from.move = pack_ids;
     SHEAF_TRY(deliver(group, parcel, sizeof(int64_t), from, &ids));
+    parcel->ids = ids;
+    int64_t rising = 1;
+    while (rising < parcel->count && parcel->ids[rising - 1] < parcel->ids[rising])
+        rising++;
+    if (rising >= parcel->count)
+        return SHEAF_OK;
     sheaf_keys keys;
     SHEAF_TRY(sheaf_keys_make(group, ids, parcel->count, &keys));
     sheaf_group_drop(group, ids);
@@ -64,18 +91,19 @@ sheaf_status sheaf_parcel_send(sheaf_mpi_group *group, int32_t dims, sheaf_parce
         return SHEAF_FAIL(&group->error, SHEAF_ERROR_LIMIT,
                           "a region and its halo have %" PRId64 " points, past the limit of %d",
                           count, SHEAF_MAX_POINTS);
+    sheaf_group_time(group, &group->report.exchange_seconds);
     sheaf_end from = {.data = (void *)share, .places = parcel->origins};
     SHEAF_TRY(send_ids(group, parcel, from));
 
     void *arrived = NULL;
     SHEAF_TRY(deliver(group, parcel, sizeof(bool), (sheaf_end){.data = parcel->owning}, &arrived));
-    sheaf_group_drop(group, parcel->owning);
     parcel->is_owned = arrived;
     for (int64_t i = 0; i < count; i++)
         parcel->owned += parcel->is_owned[i];
 
     from.move = pack_points;
-    SHEAF_TRY(deliver(group, parcel, (size_t)dims * sheaf_real_size(share->type), from, &arrived));
+    SHEAF_TRY(
+        deliver(group, parcel, (size_t)(dims * sheaf_type_size(share->type)), from, &arrived));
     parcel->all.points =
         (sheaf_points){.data = arrived, .count = count, .dims = dims, .type = share->type};
     if (!share->has_values)
@@ -84,6 +112,23 @@ sheaf_status sheaf_parcel_send(sheaf_mpi_group *group, int32_t dims, sheaf_parce
     SHEAF_TRY(deliver(group, parcel, sizeof(double), from, &arrived));
     parcel->all.values = sheaf_host_array(arrived, count, SHEAF_FLOAT64);
     return SHEAF_OK;
+}
+
+void sheaf_parcel_drop(sheaf_mpi_group *group, const sheaf_parcel *parcel) {
+    const void *blocks[] = {parcel->origins, parcel->owning, parcel->places, parcel->ids,
+                            parcel->is_owned};
+    for (size_t b = 0; b < sizeof blocks / sizeof *blocks; b++)
+        sheaf_group_drop(group, blocks[b]);
+    sheaf_route_drop(group, &parcel->route);
+    sheaf_batch_drop(group, &parcel->all);
+}
+
+sheaf_share sheaf_parcel_share(const sheaf_parcel *parcel) {
+    sheaf_share share = {
+        .points = parcel->all.points, .ids = parcel->ids, .type = parcel->all.points.type};
+    share.points.axis_stride = sheaf_type_size(share.type);
+    share.points.stride = share.points.dims * share.points.axis_stride;
+    return share;
 }
 
 sheaf_status sheaf_parcel_forward(sheaf_mpi_group *group, const sheaf_parcel *parcel, size_t size,
@@ -135,7 +180,7 @@ sheaf_status sheaf_parcel_select(sheaf_mpi_group *group, const sheaf_parcel *par
     sheaf_points *points = &batch->points;
     points->count = count;
     SHEAF_TRY(
-        pick(group, batch, (size_t)points->dims * sheaf_real_size(points->type), &points->data));
+        pick(group, batch, (size_t)(points->dims * sheaf_type_size(points->type)), &points->data));
     if (!batch->values.data)
         return SHEAF_OK;
     batch->values.count = count;

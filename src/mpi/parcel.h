@@ -21,17 +21,42 @@ typedef struct sheaf_parcel {
     sheaf_route route;
     int64_t slots;
     int32_t *origins; /* By slot: the point's index in the share. */
-    bool *owning;     /* By slot, until it is sent: whether it goes to the point's owner. */
+    bool *owning;     /* By slot: whether it goes to the point's owner. */
 
     int64_t count, owned; /* That arrived; and those that this rank is to search for. */
-    int32_t *places;      /* In the order of arrival: the local index. */
+    int32_t *places;      /* In the order of arrival: the local index. NULL if that is the same. */
     int64_t *ids;         /* These are by local index. */
     bool *is_owned;
     sheaf_batch_input all;
 } sheaf_parcel;
 
+/* Calls sheaf_parcel_add for every copy. It runs twice, to count the slots and to fill them. */
+typedef void sheaf_copy_lister(void *data, const sheaf_parcel *parcel, int64_t *next);
+
+static inline void sheaf_parcel_add(const sheaf_parcel *parcel, int64_t *next, int rank,
+                                    int64_t index, bool owning) {
+    int64_t slot = next[rank]++;
+    if (!parcel->origins)
+        return;
+    parcel->origins[slot] = (int32_t)index;
+    parcel->owning[slot] = owning;
+}
+
+/* Collective. Gives a parcel its share and its slots. */
+sheaf_status sheaf_parcel_fill(sheaf_mpi_group *group, const sheaf_share *share,
+                               sheaf_copy_lister *list, void *data, sheaf_parcel *parcel);
+
 /* Collective. Moves the points of a parcel whose slots are filled. */
 sheaf_status sheaf_parcel_send(sheaf_mpi_group *group, int32_t dims, sheaf_parcel *parcel);
+void sheaf_parcel_drop(sheaf_mpi_group *group, const sheaf_parcel *parcel);
+
+/* The local index of the point that was the k-th to arrive. */
+static inline int64_t sheaf_parcel_place(const sheaf_parcel *parcel, int64_t k) {
+    return parcel->places ? parcel->places[k] : k;
+}
+
+/* What has arrived, with no values, so that it can travel on. */
+sheaf_share sheaf_parcel_share(const sheaf_parcel *parcel);
 
 /* Collective. Takes an item of each point of the share to all its copies, in a new block. */
 sheaf_status sheaf_parcel_forward(sheaf_mpi_group *group, const sheaf_parcel *parcel, size_t size,

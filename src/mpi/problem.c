@@ -6,16 +6,12 @@
 
 #include <inttypes.h>
 
-enum { MOST_TERMS = 16 };
+enum { MOST_TERMS = 20 };
 
 /* What any rank says of a share. Ranks with no points may say nothing. */
 typedef struct survey {
     int64_t given, dims, minus_dims, wide, has_ids, has_values;
 } survey;
-
-static bool is_real(sheaf_type type) {
-    return type == SHEAF_FLOAT32 || type == SHEAF_FLOAT64;
-}
 
 static bool has_points(const sheaf_points *points) {
     return points->data || points->count || points->dims || points->type;
@@ -28,7 +24,7 @@ static bool has_items(const sheaf_array *array) {
 static sheaf_status check_view(sheaf_mpi_group *group, sheaf_points *points, const char *name) {
     if (!has_points(points))
         return SHEAF_OK;
-    if (!is_real(points->type))
+    if (!sheaf_type_is_real(points->type))
         return SHEAF_MISUSE(group, "%s: type must be SHEAF_FLOAT32 or SHEAF_FLOAT64", name);
     if (points->dims < 1 || points->dims > 3)
         return SHEAF_MISUSE(group, "%s: dims is %d, but a distributed search takes 1, 2 or 3", name,
@@ -40,7 +36,7 @@ static sheaf_status check_view(sheaf_mpi_group *group, sheaf_points *points, con
                           points->count, SHEAF_MAX_POINTS);
     if ((points->count && !points->data) || (unsigned)points->memory > SHEAF_MEMORY_HOST)
         return SHEAF_MISUSE(group, "%s: data must be in host memory, and not NULL", name);
-    int64_t size = (int64_t)sheaf_real_size(points->type);
+    int64_t size = sheaf_type_size(points->type);
     points->axis_stride = points->axis_stride ? points->axis_stride : size;
     points->stride = points->stride ? points->stride : points->dims * size;
     if (points->stride / size == 0 || points->axis_stride / size == 0)
@@ -49,37 +45,98 @@ static sheaf_status check_view(sheaf_mpi_group *group, sheaf_points *points, con
     return SHEAF_OK;
 }
 
-static sheaf_status check_values(sheaf_mpi_group *group, const sheaf_share *share,
+double sheaf_share_value(const sheaf_share *share, int64_t i) {
+    const void *data = share->values.data;
+    switch (share->values.type) {
+    case SHEAF_INT8:
+        return ((const int8_t *)data)[i];
+    case SHEAF_UINT8:
+        return ((const uint8_t *)data)[i];
+    case SHEAF_INT16:
+        return ((const int16_t *)data)[i];
+    case SHEAF_UINT16:
+        return ((const uint16_t *)data)[i];
+    case SHEAF_INT32:
+        return ((const int32_t *)data)[i];
+    case SHEAF_UINT32:
+        return ((const uint32_t *)data)[i];
+    case SHEAF_INT64:
+        return (double)((const int64_t *)data)[i];
+    case SHEAF_UINT64:
+        return (double)((const uint64_t *)data)[i];
+    default:
+        return sheaf_coordinate_at((const char *)data + i * sheaf_type_size(share->values.type),
+                                   share->values.type);
+    }
+}
+
+static sheaf_status check_values(sheaf_mpi_group *group, const sheaf_share *share, bool whole,
                                  const char *name) {
     const sheaf_array *values = &share->values;
     if (share->has_values && values->count != share->points.count)
         return SHEAF_MISUSE(group, "%s: count is %" PRId64 ", but this rank needs %" PRId64, name,
                             values->count, share->points.count);
-    if (values->count && (!is_real(values->type) || !values->data ||
-                          (unsigned)values->memory > SHEAF_MEMORY_HOST || values->device_count))
-        return SHEAF_MISUSE(group, "%s must be float32 or float64 numbers in host memory", name);
+    bool fit = whole ? values->type >= SHEAF_INT8 && values->type <= SHEAF_UINT64 &&
+                           (uintptr_t)values->data % (size_t)sheaf_type_size(values->type) == 0
+                     : sheaf_type_is_real(values->type);
+    if (values->count && (!fit || !values->data || (unsigned)values->memory > SHEAF_MEMORY_HOST ||
+                          values->device_count))
+        return SHEAF_MISUSE(group, "%s must be %s in host memory", name,
+                            whole ? "aligned integers" : "float32 or float64 numbers");
     return SHEAF_OK;
 }
 
-static sheaf_status check_points(sheaf_mpi_group *group, const sheaf_problem *problem,
-                                 sheaf_share *share, const char *name) {
-    bool has_radii = problem->has_radii && share == sheaf_askers(problem);
-    for (int64_t i = 0; i < share->points.count; i++) {
-        int64_t id = sheaf_share_id(share, i);
-        if (id < 0)
-            return SHEAF_MISUSE(group, "ids[%" PRId64 "] is negative (%" PRId64 ")", i, id);
-        if (has_radii && !(sheaf_share_value(share, i) >= 0))
+static sheaf_status check_radii(sheaf_mpi_group *group, const sheaf_share *share) {
+    SHEAF_TRY(check_values(group, share, false, "radii"));
+    for (int64_t i = 0; i < share->values.count; i++)
+        if (!(sheaf_share_value(share, i) >= 0))
             return SHEAF_MISUSE(group, "radii[%" PRId64 "] is %g, but must be zero or more", i,
                                 sheaf_share_value(share, i));
+    return SHEAF_OK;
+}
+
+static sheaf_status check_types(sheaf_mpi_group *group, sheaf_problem *problem) {
+    const sheaf_share *share = &problem->points;
+    int32_t types = problem->type_count;
+    if (problem->separate)
+        return SHEAF_MISUSE(group, "a table needs the cloud's own points, not separate queries");
+    if (problem->has_radii)
+        return SHEAF_MISUSE(group, "a table takes the place of radii, so it cannot go with them");
+    SHEAF_TRY(check_values(group, share, true, "types"));
+    for (int64_t i = 0; i < share->values.count; i++)
+        if (sheaf_share_value(share, i) < 0 || sheaf_share_value(share, i) >= types)
+            return SHEAF_MISUSE(group,
+                                "types[%" PRId64 "] is not from 0 to %d, the types of the table", i,
+                                types - 1);
+    SHEAF_TAKE(group, problem->type_radii, types, "the table");
+    for (int32_t a = 0; a < types; a++) {
+        problem->type_radii[a] = 0;
+        for (int32_t b = 0; b < types; b++)
+            problem->type_radii[a] = fmax(problem->type_radii[a], problem->table[a * types + b]);
+    }
+    return SHEAF_OK;
+}
+
+static sheaf_status check_ids(sheaf_mpi_group *group, sheaf_share *share) {
+    share->greatest_id = share->total - 1;
+    for (int64_t i = 0; share->ids && i < share->points.count; i++) {
+        if (share->ids[i] < 0)
+            return SHEAF_MISUSE(group, "ids[%" PRId64 "] is negative (%" PRId64 ")", i,
+                                share->ids[i]);
+        share->greatest_id = sheaf_greatest(share->greatest_id, share->ids[i]);
+    }
+    return sheaf_combine(group, &share->greatest_id, 1, MPI_INT64_T, MPI_MAX);
+}
+
+static sheaf_status check_wrapping(sheaf_mpi_group *group, const sheaf_lattice *lattice,
+                                   const sheaf_share *share, const char *name) {
+    for (int64_t i = 0; lattice->periodic && i < share->points.count; i++) {
         double xyz[3];
-        bool finite = sheaf_share_point(share, i, xyz);
-        share->nonfinite += !finite;
-        for (int a = 0; finite && a < 3; a++)
-            if (fabs(xyz[a]) > problem->frame.farthest[a])
-                return SHEAF_FAIL(&group->error, SHEAF_ERROR_LIMIT,
-                                  "%s %" PRId64 " is too far to wrap: more than 2^28 of the cell's "
-                                  "least height from the origin",
-                                  name, id);
+        if (sheaf_share_point(share, i, xyz) && sheaf_is_too_far(lattice, xyz))
+            return SHEAF_FAIL(&group->error, SHEAF_ERROR_LIMIT,
+                              "%s %" PRId64 " is too far to wrap: more than 2^28 of the cell's "
+                              "least height from the origin",
+                              name, sheaf_share_id(share, i));
     }
     return SHEAF_OK;
 }
@@ -146,10 +203,20 @@ static sheaf_status take_radii(sheaf_mpi_group *group, const sheaf_array *radii,
                                sheaf_problem *problem) {
     int given = has_items(radii);
     SHEAF_TRY(sheaf_combine(group, &given, 1, MPI_INT, MPI_MAX));
+    problem->has_radii = given;
+    if (problem->table) {
+        problem->points.has_values = true;
+        return check_types(group, problem);
+    }
     sheaf_share *askers = problem->separate ? &problem->queries : &problem->points;
     askers->values = *radii;
-    askers->has_values = problem->has_radii = given;
-    return SHEAF_OK;
+    askers->has_values = given;
+    return check_radii(group, askers);
+}
+
+static sheaf_status check_weights(sheaf_mpi_group *group, const sheaf_problem *problem) {
+    SHEAF_TRY(check_values(group, &problem->points, false, "weights"));
+    return check_values(group, &problem->queries, false, "query_weights");
 }
 
 static sheaf_status read_cell(sheaf_mpi_group *group, const sheaf_tree_options *options,
@@ -157,10 +224,14 @@ static sheaf_status read_cell(sheaf_mpi_group *group, const sheaf_tree_options *
     sheaf_tree_options *tree = &problem->tree;
     SHEAF_TRY(sheaf_options_read(tree, sizeof *tree, options, "sheaf_tree_options", &group->error));
     tree->lazy = false;
-    if (tree->cells.data || tree->periodic_axes.data)
-        return SHEAF_MISUSE(group, "cells: a distributed search takes cell and periodic instead");
-    if (tree->offsets || tree->clouds || tree->batch.type)
-        return SHEAF_MISUSE(group, "offsets: a distributed search takes no batch of clouds");
+    if (has_items(&tree->cells) || has_items(&tree->periodic_axes))
+        return SHEAF_MISUSE(group, "%s: a distributed search takes cell and periodic instead",
+                            has_items(&tree->cells) ? "cells" : "periodic_axes");
+    if (tree->offsets || tree->clouds || has_items(&tree->batch))
+        return SHEAF_MISUSE(group, "%s: a distributed search takes no batch of clouds",
+                            tree->offsets             ? "offsets"
+                            : has_items(&tree->batch) ? "batch"
+                                                      : "clouds");
     if (tree->boxsize)
         return SHEAF_MISUSE(group, "boxsize: a distributed search takes a periodic cell instead");
     SHEAF_TRY(sheaf_frame_make(tree, problem->dims, &problem->frame, &group->error));
@@ -179,17 +250,19 @@ sheaf_status sheaf_problem_open(sheaf_mpi_group *group, const sheaf_mpi_cloud *c
     if (problem->norm != 0 && problem->norm != 2)
         return SHEAF_MISUSE(group, "norm is %g, but a distributed search takes only 2",
                             problem->norm);
+    if (given.by_region && !problem->has_rows)
+        return SHEAF_MISUSE(group, "by_region is only for searches that give rows");
     problem->points.points = given.points;
     problem->points.ids = given.ids;
+    problem->by_region = given.by_region;
     SHEAF_TRY(check_terms(group, terms));
+    SHEAF_TRY(check_terms(group, (sheaf_term[]){SHEAF_TERM(problem, by_region), {0}}));
     SHEAF_TRY(survey_shares(group, problem));
-    if (radii)
-        SHEAF_TRY(take_radii(group, radii, problem));
     SHEAF_TRY(read_cell(group, given.tree, problem));
-    SHEAF_TRY(check_values(group, &problem->points, radii ? "radii" : "weights"));
-    SHEAF_TRY(check_values(group, &problem->queries, radii ? "radii" : "query_weights"));
-    SHEAF_TRY(check_points(group, problem, &problem->points, "point"));
-    return check_points(group, problem, &problem->queries, "query");
+    SHEAF_TRY(radii ? take_radii(group, radii, problem) : check_weights(group, problem));
+    SHEAF_TRY(check_ids(group, &problem->points));
+    SHEAF_TRY(check_wrapping(group, &problem->frame.lattice, &problem->points, "point"));
+    return check_wrapping(group, &problem->frame.lattice, &problem->queries, "query");
 }
 
 sheaf_status sheaf_problem_total(sheaf_mpi_group *group, const sheaf_problem *problem,

@@ -1,8 +1,8 @@
-/* Radius rows and counts. Owners search, and return the rows' lengths. Each rank then knows where
- * every entry belongs, and entries go from the local result to that place a piece at a time. */
-#include "core/options.h"
-#include "mpi/domain.h"
-#include "mpi/keys.h"
+/* Owners return the rows' lengths. Each rank then knows where every entry belongs, and entries go
+ * from the local result to that place. Rows by region take the same way, all to their own rank. */
+#include "mpi/rows.h"
+
+#include "mpi/entries.h"
 
 #include <stdlib.h>
 
@@ -11,260 +11,332 @@
  * than the mean the halo must be smaller still, since it may hold just those. */
 enum { SMALL_HALO_PART = 8 };
 
-typedef struct search {
-    sheaf_domain domain;
-    const sheaf_parcel *askers;
-    sheaf_rows found;
-    int32_t *found_rows; /* By local index: the row in `found`, or -1 in the halo. */
-} search;
+enum { OFFSETS, COUNTS, ROW_IDS, IDS, DISTANCES, SHIFTS, VECTORS, ARRAYS };
 
-/* An array of entries, as one end of an exchange: whole rows, in the order of a route. */
-typedef struct entries {
+_Static_assert(sizeof((sheaf_mpi_rows){0}.capacities) == ARRAYS * sizeof(size_t),
+               "each array has a capacity");
+
+static const char WHAT[] = "returning results";
+
+typedef struct array {
+    void *data;
+    size_t bytes;
+} array;
+
+typedef struct result {
+    array earlier[ARRAYS]; /* The caller's, until they are reused or freed. */
+    array arrays[ARRAYS];  /* Among the call's blocks. */
     int64_t count;
-    int64_t *before;  /* For each of the `count` rows, and for their end: the entries before it. */
-    int64_t *offsets; /* For each: where it is in the array. */
-    int64_t *starts;  /* For each rank. */
-    bool sending;
-    char *array;
-    size_t size;
-    const int64_t *ids; /* If the array is of local indices: what they are sent as. */
-} entries;
+    sheaf_row_list from, to; /* The rows of the local result, and those of this one. */
+    sheaf_totals totals;
+} result;
 
-static sheaf_status search_locally(sheaf_mpi_group *group, search *s,
-                                   sheaf_radius_options options) {
-    sheaf_domain *d = &s->domain;
-    const sheaf_parcel *askers = s->askers = d->problem.separate ? &d->queries : &d->points;
-    SHEAF_TRY(sheaf_batch_tree(group, &d->problem, &d->points.all, &d->tree));
-    bool needs_self = options.exclude_self || options.half || options.symmetric;
-    double small_halo = (double)askers->owned / fmax(SMALL_HALO_PART, d->skew);
-    bool selected =
-        !d->problem.separate && !needs_self && (double)(askers->count - askers->owned) > small_halo;
-    sheaf_batch_input queries = askers->all;
-    if (selected)
-        SHEAF_TRY(sheaf_parcel_select(group, askers, askers->is_owned, true, &queries));
-    options.queries = selected || d->problem.separate ? queries.points : (sheaf_points){0};
-    options.radii = queries.values;
-    SHEAF_TRY(
-        sheaf_group_local(group, sheaf_search_radius(group->ctx, d->tree, &options, &s->found)));
-    group->report.tests = s->found.totals.tests;
-    if (selected)
-        sheaf_batch_drop(group, &queries);
-    sheaf_batch_drop(group, &d->points.all);
-    sheaf_batch_drop(group, &d->queries.all);
-
-    SHEAF_TAKE(group, s->found_rows, askers->count, "returning results");
-    for (int32_t i = 0, row = 0; i < askers->count; i++) {
-        s->found_rows[i] = askers->is_owned[i] ? row : -1;
-        row += askers->is_owned[i] || !selected;
-    }
-    return SHEAF_OK;
-}
-
-static int64_t length_found(const search *s, int64_t i) {
-    int32_t row = s->found_rows[i];
-    return row < 0 ? 0 : s->found.offsets[row + 1] - s->found.offsets[row];
-}
-
-static int64_t count_found(const search *s, int64_t i) {
-    return s->found_rows[i] < 0 ? 0 : s->found.counts[s->found_rows[i]];
-}
-
-static sheaf_status return_numbers(sheaf_mpi_group *group, const search *s,
-                                   int64_t (*number)(const search *, int64_t), int64_t **by_slot,
-                                   int64_t *by_origin) {
-    int64_t *by_local;
-    SHEAF_TAKE(group, by_local, s->askers->count, "returning results");
-    for (int64_t i = 0; i < s->askers->count; i++)
-        by_local[i] = number(s, i);
-    SHEAF_TRY(sheaf_parcel_return(group, s->askers, by_local, by_slot));
-    sheaf_group_drop(group, by_local);
-    sheaf_parcel_fold(s->askers, *by_slot, 0, by_origin);
-    return SHEAF_OK;
-}
-
-static void move_entries(const sheaf_end *end, int64_t first, int64_t count, void *piece) {
-    const entries *e = end->data;
-    for (int64_t row = sheaf_last_at_most(e->before, e->count, first), done = 0; done < count;
-         row++) {
-        int64_t at = e->offsets[row] + (first + done - e->before[row]);
-        int64_t run = sheaf_least(e->before[row + 1] - first, count) - done;
-        char *packed = (char *)piece + (size_t)done * e->size;
-        if (e->ids)
-            for (int64_t k = 0; k < run; k++)
-                ((int64_t *)piece)[done + k] = e->ids[((const int32_t *)e->array)[at + k]];
-        else if (e->sending)
-            memcpy(packed, e->array + (size_t)at * e->size, (size_t)run * e->size);
-        else
-            memcpy(e->array + (size_t)at * e->size, packed, (size_t)run * e->size);
-        done += run;
-    }
-}
-
-static sheaf_status begin_entries(sheaf_mpi_group *group, int64_t count, entries *e) {
-    e->count = count;
-    SHEAF_TAKE(group, e->before, count + 1, "returning results");
-    SHEAF_TAKE(group, e->offsets, count, "returning results");
-    SHEAF_TAKE(group, e->starts, group->ranks + 1, "returning results");
-    e->before[0] = 0;
-    return SHEAF_OK;
-}
-
-static sheaf_status plan_entries(sheaf_mpi_group *group, const search *s, sheaf_mpi_rows *rows,
-                                 entries *from, entries *to) {
-    const sheaf_parcel *askers = s->askers;
-    int64_t *lengths = NULL;
-    SHEAF_TAKE(group, rows->offsets, rows->count + 1, "the result");
-    SHEAF_TRY(return_numbers(group, s, length_found, &lengths, rows->offsets + 1));
-    rows->offsets[0] = 0;
-    for (int64_t i = 0; i < rows->count; i++)
-        rows->offsets[i + 1] += rows->offsets[i];
-
-    SHEAF_TRY(begin_entries(group, askers->slots, to));
-    for (int64_t slot = 0; slot < askers->slots; slot++) {
-        to->before[slot + 1] = to->before[slot] + lengths[slot];
-        to->offsets[slot] = rows->offsets[askers->origins[slot]];
-    }
-    sheaf_group_drop(group, lengths);
-    SHEAF_TRY(begin_entries(group, askers->count, from));
-    for (int64_t k = 0; k < askers->count; k++) {
-        int32_t i = askers->places[k], row = s->found_rows[i];
-        from->before[k + 1] = from->before[k] + length_found(s, i);
-        from->offsets[k] = row < 0 ? 0 : s->found.offsets[row];
-    }
-    for (int rank = 0; rank <= group->ranks; rank++) {
-        from->starts[rank] = from->before[askers->route.received[rank]];
-        to->starts[rank] = to->before[askers->route.sent[rank]];
-    }
-    return SHEAF_OK;
-}
-
-static sheaf_status return_entries(sheaf_mpi_group *group, const search *s,
-                                   const sheaf_radius_options *options, sheaf_mpi_rows *rows) {
-    entries from = {.sending = true}, to = {0};
-    SHEAF_TRY(plan_entries(group, s, rows, &from, &to));
-    size_t dims = (size_t)s->domain.problem.dims;
-    enum { IDS, DISTANCES, SHIFTS, VECTORS, ARRAYS };
-    struct {
-        bool wanted;
-        size_t size;
-        void *found, *returned;
-    } arrays[ARRAYS] = {
-        [IDS] = {true, sizeof(int64_t), s->found.indices, NULL},
-        [DISTANCES] = {options->distances, sizeof(double), s->found.distances, NULL},
-        [SHIFTS] = {options->shifts, dims * sizeof(int32_t), s->found.shifts, NULL},
-        [VECTORS] = {options->vectors, dims * sizeof(double), s->found.vectors, NULL}};
-    double bytes = 0;
-    for (int a = 0; a < ARRAYS; a++)
-        bytes += arrays[a].wanted ? (double)arrays[a].size * (double)rows->offsets[rows->count] : 0;
-    SHEAF_TRY(sheaf_check_machines(group, bytes, "the result"));
-    for (int a = 0; a < ARRAYS; a++) {
-        if (!arrays[a].wanted)
-            continue;
-        from.size = to.size = arrays[a].size;
-        SHEAF_TAKE_SIZED(group, to.array, rows->offsets[rows->count], to.size, "the result");
-        arrays[a].returned = to.array;
-        from.array = arrays[a].found;
-        from.ids = a == IDS ? s->domain.points.ids : NULL;
-        SHEAF_TRY(sheaf_exchange(group, to.size,
-                                 (sheaf_end){from.starts, &from, NULL, move_entries},
-                                 (sheaf_end){to.starts, &to, NULL, move_entries}));
-    }
-    rows->ids = arrays[IDS].returned;
-    rows->distances = arrays[DISTANCES].returned;
-    rows->shifts = arrays[SHIFTS].returned;
-    rows->vectors = arrays[VECTORS].returned;
-    return SHEAF_OK;
-}
-
-static sheaf_status return_rows(sheaf_mpi_group *group, const search *s,
-                                const sheaf_radius_options *options, sheaf_mpi_rows *rows) {
-    rows->count = s->askers->share->points.count;
-    if (options->count_only || options->cap) {
-        int64_t *by_slot = NULL;
-        SHEAF_TAKE(group, rows->counts, rows->count, "the result");
-        SHEAF_TRY(return_numbers(group, s, count_found, &by_slot, rows->counts));
-        sheaf_group_drop(group, by_slot);
-    }
-    if (!options->count_only)
-        SHEAF_TRY(return_entries(group, s, options, rows));
-
-    sheaf_totals *totals = &rows->totals;
-    for (int64_t i = 0; i < rows->count; i++) {
-        int64_t length =
-            options->count_only ? rows->counts[i] : rows->offsets[i + 1] - rows->offsets[i];
-        totals->needed += length;
-        totals->max_row = sheaf_greatest(totals->max_row, length);
-    }
-    totals->stored = options->count_only ? 0 : totals->needed;
-    totals->strategy = s->found.totals.strategy;
-    return sheaf_problem_total(group, &s->domain.problem, totals);
-}
-
-static sheaf_status search_radius(sheaf_mpi_group *group, const sheaf_mpi_cloud *cloud,
-                                  const sheaf_radius_options *given, search *s,
-                                  sheaf_mpi_rows *rows) {
-    sheaf_radius_options options, *o = &options;
-    SHEAF_TRY(sheaf_options_read(o, sizeof *o, given, "sheaf_radius_options", &group->error));
-    if ((unsigned)options.memory > SHEAF_MEMORY_HOST)
+sheaf_status sheaf_row_search_check(sheaf_mpi_group *group, const sheaf_row_search *search) {
+    const sheaf_radius_options *o = &search->wanted;
+    if ((unsigned)o->memory > SHEAF_MEMORY_HOST)
         return SHEAF_MISUSE(group, "memory: the rows of a distributed search are in host memory");
-    const char *unsupported = o->sum_radii                                 ? "sum_radii"
-                              : o->table || o->type_count || o->types.data ? "a table"
-                              : o->strict                                  ? "strict"
+    const char *unsupported = o->edges_only                                ? "edges_only"
                               : o->edges                                   ? "edges"
-                              : o->dtype && o->dtype != SHEAF_FLOAT64 ? "a dtype other than float64"
-                                                                      : NULL;
+                              : o->query_offsets                           ? "query_offsets"
+                              : o->query_batch.data || o->query_batch.type ? "query_batch"
+                                                                           : NULL;
     if (unsupported)
         return SHEAF_MISUSE(group, "a distributed search cannot go with %s", unsupported);
-    const sheaf_term terms[] = {
-        SHEAF_TERM(o, radius),    SHEAF_TERM(o, exclude_self), SHEAF_TERM(o, count_only),
-        SHEAF_TERM(o, distances), SHEAF_TERM(o, sort),         SHEAF_TERM(o, cap),
-        SHEAF_TERM(o, symmetric), SHEAF_TERM(o, half),         SHEAF_TERM(o, nearest_image),
-        SHEAF_TERM(o, shifts),    SHEAF_TERM(o, vectors),      {0}};
-    s->domain.problem = (sheaf_problem){.queries.points = options.queries,
-                                        .radius = options.radius,
-                                        .norm = options.norm,
-                                        .symmetric = options.symmetric,
-                                        .nearest_image = options.nearest_image};
-    SHEAF_TRY(sheaf_problem_open(group, cloud, &options.radii, terms, &s->domain.problem));
-    SHEAF_TRY(sheaf_domain_fill(group, &s->domain));
-    SHEAF_TRY(search_locally(group, s, options));
-    return return_rows(group, s, o, rows);
+    return SHEAF_OK;
 }
 
-sheaf_status sheaf_mpi_search_radius(sheaf_mpi_group *group, const sheaf_mpi_cloud *cloud,
-                                     const sheaf_radius_options *options, sheaf_mpi_rows *rows) {
-    sheaf_mpi_rows_free(rows);
-    if (!group)
+sheaf_status sheaf_row_search_begin(sheaf_mpi_group *group, sheaf_row_search *search,
+                                    const sheaf_parcel *points, bool needs_self,
+                                    sheaf_batch_input *queries) {
+    sheaf_domain *d = &search->domain;
+    search->searched = points;
+    SHEAF_TRY(sheaf_batch_tree(group, &d->problem, &points->all, &d->tree));
+    double small_halo = (double)points->owned / fmax(SMALL_HALO_PART, d->map.skew);
+    if (d->problem.separate) {
+        *queries = d->queries.all;
+    } else if (needs_self || (double)(points->count - points->owned) <= small_halo) {
+        *queries = (sheaf_batch_input){.values = points->all.values};
+        search->has_halo_rows = true;
+    } else {
+        SHEAF_TRY(sheaf_parcel_select(group, points, points->is_owned, true, queries));
+    }
+    sheaf_group_drop(group, points->all.points.data);
+    return SHEAF_OK;
+}
+
+/* For each point or query that this rank owns, in the order of their ids, its row in `found`. */
+static void list_found(const sheaf_row_search *s, int64_t owned, int32_t *rows) {
+    const bool *is_owned = s->has_halo_rows ? s->searched->is_owned : NULL;
+    for (int32_t row = 0, k = 0; k < owned; row++) {
+        rows[k] = row;
+        k += !is_owned || is_owned[row];
+    }
+}
+
+/* Puts those in the order of their arrival, if that is another. */
+static sheaf_status order_by_arrival(sheaf_mpi_group *group, const sheaf_parcel *askers,
+                                     int32_t *rows) {
+    if (!askers->places)
+        return SHEAF_OK;
+    int32_t *by_local;
+    SHEAF_TAKE(group, by_local, askers->count, WHAT);
+    for (int64_t i = 0, k = 0; i < askers->count; i++)
+        by_local[i] = askers->is_owned[i] ? rows[k++] : -1;
+    for (int64_t arrival = 0, k = 0; k < askers->owned; arrival++)
+        if (by_local[askers->places[arrival]] >= 0)
+            rows[k++] = by_local[askers->places[arrival]];
+    sheaf_group_drop(group, by_local);
+    return SHEAF_OK;
+}
+
+/* The slots are not needed again, so those that went to an owner are listed in their place. */
+static sheaf_status plan_return(sheaf_mpi_group *group, const sheaf_parcel *askers, result *r) {
+    SHEAF_TRY(order_by_arrival(group, askers, r->from.rows));
+    r->count = askers->share->points.count;
+    r->to.rows = askers->origins;
+    int64_t leaving = 0, arriving = 0;
+    for (int rank = 0; rank < group->ranks; rank++) {
+        const int64_t *sent = askers->route.sent + rank, *received = askers->route.received + rank;
+        for (int64_t k = received[0], end = received[1]; k < end; k++)
+            leaving += askers->is_owned[sheaf_parcel_place(askers, k)];
+        for (int64_t slot = sent[0], end = sent[1]; slot < end; slot++) {
+            r->to.rows[arriving] = askers->origins[slot];
+            arriving += askers->owning[slot];
+        }
+        r->from.starts[rank + 1] = leaving;
+        r->to.starts[rank + 1] = arriving;
+    }
+    return SHEAF_OK;
+}
+
+/* Memory that has been touched is far quicker to fill than new memory. */
+static bool can_reuse(const result *r, int a, double bytes) {
+    return bytes <= (double)r->earlier[a].bytes && (double)r->earlier[a].bytes <= 2 * bytes;
+}
+
+/* An array that has outgrown its memory may well grow again, so it then gets some to spare. */
+static sheaf_status take_array(sheaf_mpi_group *group, result *r, int a, int64_t count,
+                               size_t size) {
+    enum { SPARE_PART = 16 };
+    array earlier = r->earlier[a], *made = &r->arrays[a];
+    bool reused = can_reuse(r, a, (double)count * (double)size);
+    r->earlier[a].data = NULL;
+    if (!reused)
+        free(earlier.data);
+    else if ((made->data = sheaf_group_adopt(group, earlier.data, earlier.bytes)))
+        made->bytes = earlier.bytes;
+    if (made->data)
+        return SHEAF_OK;
+    count += earlier.bytes && !group->host_limit ? count / SPARE_PART : 0;
+    SHEAF_TAKE_SIZED(group, made->data, count, size, "the result");
+    made->bytes = (size_t)count * size;
+    return SHEAF_OK;
+}
+
+static sheaf_status plan_by_region(sheaf_mpi_group *group, const sheaf_parcel *askers, result *r) {
+    const sheaf_share *share = askers->share;
+    r->count = askers->owned + share->nonfinite;
+    SHEAF_TAKE(group, r->to.rows, askers->owned, WHAT);
+    for (int32_t k = 0; k < askers->owned; k++)
+        r->to.rows[k] = k;
+    for (int rank = group->rank + 1; rank <= group->ranks; rank++)
+        r->from.starts[rank] = r->to.starts[rank] = askers->owned;
+
+    SHEAF_TRY(take_array(group, r, ROW_IDS, r->count, sizeof(int64_t)));
+    int64_t *ids = r->arrays[ROW_IDS].data, k = 0;
+    for (int64_t i = 0; k < askers->owned; i++) {
+        ids[k] = askers->ids[i];
+        k += askers->is_owned[i];
+    }
+    for (int64_t i = 0; k < r->count; i++)
+        if (!sheaf_share_point(share, i, (double[3]){0}))
+            ids[k++] = sheaf_share_id(share, i);
+    return SHEAF_OK;
+}
+
+static sheaf_status plan_rows(sheaf_mpi_group *group, const sheaf_row_search *s, result *r) {
+    const sheaf_parcel *askers = sheaf_domain_askers(&s->domain);
+    sheaf_route route;
+    SHEAF_TRY(sheaf_route_begin(group, &route));
+    r->from = (sheaf_row_list){.starts = route.sent, .offsets = s->found.offsets};
+    r->to = (sheaf_row_list){.starts = route.received};
+    SHEAF_TAKE(group, r->from.rows, askers->owned, WHAT);
+    list_found(s, askers->owned, r->from.rows);
+    return s->domain.problem.by_region ? plan_by_region(group, askers, r)
+                                       : plan_return(group, askers, r);
+}
+
+static void pack_lengths(const sheaf_end *end, int rank, int64_t first, int64_t count,
+                         void *piece) {
+    (void)rank;
+    const int64_t *offsets = end->data;
+    const int32_t *rows = end->places + first;
+    for (int64_t k = 0; k < count; k++)
+        ((int64_t *)piece)[k] = offsets[rows[k] + 1] - offsets[rows[k]];
+}
+
+/* Gives each row a number, or zero if it is of a point that is not finite. */
+static sheaf_status return_numbers(sheaf_mpi_group *group, const sheaf_row_search *s,
+                                   const result *r, sheaf_end from, int64_t *numbers) {
+    if (sheaf_askers(&s->domain.problem)->nonfinite)
+        memset(numbers, 0, (size_t)r->count * sizeof *numbers);
+    from.starts = r->from.starts;
+    from.places = r->from.rows;
+    return sheaf_exchange(group, sizeof *numbers, from,
+                          (sheaf_end){r->to.starts, numbers, r->to.rows, NULL});
+}
+
+static void add_up(const int64_t *lengths, int64_t count, sheaf_totals *totals) {
+    int64_t sum = 0, most = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sum += lengths[i];
+        most = sheaf_greatest(most, lengths[i]);
+    }
+    totals->needed = sum;
+    totals->max_row = most;
+}
+
+static sheaf_status return_offsets(sheaf_mpi_group *group, const sheaf_row_search *s, result *r) {
+    SHEAF_TRY(take_array(group, r, OFFSETS, r->count + 1, sizeof(int64_t)));
+    int64_t *offsets = r->arrays[OFFSETS].data;
+    SHEAF_TRY(return_numbers(
+        group, s, r, (sheaf_end){.data = s->found.offsets, .move = pack_lengths}, offsets + 1));
+    add_up(offsets + 1, r->count, &r->totals);
+    offsets[0] = 0;
+    for (int64_t i = 1, sum = 0, count = r->count; i <= count; i++)
+        offsets[i] = sum += offsets[i];
+    r->totals.stored = r->totals.needed;
+    r->to.offsets = offsets;
+    return SHEAF_OK;
+}
+
+static sheaf_status return_entries(sheaf_mpi_group *group, const sheaf_row_search *s, result *r) {
+    const sheaf_radius_options *o = &s->wanted;
+    const sheaf_rows *found = &s->found;
+    bool narrow = o->dtype == SHEAF_FLOAT32;
+    size_t dims = (size_t)s->domain.problem.dims, real = sheaf_real_size(!narrow);
+    const size_t sizes[ARRAYS] = {[IDS] = sizeof(int64_t),
+                                  [DISTANCES] = o->distances * real,
+                                  [SHIFTS] = o->shifts * dims * sizeof(int32_t),
+                                  [VECTORS] = o->vectors * dims * real};
+    void *const columns[ARRAYS] = {
+        [DISTANCES] = narrow ? (void *)found->distances_f32 : found->distances,
+        [SHIFTS] = found->shifts,
+        [VECTORS] = narrow ? (void *)found->vectors_f32 : found->vectors};
+    double new_bytes = 0;
+    for (int a = IDS; a < ARRAYS; a++) {
+        double bytes = (double)sizes[a] * (double)r->totals.stored;
+        if (can_reuse(r, a, bytes))
+            continue;
+        free(r->earlier[a].data);
+        r->earlier[a].data = NULL;
+        new_bytes += bytes;
+    }
+    SHEAF_TRY(sheaf_check_machines(group, new_bytes, "the result"));
+    for (int a = IDS; a < ARRAYS; a++)
+        if (sizes[a])
+            SHEAF_TRY(take_array(group, r, a, r->totals.stored, sizes[a]));
+
+    SHEAF_TRY(sheaf_row_list_measure(group, &r->from));
+    SHEAF_TRY(sheaf_row_list_measure(group, &r->to));
+    sheaf_index_ids of = {s->searched->ids, s->searched->count,
+                          s->domain.problem.points.greatest_id};
+    SHEAF_TRY(sheaf_move_ids(group, &r->from, found, &of, &r->to, r->arrays[IDS].data));
+    for (int a = DISTANCES; a < ARRAYS; a++)
+        if (sizes[a])
+            SHEAF_TRY(sheaf_move_entries(group, sizes[a], &r->from, columns[a], &r->to,
+                                         r->arrays[a].data));
+    return SHEAF_OK;
+}
+
+static sheaf_status return_rows(sheaf_mpi_group *group, const sheaf_row_search *s, result *r) {
+    sheaf_group_time(group, &group->report.exchange_seconds);
+    SHEAF_TRY(plan_rows(group, s, r));
+    if (s->wanted.count_only || s->wanted.cap) {
+        SHEAF_TRY(take_array(group, r, COUNTS, r->count, sizeof(int64_t)));
+        SHEAF_TRY(return_numbers(group, s, r, (sheaf_end){.data = s->found.counts},
+                                 r->arrays[COUNTS].data));
+    }
+    if (s->wanted.count_only) {
+        add_up(r->arrays[COUNTS].data, r->count, &r->totals);
+    } else {
+        SHEAF_TRY(return_offsets(group, s, r));
+        SHEAF_TRY(return_entries(group, s, r));
+    }
+    r->totals.strategy = s->found.totals.strategy;
+    return sheaf_problem_total(group, &s->domain.problem, &r->totals);
+}
+
+/* Takes the arrays out of `rows`, which may be NULL. */
+static void empty_rows(sheaf_mpi_rows *rows, array arrays[ARRAYS]) {
+    if (!rows)
+        return;
+    void *const data[ARRAYS] = {
+        [OFFSETS] = rows->offsets,
+        [COUNTS] = rows->counts,
+        [ROW_IDS] = rows->row_ids,
+        [IDS] = rows->ids,
+        [DISTANCES] = rows->distances ? (void *)rows->distances : rows->distances_f32,
+        [SHIFTS] = rows->shifts,
+        [VECTORS] = rows->vectors ? (void *)rows->vectors : rows->vectors_f32};
+    for (int a = 0; a < ARRAYS; a++)
+        arrays[a] = (array){data[a], data[a] ? rows->capacities[a] : 0};
+    *rows = (sheaf_mpi_rows){0};
+}
+
+static void free_arrays(const array arrays[ARRAYS]) {
+    for (int a = 0; a < ARRAYS; a++)
+        free(arrays[a].data);
+}
+
+void sheaf_mpi_rows_free(sheaf_mpi_rows *rows) {
+    array arrays[ARRAYS] = {{0}};
+    empty_rows(rows, arrays);
+    free_arrays(arrays);
+}
+
+static void hand_over(sheaf_mpi_group *group, const result *r, bool narrow, sheaf_mpi_rows *rows) {
+    void *distances = r->arrays[DISTANCES].data, *vectors = r->arrays[VECTORS].data;
+    *rows = (sheaf_mpi_rows){.count = r->count,
+                             .offsets = r->arrays[OFFSETS].data,
+                             .counts = r->arrays[COUNTS].data,
+                             .row_ids = r->arrays[ROW_IDS].data,
+                             .ids = r->arrays[IDS].data,
+                             .shifts = r->arrays[SHIFTS].data,
+                             .distances = narrow ? NULL : distances,
+                             .vectors = narrow ? NULL : vectors,
+                             .distances_f32 = narrow ? distances : NULL,
+                             .vectors_f32 = narrow ? vectors : NULL,
+                             .totals = r->totals};
+    for (int a = 0; a < ARRAYS; a++) {
+        rows->capacities[a] = r->arrays[a].bytes;
+        sheaf_group_keep(group, r->arrays[a].data);
+    }
+}
+
+sheaf_status sheaf_mpi_rows_find(sheaf_mpi_group *group, const sheaf_mpi_cloud *cloud,
+                                 sheaf_row_finder *find, const void *options,
+                                 sheaf_mpi_rows *rows) {
+    if (!group) {
+        sheaf_mpi_rows_free(rows);
         return SHEAF_ERROR_ARGUMENT;
+    }
     sheaf_group_enter(group);
     if (!rows)
         return sheaf_group_leave(group, SHEAF_MISUSE(group, "rows is NULL"));
-    search s = {0};
-    sheaf_mpi_rows made = {0};
-    sheaf_status status = search_radius(group, cloud, options, &s, &made);
-    if (status) /* Its arrays go with the call's other blocks. */
-        memset(&made, 0, sizeof made);
-    const void *arrays[] = {made.offsets, made.ids,    made.distances,
-                            made.counts,  made.shifts, made.vectors};
-    for (size_t a = 0; a < sizeof arrays / sizeof *arrays; a++)
-        sheaf_group_keep(group, arrays[a]);
+    sheaf_row_search s = {0};
+    result r = {0};
+    empty_rows(rows, r.earlier);
+    sheaf_status status = find(group, cloud, options, &s);
+    if (status == SHEAF_OK)
+        status = return_rows(group, &s, &r);
+    if (status == SHEAF_OK)
+        hand_over(group, &r, s.wanted.dtype == SHEAF_FLOAT32, rows);
+    free_arrays(r.earlier);
     sheaf_rows_free(&s.found);
     sheaf_tree_destroy(s.domain.tree);
     status = sheaf_group_leave(group, status);
     if (status)
-        sheaf_mpi_rows_free(&made);
-    *rows = made;
+        sheaf_mpi_rows_free(rows);
     return status;
-}
-
-void sheaf_mpi_rows_free(sheaf_mpi_rows *rows) {
-    if (!rows)
-        return;
-    free(rows->offsets);
-    free(rows->ids);
-    free(rows->distances);
-    free(rows->counts);
-    free(rows->shifts);
-    free(rows->vectors);
-    *rows = (sheaf_mpi_rows){0};
 }

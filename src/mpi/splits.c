@@ -11,9 +11,10 @@ enum {
     MOST_SAMPLES = 1 << 20,
     LEAST_SAMPLES_A_RANK = 64,
     POINTS_A_SAMPLE = 16, /* At least, so that a small cloud is not searched twice over. */
-    THINNING = 8,         /* One point in this many is counted, in a cloud that is not small. */
-    SMALL_CLOUD = 1 << 14,
-    POINT_WORK = 40, /* What a point costs with no neighbours, in neighbours. */
+    MOST_THINNING = 32,   /* One point in this many is counted, or in a small cloud more. */
+    LEAST_COUNTED = 1 << 14,
+    NEAREST_WORK = 8, /* What one of the nearest costs, in neighbours. */
+    POINT_WORK = 40,  /* What a point costs with no neighbours, in neighbours. */
     /* A point weighs at least this part of the mean row. Otherwise a heap of duplicates could take
      * every rank but one, and leave all other points to that. */
     LEAST_PART = 4
@@ -50,24 +51,38 @@ static sheaf_status draw(sheaf_mpi_group *group, const sheaf_problem *problem,
     return SHEAF_OK;
 }
 
+static sheaf_points points_of(const sample *samples, int64_t count, int32_t dims) {
+    sheaf_points points = sheaf_points_f64(samples->xyz, count, dims);
+    points.stride = sizeof *samples;
+    return points;
+}
+
+sheaf_status sheaf_sample_points(sheaf_mpi_group *group, const sheaf_problem *problem,
+                                 sheaf_points *points) {
+    sample *samples = NULL;
+    int64_t count = 0;
+    SHEAF_TRY(draw(group, problem, &problem->points, &samples, &count));
+    *points = points_of(samples, count, problem->dims);
+    return SHEAF_OK;
+}
+
 static sheaf_status count_nearby(sheaf_mpi_group *group, const sheaf_problem *problem,
                                  const sample *samples, int64_t count, int64_t *neighbours) {
     sheaf_points few = problem->points.points;
     memset(neighbours, 0, (size_t)count * sizeof *neighbours);
     if (!few.count || !count)
         return SHEAF_OK;
-    int64_t thinning = problem->points.total < SMALL_CLOUD ? 1 : THINNING;
+    int64_t thinning = sheaf_least(1 + problem->points.total / LEAST_COUNTED, MOST_THINNING);
     few.stride *= few.count > thinning ? thinning : 1;
     few.count = sheaf_ceil_div(few.count, thinning);
     sheaf_radius_options options =
-        SHEAF_RADIUS(.queries = sheaf_points_f64(samples->xyz, count, problem->dims),
-                     .count_only = true, .nearest_image = problem->nearest_image);
-    options.queries.stride = sizeof *samples;
+        SHEAF_RADIUS(.queries = points_of(samples, count, problem->dims), .count_only = true,
+                     .nearest_image = problem->nearest_image);
     double *radii = NULL;
-    if (problem->has_radii) {
+    if (problem->has_radii || problem->table) {
         SHEAF_TAKE(group, radii, count, "the sample");
         for (int64_t i = 0; i < count; i++)
-            radii[i] = samples[i].radius;
+            radii[i] = sheaf_pair_radius(problem, samples[i].radius, samples[i].radius);
         options.radii = sheaf_host_array(radii, count, SHEAF_FLOAT64);
     } else {
         options.radius = problem->radius;
@@ -90,8 +105,13 @@ static sheaf_status weigh(sheaf_mpi_group *group, const sheaf_problem *problem, 
                           int64_t count) {
     int64_t *neighbours;
     SHEAF_TAKE(group, neighbours, count, "the sample");
-    SHEAF_TRY(count_nearby(group, problem, samples, count, neighbours));
-    SHEAF_TRY(sheaf_combine(group, neighbours, (int)count, MPI_INT64_T, MPI_SUM));
+    if (problem->k) {
+        for (int64_t i = 0; i < count; i++)
+            neighbours[i] = NEAREST_WORK * sheaf_least(problem->k, problem->points.total);
+    } else {
+        SHEAF_TRY(count_nearby(group, problem, samples, count, neighbours));
+        SHEAF_TRY(sheaf_combine(group, neighbours, (int)count, MPI_INT64_T, MPI_SUM));
+    }
     double mean = 0;
     for (int64_t i = 0; i < count; i++)
         mean += (double)neighbours[i] / (double)count;

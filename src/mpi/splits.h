@@ -19,6 +19,10 @@ typedef struct sheaf_split {
 sheaf_status sheaf_splits_choose(sheaf_mpi_group *group, const sheaf_problem *problem,
                                  sheaf_split **splits, double *skew);
 
+/* Collective. Gives every rank the same sample of the cloud's finite points, in a new block. */
+sheaf_status sheaf_sample_points(sheaf_mpi_group *group, const sheaf_problem *problem,
+                                 sheaf_points *points);
+
 static inline int sheaf_middle_rank(int lo, int hi) {
     return lo + (hi - lo) / 2;
 }
@@ -26,18 +30,6 @@ static inline int sheaf_middle_rank(int lo, int hi) {
 static inline bool sheaf_is_below(const sheaf_split *split, const double place[3], int64_t number) {
     double at = place[split->axis];
     return (at < split->at) | ((at == split->at) & (number < split->number));
-}
-
-static inline int sheaf_owner_of(const sheaf_split *splits, int ranks, const double place[3],
-                                 int64_t number) {
-    int lo = 0, hi = ranks;
-    while (hi - lo > 1) {
-        int middle = sheaf_middle_rank(lo, hi);
-        bool below = sheaf_is_below(&splits[middle], place, number);
-        lo = below ? lo : middle;
-        hi = below ? middle : hi;
-    }
-    return lo;
 }
 
 #endif

@@ -26,11 +26,30 @@ void scene_free(scene *s) {
     free(s->values);
 }
 
+static bool is_shuffled(const scene *s) {
+    return s->sharing == SHUFFLED || s->sharing == SHUFFLED_32;
+}
+
+static int64_t id_step(const scene *s) {
+    return !is_shuffled(s) ? 1 : (s->sharing == SHUFFLED ? INT64_MAX : UINT32_MAX) / (s->count + 1);
+}
+
 /* It rises with the index, in steps of every size. */
 static int64_t id_of(const scene *s, int64_t i) {
-    int64_t step = INT64_MAX / (s->count + 1);
-    return s->sharing == SHUFFLED ? i * step + (int64_t)(mix_bits((uint64_t)i) % (uint64_t)step)
-                                  : i;
+    return i * id_step(s) + (int64_t)(mix_bits((uint64_t)i) % (uint64_t)id_step(s));
+}
+
+/* In a new array, as int64 or else as uint8. With no `members`, of every point. */
+static sheaf_array types_of(const int64_t *members, int64_t count, bool wide) {
+    void *types = allocate(count, sizeof(int64_t));
+    for (int64_t i = 0; i < count; i++) {
+        uint8_t type = (uint8_t)(mix_bits((uint64_t)(members ? members[i] : i) + 7) % SCENE_TYPES);
+        if (wide)
+            ((int64_t *)types)[i] = type;
+        else
+            ((uint8_t *)types)[i] = type;
+    }
+    return sheaf_host_array(types, count, wide ? SHEAF_INT64 : SHEAF_UINT8);
 }
 
 static int rank_of(const scene *s, int ranks, int64_t i) {
@@ -78,13 +97,13 @@ share share_make(const team *t, const scene *s) {
     if (!count && s->count) /* It need not even know the dimensions. */
         return part;
     rng random = rng_stream(1, (uint64_t)t->rank);
-    for (int64_t i = 0; i < count && s->sharing == SHUFFLED; i++) {
+    for (int64_t i = 0; i < count && is_shuffled(s); i++) {
         int64_t other = rng_below(&random, i + 1), held = part.members[i];
         part.members[i] = part.members[other];
         part.members[other] = held;
     }
     double *values = allocate(count, sizeof *values);
-    int64_t *ids = s->sharing == SHUFFLED ? allocate(count, sizeof *ids) : NULL;
+    int64_t *ids = is_shuffled(s) ? allocate(count, sizeof *ids) : NULL;
     for (int64_t i = 0; i < count; i++) {
         values[i] = s->values[part.members[i]];
         if (ids)
@@ -93,6 +112,7 @@ share share_make(const team *t, const scene *s) {
     part.cloud.points = store_points(t, s, part.members, count);
     part.cloud.ids = ids;
     part.values = sheaf_host_array(values, count, SHEAF_FLOAT64);
+    part.types = types_of(part.members, count, t->rank % 2);
     return part;
 }
 
@@ -100,6 +120,7 @@ void share_free(share *part) {
     free((void *)part->cloud.points.data);
     free((void *)part->cloud.ids);
     free((void *)part->values.data);
+    free((void *)part->types.data);
     free(part->members);
 }
 
@@ -127,18 +148,25 @@ static void compare_totals(const sheaf_totals *got, const sheaf_totals *wanted) 
     CHECK_EQUAL(got->nonfinite_queries, wanted->nonfinite_queries);
 }
 
-/* Of one entry, in all its arrays. */
-static uint64_t entry_hash(int64_t id, int64_t k, int dims, const double *distances,
-                           const int32_t *shifts, const double *vectors) {
-    uint64_t words[8] = {(uint64_t)id}, hash = 0;
-    if (distances)
-        memcpy(&words[1], &distances[k], sizeof *distances);
-    if (shifts)
-        memcpy(&words[2], &shifts[k * dims], (size_t)dims * sizeof *shifts);
-    if (vectors)
-        memcpy(&words[5], &vectors[k * dims], (size_t)dims * sizeof *vectors);
-    for (int w = 0; w < COUNT_OF(words); w++)
-        hash = mix_bits(hash + words[w] + 1);
+/* The arrays of a result beside its ids, and the size of an entry in each. */
+typedef struct columns {
+    const void *arrays[5];
+    size_t sizes[5];
+} columns;
+
+#define COLUMNS_OF(rows, dims)                                                                     \
+    ((columns){{(rows)->distances, (rows)->distances_f32, (rows)->shifts, (rows)->vectors,         \
+                (rows)->vectors_f32},                                                              \
+               {8, 4, 4 * (size_t)(dims), 8 * (size_t)(dims), 4 * (size_t)(dims)}})
+
+static uint64_t entry_hash(int64_t id, int64_t k, columns c) {
+    uint64_t hash = mix_bits((uint64_t)id + 1);
+    for (int a = 0; a < COUNT_OF(c.arrays); a++) {
+        uint64_t words[3] = {0};
+        if (c.arrays[a])
+            memcpy(words, (const char *)c.arrays[a] + (size_t)k * c.sizes[a], c.sizes[a]);
+        hash = mix_bits(hash + words[0] + 3 * words[1] + 5 * words[2] + 1);
+    }
     return hash;
 }
 
@@ -151,46 +179,106 @@ static void compare_row(const scene *s, const sheaf_mpi_rows *got, int64_t i,
     for (int64_t k = 0; k < length; k++) {
         int64_t at = got->offsets[i] + k, theirs = wanted->offsets[row] + k;
         difference +=
-            entry_hash(got->ids[at], at, s->dims, got->distances, got->shifts, got->vectors) -
-            entry_hash(id_of(s, wanted->indices[theirs]), theirs, s->dims, wanted->distances,
-                       wanted->shifts, wanted->vectors);
+            entry_hash(got->ids[at], at, COLUMNS_OF(got, s->dims)) -
+            entry_hash(id_of(s, wanted->indices[theirs]), theirs, COLUMNS_OF(wanted, s->dims));
         CHECK(!difference || (!sorted && k + 1 < length), "row %lld differs by entry %lld",
               (long long)row, (long long)k);
     }
 }
 
-sheaf_totals check_rows(const team *t, const scene *s, const scene *queries, bool valued,
-                        sheaf_radius_options options) {
+/* Collective. The index in the scene of each query, by its number: rank after rank. */
+static int64_t *number_queries(const team *t, const scene *queries, const share *askers) {
+    int64_t *indices = allocate(queries->count, sizeof *indices);
+    int64_t count = askers->cloud.points.count, end = 0;
+    MPI_Scan(&count, &end, 1, MPI_INT64_T, MPI_SUM, t->comm);
+    memset(indices, 0, (size_t)queries->count * sizeof *indices);
+    memcpy(indices + end - count, askers->members, (size_t)count * sizeof *indices);
+    MPI_Allreduce(MPI_IN_PLACE, indices, (int)queries->count, MPI_INT64_T, MPI_SUM, t->comm);
+    return indices;
+}
+
+/* Collective. Makes the members of `askers` those whose rows this rank was left, and checks that
+ * each is on one rank. */
+static void follow_row_ids(const team *t, const scene *s, const scene *queries, share *askers) {
+    const sheaf_mpi_rows *got = t->rows;
+    int64_t *numbered = queries ? number_queries(t, queries, askers) : NULL;
+    int64_t all = (queries ? queries : s)->count, owned = sheaf_mpi_last_report(t->group).owned;
+    uint64_t missing = 0;
+    for (int64_t i = 0; i < got->count; i++) {
+        int64_t id = got->row_ids[i], index = queries ? id : id / id_step(s);
+        CHECK(index >= 0 && index < all && (queries || id == id_of(s, index)), "an unknown id");
+        CHECK(!i || i >= owned || got->row_ids[i - 1] < id, "the ids do not rise");
+        askers->members[i] = queries ? numbered[id] : index;
+        missing -= mix_bits((uint64_t)index + 1);
+    }
+    MPI_Allreduce(MPI_IN_PLACE, &missing, 1, MPI_UINT64_T, MPI_SUM, t->comm);
+    for (int64_t i = 0; i < all; i++)
+        missing += mix_bits((uint64_t)i + 1);
+    CHECK(!missing, "some row is on no rank, or on two");
+    free(numbered);
+}
+
+/* One search, on one machine and on the team. Each is NULL or the options. */
+typedef struct row_search {
+    sheaf_radius_options *radius;
+    sheaf_nearest_options *nearest;
+} row_search;
+
+static sheaf_totals compare_rows(const team *t, const scene *s, const scene *queries, bool valued,
+                                 row_search search) {
+    sheaf_radius_options o = search.radius ? *search.radius : SHEAF_RADIUS(.radius = 0);
+    sheaf_points *asked = search.radius ? &o.queries : &search.nearest->queries;
     sheaf_tree *tree = whole_tree(t, s);
     sheaf_rows wanted = {0};
-    options.queries = all_points(queries);
-    options.radii = all_values(queries ? queries : s, valued);
-    CHECK_REFERENCE(t, sheaf_search_radius(t->reference, tree, &options, &wanted));
+    *asked = all_points(queries);
+    o.radii = all_values(queries ? queries : s, valued);
+    o.types = o.table ? types_of(NULL, s->count, true) : (sheaf_array){0};
+    CHECK_REFERENCE(t, search.radius
+                           ? sheaf_search_radius(t->reference, tree, &o, &wanted)
+                           : sheaf_search_nearest(t->reference, tree, search.nearest, &wanted));
+    free((void *)o.types.data);
 
     share part = share_make(t, s), askers = share_make(t, queries ? queries : s);
-    options.queries = queries ? askers.cloud.points : (sheaf_points){0};
-    options.radii = valued ? askers.values : (sheaf_array){0};
-    sheaf_mpi_rows got = {0};
-    CHECK_DONE(t, sheaf_mpi_search_radius(t->group, &part.cloud, &options, &got));
-    CHECK_EQUAL(got.count, askers.cloud.points.count);
-    CHECK_EQUAL(!got.offsets, options.count_only);
-    CHECK(!got.offsets || got.offsets[0] == 0, "the offsets do not start at zero");
-    for (int64_t i = 0; i < got.count; i++) {
-        if (options.count_only || options.cap)
-            CHECK_EQUAL(got.counts[i], wanted.counts[askers.members[i]]);
-        if (got.offsets)
-            compare_row(s, &got, i, &wanted, askers.members[i], options.sort || options.cap);
+    sheaf_mpi_rows *got = t->rows;
+    part.cloud.by_region = s->by_region;
+    *asked = queries ? askers.cloud.points : (sheaf_points){0};
+    o.radii = valued ? askers.values : (sheaf_array){0};
+    o.types = o.table ? part.types : (sheaf_array){0};
+    CHECK_DONE(t, search.radius
+                      ? sheaf_mpi_search_radius(t->group, &part.cloud, &o, got)
+                      : sheaf_mpi_search_nearest(t->group, &part.cloud, search.nearest, got));
+    CHECK_EQUAL(!got->row_ids, !s->by_region);
+    if (s->by_region)
+        follow_row_ids(t, s, queries, &askers);
+    else
+        CHECK_EQUAL(got->count, askers.cloud.points.count);
+    CHECK_EQUAL(!got->offsets, o.count_only);
+    CHECK_EQUAL(!got->counts, !o.count_only && !o.cap);
+    CHECK(!got->offsets || got->offsets[0] == 0, "the offsets do not start at zero");
+    for (int64_t i = 0; i < got->count; i++) {
+        if (got->counts)
+            CHECK_EQUAL(got->counts[i], wanted.counts[askers.members[i]]);
+        if (got->offsets)
+            compare_row(s, got, i, &wanted, askers.members[i], o.sort || o.cap || search.nearest);
     }
-    sheaf_totals totals = got.totals;
-    compare_totals(&totals, &wanted.totals);
-    CHECK_EQUAL(totals.stored, wanted.totals.stored);
-    CHECK_EQUAL(totals.max_row, wanted.totals.max_row);
-    sheaf_mpi_rows_free(&got);
+    compare_totals(&got->totals, &wanted.totals);
+    CHECK_EQUAL(got->totals.stored, wanted.totals.stored);
+    CHECK_EQUAL(got->totals.max_row, wanted.totals.max_row);
     sheaf_rows_free(&wanted);
     sheaf_tree_destroy(tree);
     share_free(&part);
     share_free(&askers);
-    return totals;
+    return got->totals;
+}
+
+sheaf_totals check_rows(const team *t, const scene *s, const scene *queries, bool valued,
+                        sheaf_radius_options options) {
+    return compare_rows(t, s, queries, valued, (row_search){.radius = &options});
+}
+
+sheaf_totals check_nearest(const team *t, const scene *s, const scene *queries,
+                           sheaf_nearest_options options) {
+    return compare_rows(t, s, queries, false, (row_search){.nearest = &options});
 }
 
 sheaf_totals check_pairs(const team *t, const scene *s, const scene *queries, bool valued,

@@ -14,6 +14,7 @@ typedef struct team {
     int rank, ranks;
     sheaf_context *ctx, *reference; /* The second is on the CPU. */
     sheaf_mpi_group *group;
+    sheaf_mpi_rows *rows; /* Every comparison reuses them. */
 } team;
 
 typedef struct test {
@@ -42,7 +43,8 @@ typedef enum sharing {
     IN_TURN,     /* Consecutive runs, with default ids. */
     FIRST_EMPTY, /* The same, but the first of several ranks brings nothing. */
     LAST_HAS_ALL,
-    SHUFFLED, /* In any order, with ids of up to 63 bits. */
+    SHUFFLED,    /* In any order, with ids of up to 63 bits. */
+    SHUFFLED_32, /* The same with ids of up to 32 bits. */
     SHARINGS
 } sharing;
 
@@ -53,6 +55,7 @@ typedef struct scene {
     double (*points)[3], *values;
     bool narrow; /* Coordinates are float32 values, and most ranks bring them as such. */
     sharing sharing;
+    bool by_region;
     sheaf_tree_options tree;
 } scene;
 
@@ -60,10 +63,12 @@ typedef struct scene {
 scene scene_make(int64_t count, int32_t dims, double most_value, rng *random);
 void scene_free(scene *s);
 
+enum { SCENE_TYPES = 5 };
+
 /* One rank's part of a scene. */
 typedef struct share {
     sheaf_mpi_cloud cloud;
-    sheaf_array values;
+    sheaf_array values, types;
     int64_t *members; /* Each point's index in the scene. */
 } share;
 
@@ -71,9 +76,11 @@ share share_make(const team *t, const scene *s);
 void share_free(share *part);
 
 /* Each is collective, and gives the whole cloud's totals. `queries` may be NULL, and `valued` is
- * whether the scenes' values are radii or weights. */
+ * whether the scenes' values are radii or weights. A table is for SCENE_TYPES types. */
 sheaf_totals check_rows(const team *t, const scene *s, const scene *queries, bool valued,
                         sheaf_radius_options options);
+sheaf_totals check_nearest(const team *t, const scene *s, const scene *queries,
+                           sheaf_nearest_options options);
 sheaf_totals check_pairs(const team *t, const scene *s, const scene *queries, bool valued,
                          sheaf_pair_options options);
 sheaf_totals check_clusters(const team *t, const scene *s, sheaf_cluster_options options);

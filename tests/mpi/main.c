@@ -39,6 +39,8 @@ static void run_split(const test *tests, int ranks, team t) {
                                   &SHEAF_MPI_GROUP(.piece_bytes = t.ranks == 3 ? 4001 : 0),
                                   &t.group, &error),
           "%s", error.message);
+    sheaf_mpi_rows rows = {0};
+    t.rows = &rows;
     const team *before = current_team;
     current_team = &t;
     for (; tests->name; tests++) {
@@ -51,6 +53,7 @@ static void run_split(const test *tests, int ranks, team t) {
             printf("passed on %d: %s\n", t.ranks, tests->name);
     }
     current_team = before;
+    sheaf_mpi_rows_free(&rows);
     sheaf_mpi_group_destroy(t.group);
     MPI_Comm_free(&t.comm);
 }

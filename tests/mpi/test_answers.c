@@ -4,12 +4,13 @@
 #include <math.h>
 #include <string.h>
 
-/* Rows, pair counts and components. Gives the number of pairs. */
+/* Rows, the nearest, pair counts and components. Gives the number of pairs. */
 static int64_t check_all(const team *t, const scene *s, double radius) {
     const double edges[] = {radius / 2, radius};
     bool two = edges[0] < edges[1];
     check_pairs(t, s, NULL, false, SHEAF_PAIR(.edges = edges + !two, .bins = 1 + two));
     check_clusters(t, s, SHEAF_CLUSTER(.radius = radius));
+    check_nearest(t, s, NULL, SHEAF_NEAREST(.k = 9, .exclude_self = true, .shifts = true));
     return check_rows(t, s, NULL, false,
                       SHEAF_RADIUS(.radius = radius, .sort = SHEAF_SORT_DISTANCE, .distances = true,
                                    .shifts = true))
@@ -83,6 +84,7 @@ static void extreme_scales(const team *t) {
             s.points[i][0] = (2 * s.points[i][0] - 1) * scales[k], s.points[i][1] *= scales[k];
         CHECK_EQUAL(check_rows(t, &s, NULL, false, SHEAF_RADIUS(.radius = radii[k])).needed,
                     k < 2 ? 40 * 40 : 40);
+        check_nearest(t, &s, NULL, SHEAF_NEAREST(.k = 3));
         scene_free(&s);
     }
 }
@@ -102,6 +104,51 @@ static void crystal(const team *t) {
         edges[b] = sqrt(0.01 * (9 + b));
     check_pairs(t, &s, NULL, true,
                 SHEAF_PAIR(.edges = edges, .bins = 12, .half = true, .nearest_image = true));
+    scene_free(&s);
+}
+
+/* Pairs lie exactly at the radius under every rule, also across regions and faces. */
+static void strict_rules(const team *t) {
+    enum { COUNT = 40 };
+    scene s = scene_make(COUNT, 1, 1, &(rng){11});
+    double table[SCENE_TYPES * SCENE_TYPES];
+    for (int k = 0; k < COUNT_OF(table); k++)
+        table[k] = 2;
+    for (int64_t i = 0; i < s.count; i++) {
+        s.points[i][0] = (double)i;
+        s.values[i] = 1;
+    }
+    s.tree = SHEAF_TREE(.periodic = SHEAF_PERIODIC_X, .cell = {{COUNT}});
+    for (int strict = 0; strict < 2; strict++) {
+        int64_t pairs = (strict ? 3 : 5) * COUNT;
+        sheaf_radius_options sum = SHEAF_RADIUS(.sum_radii = true, .strict = strict);
+        sheaf_radius_options typed =
+            SHEAF_RADIUS(.table = table, .type_count = SCENE_TYPES, .strict = strict);
+        sheaf_pair_options binned =
+            SHEAF_PAIR(.edges = (double[]){1, 2}, .bins = 2, .strict = strict);
+        CHECK_EQUAL(check_rows(t, &s, NULL, true, sum).needed, pairs);
+        CHECK_EQUAL(check_rows(t, &s, NULL, false, typed).needed, pairs);
+        CHECK_EQUAL(check_pairs(t, &s, NULL, false, binned).needed, pairs);
+        binned.half = binned.nearest_image = true;
+        CHECK_EQUAL(check_pairs(t, &s, NULL, false, binned).needed, (pairs + COUNT) / 2);
+    }
+    scene_free(&s);
+}
+
+/* A search reaches 100 cells each way, so one point has too few images, and three have enough. */
+static void nearest_beyond_a_region(const team *t) {
+    scene s = scene_make(3, 1, 1, &(rng){12});
+    s.tree = SHEAF_TREE(.periodic = SHEAF_PERIODIC_X, .cell = {{1}});
+    sheaf_nearest_options options = SHEAF_NEAREST(.k = 500, .exclude_self = true, .shifts = true);
+    CHECK_EQUAL(check_nearest(t, &s, NULL, options).needed, 1500);
+    share part = share_make(t, &s);
+    options.k = 700;
+    CHECK_EQUAL(sheaf_mpi_search_nearest(t->group, &part.cloud, &options, t->rows),
+                SHEAF_ERROR_LIMIT);
+    CHECK(strstr(sheaf_mpi_last_error(t->group), "700 nearest"), "the message names no k");
+    s.tree.periodic = 0;
+    CHECK_EQUAL(check_nearest(t, &s, NULL, SHEAF_NEAREST(.k = INT64_MAX)).needed, 9);
+    share_free(&part);
     scene_free(&s);
 }
 
@@ -185,6 +232,8 @@ const test ANSWER_TESTS[] = {
     {"a cluster may snake through every rank", snake, 0},
     {"squares may overflow or vanish", extreme_scales, 0},
     {"distances may tie in a crystal", crystal, 0},
+    {"every rule may be strict", strict_rules, 0},
+    {"the nearest may be more than a region has", nearest_beyond_a_region, 0},
     {"a pair may lie on the boundary in a turned cell", on_the_boundary, 2},
     {"a cell may be steeply sheared", steep_shear, 0},
     {"one radius may be far greater than the rest", one_giant_radius, 0},

@@ -75,6 +75,27 @@ class SpreadTest(CliTest):
                 self.assertGreater(self.assert_same(ranks, "radius", flags)["pairs"], 9)
         self.assert_same(3, "radius", "-r 0.2 --sort index --distances", output=".csv")
 
+    def test_pair_rules_are_those_of_one_machine(self):
+        save_cloud(self.dir / "radii.npy", [[i % 5 / 32] for i in range(200)], dims=1)
+        flags = "--radii radii.npy --sum-radii --strict --sort index --distances --dtype float32"
+        self.assertGreater(self.assert_same(2, "radius", f"{flags} --cell 1,1,1")["pairs"], 400)
+        # No rank reads every type.
+        save_cloud(self.dir / "types.npy", [[i // 80] for i in range(200)], dims=1)
+        table = "0,0,0.1\n0,1,0.2\n1,1,0\n1,2,0.15\n2,2,0.3\n"
+        (self.dir / "table.csv").write_text(table)
+        flags = "--types types.npy --table table.csv --sort index"
+        run = self.spread(3, "radius", "cloud.npy", *flags.split())
+        self.assert_fails(run, 1, "has no row for types 0 and 2")
+        (self.dir / "table.csv").write_text(f"{table}2,0,0.25\n")
+        self.assertGreater(self.assert_same(3, "radius", flags)["pairs"], 400)
+
+    def test_the_nearest_are_those_of_one_machine(self):
+        save_cloud(self.dir / "cloud.npy", [[round(x * 8) / 8 for x in p] for p in self.points])
+        save_cloud(self.dir / "probes.npy", random_points(30, seed=2))
+        flags = "-k 7 --no-self --distances --vectors --cell 1,1,1"
+        self.assertEqual(self.assert_same(5, "knn", flags)["pairs"], 1400)
+        self.assert_same(2, "knn", "-k 2 --queries probes.npy --max-distance 0.12", output=".csv")
+
     def test_clusters_of_a_las_file(self):
         self.succeed("cloud.npy", "-r", "0", "--count", "-o", "cloud.las")
         clouds = ("cloud.las", "cloud.las")
@@ -85,7 +106,7 @@ class SpreadTest(CliTest):
 
     def test_pair_counts_with_a_chart(self):
         save_cloud(self.dir / "weights.npy", [[i % 7] for i in range(200)], dims=1)
-        flags = "-r 0.5 --bins 5 --weights weights.npy --half --no-self --plot bins.svg"
+        flags = "-r 0.5 --bins 5 --weights weights.npy --strict --half --no-self --plot bins.svg"
         self.assert_same(3, "paircount", flags)
         self.assertIn("weighted pairs", (self.dir / "bins.svg").read_text())
 
@@ -132,7 +153,7 @@ class SpreadTest(CliTest):
         (self.dir / "twice.txt").write_text("cloud.npy\n./link.npy\n")
         (self.dir / "link.npy").symlink_to("cloud.npy")
         for arguments, status, words in [
-            ("knn cloud.npy -k 3", 2, "knn: is a command of sheaf, but not of sheaf-mpi"),
+            ("normals cloud.npy -k 3", 2, "normals: is a command of sheaf, but not of sheaf-mpi"),
             ("radius cloud.npy -r 1 --memory=1G", 2, "--memory=1G: is not a flag of sheaf-mpi"),
             ("cluster cloud.npy -r 1 -o a.las", 2, "cannot write a .las file in slices"),
             ("radius --tiles twice.txt --radii a.npy", 2, "--radii: cannot go with --tiles"),
@@ -153,11 +174,14 @@ class SpreadTest(CliTest):
         self.assert_fails(run, 1, "has several frames")
 
     def test_options_of_rows_that_ranks_lack_are_refused(self):
-        flags = "--sum-radii --table=t --types=t --strict --dtype=float32 --edges --padded=9"
-        others = [("paircount", "--strict"), ("paircount", "--norm=1"), ("cluster", "--weights=w")]
-        for command, flag in [*(("radius", f) for f in flags.split()), *others]:
+        for command, flag in [
+            ("radius", "--edges"),
+            ("knn", "--padded=9"),
+            ("paircount", "--norm=1"),
+            ("cluster", "--weights=w"),
+        ]:
             with self.subTest(command=command, flag=flag):
-                run = self.spread(2, command, "cloud.npy", "-r", "1", flag, "-o", "out")
+                run = self.spread(2, command, "cloud.npy", flag, "-o", "out")
                 self.assert_fails(run, 2, flag, "a distributed search cannot go with it")
         self.assertFalse((self.dir / "out").exists())
 

@@ -60,24 +60,32 @@ static void check_refused(const team *t, sheaf_status status, const char *messag
     CHECK(strcmp(first.message, message) == 0, "'%s', but rank 0 has '%s'", message, first.message);
 }
 
-typedef enum question { ROWS, PAIRS, CLUSTERS, QUESTIONS } question;
+typedef enum question { ROWS, NEAREST, PAIRS, CLUSTERS, QUESTIONS } question;
 
 /* With the options that allocate most often. */
-static sheaf_status ask(const team *t, question q, const share *part, int64_t *needed) {
+static sheaf_status ask_into(const team *t, question q, const share *part, sheaf_mpi_rows *rows) {
     const double edges[] = {0.1, 0.3};
     int64_t labels[200];
+    sheaf_mpi_cloud cloud = part->cloud;
+    cloud.by_region = q == NEAREST;
+    if (q == ROWS)
+        return sheaf_mpi_search_radius(
+            t->group, &cloud, &SHEAF_RADIUS(.radii = part->values, .cap = 5, .distances = true),
+            rows);
+    if (q == NEAREST)
+        return sheaf_mpi_search_nearest(t->group, &cloud,
+                                        &SHEAF_NEAREST(.k = 3, .queries = cloud.points), rows);
+    if (q == PAIRS)
+        return sheaf_mpi_search_pairs(
+            t->group, &cloud, &SHEAF_PAIR(.edges = edges, .bins = 2, .weights = part->values), NULL,
+            NULL, &rows->totals);
+    return sheaf_mpi_search_clusters(
+        t->group, &cloud, &SHEAF_CLUSTER(.radius = 0.15, .min_points = 3), labels, &rows->totals);
+}
+
+static sheaf_status ask(const team *t, question q, const share *part, int64_t *needed) {
     sheaf_mpi_rows rows = {0};
-    sheaf_status status =
-        q == ROWS ? sheaf_mpi_search_radius(
-                        t->group, &part->cloud,
-                        &SHEAF_RADIUS(.radii = part->values, .cap = 5, .distances = true), &rows)
-        : q == PAIRS ? sheaf_mpi_search_pairs(
-                           t->group, &part->cloud,
-                           &SHEAF_PAIR(.edges = edges, .bins = 2, .weights = part->values), NULL,
-                           NULL, &rows.totals)
-                     : sheaf_mpi_search_clusters(t->group, &part->cloud,
-                                                 &SHEAF_CLUSTER(.radius = 0.15, .min_points = 3),
-                                                 labels, &rows.totals);
+    sheaf_status status = ask_into(t, q, part, &rows);
     CHECK(!status || (!rows.count && !rows.offsets && !rows.ids), "a failure left rows");
     *needed = rows.totals.needed;
     sheaf_mpi_rows_free(&rows);
@@ -112,6 +120,23 @@ static void each_allocation(const team *t) {
         }
         CHECK(failures > 30, "only %d allocations failed", (int)failures);
     }
+    share_free(&part);
+    scene_free(&s);
+}
+
+/* Each search has arrays that the next has not, and the last fails. */
+static void reused_rows_are_freed(const team *t) {
+    scene s = scene_make(120, 3, 0.3, &(rng){3});
+    share part = share_make(t, &s);
+    sheaf_mpi_rows rows = {0};
+    sheaf_context_trim(t->ctx);
+    long before = live_blocks;
+    for (int k = 0; k < 3; k++)
+        CHECK_DONE(t, ask_into(t, k % 2 ? NEAREST : ROWS, &part, &rows));
+    CHECK_EQUAL(sheaf_mpi_search_nearest(t->group, &part.cloud, NULL, &rows), SHEAF_ERROR_ARGUMENT);
+    CHECK(!rows.count && !rows.ids && !rows.distances, "a failure left rows");
+    sheaf_context_trim(t->ctx);
+    CHECK_EQUAL(live_blocks, before);
     share_free(&part);
     scene_free(&s);
 }
@@ -159,7 +184,8 @@ static void host_limit(const team *t) {
 }
 
 typedef struct call {
-    double xyz[2][4], radii[2];
+    double xyz[2][4], radii[2], table[4];
+    int16_t types[2];
     int64_t ids[2];
     sheaf_tree_options tree;
     sheaf_mpi_cloud cloud;
@@ -199,6 +225,19 @@ static void bad_arguments(const team *t) {
     REFUSES(one, c.tree.cell[0][1] = 1, ARGUMENT, "cell differs");
     REFUSES(one, c.tree.cell[0][0] = 0, ARGUMENT, "rank 1: the cell is singular");
     REFUSES(one, c.tree.clouds = 1, ARGUMENT, "no batch");
+    REFUSES(one, c.tree.batch = sheaf_host_array(c.ids, 2, SHEAF_INT64), ARGUMENT, "1: batch: ");
+    REFUSES(one, c.tree.cells = sheaf_host_array(c.xyz, 9, SHEAF_FLOAT64), ARGUMENT, "1: cells: ");
+    REFUSES(one, c.tree.periodic_axes = sheaf_host_array(c.ids, 3, SHEAF_UINT8), ARGUMENT,
+            "1: periodic_axes: ");
+    REFUSES(one, c.options.query_batch = sheaf_host_array(c.ids, 2, SHEAF_INT64), ARGUMENT,
+            "with query_batch");
+    REFUSES(one, c.options.query_offsets = c.ids, ARGUMENT, "with query_offsets");
+    REFUSES(one, c.options.edges = SHEAF_EDGES_POINT_FIRST, ARGUMENT, "with edges");
+    REFUSES(one, c.options.edges_only = true, ARGUMENT, "with edges_only");
+    REFUSES(one, c.options.strict = true, ARGUMENT, "strict differs");
+    REFUSES(one, c.options.dtype = SHEAF_FLOAT32, ARGUMENT, "dtype differs");
+    REFUSES(one, c.cloud.by_region = true, ARGUMENT, "by_region differs");
+    REFUSES(true, c.options.sum_radii = true, ARGUMENT, "sum_radii needs radii");
     REFUSES(one, c.tree.boxsize = c.radii, ARGUMENT, "rank 1: boxsize");
     REFUSES(one, c.options.norm = 1, ARGUMENT, "rank 1: norm is 1");
     REFUSES(one, c.cloud.size = 3, ARGUMENT, "sheaf_mpi_cloud.size");
@@ -231,9 +270,59 @@ static void bad_arguments(const team *t) {
                   message, SHEAF_ERROR_ARGUMENT, "a distributed search takes only 2");
     check_refused(t, sheaf_mpi_search_radius(t->group, &c.cloud, NULL, NULL), message,
                   SHEAF_ERROR_ARGUMENT, "rows is NULL");
+    c.cloud.by_region = true;
+    check_refused(t, sheaf_mpi_search_clusters(t->group, &c.cloud, NULL, labels, NULL), message,
+                  SHEAF_ERROR_ARGUMENT, "by_region");
+}
+
+/* As REFUSES, in a call with a table. */
+#define REFUSES_TABLE(where, mistake, status, words)                                               \
+    REFUSES(true, (give_table(&c), (where) ? (void)(mistake) : (void)0), status, words)
+
+static void give_table(call *c) {
+    c->options = SHEAF_RADIUS(.table = c->table, .type_count = 2,
+                              .types = sheaf_host_array(c->types, 2, SHEAF_INT16));
+}
+
+static void bad_tables(const team *t) {
+    bool one = t->rank == 1;
+    REFUSES_TABLE(one, c.table[0] = 1, ARGUMENT, "table differs");
+    REFUSES_TABLE(true, c.table[1] = 0.1, ARGUMENT, "must be symmetric");
+    REFUSES_TABLE(true, c.table[0] = NAN, ARGUMENT, "table[0][0] is nan");
+    REFUSES_TABLE(one, c.options.table = NULL, ARGUMENT, "rank 1: table is NULL");
+    REFUSES_TABLE(one, c.options.type_count = 2000, LIMIT, "rank 1: type_count is 2000");
+    REFUSES_TABLE(one, c.types[1] = 2, ARGUMENT, "rank 1: types[1] is not from 0 to 1");
+    REFUSES_TABLE(one, c.types[0] = -1, ARGUMENT, "rank 1: types[0] is not from 0 to 1");
+    REFUSES_TABLE(one, c.options.types.count = 0, ARGUMENT, "rank 1: types: count is 0");
+    REFUSES_TABLE(one, c.options.types.type = SHEAF_FLOAT32, ARGUMENT, "integers");
+    REFUSES_TABLE(one, c.options.queries = c.cloud.points, ARGUMENT, "not separate queries");
+    REFUSES_TABLE(one, c.options.radii = sheaf_host_array(c.radii, 2, SHEAF_FLOAT64), ARGUMENT,
+                  "the place of radii");
+}
+
+/* The second rank asks with `odd`, and the others for two. */
+static void refuse_nearest(const team *t, sheaf_nearest_options odd, const char *words) {
+    call c;
+    begin_call(t, &c);
+    sheaf_status status = sheaf_mpi_search_nearest(
+        t->group, &c.cloud, t->rank == 1 ? &odd : &SHEAF_NEAREST(.k = 2), t->rows);
+    check_refused(t, status, sheaf_mpi_last_error(t->group), SHEAF_ERROR_ARGUMENT, words);
+}
+
+static void bad_nearest(const team *t) {
+    refuse_nearest(t, SHEAF_NEAREST(.k = 0), "rank 1: k is 0");
+    refuse_nearest(t, SHEAF_NEAREST(.k = 3), "k differs");
+    refuse_nearest(t, SHEAF_NEAREST(.k = 2, .max_distance = -1), "rank 1: max_distance is -1");
+    refuse_nearest(t, SHEAF_NEAREST(.k = 2, .norm = 1), "rank 1: norm is 1");
+    refuse_nearest(t, SHEAF_NEAREST(.k = 2, .edges_only = true), "with edges_only");
+    refuse_nearest(t, SHEAF_NEAREST(.k = 2, .query_batch.type = SHEAF_INT32), "with query_batch");
+    refuse_nearest(t, SHEAF_NEAREST(.k = 2, .memory = SHEAF_MEMORY_DEVICE), "host memory");
 }
 
 const test FAULT_TESTS[] = {{"each allocation in turn may fail", each_allocation, 2},
+                            {"rows that are reused leak nothing", reused_rows_are_freed, 2},
+                            {"a table and its types are checked", bad_tables, 3},
+                            {"what the nearest cannot take is named", bad_nearest, 3},
                             {"a group is refused on all ranks or on none", bad_groups, 3},
                             {"rows beyond one rank's limit are refused", host_limit, 3},
                             {"a mistake on any rank is named on all", bad_arguments, 3},

@@ -95,6 +95,52 @@ static void thin_halo(const team *t) {
     scene_free(&s);
 }
 
+static void outlier_among_nearest(const team *t) {
+    scene s = scene_make(5000, 1, 1, &(rng){8});
+    for (int64_t i = 0; i < s.count; i++)
+        s.points[i][0] = i == 99 ? -1e9 : (double)i;
+    check_nearest(t, &s, NULL, SHEAF_NEAREST(.k = 7));
+    CHECK_EQUAL(sheaf_mpi_last_report(t->group).halo,
+                6 * ((t->rank > 0) + (t->rank + 1 < t->ranks)));
+    scene_free(&s);
+}
+
+/* Some regions have queries and no points, which bound nothing. */
+static void queries_beside_the_cloud(const team *t) {
+    scene s = scene_make(5000, 1, 1, &(rng){9}), queries = scene_make(2000, 1, 1, &(rng){10});
+    for (int64_t i = 0; i < queries.count; i++)
+        queries.points[i][0] += 2;
+    check_nearest(t, &s, &queries, SHEAF_NEAREST(.k = 2));
+    int64_t halo = sheaf_mpi_last_report(t->group).halo;
+    CHECK(halo <= 2, "one rank drew %lld points", (long long)halo);
+    scene_free(&s);
+    scene_free(&queries);
+}
+
+static void rows_by_region(const team *t) {
+    scene s = scene_make(2000, 3, 1, &(rng){11});
+    int64_t sent[2];
+    s.by_region = true;
+    for (int k = 0; k < 2; k++) {
+        check_rows(t, &s, NULL, false, SHEAF_RADIUS(.radius = 0.1, .count_only = k, .vectors = !k));
+        sent[k] = sheaf_mpi_last_report(t->group).sent_bytes;
+    }
+    CHECK_EQUAL(sent[0], sent[1]);
+    scene_free(&s);
+}
+
+static void reused_rows(const team *t) {
+    scene s = scene_make(2000, 3, 1, &(rng){12});
+    sheaf_mpi_rows_free(t->rows);
+    check_rows(t, &s, NULL, false, SHEAF_RADIUS(.radius = 0.1));
+    sheaf_mpi_rows first = *t->rows;
+    check_rows(t, &s, NULL, false, SHEAF_RADIUS(.radius = 0.095));
+    CHECK(t->rows->ids == first.ids &&
+              !memcmp(t->rows->capacities, first.capacities, sizeof first.capacities),
+          "the memory was not reused");
+    scene_free(&s);
+}
+
 static void least_pieces(const team *t) {
     team slow = *t;
     CHECK(!sheaf_mpi_group_create(t->comm, t->ctx,
@@ -121,13 +167,15 @@ static void shared_machine(const team *t) {
 }
 
 /* A piece holds the number of its first item, in its first and last bytes. */
-static void mark_piece(const sheaf_end *end, int64_t first, int64_t count, void *piece) {
+static void mark_piece(const sheaf_end *end, int rank, int64_t first, int64_t count, void *piece) {
     (void)end;
+    CHECK_EQUAL(rank, 1);
     memcpy(piece, &first, sizeof first);
     memcpy((char *)piece + count - sizeof first, &first, sizeof first);
 }
 
-static void check_piece(const sheaf_end *end, int64_t first, int64_t count, void *piece) {
+static void check_piece(const sheaf_end *end, int rank, int64_t first, int64_t count, void *piece) {
+    CHECK_EQUAL(rank, 0);
     int64_t *arrived = end->data, marks[2];
     memcpy(&marks[0], piece, sizeof first);
     memcpy(&marks[1], (char *)piece + count - sizeof first, sizeof first);
@@ -148,18 +196,23 @@ static void long_message(const team *t) {
     CHECK_EQUAL(t->rank ? arrived : sheaf_mpi_last_report(t->group).sent_bytes, bytes);
 }
 
-/* The second rank brings every point, and the first returns half their rows. It takes 7 GB. */
+/* The second rank brings every point, and the first returns half their rows. Ids pass 32 bits, and
+ * it takes 7 GB. */
 static void long_rows(const team *t) {
     enum { COUNT = 23400 };
     static const float ZEROS[COUNT];
+    static int64_t ids[COUNT];
+    for (int64_t i = 0; i < COUNT; i++)
+        ids[i] = i << 20;
     sheaf_mpi_rows rows = {0};
-    sheaf_mpi_cloud cloud = SHEAF_MPI_CLOUD(.points = sheaf_points_f32(ZEROS, t->rank * COUNT, 1));
+    sheaf_mpi_cloud cloud =
+        SHEAF_MPI_CLOUD(.points = sheaf_points_f32(ZEROS, t->rank * COUNT, 1), .ids = ids);
     CHECK_DONE(t, sheaf_mpi_search_radius(t->group, &cloud, NULL, &rows));
     CHECK(t->rank || sheaf_mpi_last_report(t->group).sent_bytes > 1LL << 31, "too little was sent");
     CHECK_EQUAL(rows.totals.needed, (int64_t)COUNT * COUNT);
     uint64_t wanted = 0;
-    for (uint64_t id = 0; id < COUNT; id++)
-        wanted += mix_bits(id + 1);
+    for (int64_t i = 0; i < COUNT; i++)
+        wanted += mix_bits((uint64_t)ids[i] + 1);
     for (int64_t i = 0; i < rows.count; i++) {
         uint64_t sum = 0;
         for (int64_t k = rows.offsets[i]; k < rows.offsets[i + 1]; k++)
@@ -175,6 +228,10 @@ const test SIZE_TESTS[] = {
     {"a few scattered queries do not gather the cloud", scattered_queries, 5},
     {"a heap in a halo is left to its owners", heap_in_a_halo, 5},
     {"the halo is only what is within reach", thin_halo, 5},
+    {"an outlier draws no more than its nearest", outlier_among_nearest, 5},
+    {"queries beside the cloud ask only its nearest part", queries_beside_the_cloud, 5},
+    {"rows by region send no entries", rows_by_region, 3},
+    {"a result's memory is reused", reused_rows, 2},
     {"the least piece that any rank asks for is used", least_pieces, 3},
     {"ranks on one machine share its memory", shared_machine, 5},
     {"a message may pass 2^31 bytes", long_message, 2},
