@@ -163,8 +163,9 @@ SHEAF_STEP void write_vectors(const block *restrict b, void *to, int64_t at, int
             sheaf_real_set(to, (at + i) * dims + a, wide, b->vectors[a][i]);
 }
 
-/* A shift and a spare number. A CPU's wraps end in one too. */
-typedef int32_t padded_shift __attribute__((vector_size(16), aligned(4), may_alias));
+/* A shift and a spare number. A CPU's wraps end in one too. It can hold anything, so the sums are
+ * unsigned. */
+typedef uint32_t padded_shift __attribute__((vector_size(16), aligned(4), may_alias));
 
 SHEAF_STEP padded_shift wraps_at(const int32_t *wraps, uint32_t position) {
     return wraps ? *(const padded_shift *)(wraps + (size_t)position * 3) : (padded_shift){0};
@@ -173,7 +174,7 @@ SHEAF_STEP padded_shift wraps_at(const int32_t *wraps, uint32_t position) {
 /* sheaf_image_cells with no branch. */
 SHEAF_STEP padded_shift cells_of(int32_t image) {
     enum { HALF = SHEAF_IMAGE_BASE / 2 };
-    const int32_t digits = image + sheaf_image_of((const int32_t[]){HALF, HALF, HALF});
+    const uint32_t digits = (uint32_t)(image + sheaf_image_of((const int32_t[]){HALF, HALF, HALF}));
     const padded_shift places = {2 * SHEAF_IMAGE_BITS, SHEAF_IMAGE_BITS, 0, 0};
     return ((digits + (padded_shift){0}) >> places & (SHEAF_IMAGE_BASE - 1)) - HALF;
 }
