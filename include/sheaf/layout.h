@@ -3,6 +3,6 @@
 #ifndef SHEAF_LAYOUT_H
 #define SHEAF_LAYOUT_H
 
-enum { SHEAF_LAYOUT = 75114153 };
+enum { SHEAF_LAYOUT = 73763236 };
 
 #endif

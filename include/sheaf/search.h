@@ -32,7 +32,7 @@ typedef enum sheaf_sort {
 
 #define SHEAF_MAX_TYPES 1024
 
-typedef struct sheaf_radius_options {
+typedef struct sheaf_radius_options { // NOLINT(*.Padding): the fields are grouped by topic.
     size_t size;
     double radius; /* In the points' unit, not squared. From zero to infinity, both included. */
     /* Of either type, with the tree's number of dimensions. Default: the tree's own points. */
