@@ -13,7 +13,7 @@ else:
         _plugins.NeighborListPlugin(
             "sheaf",
             long_name="sheaf's exact neighbour list",
-            citation="https://pypi.org/project/libsheaf",
+            citation="sheaf: exact neighbour search on CPUs and GPUs",
             implementation="sheaf.ase.neighbor_list",
         )
     )

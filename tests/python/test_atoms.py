@@ -355,12 +355,13 @@ def test_sheaf_imports_no_ase():
 
 
 def test_the_plugin_names_a_function_that_ase_4_can_call(monkeypatch, structures):
-    assert isinstance(runpy.run_module("sheaf._ase_plugin")["__ase_plugins__"], set)
+    entry_point = importlib.import_module("sheaf._ase_plugin")
+    assert isinstance(entry_point.__ase_plugins__, set)
     plugins = types.SimpleNamespace(
         NeighborListPlugin=lambda name, **k: (name, k["implementation"])
     )
     monkeypatch.setitem(sys.modules, "ase._4.plugins.neighborlist", plugins)
-    [(name, path)] = runpy.run_module("sheaf._ase_plugin")["__ase_plugins__"]
+    [(name, path)] = runpy.run_path(entry_point.__file__)["__ase_plugins__"]
     module, _, function = path.rpartition(".")
     find = getattr(importlib.import_module(module), function)
     assert name == "sheaf" and len(find("i", structures[2], 0.1, self_interaction=True)) == 9
