@@ -94,12 +94,13 @@ SECTIONS = {
         Entry("The same, clouds of 1,024", "uncapped-graph/batch-1024", 32768, "torch"),
         Entry("`knn_graph` of 8, clouds of 20", "knn_graph/batch-20", 2560, "torch"),
         Entry(
-            "`knn_graph` of 20, clouds of 1,024",
-            "knn_graph-of-20/batch-1024",
+            "The same, clouds of 1,024",
+            "knn_graph/batch-1024",
             32768,
             "torch",
             headline="k-nearest graphs of 32 clouds",
         ),
+        Entry("The same, of 20", "knn_graph-of-20/batch-1024", 32768, "torch"),
         Entry("`knn_graph` of 20 in 64 dimensions", "knn_graph/features-1024", 32768, "torch"),
         Entry(
             "Chamfer distance, clouds of 16,384", "chamfer/batch-16384", 8 * 16384, "torch", "gpu"
