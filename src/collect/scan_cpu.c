@@ -3,9 +3,11 @@
 
 #include "core/parts.h"
 
+/* Fewer integers than this are scanned sooner by one thread, which reads them only once. */
+enum { FEWEST_TO_SHARE = 1 << 18 };
+
 typedef struct scan {
     const sheaf_scan_job *job;
-    sheaf_type sums_type;
     sheaf_number sum[SHEAF_MAX_PARTS]; /* Of each part, and then of all the parts before it. */
 } scan;
 
@@ -14,46 +16,49 @@ static void sum_part(void *data, int part, int64_t begin, int64_t end) {
     s->sum[part] = sheaf_values_sum(s->job->values.data, s->job->values.type, begin, end);
 }
 
-static void scan_reals(double *values, int count, bool inclusive, double *running) {
-    double sum = *running;
-    for (int k = 0; k < count; k++) {
-        double through = sum + values[k];
-        values[k] = inclusive ? through : sum;
-        sum = through;
-    }
-    *running = sum;
+/* Integers keep their low bits. */
+static inline void set_sum(void *sums, sheaf_type type, int64_t i, sheaf_number sum) {
+#define WRITE(name, T, member)                                                                     \
+    if (type == (name))                                                                            \
+        ((T *)sums)[i] = (T)sum.member;
+    SHEAF_EACH_TYPE(WRITE)
+#undef WRITE
 }
 
-static void scan_integers(uint64_t *values, int count, bool inclusive, uint64_t *running) {
-    uint64_t sum = *running;
-    for (int k = 0; k < count; k++) {
-        uint64_t through = sum + values[k];
-        values[k] = inclusive ? through : sum;
+/* Where the types are constants, this is a plain loop. */
+static inline __attribute__((always_inline)) void write_as(sheaf_type type, sheaf_type sums_type,
+                                                           const sheaf_scan_job job,
+                                                           sheaf_number sum, int64_t begin,
+                                                           int64_t end) {
+#pragma GCC unroll 4
+    for (int64_t i = begin; i < end; i++) {
+        const sheaf_number through =
+            sheaf_number_add(sum, sheaf_value_at(job.values.data, type, i));
+        set_sum(job.sums, sums_type, i, job.inclusive ? through : sum);
         sum = through;
     }
-    *running = sum;
+    if (job.with_total && end == job.values.count)
+        set_sum(job.sums, sums_type, end, sum);
 }
 
 static void write_part(void *data, int part, int64_t begin, int64_t end) {
     const scan *s = data;
-    const sheaf_scan_job *job = s->job;
-    sheaf_number sum = s->sum[part];
-    sheaf_values batch;
-    for (int64_t first = begin; first < end; first += SHEAF_VALUES) {
-        int count = sheaf_values_read(job->values.data, job->values.type, first, end, &batch);
-        if (sheaf_type_is_real(s->sums_type))
-            scan_reals(batch.f, count, job->inclusive, &sum.f);
-        else
-            scan_integers(batch.u, count, job->inclusive, &sum.u);
-        sheaf_values_write(job->sums, s->sums_type, first, count, &batch);
-    }
+#define WRITE(name, T, member)                                                                     \
+    if (s->job->values.type == (name))                                                             \
+        s->job->wide ? write_as(name, sheaf_type_widened(name), *s->job, s->sum[part], begin, end) \
+                     : write_as(name, name, *s->job, s->sum[part], begin, end);
+    SHEAF_EACH_TYPE(WRITE)
+#undef WRITE
 }
 
 void sheaf_scan_cpu(sheaf_context *ctx, const sheaf_scan_job *job) {
-    sheaf_parts parts = sheaf_parts_fixed(ctx, job->values.count);
-    scan s = {.job = job,
-              .sums_type = job->wide ? sheaf_type_widened(job->values.type) : job->values.type};
-    sheaf_parts_run(&parts, sum_part, &s);
+    const int64_t count = job->values.count;
+    const bool alone =
+        !sheaf_type_is_real(job->values.type) && (ctx->threads == 1 || count < FEWEST_TO_SHARE);
+    sheaf_parts parts = alone ? sheaf_parts_whole(0, count) : sheaf_parts_fixed(ctx, count);
+    scan s = {.job = job};
+    if (parts.count > 1)
+        sheaf_parts_run(&parts, sum_part, &s);
     sheaf_number total = {0};
     for (int part = 0; part < parts.count; part++) {
         sheaf_number through = sheaf_number_add(total, s.sum[part]);
@@ -61,7 +66,4 @@ void sheaf_scan_cpu(sheaf_context *ctx, const sheaf_scan_job *job) {
         total = through;
     }
     sheaf_parts_run(&parts, write_part, &s);
-    if (job->with_total)
-        sheaf_values_write(job->sums, s.sums_type, job->values.count, 1,
-                           &(sheaf_values){.u = {total.u}});
 }

@@ -42,10 +42,6 @@ typedef union sheaf_values {
 int sheaf_values_read(const void *data, sheaf_type type, int64_t first, int64_t end,
                       sheaf_values *to);
 
-/* Integers keep their low bits. */
-void sheaf_values_write(void *data, sheaf_type type, int64_t first, int count,
-                        const sheaf_values *from);
-
 /* Integers wrap, and floats are added in a fixed order. The result has the bits of sheaf_number. */
 sheaf_number sheaf_values_sum(const void *data, sheaf_type type, int64_t begin, int64_t end);
 

@@ -10,14 +10,6 @@ int sheaf_values_read(const void *data, sheaf_type type, int64_t first, int64_t 
     return count;
 }
 
-void sheaf_values_write(void *data, sheaf_type type, int64_t first, int count,
-                        const sheaf_values *restrict from) {
-#define WRITE(name, T, member)                                                                     \
-    for (int k = 0; type == (name) && k < count; k++)                                              \
-        ((T *)data)[first + k] = (T)from->member[k];
-    SHEAF_EACH_TYPE(WRITE)
-}
-
 /* Several running sums, so that each addition need not wait for the last. */
 static double sum_reals(const double *values, int count) {
     enum { LANES = 8 };
@@ -33,17 +25,23 @@ static double sum_reals(const double *values, int count) {
     return sum;
 }
 
+static uint64_t sum_integers(const void *data, sheaf_type type, int64_t begin, int64_t end) {
+    uint64_t sum = 0;
+#define ADD(name, T, member)                                                                       \
+    for (int64_t i = begin; type == (name) && !sheaf_type_is_real(name) && i < end; i++)           \
+        sum += sheaf_value_at(data, name, i).u;
+    SHEAF_EACH_TYPE(ADD)
+    return sum;
+}
+
 sheaf_number sheaf_values_sum(const void *data, sheaf_type type, int64_t begin, int64_t end) {
     sheaf_number sum = {.type = sheaf_type_widened(type)};
-    sheaf_values batch;
-    for (int64_t first = begin; first < end; first += SHEAF_VALUES) {
-        int count = sheaf_values_read(data, type, first, end, &batch);
-        if (sheaf_type_is_real(type))
-            sum.f += sum_reals(batch.f, count);
-        else
-            for (int k = 0; k < count; k++)
-                /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): every type is read. */
-                sum.u += batch.u[k];
+    if (!sheaf_type_is_real(type)) {
+        sum.u = sum_integers(data, type, begin, end);
+        return sum;
     }
+    sheaf_values batch;
+    for (int64_t first = begin; first < end; first += SHEAF_VALUES)
+        sum.f += sum_reals(batch.f, sheaf_values_read(data, type, first, end, &batch));
     return sum;
 }
