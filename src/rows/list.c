@@ -118,10 +118,13 @@ static sheaf_status choose_tags(sheaf_context *ctx, const sheaf_search *search, 
     tags->positions = true;
     if (record_images(scope, tags))
         return SHEAF_OK;
-    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
-                      "the nearest images are sought among more than %d, the limit for rows with "
-                      "shifts, distances, vectors, a sort or a cap",
-                      SHEAF_MAX_POINTS);
+    return SHEAF_FAIL(
+        &ctx->error, SHEAF_ERROR_LIMIT,
+        "%s more than %d, the limit for rows with shifts, distances, vectors, a sort or a cap",
+        options->nearest_image
+            ? "the nearest images are sought among"
+            : "the batch's points, times the images that its thinnest cells need, are",
+        SHEAF_MAX_POINTS);
 }
 
 sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,

@@ -84,6 +84,30 @@ static sheaf_status check_spans(sheaf_context *ctx, const sheaf_search *s,
     return SHEAF_OK;
 }
 
+/* Lowers a bound on a batch's rows, by taking each cloud with its own cell. On a GPU it waits. */
+static sheaf_status bound_rows_by_cloud(sheaf_context *ctx, const sheaf_search *s,
+                                        double *longest_row) {
+    const sheaf_clouds clouds = sheaf_clouds_of(s->tree);
+    const size_t bytes = ((size_t)clouds.count + 1) * sizeof *clouds.offsets;
+    const int mark = ctx->scratch_count;
+    int32_t *offsets = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, bytes, "the batch");
+    if (!offsets)
+        return SHEAF_ERROR_MEMORY;
+    SHEAF_TRY(sheaf_copy(ctx, SHEAF_MEMORY_HOST, offsets, sheaf_context_memory(ctx), clouds.offsets,
+                         bytes));
+    *longest_row = 0;
+    for (int32_t c = 0; c < clouds.count; c++) {
+        const sheaf_lattice *lattice =
+            lattices_of(s->tree).first + (s->tree->host_lattices ? c : 0);
+        double row = offsets[c + 1] - offsets[c];
+        for (int a = 0; a < 3; a++)
+            row *= sheaf_images_within(span_of(lattice, a, s->scope.ball.r, 0));
+        *longest_row = fmax(*longest_row, row);
+    }
+    sheaf_scratch_release(ctx, mark);
+    return SHEAF_OK;
+}
+
 sheaf_status sheaf_search_limit_images(sheaf_context *ctx, sheaf_search *search) {
     const sheaf_radius_options *options = &search->question.options;
     const lattice_list list = lattices_of(search->tree);
@@ -101,7 +125,10 @@ sheaf_status sheaf_search_limit_images(sheaf_context *ctx, sheaf_search *search)
     if (search->radius_was_cut)
         scope->ball = sheaf_ball_of(radius, radius * radius);
     scope->span[0] = scope->span[1] = scope->span[2] = INFINITY;
-    const double longest_row = (double)search->tree->count * narrow_spans(search, wanted);
+    double longest_row = (double)search->tree->count * narrow_spans(search, wanted);
+    const bool may_wait = !(ctx->gpu && search->question.must_not_wait);
+    if (!wanted && longest_row > SHEAF_MAX_POINTS && search->tree->clouds && may_wait)
+        SHEAF_TRY(bound_rows_by_cloud(ctx, search, &longest_row));
     if (!wanted && longest_row > SHEAF_MAX_POINTS)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
                           "the radius spans so many periodic cells that a row could have %.0f "
