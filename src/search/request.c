@@ -1,6 +1,7 @@
 #include "search/request.h"
 
 #include "collect/strategy.h"
+#include "search/shape/rare_types.h"
 #include "search/shape/shape.h"
 #include "search/summary.h"
 #include "tree/layout_cpu.h"
@@ -185,6 +186,8 @@ static sheaf_status make_scope(sheaf_context *ctx, sheaf_search *s) {
     scope->half = options->half;
     scope->measure = sheaf_measure_of(s->tree, options->norm);
     SHEAF_TRY(sheaf_shape_make(ctx, options, scope));
+    if (!ctx->gpu && scope->shape == SHEAF_SHAPE_TABLE)
+        SHEAF_TRY(sheaf_charge_rare_types(ctx, scope, &s->box_charges));
     if (ctx->gpu && options->half && (options->cap || options->count_only) &&
         !sheaf_tree_is_flat(s->tree)) {
         SHEAF_TRY(sheaf_summarise(ctx, &scope->tree, NULL, SHEAF_FOLD_LEAST, &scope->box_ids));

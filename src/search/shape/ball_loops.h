@@ -71,16 +71,16 @@ SHEAF_STEP uint32_t boxes_within(const sheaf_sides *node, const sheaf_bounds *fr
     return within;
 }
 
-/* The boxes of a node that the group may reach, where their own `radii` widen its reach. */
-SHEAF_STEP uint32_t boxes_within_pair_rule(const group *g, const sheaf_sides *node,
+/* The boxes of a node that the group may reach, where their `radii` widen its `own`. */
+SHEAF_STEP uint32_t boxes_within_pair_rule(const group *g, const sheaf_sides *node, double own,
                                            const double *radii) {
     const sheaf_scope *scope = g->walk->scope;
     uint32_t within = 0;
     for (int lane = 0; lane < SHEAF_WIDTH; lane += SHEAF_DOUBLES) {
         sheaf_doubles d2 = box_squares(node, lane, &g->box, g->pass->image.move, false);
         sheaf_doubles r = sheaf_doubles_load(radii + lane);
-        r = scope->shape == SHEAF_SHAPE_SUM ? r + g->radius
-                                            : sheaf_doubles_max(r, sheaf_doubles_all(g->radius));
+        r = scope->shape == SHEAF_SHAPE_SUM ? r + own
+                                            : sheaf_doubles_max(r, sheaf_doubles_all(own));
         within |=
             (scope->strict ? sheaf_doubles_at_most(r * r, d2) ^ sheaf_first_lanes(SHEAF_DOUBLES)
                            : sheaf_doubles_at_most(d2, r * r))

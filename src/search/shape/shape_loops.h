@@ -38,7 +38,7 @@ SHEAF_STEP void boxes_reached(const group *g, int level, const int32_t *nodes, i
     else if (scope->box_radii)
         for (int i = 0; i < count; i++)
             reached[i] = boxes_within_pair_rule(
-                g, sides + 3 * (int64_t)nodes[i],
+                g, sides + 3 * (int64_t)nodes[i], g->radius,
                 scope->box_radii +
                     sheaf_summary_index(&scope->tree, level, nodes[i] * SHEAF_WIDTH));
     else if (g->pass->image.code)
@@ -48,6 +48,11 @@ SHEAF_STEP void boxes_reached(const group *g, int level, const int32_t *nodes, i
     else
         for (int i = 0; i < count; i++)
             reached[i] = boxes_within(sides + 3 * (int64_t)nodes[i], &box, NULL, false, outer);
+    const double *charges = g->walk->box_charges;
+    for (int i = 0; charges && i < count; i++)
+        reached[i] &= boxes_within_pair_rule(
+            g, sides + 3 * (int64_t)nodes[i], charges[g->leaf],
+            charges + sheaf_summary_index(&scope->tree, level, nodes[i] * SHEAF_WIDTH));
 }
 
 /* The boxes of one node whose points match every query. */
