@@ -121,8 +121,12 @@ sheaf_status sheaf_bound_nearest(sheaf_mpi_group *group, const sheaf_domain *dom
     int64_t count = b.queries.points.count;
     SHEAF_TAKE(group, b.bounds, count, WHAT);
     SHEAF_TAKE(group, b.open, count, WHAT);
+    /* The search compares squares, so it finds points past a limit whose square has overflowed or
+     * underflowed. */
+    double limit = options->max_distance ? options->max_distance : (double)INFINITY;
+    double farthest = sqrt(limit * limit);
     for (int64_t i = 0; i < count; i++) {
-        b.bounds[i] = options->max_distance ? options->max_distance : (double)INFINITY;
+        b.bounds[i] = farthest;
         b.open[i] = true;
     }
     if (!domain->problem.separate)

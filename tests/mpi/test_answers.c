@@ -89,6 +89,19 @@ static void extreme_scales(const team *t) {
     }
 }
 
+/* The limit's square rounds up, to infinity or the least double, and admits the other point. */
+static void extreme_limits(const team *t) {
+    const double limits[] = {1e200, 1.7e-162}, gaps[] = {1e300, 2e-162};
+    for (int k = 0; k < COUNT_OF(limits); k++) {
+        scene s = scene_make(2, 1, 1, &(rng){13});
+        s.points[0][0] = 0;
+        s.points[1][0] = gaps[k];
+        sheaf_nearest_options options = SHEAF_NEAREST(.k = 2, .max_distance = limits[k]);
+        CHECK_EQUAL(check_nearest(t, &s, NULL, options).needed, 4);
+        scene_free(&s);
+    }
+}
+
 /* Distances fall on the radius and on the edges, and images tie, all give or take a rounding. */
 static void crystal(const team *t) {
     enum { SIDE = 6 };
@@ -231,6 +244,7 @@ const test ANSWER_TESTS[] = {
     {"the radius may be wider than a region, or a cell", wide_radius, 0},
     {"a cluster may snake through every rank", snake, 0},
     {"squares may overflow or vanish", extreme_scales, 0},
+    {"the square of max_distance may overflow or underflow", extreme_limits, 2},
     {"distances may tie in a crystal", crystal, 0},
     {"every rule may be strict", strict_rules, 0},
     {"the nearest may be more than a region has", nearest_beyond_a_region, 0},
