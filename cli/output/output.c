@@ -1,7 +1,7 @@
 #include "output/output.h"
 
+#include "output/blocks.h"
 #include "output/npy.h"
-#include "output/spool.h"
 #include "output/swap.h"
 
 #include <errno.h>
@@ -33,7 +33,7 @@ enum { STOP_SIGNAL_COUNT = sizeof STOP_SIGNALS / sizeof *STOP_SIGNALS };
 
 typedef struct open_file {
     bool open;
-    spool_file spool;
+    block_file blocks;
     FILE *stream; /* If one was asked for. It then owns the descriptor. */
 } open_file;
 
@@ -337,7 +337,7 @@ static outcome check_write(array_id id, int error) {
 
 outcome output_seek(array_id id, int64_t offset) {
     TRY(make_file(id));
-    return check_write(id, spool_seek(&output.files[id].spool, offset));
+    return check_write(id, blocks_seek(&output.files[id].blocks, offset));
 }
 
 outcome output_write(array_id id, const void *bytes, size_t count) {
@@ -346,14 +346,14 @@ outcome output_write(array_id id, const void *bytes, size_t count) {
         return DONE;
     }
     TRY(make_file(id));
-    return check_write(id, spool_write(&output.files[id].spool, bytes, count));
+    return check_write(id, blocks_write(&output.files[id].blocks, bytes, count));
 }
 
 outcome output_stream(array_id id, FILE **stream) {
     open_file *file = &output.files[id];
     TRY(make_file(id));
-    TRY(check_write(id, spool_flush(&file->spool)));
-    *stream = file->stream = fdopen(file->spool.fd, "r+");
+    TRY(check_write(id, blocks_flush(&file->blocks)));
+    *stream = file->stream = fdopen(file->blocks.fd, "r+");
     if (!*stream)
         return output_failure(id, errno);
     /* A whole file is written a record at a time. */
@@ -365,9 +365,9 @@ outcome output_stream(array_id id, FILE **stream) {
 
 /* Drops what is still to be written. Gives zero or an errno value. */
 static int close_file(open_file *file) {
-    spool_cancel(&file->spool);
+    blocks_free(&file->blocks);
     file->open = false;
-    return (file->stream ? fclose(file->stream) : close(file->spool.fd)) ? errno : 0;
+    return (file->stream ? fclose(file->stream) : close(file->blocks.fd)) ? errno : 0;
 }
 
 outcome output_restart(void) {
@@ -386,13 +386,12 @@ outcome output_finish(void) {
         open_file *file = &output.files[i];
         if (!file->open)
             continue;
-        TRY(check_write(i, spool_flush(&file->spool)));
+        TRY(check_write(i, blocks_flush(&file->blocks)));
         /* The earlier file goes only once this one is on the disk, which may prove to be full. */
-        if ((file->stream && fflush(file->stream)) || (!is_scratch(i) && fsync(file->spool.fd)))
+        if ((file->stream && fflush(file->stream)) || (!is_scratch(i) && fsync(file->blocks.fd)))
             return output_failure(i, errno);
         TRY(check_write(i, close_file(file)));
     }
-    spool_stop();
     return DONE;
 }
 
@@ -427,7 +426,6 @@ void output_close(outcome run) {
     for (int i = 0; i < OUTPUT_FILES; i++)
         if (output.files[i].open)
             close_file(&output.files[i]);
-    spool_stop();
     if (output.guest)
         return;
     /* Earlier files that cannot be brought back now stay in the work folder for the next run. */

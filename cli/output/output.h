@@ -34,8 +34,7 @@ outcome output_seek(array_id id, int64_t offset);
 double output_room(void);
 
 /* Adds to a file, which the first write makes. If the result is one file, the others are scratch,
- * and vanish when closed. The write ends in the background, so a later call may report its failure.
- */
+ * and vanish when closed. Writes are buffered, so a later call may report this one's failure. */
 outcome output_write(array_id id, const void *bytes, size_t count);
 
 /* Gives a stream at the file's start, once, with all that was written in the file. It takes the

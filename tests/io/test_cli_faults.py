@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 
-from support import SKIPPED, CliTest, main, sheaf_command, snapshot
+from support import SKIPPED, CliTest, main, save_cloud, sheaf_command, snapshot
 
 RENAMES = "?renameat,?renameat2"
 # LeakSanitizer cannot work in a process that is being traced.
@@ -122,6 +122,28 @@ class File(Folder):
     # Signals are handled by the same code, and these two take longest.
     test_a_signal_either_stops_the_run_without_trace_or_lets_it_finish = None
     test_sigkill_to_the_whole_group_does_not_cut_the_swap_off = None
+
+
+class Direct(CliTest):
+    def rerun(self, *faults):
+        """Gives the calls that were made, and the files."""
+        strace = ["strace", "-o", "trace", "-e", "trace=fcntl,pwrite64", *faults]
+        radius = sheaf_command("radius", "p.npy", "-r=inf", "--distances", "-o=out")
+        run = self.run_program(strace + radius, env=ENVIRONMENT)
+        self.assertEqual(run.returncode, 0, run.stderr)
+        return (self.dir / "trace").read_text(), snapshot(self.dir / "out")
+
+    def test_a_file_system_may_refuse_direct_writes(self):
+        save_cloud(self.dir / "p.npy", [[i] for i in range(2200)], dims=1)
+        trace, whole = self.rerun()
+        before = trace[: trace.index("O_DIRECT")]
+        for call, when in (
+            ("fcntl", before.count("fcntl")),
+            ("pwrite64", before.count("pwrite") + 1),
+        ):
+            trace, files = self.rerun("-e", f"inject={call}:error=EINVAL:when={when}")
+            self.assertIn("INJECTED", trace)
+            self.assertTrue(files == whole)
 
 
 def can_inject():

@@ -195,7 +195,7 @@ class Failure(CliTest):
 
 
 class Large(CliTest):
-    """Files that are written in the background, and whose ends go straight to the disk."""
+    """Files of many blocks, whose ends go straight to the disk."""
 
     def test_a_large_result_is_whole_or_leaves_the_earlier_one(self):
         points, queries = 1000, 3100
