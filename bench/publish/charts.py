@@ -13,6 +13,8 @@ COLOURS = {"gpu": "#1b7837", "cpu": "#2166ac"}
 
 
 def draw_sizes(axes: Axes, runs: Runs, entries: list[Entry], unit: str) -> None:
+    """The first entry's line, at each of its sizes."""
+    entries = [entry for entry in entries if entry.line == entries[0].line]
     axes.set(xscale="log", yscale="log")
     for device, name in DEVICES.items():
         own = {e.points: match for e in entries if (match := runs.of(e, device))}

@@ -63,5 +63,6 @@ def scoreboard(runs: Runs) -> Iterator[str]:
         for entry in entries:
             gpu, cpu = (times(runs.of(entry, device)) for device in DEVICES)
             through = THROUGH.get(entry.through, entry.through)
-            yield row(entry.title, f"{entry.points:,.0f}", through, *gpu, *cpu)
+            if any(gpu + cpu):
+                yield row(entry.title, f"{entry.points:,.0f}", through, *gpu, *cpu)
     yield from other_losses(runs)
