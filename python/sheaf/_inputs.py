@@ -76,9 +76,8 @@ def as_array(x: Any, name: str) -> Array:
 
 def described(x: Any) -> str:
     if isinstance(x, str | os.PathLike):
-        return f"the text {str(x)!r}" + ": sheaf.read gives the points of a file" * os.path.isfile(
-            x
-        )
+        advice = ": sheaf.read gives the points of a file" if os.path.isfile(x) else ""
+        return f"the text {str(x)!r}{advice}"
     if hasattr(x, "dtype"):
         return str(x.dtype)
     if isinstance(x, list | tuple) or hasattr(x, "dtypes"):

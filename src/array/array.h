@@ -4,6 +4,7 @@
 
 #include "array/keys.h"
 #include "collect/engine.h"
+#include "collect/values.h"
 #include "sheaf/kernel/bins.h"
 
 SHEAF_C_BEGIN
@@ -16,10 +17,6 @@ sheaf_status sheaf_array_check_beside(sheaf_context *ctx, sheaf_array *array, co
                                       const sheaf_array *first);
 
 sheaf_status sheaf_number_check(sheaf_context *ctx, sheaf_number number, const char *name);
-
-static inline bool sheaf_array_is_given(const sheaf_array *array) {
-    return array->data || array->count || array->type;
-}
 
 static inline sheaf_span sheaf_array_span(const sheaf_array *array) {
     sheaf_span span = {array->data, (size_t)(array->count * sheaf_type_size(array->type))};

@@ -7,6 +7,10 @@
 
 SHEAF_C_BEGIN
 
+static inline bool sheaf_array_is_given(const sheaf_array *array) {
+    return array->data || array->count || array->type;
+}
+
 /* X(sheaf_type, the C type, its member of sheaf_number) for each type. */
 #define SHEAF_EACH_TYPE(X)                                                                         \
     X(SHEAF_FLOAT32, float, f)                                                                     \

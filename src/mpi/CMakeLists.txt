@@ -1,4 +1,4 @@
-# libsheaf_mpi searches through the public API. From inside it takes only core's helpers that need
+# libsheaf_mpi searches through the public API. From inside it takes only helpers that need
 # no context, and the formulas of a periodic cell, with which it must agree to the last bit.
 sheaf_add_library(sheaf_mpi ${mpi_sources} ../tree/periodic/lattice.c ../core/cgroup.c ../core/host_memory.c)
 target_link_libraries(sheaf_mpi_objects PRIVATE MPI::MPI_C)

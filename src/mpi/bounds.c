@@ -4,6 +4,8 @@
  * from every point of its region, a sample of the cloud. */
 #include "mpi/bounds.h"
 
+#include "tree/periodic/basis.h"
+
 static const char WHAT[] = "seeking the nearest";
 
 typedef struct bounding {
@@ -21,8 +23,7 @@ sheaf_status sheaf_search_part(sheaf_mpi_group *group, const sheaf_problem *prob
     const sheaf_lattice *lattice = &problem->frame.lattice;
     sheaf_status status = sheaf_search_nearest(group->ctx, tree, &options, rows);
     if (status == SHEAF_ERROR_LIMIT && lattice->periodic) {
-        const double *inverse = lattice->dual_length;
-        double farthest = lattice->most_span / fmax(inverse[0], fmax(inverse[1], inverse[2]));
+        double farthest = lattice->most_span / sheaf_greatest_of(lattice->dual_length);
         options.max_distance =
             options.max_distance ? fmin(options.max_distance, farthest) : farthest;
         *was_cut = true;
@@ -49,8 +50,8 @@ static double diagonal_of(const bounding *b, const int32_t *members, int64_t cou
         if (lattice->periodic)
             sheaf_lattice_wrap(lattice, xyz, (int32_t[3]){0});
         for (int a = 0; a < 3; a++) {
-            lo[a] = xyz[a] < lo[a] ? xyz[a] : lo[a];
-            hi[a] = xyz[a] > hi[a] ? xyz[a] : hi[a];
+            lo[a] = sheaf_lesser(xyz[a], lo[a]);
+            hi[a] = sheaf_greater(xyz[a], hi[a]);
         }
     }
     double x = hi[0] - lo[0], y = hi[1] - lo[1], z = hi[2] - lo[2];
@@ -66,7 +67,7 @@ static sheaf_status bound_by_order(sheaf_mpi_group *group, const bounding *b) {
     for (int64_t first = 0; first + b->wanted <= count; first += b->wanted) {
         double diagonal = diagonal_of(b, order + first, b->wanted);
         for (int64_t k = first; k < first + b->wanted; k++)
-            b->bounds[order[k]] = diagonal < b->bounds[order[k]] ? diagonal : b->bounds[order[k]];
+            b->bounds[order[k]] = sheaf_lesser(diagonal, b->bounds[order[k]]);
     }
     sheaf_group_drop(group, order);
     return SHEAF_OK;

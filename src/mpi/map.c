@@ -14,22 +14,14 @@ sheaf_status sheaf_map_open(sheaf_mpi_group *group, const sheaf_problem *problem
     return SHEAF_OK;
 }
 
-static inline double lesser(double a, double b) {
-    return a < b ? a : b;
-}
-
-static inline double greater(double a, double b) {
-    return a > b ? a : b;
-}
-
 static inline void enclose(sheaf_region *region, const double lo[3], const double hi[3],
                            double radius) {
     SHEAF_UNROLL
     for (int a = 0; a < 3; a++) {
-        region->lo[a] = lesser(lo[a], region->lo[a]);
-        region->hi[a] = greater(hi[a], region->hi[a]);
+        region->lo[a] = sheaf_lesser(lo[a], region->lo[a]);
+        region->hi[a] = sheaf_greater(hi[a], region->hi[a]);
     }
-    region->radius = greater(radius, region->radius);
+    region->radius = sheaf_greater(radius, region->radius);
 }
 
 /* Which side a point is on is a toss-up, so it is not branched on. */
@@ -40,9 +32,9 @@ static inline sheaf_owner owner_of(const sheaf_map *map, const double place[3], 
         int middle = sheaf_middle_rank(lo, hi);
         const sheaf_split *split = &map->splits[middle];
         double at = place[split->axis], period = map->problem->frame.period[split->axis];
-        depth = lesser(fabs(at - split->at), depth);
+        depth = sheaf_lesser(fabs(at - split->at), depth);
         if (period != 0)
-            depth = lesser(lesser(at, period - at), depth);
+            depth = sheaf_lesser(sheaf_lesser(at, period - at), depth);
         int below = -(int)sheaf_is_below(split, place, number);
         lo += (middle - lo) & ~below;
         hi -= (hi - middle) & below;

@@ -17,10 +17,6 @@ static bool has_points(const sheaf_points *points) {
     return points->data || points->count || points->dims || points->type;
 }
 
-static bool has_items(const sheaf_array *array) {
-    return array->data || array->count || array->type;
-}
-
 static sheaf_status check_view(sheaf_mpi_group *group, sheaf_points *points, const char *name) {
     if (!has_points(points))
         return SHEAF_OK;
@@ -46,28 +42,12 @@ static sheaf_status check_view(sheaf_mpi_group *group, sheaf_points *points, con
 }
 
 double sheaf_share_value(const sheaf_share *share, int64_t i) {
-    const void *data = share->values.data;
-    switch (share->values.type) {
-    case SHEAF_INT8:
-        return ((const int8_t *)data)[i];
-    case SHEAF_UINT8:
-        return ((const uint8_t *)data)[i];
-    case SHEAF_INT16:
-        return ((const int16_t *)data)[i];
-    case SHEAF_UINT16:
-        return ((const uint16_t *)data)[i];
-    case SHEAF_INT32:
-        return ((const int32_t *)data)[i];
-    case SHEAF_UINT32:
-        return ((const uint32_t *)data)[i];
-    case SHEAF_INT64:
-        return (double)((const int64_t *)data)[i];
-    case SHEAF_UINT64:
-        return (double)((const uint64_t *)data)[i];
-    default:
-        return sheaf_coordinate_at((const char *)data + i * sheaf_type_size(share->values.type),
-                                   share->values.type);
-    }
+    const sheaf_type type = share->values.type;
+    if (sheaf_type_is_real(type)) /* These need not be aligned. */
+        return sheaf_coordinate_at((const char *)share->values.data + i * sheaf_type_size(type),
+                                   type);
+    const sheaf_number whole = sheaf_value_at(share->values.data, type, i);
+    return whole.type == SHEAF_UINT64 ? (double)whole.u : (double)whole.i;
 }
 
 static sheaf_status check_values(sheaf_mpi_group *group, const sheaf_share *share, bool whole,
@@ -173,7 +153,7 @@ static sheaf_status survey_share(sheaf_mpi_group *group, sheaf_share *share, con
                     .minus_dims = points->dims ? -points->dims : INT64_MIN,
                     .wide = points->count && points->type == SHEAF_FLOAT64,
                     .has_ids = points->count && share->ids,
-                    .has_values = has_items(&share->values)};
+                    .has_values = sheaf_array_is_given(&share->values)};
     SHEAF_TRY(sheaf_combine(group, all, sizeof *all / sizeof(int64_t), MPI_INT64_T, MPI_MAX));
     if (all->given && all->dims != -all->minus_dims)
         return SHEAF_MISUSE(group, "%s: dims is %d on one rank and %d on another", name,
@@ -201,7 +181,7 @@ static sheaf_status survey_shares(sheaf_mpi_group *group, sheaf_problem *problem
 
 static sheaf_status take_radii(sheaf_mpi_group *group, const sheaf_array *radii,
                                sheaf_problem *problem) {
-    int given = has_items(radii);
+    int given = sheaf_array_is_given(radii);
     SHEAF_TRY(sheaf_combine(group, &given, 1, MPI_INT, MPI_MAX));
     problem->has_radii = given;
     if (problem->table) {
@@ -224,14 +204,14 @@ static sheaf_status read_cell(sheaf_mpi_group *group, const sheaf_tree_options *
     sheaf_tree_options *tree = &problem->tree;
     SHEAF_TRY(sheaf_options_read(tree, sizeof *tree, options, "sheaf_tree_options", &group->error));
     tree->lazy = false;
-    if (has_items(&tree->cells) || has_items(&tree->periodic_axes))
+    if (sheaf_array_is_given(&tree->cells) || sheaf_array_is_given(&tree->periodic_axes))
         return SHEAF_MISUSE(group, "%s: a distributed search takes cell and periodic instead",
-                            has_items(&tree->cells) ? "cells" : "periodic_axes");
-    if (tree->offsets || tree->clouds || has_items(&tree->batch))
+                            sheaf_array_is_given(&tree->cells) ? "cells" : "periodic_axes");
+    if (tree->offsets || tree->clouds || sheaf_array_is_given(&tree->batch))
         return SHEAF_MISUSE(group, "%s: a distributed search takes no batch of clouds",
-                            tree->offsets             ? "offsets"
-                            : has_items(&tree->batch) ? "batch"
-                                                      : "clouds");
+                            tree->offsets                        ? "offsets"
+                            : sheaf_array_is_given(&tree->batch) ? "batch"
+                                                                 : "clouds");
     if (tree->boxsize)
         return SHEAF_MISUSE(group, "boxsize: a distributed search takes a periodic cell instead");
     SHEAF_TRY(sheaf_frame_make(tree, problem->dims, &problem->frame, &group->error));

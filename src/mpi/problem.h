@@ -2,7 +2,7 @@
 #ifndef SHEAF_MPI_PROBLEM_H
 #define SHEAF_MPI_PROBLEM_H
 
-#include "core/types.h"
+#include "collect/values.h"
 #include "mpi/frame.h"
 #include "mpi/group.h"
 

@@ -4,7 +4,7 @@
 
 /* Only so far that partitioning can read it. */
 static sheaf_status check_table(sheaf_mpi_group *group, const sheaf_radius_options *o) {
-    if (!o->table && !o->type_count && !o->types.data && !o->types.count && !o->types.type)
+    if (!o->table && !o->type_count && !sheaf_array_is_given(&o->types))
         return SHEAF_OK;
     if (!o->table)
         return SHEAF_MISUSE(group, "table is NULL, but types or type_count is given");

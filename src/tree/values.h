@@ -9,10 +9,6 @@ SHEAF_C_BEGIN
 
 typedef enum sheaf_numbers { SHEAF_REALS, SHEAF_INTEGERS, SHEAF_BYTES } sheaf_numbers;
 
-static inline bool sheaf_array_is_given(const sheaf_array *values) {
-    return values->data || values->count || values->type;
-}
-
 /* Checks all but the count and the values, and fills in the default memory. */
 sheaf_status sheaf_values_check(sheaf_context *ctx, sheaf_array *values, sheaf_numbers kind,
                                 const char *name);
