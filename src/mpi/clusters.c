@@ -2,7 +2,7 @@
  * fragments, each named by its lowest id. Fragments that hold copies of one point are then joined
  * across ranks. DBSCAN adds a count before that, whose verdict goes to every copy, and a search
  * after it, from the points that are not core. */
-#include "answers/cluster_limits.h"
+#include "answers/clusters/cluster_limits.h"
 #include "core/options.h"
 #include "mpi/domain.h"
 #include "mpi/sets.h"

@@ -1,1 +1,0 @@
-#include "answers/centre_steps.h"

@@ -1,0 +1,1 @@
+#include "answers/clusters/centre_steps.h"

@@ -1,0 +1,1 @@
+#include "answers/clusters/cluster_steps.h"

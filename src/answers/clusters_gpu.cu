@@ -1,1 +1,0 @@
-#include "answers/cluster_steps.h"

@@ -1,1 +1,0 @@
-#include "answers/distance_steps.h"

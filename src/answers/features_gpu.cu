@@ -1,1 +1,0 @@
-#include "answers/feature_steps.h"

@@ -1,0 +1,1 @@
+#include "answers/filters/distance_steps.h"

@@ -1,0 +1,1 @@
+#include "answers/filters/outlier_steps.h"

@@ -1,0 +1,1 @@
+#include "answers/filters/statistics_steps.h"

@@ -1,0 +1,1 @@
+#include "answers/moments/feature_steps.h"

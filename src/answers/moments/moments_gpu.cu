@@ -1,0 +1,1 @@
+#include "answers/moments/nearest_moment_steps.h"

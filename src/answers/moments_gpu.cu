@@ -1,1 +1,0 @@
-#include "answers/nearest_moment_steps.h"

@@ -1,1 +1,0 @@
-#include "answers/outlier_steps.h"

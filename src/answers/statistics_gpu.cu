@@ -1,1 +1,0 @@
-#include "answers/statistics_steps.h"
