@@ -5,12 +5,13 @@ An answer is the arrays i, j and S, or for a peer that takes one system at a tim
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .checks import host, require
-from .job import Array, Cloud, Job, Work, load
+from .job import Array, Cloud, Job, Work, handing_back, load
 
 SKIN = 1.0
 
@@ -30,19 +31,11 @@ def by_sheaf(
     device: str | None = None,
 ) -> Work:
     """It makes a fresh list whether or not a peer may keep a skin."""
-    search, last = load("sheaf").neighbor_list, None
     if offsets is not None and not isinstance(points, np.ndarray):
         offsets = load("torch").as_tensor(offsets, device=points.device)
-
-    def work() -> Any:
-        nonlocal last
-        found = search("ijS", points, r, cell, offsets=offsets, out=last, device=device)
-        last = found if reuse else None
-        return found
-
-    if reuse:
-        work()
-    return work
+    find = load("sheaf").neighbor_list
+    search = partial(find, "ijS", points, r, cell, offsets=offsets, device=device)
+    return handing_back(search) if reuse else search
 
 
 def for_each_system(

@@ -9,7 +9,7 @@ import numpy as np
 from . import atoms, command, filters, models, native, peers
 from .checks import IN_NUMPY
 from .estimators import with_estimators
-from .job import Array, Contender, Edges, Work, in_python, load
+from .job import Array, Contender, Edges, Work, handing_back, in_python, load
 
 DENSITY = """
 SHEAF_PURE void on_hit(const sheaf_hit *hit, const Data *in, Record *sum) {
@@ -28,11 +28,12 @@ def as_it_is(name: str, /, **given: Any) -> Work:
     return partial(getattr(load("sheaf"), name), **given)
 
 
-def radius(points: Array, earlier: Array = None, **given: Any) -> Work:
+def radius(points: Array, earlier: Array = None, reuse: bool = False, **given: Any) -> Work:
     sheaf = load("sheaf")
     given["r"] = next(given.pop(name) for name in ("r", "radii", "table") if name in given)
     if earlier is None:
-        return partial(sheaf.radius, points, given.pop("r"), **given)
+        search = partial(sheaf.radius, points, given.pop("r"), **given)
+        return handing_back(search) if reuse else search
     tree = sheaf.Tree(earlier, device=given.pop("device", None))
 
     def work() -> Any:

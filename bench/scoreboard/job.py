@@ -101,6 +101,18 @@ def load(module: str) -> Any:
         raise Skipped(f"needs {error.name}") from error
 
 
+def handing_back(search: Callable[..., Any]) -> Work:
+    """A step of a loop that passes each result as `out` to the next search."""
+    last = search()
+
+    def work() -> Any:
+        nonlocal last
+        last = search(out=last)
+        return last
+
+    return work
+
+
 def accept(function: Callable[..., Any] | None, job: Job) -> Callable[..., Any]:
     """A contender takes the jobs whose arguments fit its function's signature."""
     if function is None:

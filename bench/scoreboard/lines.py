@@ -72,6 +72,7 @@ PLAIN = rows("rows")
 EVEN_RADII = rows("radii", (1.4, 1.48), r=None, radii=radii())
 SHAPES = [
     PLAIN.on("uniform", *EVERY_SIZE, from_host=True),
+    rows("rows-reused", without="c command", reuse=True).on("uniform", 1e3, 1e6, 1e7),
     *(PLAIN.on(cloud, 1e5, 1e7) for cloud in ("skewed", "clustered", "scan")),
     *(PLAIN.on(cloud, 1e6) for cloud in HARD_CLOUDS),
     PLAIN.on("kitti", KITTI_POINTS, from_host=True),

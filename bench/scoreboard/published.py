@@ -54,6 +54,8 @@ ROWS = [
 SECTIONS = {
     "Radius search": [
         *ROWS,
+        Entry("The same from Python", "rows/uniform", 1e7),
+        Entry("With `out=`", "rows-reused/uniform", 1e7),
         Entry("Skewed", "rows/skewed", 1e7, "c", "gpu"),
         Entry("Clustered", "rows/clustered", 1e7, "c", "gpu"),
         Entry("A scan", "rows/scan", 1e7, "c", "gpu"),

@@ -130,6 +130,12 @@ const Array &Inputs::hold_anywhere(const Array &array) {
     return hold(array.backend == backend ? array : array.on_host());
 }
 
+bool Inputs::share_memory_with(const Array &array) const {
+    return std::any_of(held.begin(), held.end(), [&](const Array &each) {
+        return uintptr_t(each.data) - uintptr_t(array.data) < uintptr_t(array.bytes());
+    });
+}
+
 sheaf_array Inputs::numbers(Any value) {
     return value.is_none() ? sheaf_array{} : hold(as_numbers(value)).numbers();
 }

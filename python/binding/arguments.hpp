@@ -85,6 +85,9 @@ class Inputs {
     /* The same, but an array on a GPU that is not the backend's goes to the host. */
     const Array &hold_anywhere(const Array &array);
 
+    /* Whether any of them starts inside this packed array. */
+    bool share_memory_with(const Array &array) const;
+
     /* These three give an empty field for None. */
     sheaf_array numbers(Any value);
     sheaf_array reals(const char *name, Any value);    /* With one axis. */

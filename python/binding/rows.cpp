@@ -104,11 +104,11 @@ nb::object edges_of(const sheaf_row_chunk &chunk, const Exporter &array, int64_t
 }
 
 enum Column { OFFSETS, INDICES, COUNTS, DISTANCES, SHIFTS, VECTORS, EDGES, TOTALS };
+const std::initializer_list<const char *> COLUMN_NAMES = {
+    "offsets", "indices", "counts", "distances", "shifts", "vectors", "edges", "totals"};
 
 int column_of(nb::handle name) {
-    return choose(
-        "a column", name,
-        {"offsets", "indices", "counts", "distances", "shifts", "vectors", "edges", "totals"});
+    return choose("a column", name, COLUMN_NAMES);
 }
 
 /* A sheaf_rows or a sheaf_row_chunk, on its way to Python. */
@@ -141,32 +141,50 @@ struct Result {
             return totals_of(totals);
         }
     }
+};
 
-    nb::object some(const nb::tuple &names) const {
-        nb::list columns;
-        for (const nb::handle name : names)
-            columns.append((*this)[column_of(name)]);
-        return columns;
-    }
+/* The same of a result that is in a Room of _reuse.py. */
+struct InRoom {
+    Any room;
+    const sheaf_totals &totals;
 
-    /* A sheaf.Rows. */
-    nb::object whole(const Tree &tree, int64_t first_row = 0) const {
-        return Record(IMPORTED("sheaf._results", "Rows"))
-            .set(NAME("offsets"), (*this)[OFFSETS])
-            .set(NAME("indices"), (*this)[INDICES])
-            .set(NAME("distances"), (*this)[DISTANCES])
-            .set(NAME("shifts"), (*this)[SHIFTS])
-            .set(NAME("vectors"), (*this)[VECTORS])
-            .set(NAME("counts"), (*this)[COUNTS])
-            .set(NAME("points"), nb::int_(tree.placement->size))
-            .set(NAME("totals"), (*this)[TOTALS])
-            .set(NAME("first_row"), nb::int_(first_row))
-            .set(NAME("edges"), (*this)[EDGES])
-            .set(NAME("_threads"), tree.threads ? nb::object(nb::int_(tree.threads)) : nb::none())
-            .set(NAME("_may_repeat"), nb::bool_(tree.placement->has_images))
-            .object;
+    nb::object operator[](int column) const {
+        if (column == TOTALS)
+            return totals_of(totals);
+        return call_method(room, NAME("leading"), nb::str(COLUMN_NAMES.begin()[column]),
+                           nb::int_(totals.stored));
     }
 };
+
+/* A sheaf.Rows. */
+template <typename Columns>
+nb::object as_rows(const Columns &result, const Tree &tree, int64_t first_row = 0) {
+    return Record(IMPORTED("sheaf._results", "Rows"))
+        .set(NAME("offsets"), result[OFFSETS])
+        .set(NAME("indices"), result[INDICES])
+        .set(NAME("distances"), result[DISTANCES])
+        .set(NAME("shifts"), result[SHIFTS])
+        .set(NAME("vectors"), result[VECTORS])
+        .set(NAME("counts"), result[COUNTS])
+        .set(NAME("points"), nb::int_(tree.placement->size))
+        .set(NAME("totals"), result[TOTALS])
+        .set(NAME("first_row"), nb::int_(first_row))
+        .set(NAME("edges"), result[EDGES])
+        .set(NAME("_threads"), tree.threads ? nb::object(nb::int_(tree.threads)) : nb::none())
+        .set(NAME("_may_repeat"), nb::bool_(tree.placement->has_images))
+        .object;
+}
+
+/* Rows, or if `names` has some of their fields, a list of those alone. */
+template <typename Columns>
+nb::object answer(const Columns &result, const Tree &tree, Any names) {
+    if (names.is_none())
+        return as_rows(result, tree);
+    nb::list columns;
+    for (const nb::handle name : names)
+        columns.append(result[column_of(name)]);
+    return columns;
+}
 
 bool needs_rows(Any columns) {
     if (columns.is_none())
@@ -177,21 +195,93 @@ bool needs_rows(Any columns) {
     return false;
 }
 
-/* Gives Rows, or if `columns` names some of their fields, a list of those alone. */
-template <auto read_options, auto function>
+/* A sheaf_buffers from a dict of its fields, which Python has made of the right types and sizes. */
+class Buffers {
+  public:
+    Buffers(Search &of, nb::object given) : search(of), arrays(std::move(given)), fields(arrays) {
+        held.backend = &search.backend();
+        to.memory = search.backend().memory();
+        fields.read("capacity", to.capacity);
+        lend("offsets", to.offsets), lend("indices", to.indices), lend("counts", to.counts);
+        lend("shifts", to.shifts), lend("edges", to.edges);
+        lend("device_totals", to.device_totals);
+        lend_reals("distances", to.distances, to.distances_f32);
+        lend_reals("vectors", to.vectors, to.vectors_f32);
+        fields.finish();
+    }
+
+    /* Gives the totals whether or not the entries fit. With `device_totals` it does not wait. */
+    template <typename Function, typename Options>
+    sheaf_totals fill(Function function, const Options &options) {
+        sheaf_totals totals{};
+        search.call([&](sheaf_context *ctx, const sheaf_tree *tree) {
+            const sheaf_status status =
+                function(ctx, tree, &options, &to, to.device_totals ? nullptr : &totals);
+            return status == SHEAF_ERROR_CAPACITY ? SHEAF_OK : status;
+        });
+        return totals;
+    }
+
+    sheaf_buffers to = with_defaults<sheaf_buffers>();
+    bool hold_input = false; /* The search would overwrite what it reads. */
+
+  private:
+    Search &search;
+    nb::object arrays;
+    Fields fields;
+    Inputs held;
+
+    template <typename T>
+    Type lend(const char *name, T *&field) {
+        const Any value = fields.take(name);
+        if (value.is_none())
+            return {};
+        const Array array = as_numbers(value);
+        hold_input |= search.reads(array);
+        field = static_cast<T *>(held.hold(array).data);
+        return array.kind;
+    }
+
+    void lend_reals(const char *name, double *&wide, float *&narrow) {
+        if (lend(name, wide) == type_of<float>())
+            narrow = reinterpret_cast<float *>(std::exchange(wide, nullptr));
+    }
+};
+
+/* The totals, if the result is then in the room. */
+template <typename Function, typename Options>
+std::optional<sheaf_totals> fill_room(Search &search, Function function, const Options &options,
+                                      const nb::dict &given, Any room) {
+    search.fields.finish();
+    Buffers buffers(search, call_method(room, NAME("buffers"), search.backend().object,
+                                        nb::int_(search.rows), nb::int_(search.dims()), given));
+    if (buffers.hold_input)
+        return std::nullopt;
+    const sheaf_totals totals = buffers.fill(function, options);
+    if (totals.stored == totals.needed)
+        return totals;
+    call_method(room, NAME("empty_for"), nb::int_(totals.needed));
+    return std::nullopt;
+}
+
+/* A result that cannot go in the room of `out` is made as if there were none, by the library, which
+ * checks it against the free memory. */
+template <auto read_options, auto function, auto function_into>
 nb::object whole(Any source, Any first, Any second, const nb::dict &given, Any columns) {
     Search search(source, given);
     auto options = read_options(search, first, second);
+    search.lazy = true;
+    if (const Any room = search.fields.take("out"); !room.is_none())
+        if (const auto totals = fill_room(search, function_into, options, given, room))
+            return answer(InRoom{room, *totals}, search.tree, columns);
     if constexpr (!std::is_same_v<decltype(options), sheaf_box_options>)
         options.edges_only = options.edges && !needs_rows(columns);
     Scoped<sheaf_rows, sheaf_rows_free> rows;
-    search.lazy = true;
     search.call(function, &options, &rows);
     const Exporter array{search.backend(), rows.storage};
     const Result<sheaf_rows> result{
         rows, array, rows.totals, rows.count, rows.totals.stored, search.dims()};
-    return columns.is_none() ? result.whole(search.tree)
-                             : result.some(nb::cast<nb::tuple>(columns));
+    return answer(result, search.tree, columns);
 }
 
 template <auto read_options, auto function>
@@ -224,42 +314,15 @@ nb::tuple nearest(Any source, Any k, Any queries, Any max_distance, const nb::di
     return nb::make_tuple(distances, indices);
 }
 
-template <typename T>
-void lend(Fields &arrays, const char *name, T *&field, Inputs &inputs) {
-    field = static_cast<T *>(const_cast<void *>(inputs.numbers(arrays.take(name)).data));
-}
-
-/* `arrays` has the fields of a sheaf_buffers, which the caller has made of the right types and
- * sizes. Gives the totals, whether or not the entries fit. With `device_totals` it gives None, and
- * does not wait. */
+/* With `device_totals` among the arrays it gives None, and otherwise the totals. */
 nb::object radius_into(Any source, Any r, Any queries, const nb::dict &given,
                        const nb::dict &arrays) {
     Search search(source, given);
     const sheaf_radius_options options = radius_options(search, r, queries);
-    Inputs &inputs = search.inputs;
-    Fields fields(arrays);
-    auto to = with_defaults<sheaf_buffers>();
-    to.memory = options.memory;
-    fields.read("capacity", to.capacity);
-    lend(fields, "offsets", to.offsets, inputs), lend(fields, "indices", to.indices, inputs);
-    lend(fields, "counts", to.counts, inputs), lend(fields, "shifts", to.shifts, inputs);
-    lend(fields, "edges", to.edges, inputs),
-        lend(fields, "device_totals", to.device_totals, inputs);
-    if (options.dtype == SHEAF_FLOAT32)
-        lend(fields, "distances", to.distances_f32, inputs),
-            lend(fields, "vectors", to.vectors_f32, inputs);
-    else
-        lend(fields, "distances", to.distances, inputs),
-            lend(fields, "vectors", to.vectors, inputs);
-    fields.finish();
-    sheaf_totals totals{};
+    Buffers buffers(search, arrays);
     search.lazy = true;
-    search.call([&](sheaf_context *ctx, const sheaf_tree *tree) {
-        const sheaf_status status = sheaf_search_radius_into(ctx, tree, &options, &to,
-                                                             to.device_totals ? nullptr : &totals);
-        return status == SHEAF_ERROR_CAPACITY ? SHEAF_OK : status;
-    });
-    return to.device_totals ? nb::none() : totals_of(totals);
+    const sheaf_totals totals = buffers.fill(sheaf_search_radius_into, options);
+    return buffers.to.device_totals ? nb::none() : totals_of(totals);
 }
 
 struct Consumer {
@@ -272,7 +335,7 @@ bool consume(void *data, const sheaf_row_chunk *chunk) {
     return to.chunks.hand_over([&](const Exporter &array) {
         const Result<sheaf_row_chunk> result{*chunk,      array,        *chunk->totals,
                                              chunk->rows, chunk->count, to.tree.placement->dims};
-        return result.whole(to.tree, chunk->first_row);
+        return as_rows(result, to.tree, chunk->first_row);
     });
 }
 
@@ -360,9 +423,9 @@ sheaf_radius_options radius_options(Search &search, Any r, Any queries) {
 }
 
 void bind_rows(nb::module_ &module) {
-    define(module, "radius", whole<radius_options, sheaf_search_radius>);
-    define(module, "knn", whole<nearest_options, sheaf_search_nearest>);
-    define(module, "box", whole<box_options, sheaf_search_box>);
+    define(module, "radius", whole<radius_options, sheaf_search_radius, sheaf_search_radius_into>);
+    define(module, "knn", whole<nearest_options, sheaf_search_nearest, sheaf_search_nearest_into>);
+    define(module, "box", whole<box_options, sheaf_search_box, sheaf_search_box_into>);
     define(module, "radius_counts", counts<radius_options, sheaf_search_radius>);
     define(module, "box_counts", counts<box_options, sheaf_search_box>);
     define(module, "radius_chunks", in_chunks<radius_options, sheaf_search_radius_chunks>);

@@ -83,6 +83,12 @@ class Search {
     const Backend &backend() const { return *inputs.backend; }
     int64_t dims() const { return tree.placement->dims; }
 
+    /* Whether the call reads memory of this packed array's. */
+    bool reads(const Array &array) const {
+        return inputs.share_memory_with(array) ||
+               (recipe && recipe->inputs.share_memory_with(array));
+    }
+
     /* This comes before any other array, since the queries may decide the backend. */
     sheaf_points read_queries(Any queries, const char *name = "queries");
 

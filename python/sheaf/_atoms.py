@@ -2,7 +2,6 @@
 
 import functools
 import re
-import weakref
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from . import _core
 from ._backends import Array, backend_of, name_of
 from ._inputs import as_floats
+from ._reuse import Room
 from ._tracing import traceable
 
 COLUMN_OF = {"i": "edges", "j": "edges", "S": "shifts", "D": "vectors", "d": "distances"}
@@ -97,13 +97,11 @@ def neighbor_list(
         options["dtype"] = "float32" if narrow else "float64"
     if not isinstance(cutoff, float | int) and (axes := np.ndim(cutoff)):
         options |= {"sum_radii": True} if axes == 1 else {"types": types}
+    if out is not None:
+        options["out"] = room = Room.behind(first_array(out))
 
     try:
-        if out is None:
-            totals, *arrays = _core.radius(positions, cutoff, None, options, ("totals", *columns))
-        else:
-            room = Room.behind(out, positions, columns, options.get("dtype"))
-            totals, arrays = room.fill(positions, cutoff, options)
+        totals, *arrays = _core.radius(positions, cutoff, None, options, ("totals", *columns))
     except ValueError as refusal:
         raise ValueError(in_own_words(str(refusal))) from None
     except TypeError as refusal:
@@ -124,55 +122,13 @@ def neighbor_list(
     return tuple(result) if len(result) > 1 else result[0]
 
 
+def first_array(out: Any) -> Array:
+    first = out[0] if isinstance(out, tuple | list) and out else out
+    if not getattr(first, "shape", None):
+        raise TypeError("out must be an earlier result of neighbor_list")
+    return first
+
+
 def in_own_words(message: str) -> str:
     beginning = rf"^(cloud \d+: |)({'|'.join(WORDS)})\b"
     return re.sub(beginning, lambda found: found[1] + WORDS[found[2]], message)
-
-
-class Room:
-    """The arrays of which a result is the leading part, after a call with `out`."""
-
-    def __init__(self, form: tuple[Any, ...], entries: int) -> None:
-        self.backend, atoms, self.columns, real = self.form = form
-        capacity = entries + entries // 8 + 64  # A list's length wanders from step to step.
-        layouts = {
-            "offsets": ((atoms + 1,), "int64"),
-            "indices": ((capacity,), "int32"),
-            "edges": ((2, capacity), "int64"),
-            "shifts": ((capacity, 3), "int32"),
-            "vectors": ((capacity, 3), real),
-            "distances": ((capacity,), real),
-        }
-        self.buffers: dict[str, Any] = {"capacity": capacity}
-        for name in "offsets", "indices", *self.columns:
-            self.buffers[name] = self.backend.empty(*layouts[name])
-
-    @staticmethod
-    def behind(out: Any, positions: Array, columns: tuple[str, ...], real: object) -> "Room":
-        """That of an earlier result if it suits, or else a new one of about its size."""
-        first = out[0] if isinstance(out, tuple | list) and out else out
-        if not getattr(first, "shape", None):
-            raise TypeError("out must be an earlier result of neighbor_list")
-        form = backend_of(positions), len(positions), columns, real
-        _, room = lent.pop(id(first), (None, None))
-        return room if room and room.form == form else Room(form, len(first))
-
-    def fill(self, positions: Array, cutoff: Array, options: dict[str, Any]) -> tuple[Any, Any]:
-        for name in self.columns:
-            self.backend.mark_overwritten(self.buffers[name])
-        totals = _core.radius_into(positions, cutoff, None, options, self.buffers)
-        entries = totals.needed
-        if entries > self.buffers["capacity"]:
-            self.buffers = Room(self.form, entries).buffers
-            return self.fill(positions, cutoff, options)
-        return totals, [
-            self.buffers[name][:, :entries] if name == "edges" else self.buffers[name][:entries]
-            for name in self.columns
-        ]
-
-    def lend_to(self, first: Array) -> None:
-        lent[id(first)] = weakref.ref(first, functools.partial(lent.pop, id(first))), self
-
-
-# The room behind each result, for as long as its first array lives, by that array's id.
-lent: dict[int, tuple[object, Room]] = {}

@@ -19,6 +19,7 @@ from ._options import (
     TreeOptions,
 )
 from ._results import Clusters, Distances, Features, Moments, Rows
+from ._reuse import rows_of
 from ._tracing import traceable
 
 
@@ -60,10 +61,15 @@ class Pairs(TreeOptions, PairCountOptions, total=False):
 
 @traceable
 def radius(
-    points: Array, r: Array, queries: Array | None = None, **options: Unpack[Radius]
+    points: Array,
+    r: Array,
+    queries: Array | None = None,
+    *,
+    out: Rows | None = None,
+    **options: Unpack[Radius],
 ) -> Rows:
     """Every point within `r` of each query, or of each point. See `Tree.radius`."""
-    return _core.radius(points, r, queries, options, None)
+    return rows_of(_core.radius, points, r, queries, options, out)
 
 
 @traceable
@@ -88,9 +94,16 @@ def radius_chunks(
 
 
 @traceable
-def knn(points: Array, k: int, queries: Array | None = None, **options: Unpack[Nearest]) -> Rows:
+def knn(
+    points: Array,
+    k: int,
+    queries: Array | None = None,
+    *,
+    out: Rows | None = None,
+    **options: Unpack[Nearest],
+) -> Rows:
     """The `k` nearest points to each query, or to each point. See `Tree.knn`."""
-    return _core.knn(points, k, queries, options, None)
+    return rows_of(_core.knn, points, k, queries, options, out)
 
 
 @traceable
@@ -106,9 +119,11 @@ def nearest(
 
 
 @traceable
-def box(points: Array, lower: Array, upper: Array, **options: Unpack[Box]) -> Rows:
+def box(
+    points: Array, lower: Array, upper: Array, *, out: Rows | None = None, **options: Unpack[Box]
+) -> Rows:
     """The points in each box, its bounds included."""
-    return _core.box(points, lower, upper, options, None)
+    return rows_of(_core.box, points, lower, upper, options, out)
 
 
 @traceable

@@ -29,6 +29,7 @@ from ._options import (
 from ._producers import VISITOR, Data
 from ._records import as_records, c_layout
 from ._results import Clusters, Distances, Features, Moments, Rows
+from ._reuse import rows_of
 from ._tracing import traceable
 
 
@@ -118,13 +119,19 @@ class Tree:
 
     @traceable
     def radius(
-        self, r: Array, queries: Array | None = None, **options: Unpack[RadiusOptions]
+        self,
+        r: Array,
+        queries: Array | None = None,
+        *,
+        out: Rows | None = None,
+        **options: Unpack[RadiusOptions],
     ) -> Rows:
         """Every point within `r` of each query, the boundary included unless `strict`.
 
         `r` is a number, an array with one for each query, or a square table by the points' `types`.
+        `out` is an earlier result that is no longer needed, whose memory this one may then take.
         """
-        return _core.radius(self._tree, r, queries, options, None)
+        return rows_of(_core.radius, self._tree, r, queries, options, out)
 
     @traceable
     def radius_counts(
@@ -149,9 +156,16 @@ class Tree:
         return in_chunks(_core.radius_chunks(self._tree, r, queries, options, budget))
 
     @traceable
-    def knn(self, k: int, queries: Array | None = None, **options: Unpack[NearestOptions]) -> Rows:
+    def knn(
+        self,
+        k: int,
+        queries: Array | None = None,
+        *,
+        out: Rows | None = None,
+        **options: Unpack[NearestOptions],
+    ) -> Rows:
         """The `k` nearest points to each query, nearest first, with ties by index."""
-        return _core.knn(self._tree, k, queries, options, None)
+        return rows_of(_core.knn, self._tree, k, queries, options, out)
 
     @traceable
     def knn_chunks(
@@ -180,9 +194,11 @@ class Tree:
         return _core.nearest(self._tree, k, queries, max_distance, options)
 
     @traceable
-    def box(self, lower: Array, upper: Array, **options: Unpack[BoxOptions]) -> Rows:
+    def box(
+        self, lower: Array, upper: Array, *, out: Rows | None = None, **options: Unpack[BoxOptions]
+    ) -> Rows:
         """The points in each box, its bounds included."""
-        return _core.box(self._tree, lower, upper, options, None)
+        return rows_of(_core.box, self._tree, lower, upper, options, out)
 
     @traceable
     def box_counts(self, lower: Array, upper: Array, **options: Unpack[QueryOptions]) -> Array:

@@ -39,3 +39,9 @@ def run_python(code):
     )
     assert (run.returncode, run.stderr) == (0, ""), f"exit status {run.returncode}: {run.stderr}"
     return run.stdout
+
+
+def address(x):
+    if isinstance(x, np.ndarray):
+        return x.ctypes.data
+    return x.data_ptr() if hasattr(x, "data_ptr") else x.data.ptr

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from brute import listed, run_python
+from brute import address, listed, run_python
 
 import sheaf
 
@@ -162,17 +162,13 @@ def test_letters_types_and_the_strict_test(library):
 
 def test_a_loop_hands_back_its_result(library, rng):
     each, last, places = system(rng, "sheared"), None, []
-    for cutoff in 3, 3, 2.9, 3, 6, 5.9, 0.01:
+    for cutoff in 3, 3, 2.9, 3, 6, 5.9, 6, 0.01:
         last = sheaf.neighbor_list(
             "ijSDd", library.put(each.positions), cutoff, each.cell, out=last, **library.options
         )
         assert_same([library.get(x) for x in last], by_sheaf(library, *each, cutoff))
-        places.append(last[2].data_ptr() if hasattr(last[2], "data_ptr") else address(last[2]))
-    assert places[1] == places[2] == places[3] != places[4] == places[5]
-
-
-def address(x):
-    return x.ctypes.data if isinstance(x, np.ndarray) else x.data.ptr
+        places.append(address(last[2]))
+    assert places[1] == places[2] == places[3] != places[4] != places[5] == places[6]
 
 
 def test_memory_is_handed_back_once_and_only_if_it_is_a_results(rng):
@@ -185,7 +181,7 @@ def test_memory_is_handed_back_once_and_only_if_it_is_a_results(rng):
     i, vectors = sheaf.neighbor_list("iD", positions[:9], 0.4, out=second)
     assert len(i) == len(vectors) == len(sheaf.neighbor_list("d", positions[:9], 0.4))
     del first, second, i
-    assert not sheaf._atoms.lent
+    assert not sheaf._reuse.lent
 
 
 @pytest.mark.parametrize("count", [5, 9000])

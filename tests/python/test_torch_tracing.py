@@ -40,6 +40,7 @@ CALLS = {
     "one query": lambda x: sheaf.knn(x, 2, x[0] + 0.1, distances=True, dtype="float32"),
     "from NumPy": lambda x: sheaf.nearest(x, K, POINTS, cell=LENGTHS, dtype="f4"),
     "box": lambda x: sheaf.box(x, x - 0.2, x + 0.2, sort="index"),
+    "handed back": lambda x: sheaf.box(x, x - 0.2, x, sort="index", out=sheaf.radius(x, 0.3)),
     "counts": lambda x: (sheaf.radius_counts(x[:, 0], 0.1), sheaf.box_counts(x, x[:5], x[:5] + 1)),
     "nearest": lambda x: sheaf.nearest(x, 4, x[:9], 0.3),
     "distance": lambda x: [(d.distances, d.nearest) for d in sheaf.distance(x[:9], x[9:])],

@@ -21,6 +21,11 @@ from ._state import is_traced, is_tracked, is_transformed, wants_gradient
 Search: TypeAlias = Callable[[str, Arguments], Any]
 
 
+def without_out(a: Arguments) -> Arguments:
+    """For a call that PyTorch records, since it may still need the earlier result."""
+    return {name: x for name, x in a.items() if name != "out"}
+
+
 def nudge(x: Tensor, like: Tensor) -> Tensor:
     return (x - x.detach()).to(like)
 
@@ -123,7 +128,7 @@ def moving_rows(a: Arguments, rows: Rows) -> Rows:
 def rows_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     if not rows_want_gradient(a):
         return search(name, a)
-    a = with_tensors(a)
+    a = with_tensors(without_out(a))
     return moving_rows(a, search(name, with_columns_for_gradient(a)))
 
 
@@ -158,10 +163,8 @@ def letters_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     check_letters(asked)
     letters = "".join(dict.fromkeys(asked))
     moves = ("D" in asked or "d" in asked) and wants_gradient(a)
-    if moves or is_traced(a) or is_transformed():
-        a = {**a, "out": None}  # PyTorch may still need the earlier result.
     if moves:
-        a = with_tensors(a)
+        a = with_tensors(without_out(a))
         letters = "".join(dict.fromkeys(asked + "ijD" + "S" * is_tracked(a.get("cell"))))
     result = search(name, {**a, "quantities": letters})
     found = dict(zip(letters, result if len(letters) > 1 else [result]))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .._backends import TorchBackend
 from .._tracing import FUNCTIONS
-from ._gradients import WITH_GRADIENTS, Search
+from ._gradients import WITH_GRADIENTS, Search, without_out
 from ._layouts import LAYOUTS, Arguments, with_tensors
 from ._operators import call_operator
 from ._state import CAN_COMPILE, is_traced, is_transformed, run_uncompiled, wants_gradient
@@ -85,12 +85,12 @@ def with_gradients(search: Search, name: str, a: Arguments) -> Any:
 
 
 def search_by_operator(name: str, a: Arguments) -> Any:
-    return call_operator(name, with_tensors(a))
+    return call_operator(name, with_tensors(without_out(a)))
 
 
 def search_directly(name: str, a: Arguments) -> Any:
     if is_transformed():
-        return BelowTransforms.apply(FUNCTIONS[name], a)
+        return BelowTransforms.apply(FUNCTIONS[name], without_out(a))
     return FUNCTIONS[name](**a)
 
 
