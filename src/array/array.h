@@ -87,9 +87,11 @@ typedef struct sheaf_histogram_job {
     uint64_t flip;    /* Moves uint64 into the order of int64. */
     double low, high;
     uint32_t bins;
-    uint64_t *counts; /* Zero at the start. */
+    uint64_t *counts; /* In the values' memory. */
 } sheaf_histogram_job;
 
+/* Writes the counts. The second form adds to them. */
+sheaf_status sheaf_histogram_run(sheaf_context *ctx, const sheaf_histogram_job *job);
 sheaf_status sheaf_histogram_gpu(sheaf_context *ctx, const sheaf_histogram_job *job);
 
 SHEAF_C_END

@@ -80,6 +80,13 @@ static sheaf_status bin_on_cpu(sheaf_context *ctx, const sheaf_histogram_job *jo
     return SHEAF_OK;
 }
 
+sheaf_status sheaf_histogram_run(sheaf_context *ctx, const sheaf_histogram_job *job) {
+    SHEAF_TRY(sheaf_zero(ctx, job->values.memory, job->counts, job->bins * sizeof *job->counts));
+    if (SHEAF_ON_GPU(job->values.memory == SHEAF_MEMORY_DEVICE))
+        return sheaf_histogram_gpu(ctx, job);
+    return bin_on_cpu(ctx, job);
+}
+
 /* Moves a bound for integers into the order of int64, or fails if it has no place there. */
 static bool whole_bound(sheaf_number bound, bool is_uint64, int64_t *moved) {
     long double value = sheaf_number_exactly(bound) - (is_uint64 ? 0x1p63L : 0);
@@ -134,10 +141,7 @@ static sheaf_status histogram(sheaf_context *ctx, sheaf_array values,
     sheaf_histogram_job job = {
         .values = values, .bins = (uint32_t)given.bins, .counts = (uint64_t *)counts};
     SHEAF_TRY(set_range(error, &given, &job));
-    SHEAF_TRY(sheaf_zero(ctx, values.memory, counts, bytes));
-    if (SHEAF_ON_GPU(values.memory == SHEAF_MEMORY_DEVICE))
-        return sheaf_histogram_gpu(ctx, &job);
-    return bin_on_cpu(ctx, &job);
+    return sheaf_histogram_run(ctx, &job);
 }
 
 sheaf_status sheaf_array_histogram(sheaf_context *ctx, sheaf_array values,

@@ -186,8 +186,8 @@ static sheaf_status make_scope(sheaf_context *ctx, sheaf_search *s) {
     scope->half = options->half;
     scope->measure = sheaf_measure_of(s->tree, options->norm);
     SHEAF_TRY(sheaf_shape_make(ctx, options, scope));
-    if (!ctx->gpu && scope->shape == SHEAF_SHAPE_TABLE)
-        SHEAF_TRY(sheaf_charge_rare_types(ctx, scope, &s->box_charges));
+    if (scope->shape == SHEAF_SHAPE_TABLE && !sheaf_tree_is_flat(s->tree))
+        SHEAF_TRY(sheaf_charge_rare_types(ctx, options, scope));
     if (ctx->gpu && options->half && (options->cap || options->count_only) &&
         !sheaf_tree_is_flat(s->tree)) {
         SHEAF_TRY(sheaf_summarise(ctx, &scope->tree, NULL, SHEAF_FOLD_LEAST, &scope->box_ids));

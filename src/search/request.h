@@ -33,7 +33,6 @@ typedef struct sheaf_search {
     const sheaf_tree *queries; /* `tree` itself, or `ordered`. */
     sheaf_tree ordered;        /* Separate queries: a leaf of near ones shares a walk. */
     sheaf_scope scope;
-    const double *box_charges; /* Or NULL. See shape/rare_types.h. */
     sheaf_grouping grouping;
     bool radius_was_cut; /* To the limit on periodic images, in a search for the nearest. */
 } sheaf_search;

@@ -35,6 +35,7 @@ typedef struct sheaf_scope {
     /* Summary: the greatest radius, where a point's own widens the reach of every query. */
     const double *box_radii;
     sheaf_radius_table table;
+    const double *box_charges; /* Summary: the greatest charge. See shape/rare_types.h. */
     sheaf_points lower, upper; /* Of boxes. */
     /* Summaries on a GPU: the least index, for the nearest; and both for a half list that may count
      * more pairs than it lists. */

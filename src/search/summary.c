@@ -50,18 +50,37 @@ sheaf_status sheaf_order_and_survey(sheaf_context *ctx, const sheaf_view *tree, 
     return SHEAF_OK;
 }
 
-sheaf_status sheaf_summarise(sheaf_context *ctx, const sheaf_view *tree, const double *values,
-                             sheaf_fold fold, const double **summary) {
-    folding job = {*tree, values, doubles(ctx, tree->levels.boxes, "the search"), fold, 0};
+static sheaf_status fold_levels(sheaf_context *ctx, folding job, const double **summary) {
+    job.summary = doubles(ctx, job.tree.levels.boxes, "the search");
     if (!job.summary)
         return SHEAF_ERROR_MEMORY;
     /* A walk reads whole nodes, so the boxes that pad a level get a result too. */
-    for (const sheaf_levels *levels = &tree->levels; job.level < levels->count; job.level++) {
+    for (const sheaf_levels *levels = &job.tree.levels; job.level < levels->count; job.level++) {
         int32_t end = job.level + 1 < levels->count ? levels->first[job.level + 1] : levels->boxes;
         SHEAF_TRY(fold_level(ctx, &job, end - levels->first[job.level]));
     }
     *summary = job.summary;
     return SHEAF_OK;
+}
+
+sheaf_status sheaf_summarise(sheaf_context *ctx, const sheaf_view *tree, const double *values,
+                             sheaf_fold fold, const double **summary) {
+    return fold_levels(ctx, (folding){.tree = *tree, .values = values, .fold = fold}, summary);
+}
+
+static sheaf_status bring(sheaf_context *ctx, const double *on_host, int64_t count,
+                          const double **on_device) {
+    sheaf_array array = sheaf_host_array(on_host, count, SHEAF_FLOAT64);
+    SHEAF_TRY(sheaf_values_bring(ctx, &array, sheaf_context_memory(ctx), "the search"));
+    *on_device = array.data;
+    return SHEAF_OK;
+}
+
+sheaf_status sheaf_summarise_types(sheaf_context *ctx, const sheaf_scope *scope,
+                                   const double *of_type, const double **summary) {
+    folding job = {.tree = scope->tree, .values = scope->values, .fold = SHEAF_FOLD_GREATEST};
+    SHEAF_TRY(bring(ctx, of_type, scope->table.types, &job.of_type));
+    return fold_levels(ctx, job, summary);
 }
 
 sheaf_status sheaf_box_middles(sheaf_context *ctx, const sheaf_points *lower,

@@ -30,6 +30,10 @@ typedef enum sheaf_fold { SHEAF_FOLD_LEAST, SHEAF_FOLD_GREATEST, SHEAF_FOLD_SUM 
 sheaf_status sheaf_summarise(sheaf_context *ctx, const sheaf_view *tree, const double *values,
                              sheaf_fold fold, const double **summary);
 
+/* For a scope with a table: the greatest under each box, of a number for each type on the host. */
+sheaf_status sheaf_summarise_types(sheaf_context *ctx, const sheaf_scope *scope,
+                                   const double *of_type, const double **summary);
+
 /* A point to stand for each box, which is NaN if a side is, and float32 if both corners are. They
  * are in the device's memory. */
 sheaf_status sheaf_box_middles(sheaf_context *ctx, const sheaf_points *lower,

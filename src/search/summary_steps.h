@@ -53,6 +53,7 @@ SHEAF_EACH(order_values, ordering)
 typedef struct folding {
     sheaf_view tree;
     const double *values;
+    const double *of_type; /* If set, the values are types, and stand for these. */
     double *summary;
     sheaf_fold fold;
     int level;
@@ -68,6 +69,8 @@ SHEAF_INLINE void fold_level_step(const folding *job, int64_t box) {
     double result = job->fold == SHEAF_FOLD_LEAST ? INT32_MAX : 0;
     for (int64_t i = box * SHEAF_LEAF; i < sheaf_least((box + 1) * SHEAF_LEAF, below); i++) {
         double value = from ? from[i] : sheaf_view_id(&job->tree, (int32_t)i);
+        if (job->of_type && !job->level)
+            value = job->of_type[(int32_t)value];
         result = job->fold == SHEAF_FOLD_SUM     ? result + value
                  : job->fold == SHEAF_FOLD_LEAST ? sheaf_lesser(result, value)
                                                  : sheaf_greater(result, value);

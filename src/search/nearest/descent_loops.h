@@ -152,10 +152,10 @@ SHEAF_LOOP bool may_hold(const descent *d, int32_t index, double nearest) {
     if (scope->box_radii &&
         nearest > sheaf_greater(d->own_limit, sheaf_outer_limit(scope, scope->box_radii[index])))
         return false;
-    const double *charges = s->walk->box_charges;
-    if (charges &&
-        nearest > sheaf_limit_of(scope, sheaf_greater(charges[s->query.position / SHEAF_WIDTH],
-                                                      charges[index])))
+    if (scope->box_charges &&
+        nearest >
+            sheaf_limit_of(scope, sheaf_charged_reach(scope, INFINITY,
+                                                      s->query.position / SHEAF_WIDTH, index)))
         return false;
     /* An estimate never ties, so it would not prune duplicates. */
     if (scope->measure.norm == SHEAF_NORM_POWERS && least_id > bound.id && nearest < bound.d2 &&

@@ -105,8 +105,9 @@ SHEAF_INLINE int32_t turn_of(const gpu_search &search, const exact_judge<Real> *
     const double least_id = scope->box_ids[at];
     if (scope->half && scope->box_last_ids[at] < stage->id)
         return NO_KEY;
-    const double radius =
-        sheaf_reach_to_box(scope, sheaf_own_radius(scope, stage->value), level, node);
+    const double radius = sheaf_charged_reach(
+        scope, sheaf_reach_to_box(scope, sheaf_own_radius(scope, stage->value), level, node),
+        stage->position / WARP, at);
     const bool by_index = stage->sort == SHEAF_SORT_INDEX;
     const int32_t key =
         by_index ? (int32_t)sheaf_lesser(least_id, NO_KEY - WARP) : leading_bits((Real)nearest);

@@ -97,17 +97,28 @@ SHEAF_INLINE double images_radius(const gpu_search &search, const radii<Real, PA
     return sheaf_reach_to_any(&search.scope, s.stage->radius);
 }
 
+/* The greatest square between a node's points and queries with at most this own radius. */
+template <class Real, passes PASSES>
+SHEAF_INLINE double limit_to_node(const gpu_search &search, const radii<Real, PASSES> &s,
+                                  double own, int level, int32_t node) {
+    const sheaf_scope *scope = &search.scope;
+    double radius = sheaf_charged_reach(scope, sheaf_reach_to_box(scope, own, level, node), s.leaf,
+                                        sheaf_summary_index(&scope->tree, level, node));
+    return sheaf_limit_of(scope, radius);
+}
+
 template <class Real, passes PASSES>
 SHEAF_INLINE bool group_reaches(const gpu_search &search, const radii<Real, PASSES> &s, int level,
                                 int32_t node, const gpu_box<Real> &box) {
-    double radius = sheaf_reach_to_box(&search.scope, s.stage->radius, level, node);
-    return exactly_reaches(s, own_box(s), box, sheaf_limit_of(&search.scope, radius));
+    return exactly_reaches(s, own_box(s), box,
+                           limit_to_node(search, s, s.stage->radius, level, node));
 }
 
 template <class Real, passes PASSES>
 SHEAF_INLINE bool is_small(const gpu_search &search, const radii<Real, PASSES> &s,
                            const gpu_box<Real> &box) {
     double radius = sheaf_reach_radius(&search.scope, s.stage->radius, s.stage->radius);
+    radius = sheaf_charged_reach(&search.scope, radius, s.leaf, s.leaf);
     return diagonal_square(box) <= radius * radius;
 }
 
@@ -119,9 +130,8 @@ SHEAF_INLINE bool is_wide(const gpu_search &search, const radii<Real, PASSES> &s
 template <class Real, passes PASSES>
 SHEAF_INLINE bool query_reaches(const gpu_search &search, const radii<Real, PASSES> &s, int level,
                                 int32_t node, const gpu_box<Real> &box) {
-    double radius = sheaf_reach_to_box(&search.scope, own_radius(search, s), level, node);
     return exactly_reaches(s, box_of(own_query(search, s)), box,
-                           sheaf_limit_of(&search.scope, radius));
+                           limit_to_node(search, s, own_radius(search, s), level, node));
 }
 
 template <class Real, passes PASSES>

@@ -50,6 +50,14 @@ SHEAF_SHARED double sheaf_reach_to_any(const sheaf_scope *scope, double query) {
     return scope->box_radii ? scope->ball.r : query;
 }
 
+/* Lowers the `reach` from a leaf of queries to the box at this index of a summary, by what a table
+ * has charged to either. */
+SHEAF_SHARED double sheaf_charged_reach(const sheaf_scope *scope, double reach, int32_t leaf,
+                                        int32_t index) {
+    const double *charges = scope->box_charges;
+    return charges ? sheaf_lesser(reach, sheaf_greater(charges[leaf], charges[index])) : reach;
+}
+
 /* The least radius of a pair whose query has at least this own radius. */
 SHEAF_SHARED double sheaf_sure_radius(const sheaf_scope *scope, double query) {
     return scope->shape == SHEAF_SHAPE_TABLE

@@ -48,7 +48,7 @@ SHEAF_STEP void boxes_reached(const group *g, int level, const int32_t *nodes, i
     else
         for (int i = 0; i < count; i++)
             reached[i] = boxes_within(sides + 3 * (int64_t)nodes[i], &box, NULL, false, outer);
-    const double *charges = g->walk->box_charges;
+    const double *charges = scope->box_charges;
     for (int i = 0; charges && i < count; i++)
         reached[i] &= boxes_within_pair_rule(
             g, sides + 3 * (int64_t)nodes[i], charges[g->leaf],

@@ -54,7 +54,7 @@ SHEAF_STEP const double *own_limits(const sheaf_scope *scope, int level, int32_t
 SHEAF_LOOP uint32_t within_charges(const traversal *t, int level, int32_t node,
                                    const double *nearest) {
     const sheaf_scope *scope = t->walk->scope;
-    const double *charges = t->walk->box_charges;
+    const double *charges = scope->box_charges;
     const int32_t first = sheaf_summary_index(&scope->tree, level, node * SHEAF_WIDTH);
     _Alignas(64) double limits[SHEAF_WIDTH];
     for (int i = 0; i < SHEAF_WIDTH; i++)
@@ -182,7 +182,7 @@ SHEAF_LOOP void probe_node(probes *p, int level, int32_t node, uint32_t lanes) {
         int lane = __builtin_ctz(left);
         measure_sizes(walk, position_of(p, lane), stored, TO_NEAREST, nearest);
         uint32_t open = live & sizes_within(nearest, p->r2[lane], own);
-        if (walk->box_charges)
+        if (walk->scope->box_charges)
             open &= within_charges(p->traversal, level, node, nearest);
         if (takes_runs && __builtin_popcount(open) >= FEW_REACHED)
             enclosed[lane] = (int32_t)enclosed_by(p, lane, level, node, open);

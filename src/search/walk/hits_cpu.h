@@ -48,7 +48,6 @@ typedef struct sheaf_walk {
     sheaf_context *ctx; /* To ask whether to stop. */
     sheaf_layout tree, queries;
     const sheaf_scope *scope;
-    const double *box_charges; /* The search's. */
 } sheaf_walk;
 
 /* The sixteen leaves of queries in one node would each find much the same in the upper levels, so

@@ -21,7 +21,7 @@ const sheaf_search_loops *sheaf_loops_for(sheaf_simd simd) {
 
 sheaf_plan sheaf_plan_search(sheaf_context *ctx, const sheaf_search *search) {
     sheaf_plan s = {.walk = {ctx, sheaf_layout_of(search->tree), sheaf_layout_of(search->queries),
-                             &search->scope, search->box_charges},
+                             &search->scope},
                     .loops = sheaf_loops_for(ctx->simd),
                     .group_size = SHEAF_WIDTH};
     int64_t queries = s.walk.queries.points;
