@@ -1,5 +1,6 @@
-/* Numbers as decimal text: the same characters as printf gives, in a fraction of its time. Each
- * function returns the end of the text, which it does not terminate. */
+/* Numbers as decimal text: the same characters as printf gives, in a fraction of its time. They are
+ * most of the work of writing CSV, and C's library has no faster call. Each function returns the
+ * end of the text, which it does not terminate. */
 #ifndef SHEAF_CLI_DECIMAL_H
 #define SHEAF_CLI_DECIMAL_H
 

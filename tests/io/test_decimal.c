@@ -50,13 +50,15 @@ static void real_numbers_are_as_printf_gives_them(void **state) {
         expect_real(SPECIAL[i]);
         expect_real(-SPECIAL[i]);
     }
-    for (int place = -35; place <= 20; place++) {
+    for (int place = DBL_MIN_10_EXP - DBL_DIG; place <= DBL_MAX_10_EXP; place++) {
         expect_real(nextafter(pow(10, place), 0));
         expect_real(pow(10, place));
         expect_real(nextafter(pow(10, place), INFINITY));
     }
     for (int i = 0; i < DRAWS; i++) {
         expect_real(ldexp(rng_signed(&random), (int)rng_below(&random, 190) - 120));
+        expect_real(ldexp(rng_signed(&random), (int)rng_below(&random, 2100) - 1075));
+        expect_real(5 * (double)rng_below(&random, 1 << 12) * pow(10, i % 16));
         /* Few bits make ties. */
         expect_real(ldexp((double)rng_below(&random, 1 << 12), (int)rng_below(&random, 40) - 25));
     }
