@@ -4,6 +4,7 @@
 
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const output_format *const FILE_FORMATS[] = {&NPZ_FORMAT, &CSV_FORMAT, &PLY_FORMAT,
@@ -19,9 +20,20 @@ bool ends_with(const char *path, const char *extension) {
     return dot && strcasecmp(dot, extension) == 0;
 }
 
+/* A device, a pipe or a socket, or any name for the file that standard output goes to. */
+static bool is_stream(const char *path) {
+    struct stat file, out;
+    if (stat(path, &file) || S_ISDIR(file.st_mode))
+        return false;
+    return !S_ISREG(file.st_mode) ||
+           (!fstat(STDOUT_FILENO, &out) && out.st_dev == file.st_dev && out.st_ino == file.st_ino);
+}
+
 static outcome check_folder_name(const char *path, const char *suggested) {
-    if (strcmp(path, "-") == 0)
-        return MISUSE("-o -: results cannot go to standard output; name a file or a folder");
+    if (strcmp(path, "-") == 0 || is_stream(path))
+        return MISUSE("-o %s: results cannot go to standard output, a pipe or a device; name a "
+                      "folder, or a %s file",
+                      path, suggested);
     if ((ends_with(path, ".png") || ends_with(path, ".svg")) && access(path, F_OK))
         return MISUSE("-o %s: a picture comes from --plot, and -o saves the result itself", path);
     for (const char *const *extension = NOT_WRITTEN; *extension; extension++)

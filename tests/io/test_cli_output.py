@@ -123,6 +123,7 @@ class File(CliTest):
             "out.laz": "values for points",
             "out.NPY": "does not write .npy",
             "-": "standard output",
+            "/dev/stdout": "standard output",
             "out.ply": "values for points",
             "out.las": "values for points",
         }
