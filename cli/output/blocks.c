@@ -13,8 +13,7 @@
 #include <unistd.h>
 
 enum {
-    HUGE_PAGE = 2 << 20, /* A direct write is quicker from these. */
-    BLOCK = 2 * HUGE_PAGE,
+    BLOCK = 4 << 20,
     CACHED_START = 32 << 20 /* A smaller file stays in the page cache, for whoever reads it next. */
 };
 
@@ -40,9 +39,9 @@ static void flush_directly(block_file *file) {
 
 int blocks_write(block_file *file, const void *bytes, size_t count) {
     if (!file->block) {
-        if (!(file->block = aligned_alloc(HUGE_PAGE, BLOCK)))
+        if (!(file->block = aligned_alloc(BLOCK, BLOCK)))
             return ENOMEM;
-        (void)madvise(file->block, BLOCK, MADV_HUGEPAGE);
+        (void)madvise(file->block, BLOCK, MADV_HUGEPAGE); /* They speed a direct write. */
     }
     int error = 0;
     for (const char *from = bytes; count && !error;) {

@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+enum { SHEAF_HUGE_PAGE = 2 << 20 };
+
 typedef struct sheaf_host_memory {
     size_t total;     /* The machine's memory, or the tightest limit of a control group. */
     size_t available; /* What of that is free or reclaimable now. */

@@ -15,7 +15,6 @@
 #define ASAN_UNPOISON_MEMORY_REGION(data, bytes) ((void)0)
 #endif
 
-#define HUGE_PAGE ((size_t)2 << 20)
 /* Asking the system what is free takes about as long as touching this much new memory. */
 #define WORTH_CHECKING ((size_t)1 << 20)
 
@@ -150,16 +149,16 @@ static sheaf_status allocate_host(sheaf_allocation *block, size_t untouched, siz
         size_t in_system = sheaf_host_memory_read("").available;
         *available = lesser(*available, in_system - lesser(in_system, untouched));
     }
-    bool huge = block->bytes >= 2 * HUGE_PAGE;
+    bool huge = block->bytes >= 2 * (size_t)SHEAF_HUGE_PAGE;
     if (block->bytes > *available)
         return SHEAF_ERROR_MEMORY;
     if (SHEAF_ON_GPU(block->use == SHEAF_USE_PINNED))
         return sheaf_gpu_allocate_pinned(block->bytes, &block->data);
-    if (posix_memalign(&block->data, huge ? HUGE_PAGE : SHEAF_BLOCK_ALIGN, block->bytes))
+    if (posix_memalign(&block->data, huge ? SHEAF_HUGE_PAGE : SHEAF_BLOCK_ALIGN, block->bytes))
         return SHEAF_ERROR_MEMORY;
     /* Rows are written at random places, which with small pages is a TLB miss each. */
     if (huge)
-        (void)madvise(block->data, block->bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+        (void)madvise(block->data, block->bytes / SHEAF_HUGE_PAGE * SHEAF_HUGE_PAGE, MADV_HUGEPAGE);
     return SHEAF_OK;
 }
 

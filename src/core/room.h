@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { SHEAF_HUGE_PAGE = 2 << 20 };
-
 /* What a block of about `wanted` bytes may take. The system grants memory that it does not have,
  * and kills the process that then fills it. */
 static inline size_t sheaf_host_room(size_t wanted) {

@@ -6,15 +6,15 @@
  * channel waits for the bus, the others copy between their buffers and the array. */
 #include "core/staging.h"
 
+#include "core/host_memory.h"
 #include "core/launch.cuh"
 
 #include <string.h>
 
 enum {
-    MOST_CHANNELS = 16,     /* Enough to fill the bus. */
-    BUFFER_BYTES = 1 << 20, /* Pinned memory is slow to get. */
-    HUGE_PAGE = 2 << 20,
-    LEAST_BYTES = 3 * HUGE_PAGE /* Less does not repay waking the threads. */
+    MOST_CHANNELS = 16,               /* Enough to fill the bus. */
+    BUFFER_BYTES = 1 << 20,           /* Pinned memory is slow to get. */
+    LEAST_BYTES = 3 * SHEAF_HUGE_PAGE /* Less does not repay waking the threads. */
 };
 
 struct channel {
@@ -47,10 +47,10 @@ static sheaf_status copy_piece(const staging *s, channel *own, int64_t at, size_
 static sheaf_status copy_pages(staging *s, channel *own) {
     for (;;) {
         const int64_t page = __atomic_fetch_add(&s->next_page, 1, __ATOMIC_RELAXED);
-        const int64_t start = page * HUGE_PAGE - s->page_offset;
+        const int64_t start = page * SHEAF_HUGE_PAGE - s->page_offset;
         if (start >= s->bytes)
             return SHEAF_OK;
-        const int64_t end = sheaf_least(start + HUGE_PAGE, s->bytes);
+        const int64_t end = sheaf_least(start + SHEAF_HUGE_PAGE, s->bytes);
         for (int64_t at = sheaf_greatest(start, 0); at < end; at += BUFFER_BYTES)
             SHEAF_TRY(copy_piece(s, own, at, (size_t)sheaf_least(end - at, BUFFER_BYTES)));
     }
@@ -118,9 +118,9 @@ sheaf_status sheaf_staged_copy(sheaf_context *ctx, void *to, const void *from, s
     if (!(to_host || to_device) || !take_buffers(ctx, channels, &buffers))
         return sheaf_gpu_copy(ctx->gpu, to, from, bytes, &ctx->error);
 
-    const int64_t page_offset = (int64_t)((uintptr_t)(to_host ? to : from) % HUGE_PAGE);
+    const int64_t page_offset = (int64_t)((uintptr_t)(to_host ? to : from) % SHEAF_HUGE_PAGE);
     staging s = {(char *)to, (const char *)from, (int64_t)bytes, to_host, page_offset, 0, {}};
-    const int64_t pages = sheaf_ceil_div(page_offset + s.bytes, HUGE_PAGE);
+    const int64_t pages = sheaf_ceil_div(page_offset + s.bytes, SHEAF_HUGE_PAGE);
     /* This wait, and each channel's own, put the copy in the order of the context's stream. */
     sheaf_status status = sheaf_gpu_wait(ctx->gpu, &ctx->error);
     if (status == SHEAF_OK)
