@@ -162,7 +162,6 @@ outcome inputs_read(const request *r, inputs *in) {
     if (given(TABLE)) {
         TRY(read_table(r, TABLE, 3, in));
         TRY(take_types(in));
-        TRY(make_pair_radii(in));
     }
     TRY(read_numbers(r, WEIGHTS, CLOUD, in->points, in));
     TRY(read_numbers(r, QUERY_WEIGHTS, QUERIES, in->rows, in));

@@ -98,6 +98,8 @@ static outcome number_frames(job *j) {
 }
 
 outcome fit_job(job *j) {
+    if (given(TABLE))
+        TRY(make_pair_radii(&j->in));
     j->result.dims = j->in.dims;
     j->result.rows = j->in.rows;
     j->result.points = j->in.points;

@@ -54,7 +54,6 @@ outcome make_pair_radii(inputs *in) {
     in->type_count = SHEAF_MAX_TYPES;
     while (in->type_count > 1 && !used[in->type_count - 1])
         in->type_count--;
-    free(in->pair_radii);
     const int32_t count = in->type_count, pairs = count * count;
     double *radii = in->pair_radii = malloc((size_t)pairs * sizeof *radii);
     if (!radii)

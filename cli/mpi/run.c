@@ -91,10 +91,9 @@ static outcome check_one_frame(const inputs *in) {
 }
 
 /* Collective. The table must serve the types of every rank's part. */
-static outcome share_types(inputs *in) {
+static void share_types(inputs *in) {
     MPI_Allreduce(MPI_IN_PLACE, in->used_types, SHEAF_MAX_TYPES, MPI_C_BOOL, MPI_LOR,
                   MPI_COMM_WORLD);
-    return agree(make_pair_radii(in));
 }
 
 static outcome read_parts(job *j) {
@@ -106,7 +105,7 @@ static outcome read_parts(job *j) {
     TRY(check_same(CLOUD, j->in.points, "points"));
     TRY(check_same(query_input(), j->in.rows, "points"));
     if (given(TABLE))
-        TRY(share_types(&j->in));
+        share_types(&j->in);
     TRY(fit_job(j));
     j->result.rows = input_points(&j->in, query_input()).count;
     return DONE;
