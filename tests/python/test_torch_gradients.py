@@ -7,6 +7,7 @@ torch = pytest.importorskip("torch")
 
 from torch.autograd import gradcheck, gradgradcheck
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import sheaf.torch
 
@@ -161,6 +162,26 @@ def test_chunks_have_the_gradient_of_the_whole(tensor, rng, compiled):
     wanted = sheaf.radius(x, 0.5, distances=True).distances.sum()
     assert len(found) > 2
     torch.testing.assert_close(torch.autograd.grad(found, x), torch.autograd.grad(wanted, x))
+
+
+class Work(TorchDispatchMode):
+    numbers = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        if isinstance(result, torch.Tensor) and not func.is_view:
+            self.numbers += result.numel()
+        return result
+
+
+def test_a_chunk_does_not_go_over_all_the_points(rng):
+    x = torch.tensor(rng.random((50_000, 3)), requires_grad=True)
+    chunks = sheaf.radius_chunks(x, 0.001, distances=True, budget=1 << 16)
+    next(chunks).distances.sum().backward()
+    with Work() as work:
+        rows = next(chunks)
+    assert len(rows.indices) < work.numbers < 40 * len(rows.indices) < x.numel()
+    rows.distances.sum().backward()
 
 
 def test_a_tree_gives_the_gradient_of_its_points_as_they_were(inputs):

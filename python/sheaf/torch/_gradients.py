@@ -19,6 +19,9 @@ from ._layouts import POINTS, Arguments, as_matrix, dims_of, first_of, with_tens
 from ._state import is_traced, is_tracked, is_transformed, wants_gradient
 
 Search: TypeAlias = Callable[[str, Arguments], Any]
+# Those of the points and the queries, made at first need. The chunks of a search share them. They
+# save no tensor for the backward pass, so each chunk can have its own.
+Nudges: TypeAlias = dict[str, Tensor]
 
 
 def without_out(a: Arguments) -> Arguments:
@@ -33,7 +36,7 @@ def nudge(x: Tensor, like: Tensor) -> Tensor:
 def clouds_of(a: Arguments, points: Tensor) -> Tensor:
     """The cloud of each of some indices into the points."""
     if a.get("batch") is not None:
-        return torch.as_tensor(a["batch"], device=points.device).long()[points]
+        return torch.as_tensor(a["batch"], device=points.device)[points].long()
     if a.get("offsets") is None:
         raise ValueError(
             "a gradient in the cells of a batch needs a Tree that was made with a cell"
@@ -52,15 +55,21 @@ def cell_moves(a: Arguments, cell: Tensor, shifts: Tensor, points: Tensor) -> Te
 
 
 def moving_vectors(
-    a: Arguments, vectors: Tensor, i: Tensor, j: Tensor, shifts: Tensor | None
+    a: Arguments, vectors: Tensor, i: Tensor, j: Tensor, shifts: Tensor | None, nudges: Nudges
 ) -> Tensor:
     """The vectors from queries `i` to points `j`, with their gradient."""
-    points, dims = first_of(a, POINTS), vectors.shape[1]
-    queries = points if a.get("queries") is None else a["queries"]
+
+    def rows_of(name: str, x: Tensor, indices: Tensor) -> Tensor:
+        if name not in nudges:
+            nudges[name] = nudge(x, vectors).reshape(-1, vectors.shape[1])
+        return nudges[name].index_select(0, indices)
+
+    points = first_of(a, POINTS)
+    owner, queries = ("points", points) if a.get("queries") is None else ("queries", a["queries"])
     if is_tracked(points):
-        vectors = vectors + nudge(points, vectors).reshape(-1, dims).index_select(0, j)
+        vectors = vectors + rows_of("points", points, j)
     if is_tracked(queries):
-        vectors = vectors - nudge(queries, vectors).reshape(-1, dims).index_select(0, i)
+        vectors = vectors - rows_of(owner, queries, i)
     cell = first_of(a, ("cell", "boxsize"))
     if is_tracked(cell):
         # A vector that does not repeat need not be finite.
@@ -108,12 +117,12 @@ def with_columns_for_gradient(a: Arguments) -> Arguments:
     return {**a, "edges": True}
 
 
-def moving_rows(a: Arguments, rows: Rows) -> Rows:
+def moving_rows(a: Arguments, rows: Rows, nudges: Nudges) -> Rows:
     """From the rows of `with_columns_for_gradient(a)`, those that `a` asks for."""
     assert rows.edges is not None
     i, j = rows.edges[0], rows.edges[1]
     vectors, shifts = (rows.vectors, rows.shifts) if gives_vectors(a) else gathered_vectors(a, i, j)
-    vectors, distances = moving_vectors(a, vectors, i, j, shifts), rows.distances
+    vectors, distances = moving_vectors(a, vectors, i, j, shifts, nudges), rows.distances
     if distances is not None:
         distances = moving_distances(distances, vectors, a.get("p") or 2)
     return dataclasses.replace(
@@ -129,7 +138,7 @@ def rows_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     if not rows_want_gradient(a):
         return search(name, a)
     a = with_tensors(without_out(a))
-    return moving_rows(a, search(name, with_columns_for_gradient(a)))
+    return moving_rows(a, search(name, with_columns_for_gradient(a)), {})
 
 
 def chunks_with_gradients(search: Search, name: str, a: Arguments) -> Any:
@@ -143,9 +152,10 @@ def chunks_with_gradients(search: Search, name: str, a: Arguments) -> Any:
 
 
 def moving_chunks(a: Arguments, chunks: Generator[Rows, None, None]) -> Generator[Rows, None, None]:
+    nudges: Nudges = {}
     with contextlib.closing(chunks):
         for rows in chunks:
-            yield moving_rows(a, rows)
+            yield moving_rows(a, rows, nudges)
 
 
 def nearest_with_gradients(search: Search, name: str, a: Arguments) -> Any:
@@ -169,7 +179,7 @@ def letters_with_gradients(search: Search, name: str, a: Arguments) -> Any:
     result = search(name, {**a, "quantities": letters})
     found = dict(zip(letters, result if len(letters) > 1 else [result]))
     if moves:
-        found["D"] = moving_vectors(a, found["D"], found["i"], found["j"], found.get("S"))
+        found["D"] = moving_vectors(a, found["D"], found["i"], found["j"], found.get("S"), {})
     if moves and "d" in asked:
         found["d"] = moving_distances(found["d"], found["D"])
     return tuple(found[letter] for letter in asked) if len(asked) > 1 else found[asked]

@@ -71,7 +71,7 @@ def padded_neighbor_list(
         if batch is not None and clouds is not None and is_tracked(cell):
             # A bad number must raise the flag, and not an assertion on the GPU.
             arguments["batch"] = torch.as_tensor(batch, device=edges.device).clamp(0, clouds - 1)
-        moving = moving_vectors(arguments, vectors, edges[0], edges[1], shifts)
+        moving = moving_vectors(arguments, vectors, edges[0], edges[1], shifts, {})
         vectors = torch.where(mask[:, None], moving, vectors)
         distances = moving_distances(distances, vectors)
     return PaddedList(edges, shifts, vectors, distances, mask, counts, overflow)
