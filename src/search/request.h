@@ -34,7 +34,9 @@ typedef struct sheaf_search {
     sheaf_tree ordered;        /* Separate queries: a leaf of near ones shares a walk. */
     sheaf_scope scope;
     sheaf_grouping grouping;
-    bool radius_was_cut; /* To the limit on periodic images, in a search for the nearest. */
+    /* For the nearest: whether the limit on periodic images has left some queries a radius of their
+     * own, under that of the scope's ball. */
+    bool radius_was_cut;
 } sheaf_search;
 
 /* Fills in its defaults too. */

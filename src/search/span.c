@@ -1,5 +1,6 @@
 /* How many cells a periodic search spans. A batch takes the most that any of its cells needs. */
 #include "search/request.h"
+#include "search/summary.h"
 #include "search/walk/images.h"
 #include "tree/periodic/basis.h"
 
@@ -38,15 +39,32 @@ static double span_of(const sheaf_lattice *lattice, int a, double radius, double
     return wanted ? fmin(span, span_of_nearest(lattice, a, wanted)) : span;
 }
 
+/* The span along the first vector where it passes the cell's limit, or else zero. */
+static double excess_span(const sheaf_lattice *lattice, double radius, double wanted) {
+    for (int a = 0; a < 3; a++)
+        if (span_of(lattice, a, radius, wanted) > lattice->most_span + SHEAF_WRAP_SLACK)
+            return span_of(lattice, a, radius, wanted);
+    return 0;
+}
+
+/* The nearest are seldom as far as they may be, so for them the limit only cuts the radius. */
+static double radius_in(const sheaf_search *s, const sheaf_lattice *lattice, double wanted) {
+    return s->question.nearest && excess_span(lattice, s->scope.ball.r, wanted)
+               ? lattice->most_span / sheaf_greatest_of(lattice->dual_length)
+               : s->scope.ball.r;
+}
+
 /* Returns the most images that a point can then have within reach. */
 static double narrow_spans(sheaf_search *s, double wanted) {
     const lattice_list list = lattices_of(s->tree);
-    double images = 1;
+    double images = 1, spans[3] = {0, 0, 0};
+    for (const sheaf_lattice *lattice = list.first; lattice < list.end; lattice++) {
+        const double radius = radius_in(s, lattice, wanted);
+        for (int a = 0; a < 3; a++)
+            spans[a] = fmax(spans[a], span_of(lattice, a, radius, wanted));
+    }
     for (int a = 0; a < 3; a++) {
-        double span = 0;
-        for (const sheaf_lattice *lattice = list.first; lattice < list.end; lattice++)
-            span = fmax(span, span_of(lattice, a, s->scope.ball.r, wanted));
-        s->scope.span[a] = fmin(s->scope.span[a], span);
+        s->scope.span[a] = fmin(s->scope.span[a], spans[a]);
         images *= sheaf_images_within(s->scope.span[a]);
     }
     return images;
@@ -63,25 +81,31 @@ sheaf_status sheaf_nearest_too_far(sheaf_context *ctx, int64_t k) {
                       k, SHEAF_MOST_SPAN);
 }
 
-/* The nearest are seldom as far as they may be, so for them the limit lowers *radius. */
 static sheaf_status check_spans(sheaf_context *ctx, const sheaf_search *s,
-                                const sheaf_lattice *lattice, double wanted, double *radius) {
-    for (int a = 0; a < 3; a++) {
-        const double span = span_of(lattice, a, s->scope.ball.r, wanted);
-        if (span <= lattice->most_span + SHEAF_WRAP_SLACK)
-            continue;
-        *radius = fmin(*radius, lattice->most_span / sheaf_greatest_of(lattice->dual_length));
-        if (s->question.nearest)
-            break;
-        char whose[40] = "";
-        if (s->tree->host_lattices)
-            (void)snprintf(whose, sizeof whose, "cloud %td: ", lattice - s->tree->host_lattices);
-        return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
-                          "%s%s %g heights of the periodic cell, past the limit of %g", whose,
-                          wanted ? "the nearest images may lie in a radius of" : "the radius is",
-                          span, lattice->most_span);
-    }
-    return SHEAF_OK;
+                                const sheaf_lattice *lattice, double wanted) {
+    const double span = excess_span(lattice, s->scope.ball.r, wanted);
+    if (!span)
+        return SHEAF_OK;
+    char whose[40] = "";
+    if (s->tree->host_lattices)
+        (void)snprintf(whose, sizeof whose, "cloud %td: ", lattice - s->tree->host_lattices);
+    return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_LIMIT,
+                      "%s%s %g heights of the periodic cell, past the limit of %g", whose,
+                      wanted ? "the nearest images may lie in a radius of" : "the radius is", span,
+                      lattice->most_span);
+}
+
+/* Gives each query the radius of its own cell, so that a thin one does not cut the others'. */
+static sheaf_status cut_radii(sheaf_context *ctx, sheaf_search *s, double wanted) {
+    const lattice_list list = lattices_of(s->tree);
+    const int64_t cells = list.end - list.first;
+    double *radii = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, (size_t)cells * sizeof *radii, "cells");
+    if (!radii)
+        return SHEAF_ERROR_MEMORY;
+    for (int64_t c = 0; c < cells; c++)
+        radii[c] = radius_in(s, list.first + c, wanted);
+    s->scope.shape = SHEAF_SHAPE_RADII;
+    return sheaf_spread_over_clouds(ctx, &s->scope.queries, radii, cells, &s->scope.values);
 }
 
 /* Lowers a bound on a batch's rows, by taking each cloud with its own cell. On a GPU it waits. */
@@ -116,14 +140,16 @@ sheaf_status sheaf_search_limit_images(sheaf_context *ctx, sheaf_search *search)
     const double wanted = options->nearest_image     ? 1
                           : search->question.nearest ? (double)options->cap + 1
                                                      : 0;
-    double radius = INFINITY, most_dual = 0;
+    double most_dual = 0;
     for (const sheaf_lattice *lattice = list.first; lattice < list.end; lattice++) {
-        SHEAF_TRY(check_spans(ctx, search, lattice, wanted, &radius));
+        if (search->question.nearest)
+            search->radius_was_cut |= radius_in(search, lattice, wanted) < scope->ball.r;
+        else
+            SHEAF_TRY(check_spans(ctx, search, lattice, wanted));
         most_dual = fmax(most_dual, sheaf_greatest_of(lattice->dual_length));
     }
-    search->radius_was_cut = radius < INFINITY;
     if (search->radius_was_cut)
-        scope->ball = sheaf_ball_of(radius, radius * radius);
+        SHEAF_TRY(cut_radii(ctx, search, wanted));
     scope->span[0] = scope->span[1] = scope->span[2] = INFINITY;
     double longest_row = (double)search->tree->count * narrow_spans(search, wanted);
     const bool may_wait = !(ctx->gpu && search->question.must_not_wait);

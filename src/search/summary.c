@@ -83,6 +83,18 @@ sheaf_status sheaf_summarise_types(sheaf_context *ctx, const sheaf_scope *scope,
     return fold_levels(ctx, job, summary);
 }
 
+sheaf_status sheaf_spread_over_clouds(sheaf_context *ctx, const sheaf_view *tree,
+                                      const double *of_cloud, int64_t count,
+                                      const double **ordered) {
+    const int64_t padded = sheaf_round_up(tree->count, WIDEST_LEAF);
+    spreading job = {*tree, NULL, count > 1, doubles(ctx, padded, "the search")};
+    if (!job.ordered)
+        return SHEAF_ERROR_MEMORY;
+    SHEAF_TRY(bring(ctx, of_cloud, count, &job.of_cloud));
+    *ordered = job.ordered;
+    return spread_values(ctx, &job, padded);
+}
+
 sheaf_status sheaf_box_middles(sheaf_context *ctx, const sheaf_points *lower,
                                const sheaf_points *upper, sheaf_points *middles) {
     bool wide = lower->type == SHEAF_FLOAT64 || upper->type == SHEAF_FLOAT64;

@@ -34,6 +34,11 @@ sheaf_status sheaf_summarise(sheaf_context *ctx, const sheaf_view *tree, const d
 sheaf_status sheaf_summarise_types(sheaf_context *ctx, const sheaf_scope *scope,
                                    const double *of_type, const double **summary);
 
+/* Lists by position a number for each cloud, or one for all, which are on the host. */
+sheaf_status sheaf_spread_over_clouds(sheaf_context *ctx, const sheaf_view *tree,
+                                      const double *of_cloud, int64_t count,
+                                      const double **ordered);
+
 /* A point to stand for each box, which is NaN if a side is, and float32 if both corners are. They
  * are in the device's memory. */
 sheaf_status sheaf_box_middles(sheaf_context *ctx, const sheaf_points *lower,

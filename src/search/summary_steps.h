@@ -79,6 +79,18 @@ SHEAF_INLINE void fold_level_step(const folding *job, int64_t box) {
 }
 SHEAF_EACH(fold_level, folding)
 
+typedef struct spreading {
+    sheaf_view tree;
+    const double *of_cloud;
+    bool varies;
+    double *ordered;
+} spreading;
+
+SHEAF_INLINE void spread_values_step(const spreading *job, int64_t i) {
+    job->ordered[i] = job->of_cloud[job->varies ? sheaf_view_cloud(&job->tree, (int32_t)i) : 0];
+}
+SHEAF_EACH(spread_values, spreading)
+
 typedef struct centring {
     sheaf_points lower, upper;
     void *middles;

@@ -2,6 +2,7 @@
 #include "draws.h"
 
 #include <float.h>
+#include <string.h>
 
 static int64_t some_points(void) {
     return run.scale == SMALL ? 50 : 150;
@@ -133,6 +134,26 @@ static void nearest_image_in_a_thin_cell(void) {
     check_and_free(p);
 }
 
+/* The limit on images cuts the first cloud's radius to 0.1, within which the others have few. The
+ * second's rows are short if the radius is. */
+static void nearest_beside_a_thin_cell(double radius) {
+    static const double thin[3][3] = {{0}, {0}, {0, 0, 0.001}};
+    static const int64_t offsets[] = {0, 2, 5, 7};
+    const unit_cell cells[] = {cell_of(SHEAF_PERIODIC_Z, thin), cell_of_cube(SHEAF_PERIODIC_XYZ, 3),
+                               cell_of_cube(0, 1)};
+    problem p = {.points = cloud_of_shape(UNIFORM, offsets[3], 3, SHEAF_FLOAT32),
+                 .cell = cells[0],
+                 .cells = memcpy(allocate(1, sizeof cells), cells, sizeof cells),
+                 .offsets = memcpy(allocate(1, sizeof offsets), offsets, sizeof offsets),
+                 .clouds = 3,
+                 .k = 210,
+                 .radius = radius};
+    cloud_set(&p.points, 1, p.points.at[0]);
+    problem_solve(&p);
+    check_requests(&p, NATIVE_INPUT, &EVERYTHING, 1);
+    problem_free(&p);
+}
+
 /* Differences overflow, and no box can be taken whole for a half list. */
 static void opposite_ends(void) {
     problem p = problem_of(cloud_of_size(DBL_MAX, some_points(), SHEAF_FLOAT64), INFINITY);
@@ -167,4 +188,8 @@ void test_extremes(void) {
         radius_of_100_cells();
     if (test_begin(SMALL, "extremes: the nearest in a much sheared cell"))
         nearest_image_in_a_thin_cell();
+    if (test_begin(SMALL, "extremes: a thin cell does not cut the other clouds' nearest")) {
+        nearest_beside_a_thin_cell(INFINITY);
+        nearest_beside_a_thin_cell(6);
+    }
 }

@@ -3,6 +3,7 @@
 #include "draws.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { TESTS_A_QUERY = 2000, NEAREST = 8, SAMPLED_ROWS = 50 };
 
@@ -151,6 +152,19 @@ static void giant_radius(const target *on) {
     }
 }
 
+/* Only the first point has the second type, and none the third. */
+static void rare_type(const target *on) {
+    const double table[] = {usual_radius(many()), 0.9, 2, 0.9, 0, 2, 2, 2, 2};
+    for (int cap = 0; cap <= 2; cap += 2) {
+        problem p = {.points = uniform(many()),
+                     .table = memcpy(allocate(1, sizeof table), table, sizeof table),
+                     .type_count = 3,
+                     .types = allocate(many(), sizeof(int32_t))};
+        p.types[0] = 1;
+        expect_cheap(on, p, (request){.cap = cap}, TESTS_A_QUERY / 2);
+    }
+}
+
 static void counts_of_whole_cloud(const target *on) {
     const int64_t count = many();
     const unit_cell cube = cell_of_cube(SHEAF_PERIODIC_XYZ, 1);
@@ -238,6 +252,7 @@ void test_search_work(void) {
     test_devices(NORMAL, "work: one query's nearest do not depend on the size of the tree",
                  one_query);
     test_devices(NORMAL, "work: one giant radius does not slow the small ones", giant_radius);
+    test_devices(SMALL, "work: a rare type's long radius does not slow the others", rare_type);
     test_devices(NORMAL, "work: whole clouds are counted for each shape, and in a cell",
                  counts_of_whole_cloud);
     test_devices(SMALL, "work: a box round the whole cloud needs almost no tests",

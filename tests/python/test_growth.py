@@ -25,6 +25,23 @@ def test_a_rare_type_does_not_make_every_point_search_far(rng, options):
         assert capped[i].tolist() == nearest_first[:4]
 
 
+def test_the_limit_on_the_nearest_goes_by_each_clouds_own_cell(library, rng):
+    """A hundred heights of the first cell, which is sheared, are less than one of the others'."""
+    thin = [[0.05, 0, 0], [0, 0.05, 0], [0.01, 0.01, 0.001]]
+    cells, offsets = np.stack([thin, 3 * np.eye(3), 9 * np.eye(3)]), [0, 2, 5, 9]
+    points = rng.random((9, 3))
+    options = {"distances": True, **library.options}
+    rows = sheaf.knn(library.put(points), 8, cell=cells, offsets=offsets, **options)
+    alone = [
+        library.get(sheaf.knn(library.put(points[first:end]), 8, cell=cell, **options).distances)
+        for cell, first, end in zip(cells, offsets, offsets[1:])
+    ]
+    assert library.get(rows.distances).tolist() == np.concatenate(alone).tolist()
+    cells[0] = np.diag([9, 9, 0.001])
+    with pytest.raises(ValueError, match="100 heights"):
+        sheaf.knn(library.put(points), 450, cell=cells, offsets=offsets, **options)
+
+
 def test_the_limit_on_a_row_goes_by_each_clouds_own_cell(library):
     """The first cloud's point has 200^2 images to try, and the second has 60,000 points."""
     points = np.concatenate([[[0, 0, 0]], 2 * np.indices((40, 30, 50)).reshape(3, -1).T])

@@ -28,6 +28,11 @@ SHEAF_SHARED bool sheaf_may_precede(double d2, double least_id, sheaf_bound boun
     return d2 < bound.d2 || (d2 <= bound.d2 * SHEAF_SAME_ROOT && least_id <= bound.id);
 }
 
+/* In a search whose `radius_was_cut`: whether it was for the query at a position. */
+SHEAF_SHARED bool sheaf_is_cut(const sheaf_scope *scope, int32_t position) {
+    return scope->values[position] < scope->ball.r;
+}
+
 /* The length of a row that no radius limits. */
 SHEAF_SHARED int64_t sheaf_most_nearest(const sheaf_scope *scope, int32_t position, int64_t k) {
     sheaf_pass cloud = sheaf_pass_of(scope, sheaf_view_cloud(&scope->queries, position), 0);

@@ -197,7 +197,7 @@ static __global__ void __launch_bounds__(2 * WARP, few_blocks<Real, MOST>)
             done = !reaches_images(search, tree, position, last);
     }
     if (done && lacking)
-        end_count(job, sheaf_view_id(&search.scope.queries, position), extent.length - lacking);
+        end_count(search, job, position, extent.length - lacking);
     if (extent.length)
         left[position] = !done;
     if (job.lengths)
@@ -224,6 +224,9 @@ sheaf_status sheaf_few_nearest_gpu(sheaf_context *ctx, const gpu_search &search,
     /* Queries that are few, or far apart, gain nothing by sharing a warp. */
     if (job->k > MOST_FEW || search.group_bits < WARP_BITS || sheaf_has_pair_rule(scope) ||
         sheaf_scope_filters(scope))
+        return SHEAF_OK;
+    /* Its count goes by the ball to tell whether float32 can judge the radius. */
+    if (job->lengths && scope->values)
         return SHEAF_OK;
     bool *left = (bool *)sheaf_scratch(ctx, SHEAF_MEMORY_DEVICE,
                                        (size_t)search.queries.leaves * WARP, "the search");

@@ -42,7 +42,7 @@ SHEAF_INLINE void count_row(const gpu_search &search, const nearest_job &job, li
     begin_round(stage_in(room), SHEAF_SORT_DISTANCE, false);
     const int count = list_candidates<Real>(search, room, (int)most, NO_BOUND, true).count;
     if (!sheaf_lane())
-        end_count(job, stage_in(room)->id, (uint32_t)count);
+        end_count(search, job, stage_in(room)->position, (uint32_t)count);
 }
 
 template <class Real>

@@ -3,6 +3,7 @@
 #define SHEAF_SEARCH_NEAREST_NEAREST_GPU_CUH
 
 #include "rows/emit/columns_gpu.cuh"
+#include "search/nearest/bound.h"
 #include "search/walk/search_gpu.cuh"
 
 struct nearest_job {
@@ -11,7 +12,8 @@ struct nearest_job {
     int32_t k;
     /* In a count: for each row the most that it can have, which the walk lowers to its length. */
     uint32_t *lengths;
-    /* If the search's radius has been cut to the limit on images: set when a row is short. */
+    /* If the search's radius has been cut to the limit on images: set when that leaves a row short.
+     */
     int32_t *fell_short;
     const bool *wanted; /* NULL for all, or for each position whether its row is still to do. */
 };
@@ -25,8 +27,10 @@ SHEAF_INLINE sheaf_extent extent_at(const gpu_search &search, const nearest_job 
     return job.lengths ? sheaf_extent{0, job.lengths[id]} : sheaf_row_extent(&job.fill, id);
 }
 
-SHEAF_INLINE void end_count(const nearest_job &job, int32_t id, uint32_t found) {
-    if (job.fell_short && found < job.lengths[id])
+SHEAF_INLINE void end_count(const gpu_search &search, const nearest_job &job, int32_t position,
+                            uint32_t found) {
+    const int32_t id = sheaf_view_id(&search.scope.queries, position);
+    if (job.fell_short && found < job.lengths[id] && sheaf_is_cut(&search.scope, position))
         sheaf_atomic_store(job.fell_short, 1);
     job.lengths[id] = min(found, job.lengths[id]);
 }

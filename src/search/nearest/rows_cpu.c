@@ -7,7 +7,7 @@
 typedef struct counting {
     uint32_t *lengths;
     int64_t k;
-    /* If the radius has been cut to the limit on images: set when a row is short. */
+    /* If the radius has been cut to the limit on images: set when that leaves a row short. */
     int32_t *fell_short;
 } counting;
 
@@ -16,14 +16,15 @@ static int64_t begin_count(const void *data, const sheaf_scope *scope, int32_t p
     const counting *job = data;
     int64_t length = sheaf_most_nearest(scope, position, job->k);
     job->lengths[sheaf_view_id(&scope->queries, position)] = (uint32_t)length;
+    bool bounded = scope->ball.r2 < INFINITY || (job->fell_short && sheaf_is_cut(scope, position));
     bool failed = job->fell_short && sheaf_atomic_load(job->fell_short);
-    return scope->ball.r2 < INFINITY && !failed ? length : 0;
+    return bounded && !failed ? length : 0;
 }
 
 static void end_count(const void *data, const sheaf_seeker *s) {
     const counting *job = data;
     job->lengths[s->query.id] = (uint32_t)s->held;
-    if (job->fell_short && s->held < s->wanted)
+    if (job->fell_short && s->held < s->wanted && sheaf_is_cut(s->walk->scope, s->query.position))
         sheaf_atomic_store(job->fell_short, 1);
 }
 
