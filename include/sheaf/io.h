@@ -27,7 +27,7 @@ typedef enum sheaf_empty_rows {
 typedef struct sheaf_cloud_options {
     size_t size;
     size_t host_limit; /* Most bytes that the points may take. Default: what the system allows. */
-    int64_t threads;   /* Most threads that decode LAZ. Default: the processors, up to 64. */
+    int64_t threads;   /* Most that read a binary file. Default: the processors, up to 64. */
     /* Text, NPY and .bin: the columns to read, in order, by number from 1 or by the name in a
      * header or a structured array, such as "2,3,4" or "east,north". Default: by name, else the
      * first run of numbers, up to three. LAS and LAZ have the columns x, y and z. */

@@ -2,6 +2,7 @@
 #include "io/cloud.h"
 
 #include "core/room.h"
+#include "core/threads.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
@@ -47,6 +48,13 @@ sheaf_status sheaf_cloud_allocate(sheaf_cloud *cloud, const sheaf_input *in, uin
                                    .type = type,
                                    .memory = SHEAF_MEMORY_HOST};
     return SHEAF_OK;
+}
+
+int sheaf_cloud_threads(const sheaf_cloud *cloud, int64_t pieces) {
+    if (pieces < 2)
+        return 1;
+    int64_t allowed = cloud->options.threads ? cloud->options.threads : sheaf_processor_count();
+    return (int)sheaf_least(sheaf_least(allowed, SHEAF_MOST_READERS), pieces);
 }
 
 /* realloc moves a large block by remapping it, and room that is not written to takes no memory. */

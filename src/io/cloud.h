@@ -30,6 +30,11 @@ struct sheaf_cloud {
 sheaf_status sheaf_cloud_allocate(sheaf_cloud *cloud, const sheaf_input *in, uint64_t total,
                                   int dims, sheaf_type type);
 
+enum { SHEAF_MOST_READERS = 64 };
+
+/* How many threads are to share so many pieces of the file. */
+int sheaf_cloud_threads(const sheaf_cloud *cloud, int64_t pieces);
+
 /* Adds a point to a float64 cloud that was allocated with none. */
 sheaf_status sheaf_cloud_append(sheaf_cloud *cloud, const sheaf_input *in, const double *values);
 

@@ -80,6 +80,8 @@ static void claim(sheaf_columns *found, int place, int column) {
 }
 
 static bool find_axes(const sheaf_row *header, sheaf_columns *found) {
+    if (header->filled < 2) /* As every row is, when it is split at the wrong separator. */
+        return false;
     for (int axis = 0, rank_of_x = 0; axis < SHEAF_AXES; axis++) {
         for (int rank = 0; rank < RANKS && found->at[axis] == NOWHERE; rank++) {
             bool beside_easting = rank == FREE_RANKS && rank_of_x == 1;

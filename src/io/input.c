@@ -144,6 +144,19 @@ sheaf_status sheaf_input_fill(sheaf_input *in) {
     return SHEAF_OK;
 }
 
+sheaf_status sheaf_input_read(sheaf_input *in, void *to, size_t bytes) {
+    size_t done = sheaf_input_buffered(in) < bytes ? sheaf_input_buffered(in) : bytes;
+    memcpy(to, in->next, done);
+    in->next += done;
+    while (done < bytes) {
+        size_t got = 0;
+        SHEAF_TRY(in->fetch(in, (unsigned char *)to + done, bytes - done, &got));
+        done += got;
+        sheaf_input_seek(in, in->fetched + got);
+    }
+    return SHEAF_OK;
+}
+
 sheaf_status sheaf_input_promise(const sheaf_input *in, uint64_t count, uint64_t bytes,
                                  uint64_t room, const char *what) {
     if (bytes && count > room / bytes)

@@ -65,6 +65,9 @@ static inline uint64_t sheaf_input_left(const sheaf_input *in) {
  * feed stands at `end`, so that a scan for the end of a line needs no other bound. */
 sheaf_status sheaf_input_fill(sheaf_input *in);
 
+/* Reads bytes that the input is known to have. Those that are not in the buffer bypass it. */
+sheaf_status sheaf_input_read(sheaf_input *in, void *to, size_t bytes);
+
 /* Makes `bytes`, at most a buffer of them, readable at `next`, or as many as the file has left. */
 static inline sheaf_status sheaf_input_peek(sheaf_input *in, size_t bytes) {
     return sheaf_input_buffered(in) >= bytes || in->fetched == in->size ? SHEAF_OK

@@ -1,8 +1,12 @@
 /* Records are decoded a buffer at a time and an axis at a time, so that each inner loop has one
- * type. */
+ * type. Coordinates that are stored as the cloud holds them are only copied. Threads share a large
+ * file, each with a buffer of its own. */
 #include "io/records.h"
 
+#include "core/threads.h"
+
 #include <inttypes.h>
+#include <stdlib.h>
 #include <strings.h>
 
 /* Below this every integer is a float64, and none of the integers above rounds to one of them. */
@@ -87,21 +91,106 @@ static sheaf_status decode(const sheaf_input *in, column run, sheaf_cloud *cloud
     return SHEAF_OK;
 }
 
-sheaf_status sheaf_read_records(sheaf_input *in, const sheaf_layout *layout, sheaf_cloud *cloud) {
-    uint64_t end = sheaf_input_offset(in) + (uint64_t)cloud->part.total * layout->size;
-    sheaf_input_skip(in, (uint64_t)cloud->part.first * layout->size);
-    for (int64_t first = 0; first < cloud->points.count;) {
+/* Whether each record holds the very bytes of its point. */
+static bool is_verbatim(const sheaf_layout *layout, const sheaf_points *points) {
+    sheaf_scalar scalar = points->type == SHEAF_FLOAT32 ? SHEAF_F32 : SHEAF_F64;
+    bool same = layout->big_endian == (BYTE_ORDER == BIG_ENDIAN) && !layout->scaled;
+    for (int axis = 0; axis < points->dims; axis++)
+        same &=
+            layout->axes[axis].scalar == scalar &&
+            layout->axes[axis].offset == layout->axes[0].offset + axis * sheaf_scalar_size(scalar);
+    return same;
+}
+
+__attribute__((always_inline)) static inline void copy_as(size_t bytes, column run, char *points) {
+    const size_t size = run.layout->size;
+    const unsigned char *from = run.from + run.layout->axes[0].offset;
+    for (int64_t i = 0; i < run.count; i++)
+        memcpy(points + (run.first + i) * bytes, from + i * size, bytes);
+}
+
+static sheaf_status decode_buffered(const sheaf_input *in, column run, sheaf_cloud *cloud) {
+    bool copies = cloud->points.dims == SHEAF_AXES && is_verbatim(run.layout, &cloud->points);
+    if (copies && cloud->points.type == SHEAF_FLOAT32)
+        copy_as(SHEAF_AXES * sizeof(float), run, cloud->data);
+    else if (copies)
+        copy_as(SHEAF_AXES * sizeof(double), run, cloud->data);
+    for (; !copies && run.axis < cloud->points.dims; run.axis++)
+        SHEAF_TRY(decode(in, run, cloud));
+    for (int64_t i = 0; run.layout->marked && i < run.count; i++)
+        sheaf_apply_marker(run.layout, run.from + i * run.layout->size, cloud, run.first + i);
+    return SHEAF_OK;
+}
+
+/* Reads the next records into points `first` to `end` - 1. */
+static sheaf_status read_range(sheaf_input *in, const sheaf_layout *layout, sheaf_cloud *cloud,
+                               int64_t first, int64_t end) {
+    if (layout->size == (size_t)cloud->points.stride && !layout->marked &&
+        is_verbatim(layout, &cloud->points)) {
+        SHEAF_TRY(sheaf_input_expect(in, (end - first) * layout->size, "the points"));
+        return sheaf_input_read(in, (char *)cloud->data + first * layout->size,
+                                (end - first) * layout->size);
+    }
+    while (first < end) {
         SHEAF_TRY(sheaf_input_need(in, layout->size, "the points"));
-        int64_t count = (int64_t)(sheaf_input_buffered(in) / layout->size);
-        if (count > cloud->points.count - first)
-            count = cloud->points.count - first;
-        for (int axis = 0; axis < cloud->points.dims; axis++)
-            SHEAF_TRY(decode(in, (column){in->next, layout, axis, first, count}, cloud));
-        for (int64_t i = 0; layout->marked && i < count; i++)
-            sheaf_apply_marker(layout, in->next + i * layout->size, cloud, first + i);
+        int64_t count =
+            sheaf_least((int64_t)(sheaf_input_buffered(in) / layout->size), end - first);
+        SHEAF_TRY(decode_buffered(in, (column){in->next, layout, 0, first, count}, cloud));
         in->next += count * layout->size;
         first += count;
     }
+    return SHEAF_OK;
+}
+
+typedef struct sharing {
+    const sheaf_input *in;
+    const sheaf_layout *layout;
+    sheaf_cloud *cloud;
+    int64_t shares;
+    unsigned char *buffers;
+    bool failed;
+} sharing;
+
+static void read_share(void *data, int64_t share, int thread) {
+    sharing *job = data;
+    const int64_t count = job->cloud->points.count;
+    const int64_t first = count * share / job->shares, end = count * (share + 1) / job->shares;
+    const uint64_t start = sheaf_input_offset(job->in);
+    sheaf_input own = *job->in;
+    own.error = NULL;
+    own.size = start + end * job->layout->size;
+    own.buffer = job->buffers + (size_t)thread * (SHEAF_INPUT_BUFFER + 1);
+    sheaf_input_seek(&own, start + first * job->layout->size);
+    if (read_range(&own, job->layout, job->cloud, first, end))
+        __atomic_store_n(&job->failed, true, __ATOMIC_RELAXED);
+}
+
+/* False if the file is too small for that, or at any failure, which one thread then puts in words.
+ */
+static bool read_on_threads(const sheaf_input *in, const sheaf_layout *layout, sheaf_cloud *cloud) {
+    enum { LEAST_SHARE = 1 << 20 }; /* Fewer bytes do not repay starting a thread. */
+    const uint64_t bytes = (uint64_t)cloud->points.count * layout->size;
+    if (in->fd < 0 || bytes > sheaf_input_left(in))
+        return false;
+    const int threads = sheaf_cloud_threads(cloud, (int64_t)(bytes / LEAST_SHARE));
+    if (threads < 2)
+        return false;
+    sheaf_team *team = sheaf_team_create(threads);
+    sharing job = {in,   layout, cloud, threads, malloc((size_t)threads * (SHEAF_INPUT_BUFFER + 1)),
+                   false};
+    job.failed = !team || !job.buffers;
+    if (!job.failed)
+        sheaf_team_run(team, threads, SHEAF_LONG_RUN, read_share, &job);
+    sheaf_team_destroy(team);
+    free(job.buffers);
+    return !job.failed;
+}
+
+sheaf_status sheaf_read_records(sheaf_input *in, const sheaf_layout *layout, sheaf_cloud *cloud) {
+    uint64_t end = sheaf_input_offset(in) + (uint64_t)cloud->part.total * layout->size;
+    sheaf_input_skip(in, (uint64_t)cloud->part.first * layout->size);
+    if (!read_on_threads(in, layout, cloud))
+        SHEAF_TRY(read_range(in, layout, cloud, 0, cloud->points.count));
     sheaf_input_skip(in, end - sheaf_input_offset(in));
     return SHEAF_OK;
 }

@@ -1,5 +1,6 @@
-"""sheaf.write, against laspy and against sheaf.read."""
+"""sheaf.write, against laspy and against sheaf.read, and reading on several threads."""
 
+import itertools
 import os
 import resource
 import signal
@@ -77,3 +78,21 @@ def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path, rng, count):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "columns"), [("<f4", 3), ("<f4", 4), ("<f8", 5), (">f4", 3), ("<i4", 3), ("<f8", 2)]
+)
+def test_threads_share_a_large_file(tmp_path, rng, dtype, columns):
+    saved = rng.integers(1 << 20, size=(280_001, columns)).astype(dtype)
+    for order, threads in itertools.product("CF", (1, 3)):
+        np.save(tmp_path / "a.npy", np.asarray(saved, order=order))
+        assert np.array_equal(sheaf.read(tmp_path / "a.npy", threads=threads), saved[:, :3])
+
+
+def test_threads_refuse_the_first_bad_point(tmp_path):
+    saved = np.zeros((150_000, 3), "i8")
+    saved[[70_000, 140_000]] = 2**53
+    np.save(tmp_path / "a.npy", saved)
+    with pytest.raises(ValueError, match="point 70000 has an integer coordinate"):
+        sheaf.read(tmp_path / "a.npy", threads=3)

@@ -13,7 +13,7 @@
 enum { POINTWISE = 1, CHUNKED = 2, LAYERED = 3 };
 
 /* The coder's models never give a symbol under 1/360 of a bit, even where all points are alike. */
-enum { MOST_POINTS_A_BYTE = 4096, TABLE_HEADER = 8, MOST_THREADS = 64 };
+enum { MOST_POINTS_A_BYTE = 4096, TABLE_HEADER = 8 };
 
 #define VARYING UINT32_MAX
 
@@ -119,7 +119,7 @@ typedef struct job {
     sheaf_cloud *cloud;
     int format;
     uint8_t *classes; /* Or NULL. */
-    run runs[MOST_THREADS];
+    run runs[SHEAF_MOST_READERS];
 } job;
 
 static bool decode_points(const job *j, void *reader, const run *r) {
@@ -178,14 +178,11 @@ static void decode_run(void *data, int64_t task, int thread) {
 
 /* Runs start where chunks do, if those are of one size. Otherwise LASzip decodes its way there. */
 static sheaf_status decode(const sheaf_input *in, job *j, chunks found) {
-    int64_t count = j->cloud->points.count, threads = j->cloud->options.threads;
+    int64_t count = j->cloud->points.count;
     int64_t step = found.size && found.size != VARYING ? (int64_t)found.size : 1;
     int64_t first = j->cloud->part.first, end = first + count;
     int64_t first_step = first / step, steps = (end + step - 1) / step - first_step;
-    threads = threads ? threads : sheaf_processor_count();
-    threads = threads < MOST_THREADS ? threads : MOST_THREADS;
-    threads = threads < (int64_t)found.count ? threads : (int64_t)found.count;
-    threads = threads < steps ? threads : steps;
+    int64_t threads = sheaf_cloud_threads(j->cloud, sheaf_least(steps, (int64_t)found.count));
     for (int64_t i = 0; i < threads; i++) {
         j->runs[i].first = i ? j->runs[i - 1].end : first;
         j->runs[i].end = i + 1 < threads ? (first_step + steps * (i + 1) / threads) * step : end;
