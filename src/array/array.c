@@ -10,8 +10,9 @@ sheaf_status sheaf_array_check(sheaf_context *ctx, sheaf_array *array, const cha
     if (array->type < SHEAF_FLOAT32 || array->type > SHEAF_UINT64)
         return SHEAF_FAIL(&ctx->error, SHEAF_ERROR_ARGUMENT, "%s: type %d is not a number type",
                           name, (int)array->type);
-    char count_name[32];
-    (void)snprintf(count_name, sizeof count_name, "%s.count", name);
+    char count_name[32] = "";
+    if (array->count < 0 || array->count > SHEAF_MAX_ITEMS) /* It is slow beside a short call. */
+        (void)snprintf(count_name, sizeof count_name, "%s.count", name);
     SHEAF_TRY(sheaf_memory_check(ctx, &array->memory, NULL, name));
     SHEAF_TRY(sheaf_items_check(ctx, array->count, array->device_count, count_name));
     if (array->device_count && array->memory != SHEAF_MEMORY_DEVICE)

@@ -54,13 +54,12 @@ static long double value_of(const key_order *order, place key) {
     return sheaf_number_exactly(number);
 }
 
-/* The first key whose value is above the limit, or at it if `or_equal`. */
-static place first_above(const key_order *order, long double limit, bool or_equal) {
+/* The first key whose value is at least the limit. */
+static place first_not_below(const key_order *order, long double limit) {
     place begin = order->begin, end = order->end;
     while (begin < end) {
         place middle = (begin + end) / 2;
-        long double value = value_of(order, middle);
-        if (value > limit || (or_equal && value == limit))
+        if (value_of(order, middle) >= limit)
             end = middle;
         else
             begin = middle + 1;
@@ -79,7 +78,9 @@ static sheaf_keying keep_range(const key_order *order, place begin, place end) {
 sheaf_keying sheaf_keying_compare(sheaf_type type, sheaf_comparison keep, sheaf_number than) {
     key_order order = order_of(type);
     long double limit = sheaf_number_exactly(than);
-    place equal = first_above(&order, limit, true), above = first_above(&order, limit, false);
+    place equal = first_not_below(&order, limit), above = equal;
+    while (above < order.end && value_of(&order, above) == limit) /* Twice for a zero. */
+        above++;
     const place ranges[][2] = {
         [SHEAF_NOT_EQUAL] = {above, equal + ((place)1 << (64 - order.shift))},
         [SHEAF_EQUAL] = {equal, above},
