@@ -93,9 +93,9 @@ bool report_progress(const sheaf_context *ctx) {
 }
 
 void warn_if_gpu_unused(const Context &context) {
-    const char *why = sheaf_context_no_gpu(context.handle);
-    if (why && PyErr_WarnFormat(PyExc_RuntimeWarning, 2, "device=\"auto\" takes the CPU: %s", why))
-        throw nb::python_error();
+    if (const char *why = sheaf_context_no_gpu(context.handle))
+        call(IMPORTED("sheaf._warnings", "warn_caller"),
+             nb::str("device=\"auto\" takes the CPU: {}").format(why));
 }
 
 void run_chunks(Chunks &chunks, nb::handle consumer) {
@@ -160,7 +160,7 @@ Context::~Context() {
 
 bool Context::should_stop(void *self) {
     Context &context = *static_cast<Context *>(self);
-    const auto now = std::chrono::steady_clock::now();
+    const auto now = coarse_time();
     if (now < context.next_look)
         return context.cancelled && *context.cancelled;
     context.next_look = now + LOOK_EVERY;

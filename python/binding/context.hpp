@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <ctime>
 #include <functional>
 
 struct Device {
@@ -33,6 +34,14 @@ auto or_cpu(Device device, Work work, const bool *too_late = nullptr) {
     return work(device.on_cpu());
 }
 
+/* Good to a few milliseconds. A search asks once for each group of queries, and the precise clock
+ * would take a tenth of a quick one's time. */
+inline std::chrono::nanoseconds coarse_time() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
 class Context {
   public:
     /* The calls that a context can serve. */
@@ -52,7 +61,7 @@ class Context {
     template <typename Function, typename... Arguments>
     void call(Function function, Arguments... arguments) {
         caller = PyThreadState_Get();
-        next_look = std::chrono::steady_clock::now() + LOOK_EVERY;
+        next_look = coarse_time() + LOOK_EVERY;
         Context *const outer = std::exchange(calling, this);
         const sheaf_status status = without_gil([&] { return function(handle, arguments...); });
         calling = outer;
@@ -71,7 +80,7 @@ class Context {
   private:
     /* Taking the GIL can cost 5 ms while another thread runs Python. */
     static constexpr std::chrono::milliseconds LOOK_EVERY{100};
-    std::chrono::steady_clock::time_point next_look;
+    std::chrono::nanoseconds next_look{};
     PyThreadState *caller = nullptr;
 
     nb::object stream_owner, allocate_in_python;

@@ -190,7 +190,9 @@ def test_memory_that_pytorch_has_cached_serves_a_search(torch, clouds):
 @pytest.mark.cupy
 def test_auto_moves_to_the_cpu_when_the_gpu_is_full():
     code = """
-        import cupy
+        import cupy, warnings
+        recording = warnings.catch_warnings(record=True)
+        caught = recording.__enter__()
         EVERY = "SHEAF_PURE void produce(int64_t i, const Data *in, Emitter *out) {"
         EVERY += "sheaf_emit(out, i); }"
         def fill(leaving):
@@ -214,11 +216,12 @@ def test_auto_moves_to_the_cpu_when_the_gpu_is_full():
         sheaf.release_memory()
         more = fill(leaving=40)
         print(sheaf.Tree([0], device="auto").device)
+        print(*{each.filename for each in caught if "memory is full" in str(each.message)})
     """
     many = str(10**8)
     assert run_python(code).split() == [
         *["gpu:0", "refused", many, "cpu", "cpu"],
-        *[many, many, many, "cpu", "cpu"],
+        *[many, many, many, "cpu", "cpu", "<string>"],
     ]
 
 
