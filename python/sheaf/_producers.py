@@ -40,6 +40,7 @@ def field_name(name: str) -> str:
     return name
 
 
+@functools.lru_cache(1024)  # NumPy takes microseconds to name a type.
 def declare(name: str, dtype: np.dtype[Any], pointer: bool = False) -> str:
     name = field_name(name)
     if dtype.base.name not in C_TYPES:
@@ -49,6 +50,7 @@ def declare(name: str, dtype: np.dtype[Any], pointer: bool = False) -> str:
     return f"const {c_type} *{name};" if pointer else f"{c_type} {name}{extents};"
 
 
+@functools.lru_cache(256)
 def declare_record(layout: np.dtype[Any]) -> str:
     if not layout.itemsize:
         raise ValueError(f"a record of type {layout} has no bytes")
