@@ -5,14 +5,15 @@ if(SKBUILD)
 else()
     set(no_package STATUS)
 endif()
-find_package(Python 3.11 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module NumPy ${SKBUILD_SABI_COMPONENT})
 if(Python_FOUND AND CMAKE_CXX_COMPILER)
     execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir ERROR_QUIET
                     OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
     find_package(nanobind CONFIG QUIET)
 endif()
 if(NOT nanobind_FOUND)
-    message(${no_package} "No Python package: it needs C++, nanobind, and Python 3.11 with headers")
+    message(${no_package}
+            "No Python package: it needs C++, nanobind, NumPy, and Python 3.11 with headers")
     return()
 endif()
 
@@ -24,6 +25,7 @@ foreach(library nanobind-static nanobind-static-abi3)
         target_compile_options(${library} PRIVATE -w) # Not ours to mend.
     endif()
 endforeach()
+target_include_directories(sheaf_python SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_link_libraries(sheaf_python PRIVATE sheaf_commands sheaf_static sheaf_io_static)
 # PyTorch and CuPy bring CUDA runtimes of their own, which must not bind to this one's symbols.
 target_link_options(sheaf_python PRIVATE LINKER:--exclude-libs,ALL)

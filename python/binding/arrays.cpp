@@ -1,8 +1,11 @@
-/* NumPy's arrays are read as buffers, and the others by DLPack. Whatever cannot be read in place
- * goes through a conversion of _inputs.py first. */
+/* NumPy's arrays are read through its C interface, and the others by DLPack. Whatever cannot be
+ * read in place goes through a conversion of _inputs.py first. */
 #include "arrays.hpp"
 
 #include <nanobind/ndarray.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/ndarrayobject.h>
 
 #include <algorithm>
 #include <cstring>
@@ -13,24 +16,24 @@ namespace {
 struct Description {
     const char *name;
     int64_t bytes;
-    const char *letters; /* In a buffer's format. */
+    int in_numpy;
     nb::dlpack::dtype in_dlpack;
 };
 
 /* By Type. */
 constexpr Description TYPES[] = {
-    {"", 0, "", {}},
-    {"float32", 4, "f", nb::dtype<float>()},
-    {"float64", 8, "d", nb::dtype<double>()},
-    {"int8", 1, "b", nb::dtype<int8_t>()},
-    {"uint8", 1, "B", nb::dtype<uint8_t>()},
-    {"int16", 2, "h", nb::dtype<int16_t>()},
-    {"uint16", 2, "H", nb::dtype<uint16_t>()},
-    {"int32", 4, "i", nb::dtype<int32_t>()},
-    {"uint32", 4, "I", nb::dtype<uint32_t>()},
-    {"int64", 8, "lq", nb::dtype<int64_t>()},
-    {"uint64", 8, "LQ", nb::dtype<uint64_t>()},
-    {"bool", 1, "?", nb::dtype<bool>()},
+    {"", 0, NPY_NOTYPE, {}},
+    {"float32", 4, NPY_FLOAT32, nb::dtype<float>()},
+    {"float64", 8, NPY_FLOAT64, nb::dtype<double>()},
+    {"int8", 1, NPY_INT8, nb::dtype<int8_t>()},
+    {"uint8", 1, NPY_UINT8, nb::dtype<uint8_t>()},
+    {"int16", 2, NPY_INT16, nb::dtype<int16_t>()},
+    {"uint16", 2, NPY_UINT16, nb::dtype<uint16_t>()},
+    {"int32", 4, NPY_INT32, nb::dtype<int32_t>()},
+    {"uint32", 4, NPY_UINT32, nb::dtype<uint32_t>()},
+    {"int64", 8, NPY_INT64, nb::dtype<int64_t>()},
+    {"uint64", 8, NPY_UINT64, nb::dtype<uint64_t>()},
+    {"bool", 1, NPY_BOOL, nb::dtype<bool>()},
 };
 
 int64_t size_of(Type type) {
@@ -62,21 +65,33 @@ bool lay_out(Array &array, int axes, const int64_t *shape, const int64_t *stride
     return item;
 }
 
-/* A format of one letter means the native byte order and alignment. */
-bool read_buffer(Array &array) {
-    Py_buffer view;
-    if (PyObject_GetBuffer(array.object.ptr(), &view, PyBUF_RECORDS_RO)) {
-        PyErr_Clear();
-        return false;
-    }
+/* At first use, since the command needs no NumPy. */
+void import_numpy() {
+    if (!PyArray_API && _import_array() < 0)
+        throw nb::python_error();
+}
+
+/* Other types than NumPy's own numbers, such as bfloat16, are not known. */
+bool read_numpy(Array &array) {
+    auto *given = reinterpret_cast<PyArrayObject *>(array.object.ptr());
+    const int number = PyArray_TYPE(given);
+    /* C has two types of 64 bits. */
+    const int usual = number == NPY_LONGLONG    ? NPY_INT64
+                      : number == NPY_ULONGLONG ? NPY_UINT64
+                                                : number;
     array.backend = &Backend::numpy();
-    array.data = view.buf;
-    const char *format = view.format;
-    array.kind = find_type(
-        [&](const Description &each) { return !format[1] && strchr(each.letters, *format); });
-    const bool known = lay_out(array, view.ndim, view.shape, view.strides, 1);
-    PyBuffer_Release(&view);
-    return known;
+    array.data = PyArray_DATA(given);
+    array.kind = find_type([&](const Description &each) { return each.in_numpy == usual; });
+    return PyArray_ISBEHAVED_RO(given) &&
+           lay_out(array, PyArray_NDIM(given), PyArray_DIMS(given), PyArray_STRIDES(given), 1);
+}
+
+/* Over `data`, or with NULL over new memory. */
+nb::object make_numpy(const void *data, Type type, Shape shape) {
+    import_numpy();
+    return made(PyArray_New(&PyArray_Type, static_cast<int>(shape.size()), shape.begin(),
+                            TYPES[static_cast<int>(type)].in_numpy, nullptr,
+                            const_cast<void *>(data), 0, data ? NPY_ARRAY_CARRAY : 0, nullptr));
 }
 
 /* A class of PyTorch's or CuPy's arrays that has been met. */
@@ -139,8 +154,9 @@ bool read_dlpack(Array &array, Library &library) {
 
 bool read_in_place(Array &array, nb::handle value) {
     array.object = nb::borrow(value);
-    if (value.type().is(IMPORTED("numpy", "ndarray")))
-        return read_buffer(array);
+    import_numpy();
+    if (PyArray_CheckExact(value.ptr()))
+        return read_numpy(array);
     Library *library = library_of(value);
     return library && read_dlpack(array, *library);
 }
@@ -166,14 +182,6 @@ nb::object tuple_of(Shape shape) {
     return tuple;
 }
 
-nb::handle numpy_type(Type type) {
-    static PyObject *types[std::size(TYPES)];
-    PyObject *&dtype = types[static_cast<int>(type)];
-    if (!dtype)
-        dtype = call(IMPORTED("numpy", "dtype"), name_of(type)).release().ptr();
-    return dtype;
-}
-
 int64_t bytes_of(Type type, Shape shape) {
     int64_t bytes = size_of(type);
     for (const int64_t extent : shape)
@@ -181,7 +189,7 @@ int64_t bytes_of(Type type, Shape shape) {
     return bytes;
 }
 
-/* The host memory behind a result's array, as a buffer. */
+/* The host memory behind a result's array. NumPy asks for a buffer to learn that it is writable. */
 struct Block {
     void *data;
     int64_t bytes;
@@ -207,6 +215,14 @@ nb::handle name_of(Type type) {
     return name;
 }
 
+nb::object numpy_view(const void *data, Type type, Shape shape, nb::handle owner) {
+    nb::object array = make_numpy(data, type, shape);
+    if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject *>(array.ptr()),
+                              owner.inc_ref().ptr()))
+        throw nb::python_error();
+    return array;
+}
+
 const Backend &Backend::numpy() {
     static Backend backend;
     backend.object = IMPORTED("sheaf._backends", "NUMPY");
@@ -225,10 +241,9 @@ const Backend &Backend::of(nb::handle object) {
 }
 
 nb::object Backend::empty(Type type, Shape shape, void **data) const {
-    const nb::object extents = tuple_of(shape);
-    Array array =
-        read_new(this == &numpy() ? call(IMPORTED("numpy", "empty"), extents, numpy_type(type))
-                                  : call_method(object, NAME("empty"), extents, name_of(type)));
+    Array array = read_new(
+        this == &numpy() ? make_numpy(nullptr, type, shape)
+                         : call_method(object, NAME("empty"), tuple_of(shape), name_of(type)));
     *data = array.data;
     return std::move(array.object);
 }
@@ -236,8 +251,7 @@ nb::object Backend::empty(Type type, Shape shape, void **data) const {
 nb::object Backend::adopt(const void *data, Type type, Shape shape, void *owner,
                           void (*release)(void *)) const {
     Block block{const_cast<void *>(data), bytes_of(type, shape), {owner, release}};
-    nb::object array = call(IMPORTED("numpy", "ndarray"), tuple_of(shape), numpy_type(type),
-                            nb::cast(std::move(block)));
+    nb::object array = numpy_view(data, type, shape, nb::cast(std::move(block)));
     return this == &numpy() ? array : call_method(object, NAME("from_numpy"), array);
 }
 

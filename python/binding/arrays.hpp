@@ -24,6 +24,9 @@ nb::handle name_of(Type type);
 
 using Shape = std::initializer_list<int64_t>;
 
+/* A writable NumPy array over packed memory, which `owner` keeps alive. */
+nb::object numpy_view(const void *data, Type type, Shape shape, nb::handle owner);
+
 /* A library and a device: one of the objects of _backends.py. It lasts for good. */
 struct Backend {
     nb::handle object;

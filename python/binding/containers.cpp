@@ -1,5 +1,6 @@
-/* Rows as the lists, sets and dicts that sheaf.KDTree returns. Making these takes longer than the
- * search, so entries share their integers, and the garbage collector waits until the end. */
+/* Rows as the lists, sets, dicts and arrays that SciPy and scikit-learn return. Making these takes
+ * longer than the search, so entries share their integers, and the garbage collector waits until
+ * the end. */
 #include "arrays.hpp"
 
 #include <nanobind/ndarray.h>
@@ -63,6 +64,17 @@ nb::list row_lists(const Column<int64_t> &offsets, const Column<int32_t> &indice
     return lists;
 }
 
+/* Each is a view of `given`, which must be a writable NumPy array. */
+nb::list row_arrays(const Column<int64_t> &offsets, nb::handle given) {
+    const Array entries = as_numbers(given);
+    nb::list arrays;
+    each_row(offsets, entries.size, [&](int64_t, int64_t begin, int64_t end) {
+        arrays.append(numpy_view(static_cast<char *>(entries.data) + begin * entries.strides[0],
+                                 entries.kind, {end - begin}, entries.object));
+    });
+    return arrays;
+}
+
 /* Calls `use` with each entry's place, and its row and index as a tuple. */
 template <typename Use>
 void each_pair(const Column<int64_t> &offsets, const Column<int32_t> &indices, size_t points,
@@ -112,5 +124,5 @@ double magnitude(nb::handle values) {
 
 void bind_containers(nb::module_ &module) {
     module.def("row_lists", row_lists).def("pair_set", pair_set).def("pair_dict", pair_dict);
-    module.def("magnitude", magnitude);
+    module.def("row_arrays", row_arrays).def("magnitude", magnitude);
 }

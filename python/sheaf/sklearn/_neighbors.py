@@ -1,7 +1,6 @@
 """NearestNeighbors, and the two transformers that give its graphs."""
 
 import numbers
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import sparse
 from sklearn import get_config, neighbors
 from sklearn.utils.validation import check_is_fitted
 
+from .. import _core
 from .._backends import Array
 from .._results import Rows
 from .._tree import Tree
@@ -126,10 +126,9 @@ class ByRadius(Fitted):
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
         distances, rows = self._within(X, radius, X is None, return_distance, sort_results)
-        ends = rows.offsets.tolist()
 
         def split(entries: Array) -> Array:
-            return np.fromiter([entries[a:b] for a, b in pairwise(ends)], object, len(rows))
+            return np.fromiter(_core.row_arrays(rows.offsets, entries), object, len(rows))
 
         indices = split(rows.indices.astype(np.intp))
         return (split(distances), indices) if return_distance else indices
