@@ -1,9 +1,10 @@
 /* A GPU reaches only pinned memory, so CUDA passes other host memory through a buffer of its own.
  * One thread does that, far slower than the bus, and it also takes the faults of fresh pages.
  *
- * Here several *channels* share a large copy. Each is a task with its own stream and pinned buffer,
- * and takes the host's array a huge page at a time, so that no two fault the same one. While one
- * channel waits for the bus, the others copy between their buffers and the array. */
+ * Here several *channels* share a large copy. Each is a task with its own stream, and takes the
+ * host's array a huge page at a time, so that no two fault the same one. It has two pinned buffers,
+ * and copies one while the bus has the other. With one buffer the bus would always write to lines
+ * that a core has just read, and it then goes at half its speed. */
 #include "core/staging.h"
 
 #include "core/host_memory.h"
@@ -13,13 +14,13 @@
 
 enum {
     MOST_CHANNELS = 16,               /* Enough to fill the bus. */
-    BUFFER_BYTES = 1 << 20,           /* Pinned memory is slow to get. */
+    BUFFER_BYTES = 1 << 20,           /* Less is slower, and pinned memory is slow to get. */
     LEAST_BYTES = 3 * SHEAF_HUGE_PAGE /* Less does not repay waking the threads. */
 };
 
 struct channel {
     sheaf_gpu side;
-    char *buffer;
+    char *buffers; /* Two. */
     sheaf_status status;
     sheaf_error error;
 };
@@ -34,26 +35,47 @@ struct staging {
     channel channels[MOST_CHANNELS];
 };
 
-static sheaf_status copy_piece(const staging *s, channel *own, int64_t at, size_t bytes) {
-    if (!s->to_host) {
-        memcpy(own->buffer, s->from + at, bytes);
-        return sheaf_gpu_copy(&own->side, s->to + at, own->buffer, bytes, &own->error);
+/* Bytes of the arrays, and the buffer that they go through. */
+struct piece {
+    int64_t at, bytes;
+    char *buffer;
+};
+
+/* A channel's next piece, in its other buffer. It is empty at the end of the array. */
+static piece piece_after(staging *s, const channel *own, piece last) {
+    char *buffer = own->buffers + (last.buffer == own->buffers ? BUFFER_BYTES : 0);
+    int64_t at = last.at + last.bytes;
+    if (!last.buffer || (s->page_offset + at) % SHEAF_HUGE_PAGE == 0) {
+        const int64_t page = __atomic_fetch_add(&s->next_page, 1, __ATOMIC_RELAXED);
+        at = sheaf_greatest(page * SHEAF_HUGE_PAGE - s->page_offset, 0);
     }
-    SHEAF_TRY(sheaf_gpu_copy(&own->side, own->buffer, s->from + at, bytes, &own->error));
-    memcpy(s->to + at, own->buffer, bytes);
+    const int64_t end = sheaf_round_up(s->page_offset + at + 1, BUFFER_BYTES) - s->page_offset;
+    return {at, sheaf_greatest(sheaf_least(end, s->bytes) - at, 0), buffer};
+}
+
+static sheaf_status download(staging *s, channel *own) {
+    piece arrived = {};
+    do {
+        const piece next = piece_after(s, own, arrived);
+        if (next.bytes)
+            SHEAF_TRY(sheaf_gpu_queue_copy(&own->side, next.buffer, s->from + next.at,
+                                           (size_t)next.bytes, &own->error));
+        if (arrived.bytes)
+            memcpy(s->to + arrived.at, arrived.buffer, (size_t)arrived.bytes);
+        SHEAF_TRY(sheaf_gpu_wait(&own->side, &own->error));
+        arrived = next;
+    } while (arrived.bytes);
     return SHEAF_OK;
 }
 
-static sheaf_status copy_pages(staging *s, channel *own) {
-    for (;;) {
-        const int64_t page = __atomic_fetch_add(&s->next_page, 1, __ATOMIC_RELAXED);
-        const int64_t start = page * SHEAF_HUGE_PAGE - s->page_offset;
-        if (start >= s->bytes)
-            return SHEAF_OK;
-        const int64_t end = sheaf_least(start + SHEAF_HUGE_PAGE, s->bytes);
-        for (int64_t at = sheaf_greatest(start, 0); at < end; at += BUFFER_BYTES)
-            SHEAF_TRY(copy_piece(s, own, at, (size_t)sheaf_least(end - at, BUFFER_BYTES)));
+static sheaf_status upload(staging *s, channel *own) {
+    for (piece p = piece_after(s, own, {}); p.bytes; p = piece_after(s, own, p)) {
+        memcpy(p.buffer, s->from + p.at, (size_t)p.bytes);
+        SHEAF_TRY(sheaf_gpu_wait(&own->side, &own->error));
+        SHEAF_TRY(
+            sheaf_gpu_queue_copy(&own->side, s->to + p.at, p.buffer, (size_t)p.bytes, &own->error));
     }
+    return sheaf_gpu_wait(&own->side, &own->error);
 }
 
 static void run_channel(void *data, int64_t task, int) {
@@ -62,7 +84,7 @@ static void run_channel(void *data, int64_t task, int) {
     bool switched;
     own->status = sheaf_gpu_enter(&own->side, &switched, &own->error);
     if (own->status == SHEAF_OK)
-        own->status = copy_pages(s, own);
+        own->status = s->to_host ? download(s, own) : upload(s, own);
     sheaf_gpu_leave(switched);
 }
 
@@ -71,7 +93,7 @@ static sheaf_status run_channels(sheaf_context *ctx, staging *s, char *buffers, 
     int64_t count = 0;
     for (; count < wanted && !sheaf_gpu_open_side(ctx->gpu, &s->channels[count].side, NULL);
          count++)
-        s->channels[count].buffer = buffers + count * BUFFER_BYTES;
+        s->channels[count].buffers = buffers + count * 2 * BUFFER_BYTES;
     if (!count)
         return sheaf_gpu_copy(ctx->gpu, s->to, s->from, (size_t)s->bytes, &ctx->error);
     sheaf_team_run(ctx->team, count, SHEAF_LONG_RUN, run_channel, s);
@@ -102,7 +124,7 @@ static bool are_pageable_and_device(const void *host, const void *device) {
 /* The block has one size for each context, so that the pool's spare serves every later copy. One
  * that the pool would not keep costs more than it saves. */
 static bool take_buffers(sheaf_context *ctx, int64_t channels, sheaf_allocation *buffers) {
-    const size_t bytes = (size_t)channels * BUFFER_BYTES;
+    const size_t bytes = (size_t)channels * 2 * BUFFER_BYTES;
     return bytes <= sheaf_pool_allowance(ctx->pool, SHEAF_MEMORY_HOST) &&
            sheaf_pool_keeps_pinned(ctx->pool, bytes) &&
            !sheaf_pool_take(ctx->pool, SHEAF_MEMORY_HOST, SHEAF_USE_PINNED, bytes, "saving time",

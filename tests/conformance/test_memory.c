@@ -270,7 +270,7 @@ static void large_copies(const target *model) {
     const struct {
         int threads;
         int64_t spare, pinned; /* Mebibytes. */
-    } cases[] = {{1, 0, 0}, {2, 0, 2}, {5, 0, 5}, {20, 0, 16}, {5, 4, 0}, {5, 5, 5}};
+    } cases[] = {{1, 0, 0}, {2, 0, 4}, {5, 0, 10}, {20, 0, 32}, {5, 9, 0}, {5, 10, 10}};
     uint8_t *given = allocate(LEAST + 2 * MORE, 1);
     for (int64_t i = 0; i < LEAST + 2 * MORE; i++)
         given[i] = (uint8_t)(1 + i % 251);
