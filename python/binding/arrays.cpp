@@ -67,8 +67,10 @@ bool lay_out(Array &array, int axes, const int64_t *shape, const int64_t *stride
 
 /* At first use, since the command needs no NumPy. */
 void import_numpy() {
-    if (!PyArray_API && _import_array() < 0)
+    static bool imported;
+    if (!imported && _import_array() < 0)
         throw nb::python_error();
+    imported = true;
 }
 
 /* Other types than NumPy's own numbers, such as bfloat16, are not known. */

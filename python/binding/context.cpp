@@ -33,16 +33,19 @@ std::unique_ptr<Context> take_idle(const Context::Key &key) {
     return nullptr;
 }
 
-/* Ends the context that has been idle longest, if more than `most` pass the test. */
+/* Ends the contexts that have been idle longest, until at most so many pass the test. */
 template <typename Test>
 void keep_at_most(size_t most, Test test) {
-    if (idle().size() > most && size_t(std::count_if(idle().begin(), idle().end(), test)) > most)
+    while (idle().size() > most && size_t(std::count_if(idle().begin(), idle().end(), test)) > most)
         take_out(std::find_if(idle().begin(), idle().end(), test) - idle().begin());
 }
 
 void release_memory() {
-    while (!idle().empty())
-        take_out(0);
+    keep_at_most(0, [](const auto &) { return true; });
+}
+
+void end_loops() {
+    keep_at_most(0, [](const auto &each) { return each->key.in_loop; });
 }
 
 int32_t count_gpus() {
@@ -128,7 +131,7 @@ Device Device::choose(Any device, Any threads, const Backend &backend) {
 bool Context::Key::operator==(const Key &other) const {
     return device.kind == other.device.kind && device.gpu == other.device.gpu &&
            device.threads == other.device.threads && stream == other.stream &&
-           allocator == other.allocator;
+           allocator == other.allocator && in_loop == other.in_loop;
 }
 
 Context::Context(const Key &serves, nb::object owner_of_stream)
@@ -138,7 +141,7 @@ Context::Context(const Key &serves, nb::object owner_of_stream)
     options.gpu = key.device.gpu;
     options.threads = key.device.threads;
     options.stream = reinterpret_cast<void *>(key.stream); // NOLINT(performance-no-int-to-ptr)
-    options.host_spare = HOST_SPARE;
+    options.host_spare = key.in_loop ? SIZE_MAX : HOST_SPARE;
     options.device_spare = DEVICE_SPARE;
     options.should_stop = should_stop;
     options.stop_data = this;
@@ -205,9 +208,10 @@ void Context::free(void *, void *, size_t, void *owner) noexcept {
         calling->freed.push_back(std::move(dropped));
 }
 
-Lease::Lease(Device device, const Backend &backend) {
+Lease::Lease(Device device, const Backend &backend, bool in_loop) {
     check_reach(device, backend);
     Context::Key key{device};
+    key.in_loop = in_loop && device.kind == SHEAF_DEVICE_CPU;
     nb::object stream_owner;
     if (backend.on_gpu()) {
         stream_owner = call_method(backend.object, NAME("stream"));
@@ -261,6 +265,7 @@ void bind_contexts(nb::module_ &module) {
         .def_prop_ro("backend", [](Chunks &chunks) { return nb::borrow(chunks.backend->object); })
         .def("run", run_chunks)
         .def("cancel", [](Chunks &chunks) { chunks.cancelled = true; });
+    module.def("end_loops", end_loops);
     define(module, "report_to", report_to);
     module.def("count_gpus", count_gpus,
                "The GPUs that CUDA lists. Asking for `device=\"gpu\"` says why, if there is none.");

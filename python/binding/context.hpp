@@ -49,6 +49,7 @@ class Context {
         Device device;
         uintptr_t stream = 0;
         const Backend *allocator = nullptr; /* Of device memory. */
+        bool in_loop = false;               /* It keeps all its host memory, until `end_loops`. */
         bool operator==(const Key &other) const;
     };
 
@@ -97,7 +98,7 @@ class Context {
 /* A context on a backend's current stream, with its allocator on a GPU. */
 class Lease {
   public:
-    Lease(Device device, const Backend &backend);
+    Lease(Device device, const Backend &backend, bool in_loop = false);
     Lease(const Lease &) = delete;
     Lease &operator=(const Lease &) = delete;
     ~Lease();

@@ -289,7 +289,7 @@ void Search::run(const std::function<void(Context &, const sheaf_tree *)> &work,
         build();
     const auto search = [&](Built &built) {
         const Use use(built);
-        const Lease lease({built.device.kind, built.device.gpu, tree.threads}, backend());
+        const Lease lease({built.device.kind, built.device.gpu, tree.threads}, backend(), in_loop);
         lease->cancelled = chunks ? &chunks->cancelled : nullptr;
         finishing_on_other_streams(*lease, built, [&] { work(*lease, built.handle.get()); });
     };

@@ -79,6 +79,7 @@ class Search {
     int64_t rows = 0; /* Of the answer: the queries, or else the points. */
     /* Hints for a tree that the call builds. */
     bool for_nearest = false, lazy = false;
+    bool in_loop = false; /* As in Context::Key. */
 
     const Backend &backend() const { return *inputs.backend; }
     int64_t dims() const { return tree.placement->dims; }

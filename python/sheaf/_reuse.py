@@ -5,11 +5,13 @@ import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from . import _core
 from ._backends import NUMPY, Array, Backend, name_of
 from ._results import Rows
 
 HEADS = "offsets", "counts"  # They have a number for each row, and the others for each entry.
 OPTIONAL = "edges", "shifts", "vectors", "distances"
+LARGE = 1 << 20  # With fewer rows and entries, a search's scratch is always kept.
 
 
 def empty(backend: Backend, shape: tuple[int, ...], dtype: str) -> Array:
@@ -22,6 +24,7 @@ class Room:
     """The arrays of which a result is the leading part. The binding takes one as the option `out`."""
 
     def __init__(self, entries: int) -> None:
+        self.keeps_scratch = False
         self.empty_for(entries)
 
     @staticmethod
@@ -62,6 +65,9 @@ class Room:
             }
             self.arrays = {name: empty(backend, *layouts[name]) for name in names}
             self.form = form
+        if backend.gpu is None and rows + self.capacity > LARGE and not self.keeps_scratch:
+            self.keeps_scratch = True
+            weakref.finalize(self, _core.end_loops).atexit = False
         return {"capacity": self.capacity, **self.arrays}
 
     def leading(self, name: str, entries: int) -> Array | None:

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from brute import address, listed, within
+from brute import address, listed, run_python, within
 
 import sheaf
 
@@ -94,6 +94,22 @@ def test_arguments_that_are_part_of_out_are_not_written_over(library, rng):
         wanted, before = sheaf.radius(*arguments(old), **options), library.get(old.vectors).copy()
         assert_same(sheaf.radius(*arguments(old), out=old, **options), wanted, library.get)
         assert np.array_equal(library.get(old.vectors), before)
+
+
+def test_a_loop_keeps_its_scratch_until_its_result_is_dropped():
+    code = """
+        def mapped():
+            return int(open("/proc/self/statm").read().split()[0]) * 4096 >> 20
+        points = np.arange(4e6, dtype="f4")
+        rows = sheaf.radius(points, 0.5, threads=1)
+        sheaf.release_memory()
+        before = mapped()
+        rows = sheaf.radius(points, 0.5, threads=1, out=rows)
+        print(mapped() - before > 300)
+        del rows
+        print(mapped() - before < 20)
+    """
+    assert run_python(code) == "True\nTrue\n"
 
 
 def test_what_cannot_take_out_is_refused(rng):
