@@ -11,7 +11,7 @@ typedef struct sheaf_row_cursor {
     int64_t at, end; /* In the result: what is left of those that have. */
 } cursor;
 
-typedef enum copying { PACK, PACK_IDS, PACK_NARROW_IDS, UNPACK, UNPACK_NARROW_IDS } copying;
+typedef enum copying { PACK, PACK_IDS, UNPACK, UNPACK_NARROW_IDS } copying;
 
 /* Every entry reads the id of its index at a random place, so the table must be small. Ids rise
  * with the index, and each is kept as a step from the first of its block. */
@@ -108,10 +108,23 @@ static inline void copy_span(const column *c, int64_t at, int64_t count, char *p
         memcpy(entries, piece + (size_t)done * c->size, (size_t)count * c->size);
     else if (c->how == PACK_IDS)
         look_up(c, false, at, count, piece + 8 * done);
-    else if (c->how == PACK_NARROW_IDS)
-        look_up(c, true, at, count, piece + 4 * done);
     else
         widen((const uint32_t *)piece + done, count, (int64_t *)entries);
+}
+
+/* A rank's rows are scattered over the result, so their offsets and then their lines are asked for
+ * ahead. The list goes on to `last`. */
+static inline __attribute__((always_inline)) void
+look_ahead(const column *c, const sheaf_row_list *list, int64_t next, int64_t last) {
+    enum { OFFSETS_AHEAD = 16, ROWS_AHEAD = 4, LINE = 64, MOST_BYTES = 16 * LINE };
+    if (next + OFFSETS_AHEAD >= last)
+        return;
+    __builtin_prefetch(list->offsets + list->rows[next + OFFSETS_AHEAD]);
+    const int64_t *ends = list->offsets + list->rows[next + ROWS_AHEAD], size = (int64_t)c->size;
+    const char *row = c->array + ends[0] * size;
+    for (int64_t at = sheaf_least((ends[1] - ends[0]) * size, MOST_BYTES) - 1; at > 0; at -= LINE)
+        __builtin_prefetch(row + at);
+    __builtin_prefetch(row);
 }
 
 /* Rows that follow each other in the result are copied as one span. */
@@ -124,6 +137,7 @@ static void move_entries(const sheaf_end *end, int rank, int64_t first, int64_t 
         first == end->starts[rank] ? (cursor){.next = list.starts[rank]} : list.cursors[rank];
     for (int64_t done = 0; done < count;) {
         if (now.at == now.end) {
+            look_ahead(&c, &list, now.next, last);
             int32_t row = list.rows[now.next++];
             now.at = list.offsets[row];
             for (; now.next < last && list.rows[now.next] == row + 1; now.next++)
@@ -154,10 +168,13 @@ sheaf_status sheaf_move_ids(sheaf_mpi_group *group, const sheaf_row_list *from,
                             const sheaf_rows *found, const sheaf_index_ids *of,
                             const sheaf_row_list *to, int64_t *ids) {
     bool narrow = of->greatest <= UINT32_MAX;
-    column source = {from, narrow ? PACK_NARROW_IDS : PACK_IDS, (char *)found->indices,
-                     sizeof *found->indices, .entries = found->totals.stored};
+    column source = {from, narrow ? PACK : PACK_IDS, (char *)found->indices, sizeof *found->indices,
+                     .entries = found->totals.stored};
     column target = {to, narrow ? UNPACK_NARROW_IDS : UNPACK, (char *)ids, .size = sizeof *ids};
     SHEAF_TRY(make_table(group, of, &source.table));
+    /* In a pass of its own, the table does not have to share the cache with the messages. */
+    if (narrow)
+        look_up(&source, true, 0, source.entries, found->indices);
     SHEAF_TRY(move_column(group, narrow ? sizeof(uint32_t) : sizeof *ids, source, target));
     sheaf_group_drop(group, source.table.firsts);
     sheaf_group_drop(group, source.table.steps);

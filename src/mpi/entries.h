@@ -29,7 +29,8 @@ typedef struct sheaf_index_ids {
     int64_t greatest; /* On any rank. */
 } sheaf_index_ids;
 
-/* Collective. Moves the local indices of `found`, which arrive as their ids. */
+/* Collective. Moves the local indices of `found`, which arrive as their ids. It may overwrite
+ * them. */
 sheaf_status sheaf_move_ids(sheaf_mpi_group *group, const sheaf_row_list *from,
                             const sheaf_rows *found, const sheaf_index_ids *of,
                             const sheaf_row_list *to, int64_t *ids);

@@ -24,22 +24,42 @@ static inline void enclose(sheaf_region *region, const double lo[3], const doubl
     region->radius = sheaf_greater(radius, region->radius);
 }
 
+/* A point on its way down the splits. Its owner is from `lo` to `hi` - 1. */
+typedef struct descent {
+    double place[3], depth;
+    int lo, hi;
+} descent;
+
 /* Which side a point is on is a toss-up, so it is not branched on. */
-static inline sheaf_owner owner_of(const sheaf_map *map, const double place[3], int64_t number) {
-    int lo = 0, hi = map->ranks;
-    double depth = FLT_MAX;
-    while (hi - lo > 1) {
-        int middle = sheaf_middle_rank(lo, hi);
-        const sheaf_split *split = &map->splits[middle];
-        double at = place[split->axis], period = map->problem->frame.period[split->axis];
-        depth = sheaf_lesser(fabs(at - split->at), depth);
-        if (period != 0)
-            depth = sheaf_lesser(sheaf_lesser(at, period - at), depth);
-        int below = -(int)sheaf_is_below(split, place, number);
-        lo += (middle - lo) & ~below;
-        hi -= (hi - middle) & below;
+static inline void pass_split(const sheaf_map *map, descent *d, int64_t number) {
+    const int middle = sheaf_middle_rank(d->lo, d->hi);
+    const sheaf_split *split = &map->splits[middle];
+    const double at = d->place[split->axis], period = map->problem->frame.period[split->axis];
+    d->depth = sheaf_lesser(fabs(at - split->at), d->depth);
+    if (period != 0)
+        d->depth = sheaf_lesser(sheaf_lesser(at, period - at), d->depth);
+    const int below = -(int)sheaf_is_below(split, d->place, number);
+    d->lo += (middle - d->lo) & ~below;
+    d->hi -= (d->hi - middle) & below;
+}
+
+/* Each step of a point waits for its last, so this many go down side by side. */
+enum { ABREAST = 16 };
+
+static inline void descend(const sheaf_map *map, const sheaf_share *share, int64_t first, int count,
+                           descent *d) {
+    for (int k = 0; k < count; k++) {
+        const bool finite = sheaf_share_point(share, first + k, d[k].place);
+        if (finite)
+            sheaf_frame_place(&map->problem->frame, d[k].place);
+        d[k].depth = FLT_MAX;
+        d[k].lo = finite ? 0 : SHEAF_NOBODY;
+        d[k].hi = finite ? map->ranks : SHEAF_NOBODY;
     }
-    return (sheaf_owner){lo, (float)depth};
+    for (int widest = map->ranks; widest > 1; widest -= widest / 2)
+        for (int k = 0; k < count; k++)
+            if (d[k].hi - d[k].lo > 1)
+                pass_split(map, &d[k], share->first + first + k);
 }
 
 sheaf_status sheaf_map_assign(sheaf_mpi_group *group, const sheaf_map *map, sheaf_share *share,
@@ -51,16 +71,19 @@ sheaf_status sheaf_map_assign(sheaf_mpi_group *group, const sheaf_map *map, shea
     for (int rank = 0; rank < map->ranks; rank++)
         map->regions[rank] =
             (sheaf_region){{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}, -1};
-    for (int64_t i = 0; i < own.points.count; i++) {
-        double place[3];
-        if (!sheaf_share_point(&own, i, place)) {
-            found[i] = (sheaf_owner){SHEAF_NOBODY, 0};
-            share->nonfinite++;
-            continue;
+    for (int64_t first = 0; first < own.points.count; first += ABREAST) {
+        descent all[ABREAST];
+        const int count = (int)sheaf_least(own.points.count - first, ABREAST);
+        descend(map, &own, first, count, all);
+        for (int k = 0; k < count; k++) {
+            const descent *d = &all[k];
+            found[first + k] = (sheaf_owner){d->lo, (float)d->depth};
+            if (d->lo == SHEAF_NOBODY)
+                share->nonfinite++;
+            else
+                enclose(&map->regions[d->lo], d->place, d->place,
+                        sheaf_asker_radius(problem, first + k));
         }
-        sheaf_frame_place(&problem->frame, place);
-        sheaf_owner owner = found[i] = owner_of(map, place, own.first + i);
-        enclose(&map->regions[owner.rank], place, place, sheaf_asker_radius(problem, i));
     }
     *owners = found;
     return SHEAF_OK;
