@@ -62,7 +62,7 @@ static void skewed_cells(void) {
 
 /* A GPU's keys come in tiles of 1,024, which these clouds straddle. */
 static void clouds_across_tiles(sheaf_type type) {
-    static const int64_t offsets[] = {0, 350, 700, 700, 1050, 1051, 1400};
+    static const int64_t offsets[] = {0, 350, 700, 700, 1050, 1051, 1200, 1300, 1350, 1400};
     enum { CLOUDS = COUNT_OF(offsets) - 1 };
     problem p = {.points = cloud_of_shape(UNIFORM, offsets[CLOUDS], 3, type),
                  .radius = 0.1,

@@ -160,6 +160,16 @@ def test_letters_types_and_the_strict_test(library):
     assert [library.get(x).shape for x in nothing] == [(0,), (0, 3)]
 
 
+@pytest.mark.parametrize("half", [False, True])
+def test_a_batch_with_too_many_images_to_log_matches_its_systems(rng, half):
+    systems = rng.random((40, 100, 3)) * 10
+    offsets = np.arange(41) * 100
+    i, j, shifts = sheaf.neighbor_list("ijS", np.vstack(systems), 6, 10, offsets=offsets, half=half)
+    alone = [sheaf.neighbor_list("ijS", each, 6, 10, half=half) for each in systems]
+    for found, wanted in zip((i % 100, j % 100, shifts), zip(*alone), strict=True):
+        assert np.array_equal(found, np.concatenate(wanted))
+
+
 def test_a_loop_hands_back_its_result(library, rng):
     each, last, places = system(rng, "sheared"), None, []
     for cutoff in 3, 3, 2.9, 3, 6, 5.9, 6, 0.01:

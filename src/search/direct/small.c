@@ -48,7 +48,7 @@ static bool suits(const sheaf_context *ctx, const sheaf_tree *tree,
         return false;
     clouds = sheaf_greatest(clouds, 1);
     if (!SHEAF_ON_GPU(ctx->gpu))
-        return sheaf_small_suits_cpu(question, tree->count / clouds, queries / clouds);
+        return sheaf_small_suits_cpu(question, tree->count / clouds, queries / clouds, periodic);
     if (!question->must_not_wait)
         return sheaf_small_suits_gpu(question, tree->count / clouds, queries, false);
     const bool tree_would_wait = periodic || sheaf_tree_is_batch(tree) || options->radii.count;

@@ -52,7 +52,8 @@ sheaf_status sheaf_small_open(sheaf_context *ctx, const sheaf_tree *tree, sheaf_
 
 /* Whether clouds with this many points, on average, may be worth a try. Larger ones are if that
  * is the `only_way` not to wait. */
-bool sheaf_small_suits_cpu(const sheaf_question *question, int64_t points, int64_t queries);
+bool sheaf_small_suits_cpu(const sheaf_question *question, int64_t points, int64_t queries,
+                           bool periodic);
 bool sheaf_small_suits_gpu(const sheaf_question *question, int64_t points, int64_t all_queries,
                            bool only_way);
 

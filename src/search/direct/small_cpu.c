@@ -5,19 +5,24 @@
 
 enum {
     /* A query repays a tree once it must test this many points, for each point or query that the
-     * tree would have to order. Ranking takes longer than testing. */
+     * tree would have to order. Images add tests, and ranking takes longer than testing. */
     MOST_TESTS = 192,
+    MOST_IN_CELL = 80,
     MOST_FOR_NEAREST = 64,
     MOST_GHOSTS = 1 << 16,
-    GHOST_ARRAYS = 7,
-    SPARE = 32, /* Two of the widest vectors. */
+    GHOST_ARRAYS = 9,
+    SPARE = SHEAF_MASK_GHOSTS,
+    /* A log may take the greater of these. */
+    LOG_BYTES = 1 << 20,
+    LOG_BYTES_A_ROW = 128,
     TASK_TESTS = 1 << 17,
     TESTS_A_NS = 8
 };
 
-bool sheaf_small_suits_cpu(const sheaf_question *question, int64_t points, int64_t queries) {
+bool sheaf_small_suits_cpu(const sheaf_question *question, int64_t points, int64_t queries,
+                           bool periodic) {
     return points <= (question->nearest ? MOST_FOR_NEAREST : MOST_GHOSTS) &&
-           points * queries <= MOST_TESTS * (points + queries);
+           points * queries <= (periodic ? MOST_IN_CELL : MOST_TESTS) * (points + queries);
 }
 
 typedef struct work {
@@ -31,6 +36,8 @@ typedef struct work {
     sheaf_ghosts *ghosts; /* For each thread. */
     uint32_t *lengths;
     const sheaf_fill *fill;
+    uint32_t *log;
+    int64_t row_masks;
 } work;
 
 static const sheaf_small_cell *cell_of(const work *w, int64_t cloud) {
@@ -162,9 +169,14 @@ static void run_task(void *data, int64_t task, int thread) {
     const work *w = data;
     const int64_t end = sheaf_least((task + 1) * w->task_rows, w->small->queries.given.count);
     const sheaf_array offsets = sheaf_host_array(w->query_offsets, w->clouds + 1, SHEAF_INT64);
-    sheaf_small_task sweep = {
-        w->small,           &w->ghosts[thread], 0,      (int32_t)(task * w->task_rows),
-        w->greatest_radius, w->lengths,         w->fill};
+    sheaf_small_task sweep = {.small = w->small,
+                              .ghosts = &w->ghosts[thread],
+                              .end = (int32_t)(task * w->task_rows),
+                              .greatest_radius = w->greatest_radius,
+                              .lengths = w->lengths,
+                              .fill = w->fill,
+                              .log = w->log,
+                              .row_masks = w->row_masks};
     for (int64_t cloud = sheaf_first_at_least(&offsets, sweep.end + 1) - 1;
          sweep.end < end && !sheaf_is_stopping(w->ctx, thread); cloud++) {
         sweep.first = sweep.end;
@@ -202,11 +214,12 @@ static sheaf_status read_batches(work *w) {
     return w->small->separate ? sheaf_batch_offsets(w->ctx, &queries, &w->query_offsets) : SHEAF_OK;
 }
 
+/* A few periodic clouds above the usual size do not yet repay a tree for the whole batch. */
 static bool clouds_are_small(const work *w) {
     const sheaf_question question = {.nearest = w->small->nearest};
     for (int64_t c = 0; c < w->clouds; c++)
         if (!sheaf_small_suits_cpu(&question, w->offsets[c + 1] - w->offsets[c],
-                                   w->query_offsets[c + 1] - w->query_offsets[c]))
+                                   w->query_offsets[c + 1] - w->query_offsets[c], false))
             return false;
     return true;
 }
@@ -286,8 +299,17 @@ static sheaf_status take_ghosts(work *w, int64_t most) {
             .points = words + 3 * room,
             .images = words + 4 * room,
             .firsts = words + 5 * room,
-            .hits = words + 6 * room};
+            .masks = (uint32_t *)words + 6 * room,
+            .hit_points = words + 7 * room,
+            .hit_images = words + 8 * room};
     return SHEAF_OK;
+}
+
+static void take_log(work *w, int64_t rows, int64_t most_ghosts) {
+    w->row_masks = sheaf_ceil_div(most_ghosts, SHEAF_MASK_GHOSTS);
+    const int64_t bytes = rows * w->row_masks * (int64_t)sizeof *w->log;
+    if (bytes <= sheaf_greatest(LOG_BYTES, LOG_BYTES_A_ROW * rows))
+        w->log = sheaf_optional_scratch(w->ctx, (size_t)bytes);
 }
 
 sheaf_status sheaf_small_count_cpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass) {
@@ -305,6 +327,8 @@ sheaf_status sheaf_small_count_cpu(sheaf_context *ctx, void *data, const sheaf_c
         w->tests += ROW_TESTS * rows;
         w->task_rows = sheaf_ceil_div(rows, sheaf_ceil_div(w->tests, TASK_TESTS));
         SHEAF_TRY(take_ghosts(w, most_ghosts));
+        if (pass->will_fill)
+            take_log(w, rows, most_ghosts);
         SHEAF_TRY(run_pass(w));
     }
     for (int64_t i = 0; going && sheaf_small_ranks(small) && i < rows; i++) {

@@ -1,6 +1,7 @@
 /* Small clouds on the CPU. A cloud's *ghosts* are the images of its points that a query in its cell
  * can reach, in the order of their indices. Vectors test every ghost in float32, and the formula
- * settles those that are too close to call. */
+ * settles those that are too close to call. That gives a row a bit for each ghost, which the count
+ * pass logs for the fill if there is room. */
 #ifndef SHEAF_SEARCH_DIRECT_SMALL_CPU_H
 #define SHEAF_SEARCH_DIRECT_SMALL_CPU_H
 
@@ -9,7 +10,9 @@
 /* The longest row that is put in order of distance: the emitter's block. */
 enum { SHEAF_MOST_RANKED = 96 };
 
-/* One thread's. Each array has room for the most ghosts of any cloud, and for two more vectors. */
+enum { SHEAF_MASK_GHOSTS = 32 }; /* Those in one mask, which are whole vectors. */
+
+/* One thread's. Each array has room for the most ghosts of any cloud, and for a mask's more. */
 typedef struct sheaf_ghosts {
     _Alignas(64) int64_t cloud; /* Or -1. */
     const sheaf_small_cell *cell;
@@ -19,8 +22,10 @@ typedef struct sheaf_ghosts {
     float *xyz[3];
     int32_t *points, *images;
     int32_t first_point,
-        *firsts;   /* The first ghost of each point from that one on, and the count. */
-    int32_t *hits; /* The ghosts of one row. */
+        *firsts; /* The first ghost of each point from that one on, and the count. */
+    /* One row's hits: as masks if there is no log, and as a list. */
+    uint32_t *masks;
+    int32_t *hit_points, *hit_images;
 } sheaf_ghosts;
 
 /* Rows `first` to `end` - 1 of the ghosts' cloud. It either counts them or fills them. */
@@ -31,6 +36,8 @@ typedef struct sheaf_small_task {
     double greatest_radius; /* Of any point's own. */
     uint32_t *lengths;
     const sheaf_fill *fill;
+    uint32_t *log; /* NULL, or `row_masks` for each row. */
+    int64_t row_masks;
 } sheaf_small_task;
 
 /* Gives the whole vectors of the basis that a finite site is from their cell, and its coordinates

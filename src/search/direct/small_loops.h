@@ -46,17 +46,17 @@ SHEAF_STEP guest guest_of(const sheaf_small_task *task, int32_t index) {
 }
 
 /* Returns those of some ghosts, from `first` on, that match by the formula. */
-SHEAF_LOOP __attribute__((noinline)) uint32_t settle(const sheaf_small_task *task, const guest *g,
+SHEAF_LOOP __attribute__((noinline)) uint32_t settle(const sheaf_small_task *task, guest g,
                                                      int32_t first, uint32_t lanes) {
     const sheaf_ghosts *ghosts = task->ghosts;
     uint32_t hits = 0;
     for (; lanes; lanes &= lanes - 1) {
         const int32_t ghost = first + __builtin_ctz(lanes), point = ghosts->points[ghost];
         const sheaf_site *site = &task->small->points.sites[point];
-        const int32_t image = (int32_t)((uint32_t)ghosts->images[ghost] + g->image);
+        const int32_t image = (int32_t)((uint32_t)ghosts->images[ghost] + g.image);
         const double d2 =
-            sheaf_entry_between(&ghosts->cell->lattice, g->site->xyz, site->xyz, 0, 0, image).d2;
-        if (d2 <= sheaf_pair_limit(&task->small->scope, g->site->value, site->value))
+            sheaf_entry_between(&ghosts->cell->lattice, g.site->xyz, site->xyz, 0, 0, image).d2;
+        if (d2 <= sheaf_pair_limit(&task->small->scope, g.site->value, site->value))
             hits |= lanes & -lanes;
     }
     return hits;
@@ -64,20 +64,60 @@ SHEAF_LOOP __attribute__((noinline)) uint32_t settle(const sheaf_small_task *tas
 
 typedef uint32_t unsigned_words __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
 
-/* Counts the hits among ghosts `first` to `end` - 1, on from `count`, and may list them. They are
- * the query's `own` images, or none of them is. */
-SHEAF_STEP int32_t sweep_ghosts(const sheaf_small_task *task, const guest *g, int32_t first,
-                                int32_t end, int32_t count, bool own, bool lists) {
-    enum { STRIDE = 2 * SHEAF_FLOATS };
-    const sheaf_ghosts ghosts = *task->ghosts;
+/* The lanes, of a mask that starts at ghost `at`, that come before ghost `end`. */
+SHEAF_STEP uint32_t lanes_before(int32_t end, int32_t at) {
+    return sheaf_first_lanes(sheaf_least(sheaf_greatest(end - at, 0), SHEAF_MASK_GHOSTS));
+}
+
+/* The query's own ghosts, if `half` or `exclude_self` needs them. */
+SHEAF_STEP sheaf_run own_ghosts(const sheaf_small_task *task, int32_t index) {
+    if (!task->small->scope.exclude_self && !task->small->scope.half)
+        return (sheaf_run){0, 0};
+    const int32_t *own = task->ghosts->firsts + (index - task->ghosts->first_point);
+    return (sheaf_run){own[0], own[1] - own[0]};
+}
+
+/* The ghost at which a row's first mask starts. */
+SHEAF_STEP int32_t row_start(const sheaf_small_task *task, int32_t index) {
+    return task->small->scope.half ? own_ghosts(task, index).first & -SHEAF_MASK_GHOSTS : 0;
+}
+
+/* The lanes that `half` and `exclude_self` rule out, in a mask that has some `own` ghosts. */
+SHEAF_STEP uint32_t lanes_ruled_out(const sheaf_small_task *task, const guest *g, sheaf_run own,
+                                    int32_t at) {
     const sheaf_scope *scope = &task->small->scope;
-    const sheaf_floats inner = sheaf_floats_all(g->inner), outer = sheaf_floats_all(g->outer);
-    const sheaf_floats x = sheaf_floats_all(g->xyz[0]), y = sheaf_floats_all(g->xyz[1]),
-                       z = sheaf_floats_all(g->xyz[2]);
-    for (int32_t at = first; at < end; at += STRIDE) {
+    uint32_t selves = 0, earlier = 0;
+    SHEAF_UNROLL
+    for (int lane = 0; lane < SHEAF_MASK_GHOSTS; lane += SHEAF_FLOATS) {
+        const sheaf_words images =
+            (sheaf_words)((unsigned_words)sheaf_words_load(task->ghosts->images + at + lane) +
+                          g->image);
+        selves |= sheaf_mask_of(images == 0) << lane;
+        earlier |= sheaf_mask_of(images < 0) << lane;
+    }
+    const uint32_t before = lanes_before(own.first, at);
+    const uint32_t among = lanes_before(own.first + own.count, at) ^ before;
+    return (scope->exclude_self ? among & selves : 0) |
+           (scope->half ? before | (among & earlier) : 0);
+}
+
+SHEAF_STEP uint32_t *masks_of(const sheaf_small_task *task, int32_t index) {
+    return task->log ? task->log + index * task->row_masks : task->ghosts->masks;
+}
+
+/* Writes the masks of a finite query, and returns its hits. */
+SHEAF_STEP uint32_t sweep_row(const sheaf_small_task *task, int32_t index) {
+    const sheaf_ghosts ghosts = *task->ghosts;
+    const guest g = guest_of(task, index);
+    const sheaf_run own = own_ghosts(task, index);
+    const sheaf_floats inner = sheaf_floats_all(g.inner), outer = sheaf_floats_all(g.outer);
+    const sheaf_floats x = sheaf_floats_all(g.xyz[0]), y = sheaf_floats_all(g.xyz[1]),
+                       z = sheaf_floats_all(g.xyz[2]);
+    uint32_t *masks = masks_of(task, index), count = 0;
+    for (int32_t at = row_start(task, index); at < ghosts.count; at += SHEAF_MASK_GHOSTS) {
         uint32_t near = 0, hits = 0;
         SHEAF_UNROLL
-        for (int lane = 0; lane < STRIDE; lane += SHEAF_FLOATS) {
+        for (int lane = 0; lane < SHEAF_MASK_GHOSTS; lane += SHEAF_FLOATS) {
             const sheaf_floats dx = sheaf_floats_load(ghosts.xyz[0] + at + lane) - x;
             const sheaf_floats dy = sheaf_floats_load(ghosts.xyz[1] + at + lane) - y;
             const sheaf_floats dz = sheaf_floats_load(ghosts.xyz[2] + at + lane) - z;
@@ -85,37 +125,28 @@ SHEAF_STEP int32_t sweep_ghosts(const sheaf_small_task *task, const guest *g, in
             near |= sheaf_floats_at_most(d2, outer) << lane;
             hits |= sheaf_floats_at_most(d2, inner) << lane;
         }
-        uint32_t wanted = sheaf_first_lanes(sheaf_least(end - at, STRIDE));
-        for (int lane = 0; own && lane < STRIDE; lane += SHEAF_FLOATS) {
-            const sheaf_words images =
-                (sheaf_words)((unsigned_words)sheaf_words_load(ghosts.images + at + lane) +
-                              g->image);
-            wanted &= ~(((scope->exclude_self ? sheaf_mask_of(images == 0) : 0) |
-                         (scope->half ? sheaf_mask_of(images < 0) : 0))
-                        << lane);
-        }
+        uint32_t wanted = sheaf_first_lanes(sheaf_least(ghosts.count - at, SHEAF_MASK_GHOSTS));
+        if ((at < own.first + own.count) & (own.first < at + SHEAF_MASK_GHOSTS))
+            wanted &= ~lanes_ruled_out(task, &g, own, at);
         const uint32_t doubtful = (near ^ hits) & wanted;
         hits &= wanted;
         if (__builtin_expect(doubtful != 0, 0))
             hits |= settle(task, g, at, doubtful);
-        SHEAF_UNROLL
-        for (int lane = 0; lists && lane < STRIDE; lane += SHEAF_FLOATS)
-            sheaf_pack(ghosts.hits + count + __builtin_popcount(hits & sheaf_first_lanes(lane)),
-                       sheaf_words_from(at + lane), sheaf_lanes_at(hits, lane));
-        count += __builtin_popcount(hits);
+        *masks++ = hits;
+        count += (uint32_t)__builtin_popcount(hits);
     }
     return count;
 }
 
-SHEAF_STEP int32_t sweep_row(const sheaf_small_task *task, const guest *g, bool lists) {
-    const sheaf_scope *scope = &task->small->scope;
-    const sheaf_ghosts *ghosts = task->ghosts;
-    if (!scope->exclude_self && !scope->half)
-        return sweep_ghosts(task, g, 0, ghosts->count, 0, false, lists);
-    const int32_t *own = ghosts->firsts + (g->index - ghosts->first_point);
-    int32_t count = scope->half ? 0 : sweep_ghosts(task, g, 0, own[0], 0, false, lists);
-    count = sweep_ghosts(task, g, own[0], own[1], count, true, lists);
-    return sweep_ghosts(task, g, own[1], ghosts->count, count, false, lists);
+/* Packs one of the ghosts' arrays by a row's masks. Returns how many numbers that leaves. */
+SHEAF_STEP int32_t list_hits(const sheaf_small_task *task, int32_t index, const int32_t *from,
+                             int32_t *to, bool exactly) {
+    const uint32_t *masks = masks_of(task, index);
+    const int32_t end = task->ghosts->count;
+    int32_t count = 0;
+    for (int32_t at = row_start(task, index); at < end; at += SHEAF_MASK_GHOSTS)
+        count += sheaf_pack_words(to + count, from + at, SHEAF_MASK_GHOSTS, *masks++, exactly);
+    return count;
 }
 
 /* Loads some of the listed hits, from `first` on. */
@@ -124,12 +155,18 @@ SHEAF_STEP void load_hits(const sheaf_small_task *task, const guest *g, int32_t 
     const sheaf_ghosts *ghosts = task->ghosts;
     const sheaf_site *sites = task->small->points.sites;
     const sheaf_lattice *lattice = &ghosts->cell->lattice;
-    const int32_t *hits = ghosts->hits + first, *points = ghosts->points, *images = ghosts->images;
     b->count = count;
     b->shifted = lattice->periodic;
-    for (int i = 0; i < count; i++) {
-        b->positions[i] = (uint32_t)(b->ids[i] = points[hits[i]]);
-        b->images[i] = (int32_t)((uint32_t)images[hits[i]] + g->image);
+    for (int i = 0; i < count; i += SHEAF_FLOATS) {
+        const sheaf_words points = sheaf_words_load(ghosts->hit_points + first + i);
+        sheaf_words_store(b->positions + i, points);
+        sheaf_words_store(b->ids + i, points);
+        sheaf_words images = {0};
+        if (b->shifted)
+            images =
+                (sheaf_words)((unsigned_words)sheaf_words_load(ghosts->hit_images + first + i) +
+                              g->image);
+        sheaf_words_store(b->images + i, images);
     }
     if (!measured)
         return;
@@ -151,51 +188,57 @@ SHEAF_STEP void load_hits(const sheaf_small_task *task, const guest *g, int32_t 
 
 /* Leaves the `length` nearest of the listed hits first, in the order that is asked for. */
 SHEAF_LOOP void rank_hits(const sheaf_small_task *task, const guest *g, int count, int length) {
-    _Alignas(64) int32_t ranks[BLOCK], hits[BLOCK];
+    _Alignas(64) int32_t ranks[BLOCK];
+    int32_t *points = task->ghosts->hit_points, *images = task->ghosts->hit_images;
+    const bool by_index = task->small->sort == SHEAF_SORT_INDEX;
     block b;
     load_hits(task, g, 0, count, true, &b);
     rank_block(&b, SHEAF_SORT_DISTANCE, ranks);
-    copy_words(hits, task->ghosts->hits, count);
     for (int i = 0, kept = 0; i < count; i++) {
-        task->ghosts->hits[task->small->sort == SHEAF_SORT_INDEX ? kept : ranks[i]] = hits[i];
+        const int place = by_index ? kept : ranks[i];
+        points[place] = b.ids[i];
+        images[place] = (int32_t)((uint32_t)b.images[i] - g->image);
         kept += ranks[i] < length;
     }
 }
 
 SHEAF_STEP void fill_row(const sheaf_small_task *task, const sheaf_emitter *emitter, int32_t i) {
+    const sheaf_ghosts *ghosts = task->ghosts;
     const sheaf_row row = {.position = i, .extent = sheaf_row_extent(task->fill, i)};
     const int32_t length = (int32_t)row.extent.length;
     if (!length)
         return;
+    if (!task->log)
+        sweep_row(task, i);
     void *const *columns = emitter->columns->data;
+    const bool measured = columns[SHEAF_DISTANCES] || columns[SHEAF_VECTORS];
+    if (!measured && !columns[SHEAF_SHIFTS] && !sheaf_small_ranks(task->small)) {
+        list_hits(task, i, ghosts->points, sheaf_fill_indices(task->fill) + row.extent.start, true);
+        return;
+    }
     const guest g = guest_of(task, i);
-    const int32_t count = sweep_row(task, &g, true);
+    const int32_t count = list_hits(task, i, ghosts->points, ghosts->hit_points, false);
+    if (ghosts->cell->lattice.periodic)
+        list_hits(task, i, ghosts->images, ghosts->hit_images, false);
     if (count > length || task->small->sort == SHEAF_SORT_DISTANCE)
         rank_hits(task, &g, count, length);
     for (int32_t first = 0; first < length; first += BLOCK) {
         block b;
-        load_hits(task, &g, first, (int)sheaf_least(length - first, BLOCK),
-                  columns[SHEAF_DISTANCES] || columns[SHEAF_VECTORS], &b);
+        load_hits(task, &g, first, (int)sheaf_least(length - first, BLOCK), measured, &b);
         write_block(emitter, &row, &b, row.extent.start + first);
     }
 }
 
-SHEAF_STEP uint32_t count_row(const sheaf_small_task *task, int32_t i) {
-    if (isnan(task->small->queries.sites[i].xyz[0]))
-        return 0;
-    const guest g = guest_of(task, i);
-    return (uint32_t)sweep_row(task, &g, false);
-}
-
-SHEAF_LOOP void sweep_small(const sheaf_small_task *task) {
-    const sheaf_walk walk = {.scope = &task->small->scope};
+/* The task is copied, so that the stores to the result cannot alias it. */
+SHEAF_LOOP void sweep_small(const sheaf_small_task *given) {
+    const sheaf_small_task task = *given;
+    const sheaf_walk walk = {.scope = &task.small->scope};
     const sheaf_emitter emitter = {.walk = &walk,
-                                   .columns = task->fill ? &task->fill->columns : NULL};
-    for (int32_t i = task->first; i < task->end; i++)
-        if (task->fill)
-            fill_row(task, &emitter, i);
-        else
-            task->lengths[i] = count_row(task, i);
+                                   .columns = task.fill ? &task.fill->columns : NULL};
+    for (int32_t i = task.first; task.fill && i < task.end; i++)
+        fill_row(&task, &emitter, i);
+    for (int32_t i = task.first; !task.fill && i < task.end; i++)
+        task.lengths[i] = isnan(task.small->queries.sites[i].xyz[0]) ? 0 : sweep_row(&task, i);
 }
 
 #endif
