@@ -14,14 +14,14 @@ static inline size_t sheaf_host_room(size_t wanted) {
     return wanted < SHEAF_HUGE_PAGE ? SIZE_MAX : sheaf_host_memory_read("").available;
 }
 
-/* For free(). With small pages, faulting the memory in takes longer than filling it. */
+/* For free(). With small pages, faulting the memory in takes longer than filling it. It is
+ * not aligned to a huge page, since malloc would then map even a modest block afresh each time. */
 static inline void *sheaf_host_allocate(size_t bytes) {
-    if (bytes < SHEAF_HUGE_PAGE)
-        return malloc(bytes ? bytes : 1);
-    void *data = NULL;
-    if (posix_memalign(&data, SHEAF_HUGE_PAGE, bytes))
-        return NULL;
-    (void)madvise(data, bytes, MADV_HUGEPAGE);
+    char *data = (char *)malloc(bytes ? bytes : 1);
+    size_t skipped = -(uintptr_t)data % SHEAF_HUGE_PAGE;
+    if (data && bytes >= skipped + SHEAF_HUGE_PAGE)
+        (void)madvise(data + skipped, (bytes - skipped) / SHEAF_HUGE_PAGE * SHEAF_HUGE_PAGE,
+                      MADV_HUGEPAGE);
     return data;
 }
 

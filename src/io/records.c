@@ -168,7 +168,7 @@ static void read_share(void *data, int64_t share, int thread) {
 /* False if the file is too small for that, or at any failure, which one thread then puts in words.
  */
 static bool read_on_threads(const sheaf_input *in, const sheaf_layout *layout, sheaf_cloud *cloud) {
-    enum { LEAST_SHARE = 1 << 20 }; /* Fewer bytes do not repay starting a thread. */
+    enum { LEAST_SHARE = 8 << 20 }; /* On a busy machine, a new thread may wait milliseconds. */
     const uint64_t bytes = (uint64_t)cloud->points.count * layout->size;
     if (in->fd < 0 || bytes > sheaf_input_left(in))
         return false;

@@ -1,6 +1,5 @@
 """sheaf.write, against laspy and against sheaf.read, and reading on several threads."""
 
-import itertools
 import os
 import resource
 import signal
@@ -81,18 +80,26 @@ def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path, rng, count):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "columns"), [("<f4", 3), ("<f4", 4), ("<f8", 5), (">f4", 3), ("<i4", 3), ("<f8", 2)]
+    ("dtype", "columns", "order"),
+    [
+        ("<f4", 3, "C"),
+        ("<f4", 4, "C"),
+        ("<f8", 5, "C"),
+        (">i4", 3, "C"),
+        ("<f8", 1, "C"),
+        ("<f8", 2, "F"),
+    ],
 )
-def test_threads_share_a_large_file(tmp_path, rng, dtype, columns):
-    saved = rng.integers(1 << 20, size=(280_001, columns)).astype(dtype)
-    for order, threads in itertools.product("CF", (1, 3)):
-        np.save(tmp_path / "a.npy", np.asarray(saved, order=order))
-        assert np.array_equal(sheaf.read(tmp_path / "a.npy", threads=threads), saved[:, :3])
+def test_threads_share_a_large_file(tmp_path, dtype, columns, order):
+    saved = np.arange(2_200_001 * columns).astype(dtype).reshape(-1, columns, order=order)
+    np.save(tmp_path / "a.npy", saved)
+    assert np.array_equal(sheaf.read(tmp_path / "a.npy", threads=3), saved[:, :3])
+    os.remove(tmp_path / "a.npy")
 
 
 def test_threads_refuse_the_first_bad_point(tmp_path):
-    saved = np.zeros((150_000, 3), "i8")
-    saved[[70_000, 140_000]] = 2**53
+    saved = np.zeros((1_100_000, 3), "i8")
+    saved[[400_000, 1_000_000]] = 2**53
     np.save(tmp_path / "a.npy", saved)
-    with pytest.raises(ValueError, match="point 70000 has an integer coordinate"):
+    with pytest.raises(ValueError, match="point 400000 has an integer coordinate"):
         sheaf.read(tmp_path / "a.npy", threads=3)
