@@ -80,7 +80,7 @@ def main() -> int:
     with (
         tempfile.TemporaryDirectory() as scratch,
         contextlib.suppress(KeyboardInterrupt),
-        contextlib.closing(take_steps(flags, len(steps), Path(scratch))) as results,
+        contextlib.closing(take_steps(flags, steps, Path(scratch))) as results,
     ):
         for step, reported in zip(steps, results, strict=True):
             result, spent = board.add(step, reported), time.monotonic() - start

@@ -88,6 +88,8 @@ class Contender:
     """For a peer, the interfaces that it is compared with."""
     compiled: bool = False
     """A peer that is called from C. On small clouds it is compared only with sheaf's C."""
+    lingers: bool = False
+    """Its threads stay busy after a call, and would slow every later step in the process."""
 
     def rivals(self, interface: str, points: int) -> bool:
         unfair = self.compiled and interface != "c" and points < 1e5

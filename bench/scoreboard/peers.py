@@ -269,7 +269,7 @@ PEERS = [
         beside="sklearn",
     ),
     Contender("pykdtree", in_python({"knn": pykdtree_knn, "nearest": pykdtree_knn}), "cpu"),
-    Contender("dbscan", in_python({"cluster": dbscan_cluster}), "cpu"),
+    Contender("dbscan", in_python({"cluster": dbscan_cluster}), "cpu", lingers=True),
     Contender("pykdtree and NumPy", in_python(PYKDTREE_STEPS), "cpu"),
     Contender(
         "small_gicp",

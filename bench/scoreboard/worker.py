@@ -55,6 +55,11 @@ def release_memory() -> None:
         torch.cuda.empty_cache()
 
 
+def ends_worker(step: Step, result: Result) -> bool:
+    """After a failure, CUDA may be unusable."""
+    return result.status == "failed" or (step.contender.lingers and result.status != "declined")
+
+
 def work(flags: Namespace, first: int, scratch: Path, results: Connection) -> None:
     sys.path.insert(0, str(flags.build / "python"))
     steps = plan(flags)[first:]
@@ -80,23 +85,22 @@ def work(flags: Namespace, first: int, scratch: Path, results: Connection) -> No
             why = str(error).partition("\n")[0]
             result = Result(status, f"{type(error).__name__}: {why}" if status == "failed" else why)
         results.send(result)
-        if result.status == "failed":  # CUDA may be unusable from here on.
+        if ends_worker(step, result):
             return
         if result.status != "declined":
             release_memory()
 
 
-def take_steps(flags: Namespace, count: int, scratch: Path) -> Generator[Result, None, None]:
-    """Gives the result of each step of the plan, with a new worker after each failure."""
+def take_steps(flags: Namespace, steps: list[Step], scratch: Path) -> Generator[Result, None, None]:
+    """Gives the result of each step of the plan, with a new worker whenever one ends."""
     spawner, done = multiprocessing.get_context("spawn"), 0
-    while done < count:
+    while done < len(steps):
         results, sender = spawner.Pipe(duplex=False)
         worker = spawner.Process(target=work, args=(flags, done, scratch, sender))
         worker.start()
         sender.close()
         try:
-            result = Result("ok")
-            while done < count and result.status != "failed":
+            for step in steps[done:]:
                 try:
                     late = not results.poll(flags.timeout)
                     result = Result("failed", "it ran past --timeout") if late else results.recv()
@@ -105,6 +109,8 @@ def take_steps(flags: Namespace, count: int, scratch: Path) -> Generator[Result,
                     result = Result("failed", f"the process ended with status {worker.exitcode}")
                 done += 1
                 yield result
+                if ends_worker(step, result):
+                    break
         finally:
             worker.kill()
             worker.join()
