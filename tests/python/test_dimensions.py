@@ -40,3 +40,16 @@ def test_auto_leaves_to_the_cpu_what_suits_it(rng):
     assert sheaf.Tree(rng.random((40_000, 4)), device="auto").device == "cpu"
     with pytest.raises(ValueError, match="5 dimensions.*clusters"):
         sheaf.Tree(points, device="gpu").cluster(9)
+
+
+@pytest.mark.parametrize("dims", [9, 64])
+@pytest.mark.parametrize("blur", [0, 1e-9, 1e-6, 1e-4, 0.1])
+def test_the_nearest_are_exact_where_float32_cannot_tell_them_apart(rng, dims, blur):
+    corners = rng.integers(2, size=(400, dims))  # Many pairs of them are equally far apart.
+    points = 1000 + corners + blur * rng.random((400, dims))
+    d2 = squares(points)
+    order = np.argsort(np.sqrt(d2), kind="stable")
+    d2 = np.take_along_axis(d2, order, 1)
+    for k, most in (1, np.inf), (20, np.inf), (150, np.inf), (9, np.median(d2[:, 5]) ** 0.5):
+        wanted = np.where(d2 <= most * most, order, -1)[:, :k]
+        assert np.array_equal(sheaf.nearest(points, k, max_distance=most)[1], wanted)

@@ -5,6 +5,7 @@
 #define SHEAF_ROWS_EMIT_BLOCK_LOOPS_H
 
 #include "rows/write_loops.h"
+#include "search/shape/measure_loops.h"
 
 enum { BLOCK = 96 };
 
@@ -32,21 +33,6 @@ SHEAF_STEP void copy_words(void *to, const void *from, int count) {
         size_t at = (size_t)sheaf_least(i, count - 1) * sizeof(int32_t);
         memcpy((char *)to + at, (const char *)from + at, sizeof(int32_t));
     }
-}
-
-typedef float half_floats __attribute__((vector_size(SHEAF_VECTOR_BYTES / 2)));
-
-/* One axis of a vector of points, given where each one's x is among the leaves' numbers. */
-SHEAF_STEP sheaf_doubles gather_axis(const void *leaves, const size_t places[SHEAF_DOUBLES],
-                                     int axis, bool wide) {
-    sheaf_doubles doubles = {0};
-    half_floats floats = {0};
-    for (int lane = 0; lane < SHEAF_DOUBLES; lane++)
-        if (wide)
-            doubles[lane] = ((const double *)leaves + axis * SHEAF_WIDTH)[places[lane]];
-        else
-            floats[lane] = ((const float *)leaves + axis * SHEAF_WIDTH)[places[lane]];
-    return wide ? doubles : sheaf_widen((const float *)&floats);
 }
 
 /* The positions have been made up to a whole vector. */

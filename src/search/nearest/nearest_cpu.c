@@ -27,12 +27,10 @@ static size_t share_out(const seeking *job, char *room, sheaf_seeker *s) {
                 (sheaf_candidates){(double *)(room + at), (int32_t *)(room + at + 2 * words),
                                    periodic ? (int32_t *)(room + at + 3 * words) : NULL};
     }
-    const size_t swept = (size_t)s->sweep.length * SHEAF_WIDTH;
-    const size_t at = sheaf_carve(&end, swept * (sizeof(double) + sizeof(int32_t)));
-    if (room) {
-        s->sweep.squares = (double *)(room + at);
-        s->sweep.positions = (int32_t *)(s->sweep.squares + swept);
-    }
+    const size_t keys = s->sweep.length ? (size_t)sheaf_sweep_room(&s->sweep) * SHEAF_WIDTH : 0;
+    const size_t at = sheaf_carve(&end, keys * sizeof(double));
+    if (room)
+        s->sweep.keys = (double *)(room + at);
     return end;
 }
 
@@ -93,6 +91,12 @@ static int64_t longest_list(const sheaf_search *search, const sheaf_nearest_use 
     return sheaf_most_candidates(k);
 }
 
+/* The points that a sweep keeps beyond the k nearest, since the screen's rounding may not tell them
+ * apart. That grows with the dimensions, while the gaps between neighbours shrink. */
+static int spare_for(int dims, int64_t k) {
+    return (int)(dims * sqrt((double)k) / 256);
+}
+
 /* How every task's seeker starts. */
 static sheaf_seeker first_seeker(const sheaf_walk *walk, const sheaf_nearest_use *use, int64_t k) {
     enum { SPARSE = 16 }; /* With more points for each query, one says little about the next. */
@@ -109,7 +113,7 @@ static sheaf_seeker first_seeker(const sheaf_walk *walk, const sheaf_nearest_use
                    !scope->exclude_self;
     if (sheaf_scope_is_screened(scope) && k <= MOST_SWEPT && use->sort && !s.filters &&
         !scope->values)
-        s.sweep.length = (int)k + 1;
+        s.sweep.length = (int)k + 1 + spare_for(scope->measure.dims, k);
     return s;
 }
 

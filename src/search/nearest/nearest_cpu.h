@@ -42,10 +42,14 @@ typedef struct sheaf_sweep {
     bool pays;  /* As far as the last query shows. */
     int32_t leaf;
     uint32_t lanes;
-    int held[SHEAF_WIDTH];
-    double *squares;
-    int32_t *positions;
+    double *keys; /* sheaf_sweep_room for each lane. */
 } sheaf_sweep;
+
+/* A list fills whole vectors, and has one more before it. */
+static inline int sheaf_sweep_room(const sheaf_sweep *sweep) {
+    enum { WIDEST = 8 };
+    return (int)sheaf_round_up(sweep->length, WIDEST) + WIDEST;
+}
 
 /* One task's search. It takes queries in tree order, so each tells something about the next. */
 typedef struct sheaf_seeker {

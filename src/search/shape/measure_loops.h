@@ -54,6 +54,21 @@ SHEAF_STEP sheaf_doubles leaf_coordinates(const void *leaf, int first, bool wide
                 : sheaf_widen((const float *)leaf + first);
 }
 
+typedef float half_floats __attribute__((vector_size(SHEAF_VECTOR_BYTES / 2)));
+
+/* One axis of a vector of points, given where each one's x is among the leaves' numbers. */
+SHEAF_STEP sheaf_doubles gather_axis(const void *leaves, const size_t places[SHEAF_DOUBLES],
+                                     int axis, bool wide) {
+    sheaf_doubles doubles = {0};
+    half_floats floats = {0};
+    for (int lane = 0; lane < SHEAF_DOUBLES; lane++)
+        if (wide)
+            doubles[lane] = ((const double *)leaves + axis * SHEAF_WIDTH)[places[lane]];
+        else
+            floats[lane] = ((const float *)leaves + axis * SHEAF_WIDTH)[places[lane]];
+    return wide ? doubles : sheaf_widen((const float *)&floats);
+}
+
 /* They may keep their `signs` if they are only to be squared. */
 SHEAF_STEP void gaps_to_points(const void *leaf, int axis, bool wide, double query, double length,
                                bool signs, sheaf_doubles gaps[VECTORS]) {

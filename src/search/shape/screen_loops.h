@@ -24,6 +24,8 @@ typedef struct screen {
     double squares[SHEAF_WIDTH];                                     /* q.q */
     _Alignas(64) float queries[SHEAF_SCREEN_MOST_DIMS][SHEAF_WIDTH]; /* -2 q */
     float limits[SHEAF_WIDTH];                                       /* For p.p - 2 p.q. */
+    float products[SHEAF_WIDTH]
+                  [SHEAF_WIDTH]; /* That, for each point of the last leaf and each lane. */
 } screen;
 
 /* Sets the greatest square that a lane matches. */
@@ -84,7 +86,7 @@ SHEAF_STEP void centre_leaf(const screen *s, const void *leaf, bool wide,
 }
 
 /* The lanes that may match some point of a leaf. */
-SHEAF_LOOP uint32_t screen_leaf(const screen *s, const void *leaf, bool wide) {
+SHEAF_LOOP uint32_t screen_leaf(screen *s, const void *leaf, bool wide) {
     enum { SUMS = 8 }; /* So many at a time hide the latency of each. */
     _Alignas(64) float points[SHEAF_SCREEN_MOST_DIMS][SHEAF_WIDTH], squares[SHEAF_WIDTH];
     if (wide)
@@ -105,6 +107,10 @@ SHEAF_LOOP uint32_t screen_leaf(const screen *s, const void *leaf, bool wide) {
                     sheaf_floats_all(points[axis][first + i / FLOAT_VECTORS]), sums[i]);
         }
         SHEAF_UNROLL
+        for (int i = 0; i < SUMS; i++)
+            sheaf_floats_store(
+                s->products[first + i / FLOAT_VECTORS] + i % FLOAT_VECTORS * SHEAF_FLOATS, sums[i]);
+        SHEAF_UNROLL
         for (int v = 0; v < FLOAT_VECTORS; v++) {
             sheaf_floats least = sheaf_floats_all(INFINITY);
             SHEAF_UNROLL
@@ -115,6 +121,22 @@ SHEAF_LOOP uint32_t screen_leaf(const screen *s, const void *leaf, bool wide) {
         }
     }
     return lanes;
+}
+
+/* The lanes that may match one point of the last leaf. It says nothing of those that are blind. */
+SHEAF_STEP uint32_t lanes_near_point(const screen *s, int point) {
+    uint32_t lanes = 0;
+    for (int first = 0; first < SHEAF_WIDTH; first += SHEAF_FLOATS)
+        lanes |= sheaf_floats_at_most(sheaf_floats_load(s->products[point] + first),
+                                      sheaf_floats_load(s->limits + first))
+                 << first;
+    return lanes;
+}
+
+/* The square of such a pair is at least this, and seldom much more. */
+SHEAF_STEP double least_square(const screen *s, int point, int lane) {
+    const double slack = (double)s->slack, product = (double)s->products[point][lane];
+    return sheaf_greater((product + s->squares[lane] * slack - SCREEN_FLOOR) * slack, 0);
 }
 
 #endif
