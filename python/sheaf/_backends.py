@@ -220,6 +220,8 @@ class TorchBackend(Backend):
         return x if x.dtype is wanted else x.view(wanted)
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Array:
+        if self.gpu is None and math.prod(shape) >= 1 << 20:  # NumPy asks for huge pages.
+            return self.from_numpy(np.empty(shape, dtype))
         return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
 
     def unstack(self, x: Array) -> Any:

@@ -6,18 +6,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _core
-from ._backends import NUMPY, Array, Backend, name_of
+from ._backends import Array, Backend, name_of
 from ._results import Rows
 
 HEADS = "offsets", "counts"  # They have a number for each row, and the others for each entry.
 OPTIONAL = "edges", "shifts", "vectors", "distances"
 LARGE = 1 << 20  # With fewer rows and entries, a search's scratch is always kept.
-
-
-def empty(backend: Backend, shape: tuple[int, ...], dtype: str) -> Array:
-    """Rows are written at random places, so they need huge pages, which PyTorch does not ask for."""
-    on_host = backend.gpu is None
-    return backend.from_numpy(NUMPY.empty(shape, dtype)) if on_host else backend.empty(shape, dtype)
 
 
 class Room:
@@ -63,7 +57,7 @@ class Room:
                 "vectors": ((self.capacity, dims), real),
                 "distances": ((self.capacity,), real),
             }
-            self.arrays = {name: empty(backend, *layouts[name]) for name in names}
+            self.arrays = {name: backend.empty(*layouts[name]) for name in names}
             self.form = form
         if backend.gpu is None and rows + self.capacity > LARGE and not self.keeps_scratch:
             self.keeps_scratch = True
