@@ -319,3 +319,16 @@ def test_pickles_of_results_name_no_private_module():
     rows, moments, records = pickle.loads(stored)
     assert listed(rows) == [[0, 1], [0, 1], [2]]
     assert (moments.counts.tolist(), records.totals.needed) == ([2, 2, 1], 5)
+
+
+def test_threads_share_many_queries_of_small_clouds(rng):
+    points, queries = rng.random((60, 3)), rng.random((30_000, 3))
+    queries[[5, 29_000]] = np.nan
+    radii = np.where(np.arange(30_000) == 20_000, 2, 0.2)
+    options = {"offsets": [0, 20, 20, 60], "query_offsets": [0, 9_999, 10_001, 30_000]}
+    rows, by_tree = (
+        sheaf.radius(points, radii, queries, threads=3, sort="index", builder=builder, **options)
+        for builder in ("auto", "kd")
+    )
+    assert listed(rows) == listed(by_tree) and len(rows[20_000]) == 40
+    assert rows.totals.nonfinite_queries == 2

@@ -1,7 +1,9 @@
 #include "search/direct/small_cpu.h"
 
+#include "core/parts.h"
 #include "rows/emit/regroup.h"
 #include "search/walk/plan_cpu.h"
+#include "sheaf/kernel.h"
 
 enum {
     /* A query repays a tree once it must test this many points, for each point or query that the
@@ -42,6 +44,12 @@ typedef struct work {
 
 static const sheaf_small_cell *cell_of(const work *w, int64_t cloud) {
     return &w->small->made[w->small->cell_count > 1 ? cloud : 0];
+}
+
+/* The cloud that holds item i, by the offsets of the points or of the queries. */
+static int64_t cloud_at(const work *w, const int64_t *offsets, int64_t i) {
+    const sheaf_array array = sheaf_host_array(offsets, w->clouds + 1, SHEAF_INT64);
+    return sheaf_first_at_least(&array, i + 1) - 1;
 }
 
 static double reach_of(const work *w) {
@@ -168,7 +176,6 @@ static void make_ghosts(const work *w, int64_t cloud, sheaf_ghosts *to) {
 static void run_task(void *data, int64_t task, int thread) {
     const work *w = data;
     const int64_t end = sheaf_least((task + 1) * w->task_rows, w->small->queries.given.count);
-    const sheaf_array offsets = sheaf_host_array(w->query_offsets, w->clouds + 1, SHEAF_INT64);
     sheaf_small_task sweep = {.small = w->small,
                               .ghosts = &w->ghosts[thread],
                               .end = (int32_t)(task * w->task_rows),
@@ -177,7 +184,7 @@ static void run_task(void *data, int64_t task, int thread) {
                               .fill = w->fill,
                               .log = w->log,
                               .row_masks = w->row_masks};
-    for (int64_t cloud = sheaf_first_at_least(&offsets, sweep.end + 1) - 1;
+    for (int64_t cloud = cloud_at(w, w->query_offsets, sweep.end);
          sweep.end < end && !sheaf_is_stopping(w->ctx, thread); cloud++) {
         sweep.first = sweep.end;
         sweep.end = (int32_t)sheaf_least(w->query_offsets[cloud + 1], end);
@@ -224,21 +231,47 @@ static bool clouds_are_small(const work *w) {
     return true;
 }
 
+/* The making of one side's sites. */
+typedef struct siting {
+    work *work;
+    const sheaf_side *side;
+    const int64_t *offsets;
+    int64_t nonfinite;
+    int32_t gave_up;
+} siting;
+
+static void make_some_sites(void *data, int part, int64_t begin, int64_t end) {
+    (void)part;
+    siting *job = data;
+    const work *w = job->work;
+    const sheaf_scope scope = w->small->scope;
+    const sheaf_side side = *job->side;
+    const bool has_radii = side.values.count || scope.shape == SHEAF_SHAPE_BALL;
+    int64_t nonfinite = 0;
+    double greatest = 0;
+    for (int64_t c = cloud_at(w, job->offsets, begin), i = begin; i < end; c++)
+        for (const int64_t stop = sheaf_least(job->offsets[c + 1], end); i < stop; i++) {
+            sheaf_site *site = &side.sites[i];
+            if (sheaf_site_make(&scope, &side, &cell_of(w, c)->lattice, i, site)) {
+                sheaf_atomic_store(&job->gave_up, 1);
+                return;
+            }
+            nonfinite += isnan(site->xyz[0]) != 0;
+            if (has_radii)
+                greatest = sheaf_greater(greatest, sheaf_own_radius(&scope, site->value));
+        }
+    sheaf_atomic_add(&job->nonfinite, nonfinite);
+    sheaf_atomic_max(&job->work->greatest_radius, greatest);
+}
+
 /* This and `prepare` return whether to go on. */
 static bool make_sites(work *w, const sheaf_side *side, const int64_t *offsets,
                        int64_t *nonfinite) {
-    const sheaf_scope *scope = &w->small->scope;
-    for (int64_t c = 0; c < w->clouds; c++)
-        for (int64_t i = offsets[c]; i < offsets[c + 1]; i++) {
-            sheaf_site *site = &side->sites[i];
-            if (sheaf_site_make(scope, side, &cell_of(w, c)->lattice, i, site))
-                return false;
-            *nonfinite += isnan(site->xyz[0]) != 0;
-            if (side->values.count || scope->shape == SHEAF_SHAPE_BALL)
-                w->greatest_radius =
-                    sheaf_greater(w->greatest_radius, sheaf_own_radius(scope, site->value));
-        }
-    return true;
+    siting job = {.work = w, .side = side, .offsets = offsets};
+    const sheaf_parts parts = sheaf_parts_of(w->ctx, 0, side->given.count);
+    sheaf_parts_run(&parts, make_some_sites, &job);
+    *nonfinite = job.nonfinite;
+    return !job.gave_up;
 }
 
 /* Whether an image holds the shift from any query to any ghost. */
