@@ -108,13 +108,22 @@ static void release_spares(sheaf_pool *pool) {
         release(pool, &pool->spares[--pool->spare_count]);
 }
 
+/* Small and large scratch keep to blocks of their own. A small one would otherwise take the block
+ * that the next large one needs. */
+static bool are_far_apart(const sheaf_allocation *a, const sheaf_allocation *b) {
+    enum { TIMES = 16, LARGE = 1 << 20 };
+    size_t least = lesser(a->bytes, b->bytes), most = a->bytes + b->bytes - least;
+    return a->use == SHEAF_USE_SCRATCH && most >= LARGE && most / TIMES > least;
+}
+
 /* Takes the smallest spare that fits. If all are too small, the largest makes way for the new
  * block, so a growing workload leaves no trail of outgrown ones. */
 static bool reuse_spare(sheaf_pool *pool, sheaf_allocation *block) {
     sheaf_allocation *best = NULL, *outgrown = NULL;
     for (sheaf_allocation *spare = pool->spares; spare < pool->spares + pool->spare_count;
          spare++) {
-        if (spare->memory != block->memory || spare->use != block->use)
+        if (spare->memory != block->memory || spare->use != block->use ||
+            are_far_apart(spare, block))
             continue;
         if (spare->bytes >= block->bytes && (!best || spare->bytes < best->bytes))
             best = spare;
