@@ -21,7 +21,8 @@ static const char *const STRATEGIES[] = {"auto",     "append",      "reserve",
 static const char *const DTYPES[] = {"default", "float32", "float64"};
 #define CHOICE(r, name, words) choice(r, name, words, COUNT_OF(words))
 
-static sheaf_status build_over(run *r, const char *name) {
+/* A tree that serves one search is lazy, as the manual advises. */
+static sheaf_status build_over(run *r, const char *name, bool lazy) {
     double side = number(r, "cell");
     value offsets = on_host(r, "offsets");
     sheaf_tree_options options =
@@ -30,7 +31,7 @@ static sheaf_status build_over(run *r, const char *name) {
                    .periodic = side > 0 ? SHEAF_PERIODIC_XYZ : 0,
                    .cell = {{side, 0, 0}, {0, side, 0}, {0, 0, side}}, .offsets = offsets.data,
                    .clouds = offsets.data ? offsets.count - 1 : 0,
-                   .boxsize = on_host(r, "boxsize").data);
+                   .boxsize = on_host(r, "boxsize").data, .lazy = lazy);
     sheaf_tree_destroy(r->tree);
     return sheaf_tree_build(r->ctx, points(r, name), &options, &r->tree);
 }
@@ -39,9 +40,9 @@ static sheaf_status build_over(run *r, const char *name) {
  */
 static sheaf_status build(run *r) {
     if (!on_host(r, "earlier").data)
-        return flag(r, "built") && r->tree ? SHEAF_OK : build_over(r, "points");
+        return flag(r, "built") && r->tree ? SHEAF_OK : build_over(r, "points", !flag(r, "built"));
     if (!r->tree)
-        TRY(build_over(r, "earlier"));
+        TRY(build_over(r, "earlier", false));
     return sheaf_tree_refit(r->ctx, r->tree, points(r, "points"));
 }
 

@@ -49,11 +49,13 @@ static bool suits(const sheaf_context *ctx, const sheaf_tree *tree,
     clouds = sheaf_greatest(clouds, 1);
     if (!SHEAF_ON_GPU(ctx->gpu))
         return sheaf_small_suits_cpu(question, tree->count / clouds, queries / clouds, periodic);
+    const sheaf_small_size size = {tree->count / clouds, queries, sheaf_tree_is_batch(tree),
+                                   periodic};
     if (!question->must_not_wait)
-        return sheaf_small_suits_gpu(question, tree->count / clouds, queries, false);
-    const bool tree_would_wait = periodic || sheaf_tree_is_batch(tree) || options->radii.count;
+        return sheaf_small_suits_gpu(question, size, false);
+    const bool tree_would_wait = periodic || size.batch || options->radii.count;
     return can_go_unwatched(input, question) &&
-           sheaf_small_suits_gpu(question, tree->count / clouds, queries, tree_would_wait);
+           sheaf_small_suits_gpu(question, size, tree_would_wait);
 }
 
 /* The call waits for its totals later, so a copy from the host need not. */

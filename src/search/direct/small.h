@@ -50,12 +50,17 @@ typedef struct sheaf_small {
 sheaf_status sheaf_small_open(sheaf_context *ctx, const sheaf_tree *tree, sheaf_question *question,
                               sheaf_small *small, sheaf_row_source *source);
 
+typedef struct sheaf_small_size {
+    int64_t points;  /* In a cloud, on average. */
+    int64_t queries; /* In all the clouds. */
+    bool batch, periodic;
+} sheaf_small_size;
+
 /* Whether clouds with this many points, on average, may be worth a try. Larger ones are if that
  * is the `only_way` not to wait. */
 bool sheaf_small_suits_cpu(const sheaf_question *question, int64_t points, int64_t queries,
                            bool periodic);
-bool sheaf_small_suits_gpu(const sheaf_question *question, int64_t points, int64_t all_queries,
-                           bool only_way);
+bool sheaf_small_suits_gpu(const sheaf_question *question, sheaf_small_size size, bool only_way);
 
 /* The passes, whose data is a sheaf_small. */
 sheaf_status sheaf_small_count_cpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);

@@ -14,14 +14,23 @@ static int64_t most_points(bool keyed, int64_t queries) {
     return keyed ? most : most / 8;
 }
 
-bool sheaf_small_suits_gpu(const sheaf_question *question, int64_t points, int64_t all_queries,
-                           bool only_way) {
+/* The direct path gives each query a warp, and a tree a lane. So a tree repays its launches and
+ * waits after this many tests, of which a query's own steps are worth some. It never does for a
+ * batch of small cells, whose many images it walks one by one. */
+static bool tree_repays(sheaf_small_size size) {
+    enum { QUERY_TESTS = 1500, SMALL_CELL = 512, ONE_TWIG = 1024 };
+    const double tests = size.periodic ? 5.5e8 : size.batch || size.points > ONE_TWIG ? 3e8 : 4e7;
+    return (double)size.queries * (double)(size.points + QUERY_TESTS) > tests &&
+           !(size.periodic && size.batch && size.points <= SMALL_CELL);
+}
+
+bool sheaf_small_suits_gpu(const sheaf_question *question, sheaf_small_size size, bool only_way) {
     enum { MOST_QUERIES = 1 << 22 }; /* Beyond, a try in vain would cost too much. */
     if (question->options.cap > MOST_CAP)
         return false;
-    return only_way ? points <= MOST_WITH_NO_WAIT
-                    : all_queries <= MOST_QUERIES &&
-                          points <= most_points(!question->nearest, all_queries);
+    return only_way ? size.points <= MOST_WITH_NO_WAIT
+                    : size.queries <= MOST_QUERIES && !tree_repays(size) &&
+                          size.points <= most_points(!question->nearest, size.queries);
 }
 
 SHEAF_INLINE void give_up(const small_job &job, sheaf_status why) {
