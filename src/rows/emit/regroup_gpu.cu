@@ -3,7 +3,10 @@
 #include "rows/emit/deal_gpu.cuh"
 #include "rows/emit/regroup.h"
 
-enum { BLOCK = 128, WARPS = BLOCK / WARP, LOADS_IN_FLIGHT = 8 };
+enum { BLOCK = 128, WARPS = BLOCK / WARP };
+
+/* Loads that each lane has in flight. More are wasted on rows with fewer entries. */
+enum { FEW_LOADS = 4, USUAL_LOADS = 8, MANY_LOADS = 16 };
 
 /* What to add an entry's number to, for its tag and for its place in the columns. */
 struct alignas(16) row_move {
@@ -13,7 +16,7 @@ struct alignas(16) row_move {
 
 /* This lane brings `length` tags, for the places from `start` on. Calls write(rank, place, tag) for
  * each. */
-template <class Write>
+template <int LOADS, class Write>
 SHEAF_INLINE void move_rows(const sheaf_fill &fill, row_move *moves, const int32_t *from,
                             int64_t start, uint32_t length, Write write) {
     /* Entries are numbered from the start of a line, so that stores fill whole ones. */
@@ -23,7 +26,7 @@ SHEAF_INLINE void move_rows(const sheaf_fill &fill, row_move *moves, const int32
     row_deal deal = deal_rows(length, least);
     if (length)
         moves[deal.rank] = {from - deal.first, start - deal.first};
-    deal_entries<LOADS_IN_FLIGHT>(
+    deal_entries<LOADS>(
         deal,
         [&](int rank, uint32_t entry, bool live) {
             return live ? __ldca(moves[rank].from + entry) : 0;
@@ -39,15 +42,16 @@ SHEAF_INLINE const int32_t *parked_tags(const sheaf_arena &arena, int64_t row) {
 }
 
 /* Only the indices of parked rows, which are all short. */
+template <int LOADS>
 static __global__ void __launch_bounds__(BLOCK)
     unpark_rows(const __grid_constant__ sheaf_fill fill) {
     __shared__ row_move moves[WARPS][WARP];
     int64_t row = sheaf_least(grid_thread(), fill.rows - 1);
     sheaf_extent extent = sheaf_row_extent(&fill, row);
     const int32_t *from = parked_tags(fill.arena, row);
-    move_rows(fill, moves[threadIdx.x / WARP], from, extent.start,
-              from && grid_thread() == row ? extent.length : 0,
-              [&](int, int64_t at, int32_t tag) { sheaf_fill_indices(&fill)[at] = tag; });
+    move_rows<LOADS>(fill, moves[threadIdx.x / WARP], from, extent.start,
+                     from && grid_thread() == row ? extent.length : 0,
+                     [&](int, int64_t at, int32_t tag) { sheaf_fill_indices(&fill)[at] = tag; });
 }
 
 /* Rows of any length are shared out evenly by counting a step for each row and for each entry that
@@ -140,8 +144,8 @@ static __global__ void __launch_bounds__(BLOCK)
             zero_numbers(shifts + start * fill.columns.dims,
                          shifts + (start + sheaf_warp_sum(length)) * fill.columns.dims);
         }
-        move_rows(fill, stage->moves, (from ? from : indices + extent.start) + skipped,
-                  extent.start + skipped, length, write);
+        move_rows<USUAL_LOADS>(fill, stage->moves, (from ? from : indices + extent.start) + skipped,
+                               extent.start + skipped, length, write);
         if (__any_sync(ALL_LANES, step + extent.length + 1 >= end))
             break;
     }
@@ -150,9 +154,11 @@ static __global__ void __launch_bounds__(BLOCK)
 sheaf_status sheaf_regroup_gpu(sheaf_context *ctx, const sheaf_regrouping *job) {
     enum { WARPS_A_PROCESSOR = 64, LEAST_STEPS = 256, MOST_STEPS = 4096 };
     const sheaf_fill &fill = job->fill;
-    if (!sheaf_regrouping_adds_columns(job))
-        return fill.arena.entries ? sheaf_launch(ctx, unpark_rows, fill.rows, BLOCK, fill)
-                                  : SHEAF_OK;
+    if (!sheaf_regrouping_adds_columns(job)) {
+        bool few = fill.end - fill.first < USUAL_LOADS * fill.rows;
+        return sheaf_launch(ctx, few ? unpark_rows<FEW_LOADS> : unpark_rows<MANY_LOADS>,
+                            fill.arena.entries ? fill.rows : 0, BLOCK, fill);
+    }
     int64_t all = fill.end - fill.first + fill.rows;
     int64_t steps = sheaf_least(
         sheaf_greatest(all / (ctx->gpu->processors * WARPS_A_PROCESSOR), LEAST_STEPS), MOST_STEPS);

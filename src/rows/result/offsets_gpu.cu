@@ -49,7 +49,7 @@ SHEAF_INLINE void write_strip(const sheaf_offsets_job &job, int64_t first, uint6
     }
 }
 
-template <int ROUNDS>
+template <int ROUNDS, bool HEADS>
 static __global__ void __launch_bounds__(BLOCK, BLOCKS_A_PROCESSOR)
     sum_rows(const __grid_constant__ sheaf_offsets_job job) {
     using namespace sheaf_detail;
@@ -59,16 +59,16 @@ static __global__ void __launch_bounds__(BLOCK, BLOCKS_A_PROCESSOR)
     await_previous_kernel();
     admit_next_kernel();
     int64_t first = (tile * BLOCK + threadIdx.x / WARP * WARP) * ROUNDS + sheaf_lane();
-    uint32_t lengths[ROUNDS];
+    uint64_t heads[ROUNDS]; /* All are asked for before any is used, so that the loads overlap. */
 #pragma unroll
     for (int r = 0; r < ROUNDS; r++) {
         int64_t row = first + r * WARP;
-        lengths[r] = sheaf_head_length(row >= job.rows ? 0
-                                       : job.heads     ? job.heads[row]
-                                                       : job.lengths[row]);
+        heads[r] = row >= job.rows ? 0 : HEADS ? job.heads[row] : job.lengths[row];
     }
+    uint32_t lengths[ROUNDS];
 #pragma unroll
     for (int r = 0; r < ROUNDS; r++) {
+        lengths[r] = HEADS ? sheaf_head_length(heads[r]) : (uint32_t)heads[r];
         if (job.counts && first + r * WARP < job.rows)
             job.counts[first + r * WARP] = lengths[r];
         lengths[r] = min(lengths[r], job.cap);
@@ -90,8 +90,10 @@ static __global__ void __launch_bounds__(BLOCK, BLOCKS_A_PROCESSOR)
 sheaf_status sheaf_offsets_gpu(sheaf_context *ctx, const sheaf_offsets_job *job) {
     bool few = tiles_for(job->rows, FEW_ROUNDS) <= ctx->gpu->processors;
     int rounds = few ? FEW_ROUNDS : MANY_ROUNDS;
-    return sheaf_launch_early(ctx, few ? sum_rows<FEW_ROUNDS> : sum_rows<MANY_ROUNDS>,
-                              tiles_for(job->rows, rounds) * BLOCK, BLOCK, *job);
+    auto kernel = few ? sum_rows<FEW_ROUNDS, false> : sum_rows<MANY_ROUNDS, false>;
+    if (job->heads)
+        kernel = few ? sum_rows<FEW_ROUNDS, true> : sum_rows<MANY_ROUNDS, true>;
+    return sheaf_launch_early(ctx, kernel, tiles_for(job->rows, rounds) * BLOCK, BLOCK, *job);
 }
 
 static __global__ void find_boundary(const int64_t *offsets, int64_t least, int64_t most,
