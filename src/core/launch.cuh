@@ -103,6 +103,8 @@ SHEAF_INLINE int highest_bit(uint32_t bits) {
 SHEAF_INLINE uint32_t bits_below(uint32_t bits, int bit) {
     return bits & ((1u << (bit & 31)) - 1);
 }
+
+SHEAF_INLINE void prefetch_sector(const void *) {}
 #else
 SHEAF_INLINE int highest_bit(uint32_t bits) {
     int highest;
@@ -113,6 +115,11 @@ SHEAF_INLINE int highest_bit(uint32_t bits) {
 SHEAF_INLINE uint32_t bits_below(uint32_t bits, int bit) {
     asm("szext.wrap.u32 %0, %0, %1;" : "+r"(bits) : "r"(bit));
     return bits;
+}
+
+/* Each lane may ask for a different one to be brought into L2. */
+SHEAF_INLINE void prefetch_sector(const void *at) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
 }
 #endif
 

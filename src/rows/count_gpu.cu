@@ -26,15 +26,16 @@ struct count_job {
     row_log log;
     bool *overlong; /* NULL unless there is a cap. */
     uint32_t cap;
+    bool paced; /* Whether a log may take less of the arena than parked rows. */
 };
 
 /* One for each warp, in shared memory. */
 struct count_stage {
     union {
         walk_stage walk;
-        park_stage park;
+        round_stage rounds;
     };
-    log_stage log;
+    hit_page page;
 };
 
 struct count_sink {
@@ -66,8 +67,17 @@ SHEAF_INLINE void account(const sheaf_count_pass &pass, int64_t rows, uint32_t l
         return;
     int64_t hits = sheaf_warp_sum((int64_t)length);
     if (!sheaf_lane() && sheaf_atomic_add(&totals->needed, hits) + hits > pass.hopeless &&
-        sheaf_count_is_costly(sheaf_atomic_load(&totals->tests), rows))
-        sheaf_atomic_max(&totals->cut_short, (int64_t)1);
+        sheaf_count_is_costly(sheaf_atomic_load(&totals->tests), rows)) {
+        sheaf_atomic_store(&totals->cut_short, 1);
+        sheaf_atomic_store(pass.flag, 1);
+    }
+}
+
+/* One thread sets these. With no log, every query that can match is run again. */
+SHEAF_INLINE void start_totals(const gpu_search &search, const count_job &job) {
+    count_nonfinite(search, job.pass.totals);
+    if (job.pass.will_fill && !job.log.records)
+        job.pass.totals->rerun = *search.queries.finite;
 }
 
 /* Counts the rows of a group, and parks or logs them. place(entries) is as in park_rows. It is
@@ -79,11 +89,11 @@ SHEAF_INLINE void count_group(const gpu_search &search, const count_job &job, in
     const sheaf_count_pass &pass = job.pass;
     bool exists = group < search.groups;
     /* These three loads overlap. */
-    uint64_t used = arena_used(pass.arena);
-    int64_t cut_short = sheaf_atomic_load(&pass.totals->cut_short);
+    uint64_t used = job.paced ? arena_used(pass.arena) : 0;
+    uint64_t cut_short = sheaf_atomic_load(pass.flag);
     gpu_point<Real> query = load_query<Real>(search, exists ? group : 0);
     bool short_of_room = !arena_keeps_pace(pass.arena, used, group, search.groups);
-    count_sink sink = {job.log, log_start(job.log, &stage->log), 0};
+    count_sink sink = {job.log, log_start(job.log, &stage->page), 0};
     int64_t tests = 0;
     if (exists && !__any_sync(ALL_LANES, cut_short != 0))
         tests = walk_group<Shape>(search, leaf_of(search, group), query, &stage->walk, &sink);
@@ -97,7 +107,7 @@ SHEAF_INLINE void count_group(const gpu_search &search, const count_job &job, in
     /* The emitter writes over positions, which would spoil a head. */
     uint32_t tiny = search.tags.positions ? 0 : SHEAF_TINY_ROW;
     if (pass.arena.entries)
-        head = park_rows(pass.arena, &sink.cursor, &stage->park, sink.length, short_of_room, tiny,
+        head = park_rows(pass.arena, &sink.cursor, &stage->rounds, sink.length, short_of_room, tiny,
                          place);
     if (!exists)
         return;
@@ -105,7 +115,7 @@ SHEAF_INLINE void count_group(const gpu_search &search, const count_job &job, in
     bool overlong = sink.length > job.cap && head == sink.length;
     bool given_up = sink.cursor.record.calls == LOG_GIVEN_UP && query.xyz[0] == query.xyz[0];
     uint32_t rerun = __ballot_sync(ALL_LANES, given_up || overlong);
-    if (rerun && pass.will_fill && !sheaf_lane())
+    if (rerun && job.log.records && !sheaf_lane())
         sheaf_atomic_add(&pass.totals->rerun, __popc(rerun));
     if (query.index < 0)
         return;
@@ -124,7 +134,7 @@ static __global__ void __launch_bounds__(COUNT_WARPS *WARP, count_blocks<Shape>)
     int warp = block_warp<COUNT_WARPS>();
     admit_next_kernel();
     if (!grid_thread())
-        count_nonfinite(search, job.pass.totals);
+        start_totals(search, job);
     int32_t group = (int32_t)blockIdx.x * COUNT_WARPS + warp;
     if (group < search.groups)
         count_group<Shape>(search, job, group, &stages[warp],
@@ -139,7 +149,7 @@ static __global__ void __launch_bounds__(TILE_WARPS *WARP)
     const sheaf_places_ &places = job.pass.arena.places;
     int warp = block_warp<TILE_WARPS>();
     if (!grid_thread())
-        count_nonfinite(search, job.pass.totals);
+        start_totals(search, job);
     int32_t tile = __shfl_sync(ALL_LANES, (int32_t)sheaf_detail::tile_number(places), 0);
     count_group<balls<Real, ONE_PASS>>(
         search, job, tile * TILE_WARPS + warp, &stages[warp], [&](uint32_t entries) {
@@ -158,11 +168,12 @@ sheaf_status sheaf_list_count_gpu(sheaf_context *ctx, void *data, const sheaf_co
     /* A whole node ends a log, but a half list's log would fill with pairs that it then cuts. */
     search.whole_after = pass->keep && !search.scope.box_last_ids ? LOG_MOST_CALLS : 0;
     if (pass->keep)
-        SHEAF_TRY(log_create(ctx, search.groups, search.queries.count, list->source.arena_entries,
+        SHEAF_TRY(log_create(ctx, search.groups, search.queries.count, list->log_entries,
                              pass->arena, pass->counter, log));
-    SHEAF_TRY(sheaf_list_twigs_gpu(ctx, &search));
+    search.twigs = list->twigs;
     count_job job = {*pass, *log, list->overlong,
-                     list->overlong ? (uint32_t)list->source.cap : UINT32_MAX};
+                     list->overlong ? (uint32_t)list->source.cap : UINT32_MAX,
+                     !list->forecast.short_rows};
     int64_t threads = sheaf_greatest(search.groups, 1) * WARP;
     if (pass->arena.entries && pass->arena.places.scope != SHEAF_BY_WARP_)
         return sheaf_launch(ctx, ball_is_float32(search) ? count_tiles<float> : count_tiles<double>,

@@ -9,17 +9,20 @@ struct fill_grid {
     uint32_t blocks, writers;
 };
 
-/* Where most groups are parked, a block looks at several. A long row gets several writers: as many
- * as fill the device, or if it is known to be there, as many as it can keep busy. */
-static fill_grid fill_grid_for(const sheaf_context *ctx, const row_log &log, int64_t groups,
-                               int64_t longest, bool known) {
-    enum { GROUPS_A_BLOCK = 16, BLOCKS_A_PROCESSOR = 64, FOR_A_KNOWN_ROW = 16 };
+/* Where most groups are parked, a block looks at several: more where rows are short. A long row
+ * gets several writers: as many as fill the device, or if it is known to be there, as many as it
+ * can keep busy. */
+static fill_grid fill_grid_for(const sheaf_context *ctx, const sheaf_list *list, int64_t longest,
+                               bool known) {
+    enum { GROUPS_A_BLOCK = 8, IF_SHORT = WARP / 2, BLOCKS_A_PROCESSOR = 64, FOR_A_KNOWN_ROW = 16 };
+    int64_t groups = list->search.grouping.groups;
     int64_t enough = (int64_t)ctx->gpu->processors * BLOCKS_A_PROCESSOR, writers = 1;
     while ((2 * writers * groups < enough || (known && writers < FOR_A_KNOWN_ROW)) &&
            2 * writers * ENTRIES_A_WRITER <= longest)
         writers *= 2;
-    if (log.parks)
-        groups = sheaf_least(groups, sheaf_greatest(groups / GROUPS_A_BLOCK, enough));
+    int each = list->forecast.short_rows ? IF_SHORT : GROUPS_A_BLOCK;
+    if (((const row_log *)list->saved)->parks)
+        groups = sheaf_least(groups, sheaf_greatest(groups / each, enough));
     return {(uint32_t)groups, (uint32_t)writers};
 }
 
@@ -55,20 +58,23 @@ SHEAF_INLINE void fill_group(const gpu_search &search, const fill_job &job, int3
     typedef typename Shape::Real Real;
     __shared__ walk_stage for_walk;
     __shared__ row_stage for_rows;
+    log_prefetch(job.log, record);
     gpu_point<Real> query = load_query<Real>(search, group);
     sheaf_extent extent = sheaf_row_extent(&job.fill, max(query.index, 0));
     if (query.index < 0 || (job.overlong && job.overlong[position_in(search, group)]))
         extent.length = 0;
     fill_sink sink = {search, {}};
     if (!rows_open(&sink.writer, &for_rows, sheaf_fill_indices(&job.fill) + extent.start,
-                   extent.length, record.calls, share))
+                   extent.length, share))
         return;
+    if (record.calls > 0)
+        rows_prefetch_ends(sink.writer, extent.length);
     if (record.calls != LOG_GIVEN_UP)
         log_replay(job.log, record, &sink.writer);
     else
         walk_group<Shape>(search, leaf_of(search, group),
                           extent.length ? query : no_point<Real>(-1), &for_walk, &sink);
-    rows_finish(&sink.writer);
+    rows_flush(&sink.writer);
 }
 
 /* Each lane looks at one of the block's groups, and the warp fills those that have rows left. */
@@ -93,11 +99,11 @@ static __global__ void __launch_bounds__(WARP)
 sheaf_status sheaf_list_fill_gpu(sheaf_context *ctx, const sheaf_list *list, sheaf_fill *fill) {
     const row_log &log = *(const row_log *)list->saved;
     gpu_search search = gpu_search_of(&list->search, list->tags);
+    search.twigs = list->twigs;
     search.whole_after = LOG_MOST_CALLS;
     int64_t longest =
         fill->totals ? fill->totals->max_row : sheaf_least(fill->end, search.tree.count);
-    fill_job job = {*fill, list->overlong, log,
-                    fill_grid_for(ctx, log, search.groups, longest, fill->totals)};
+    fill_job job = {*fill, list->overlong, log, fill_grid_for(ctx, list, longest, fill->totals)};
     SHEAF_TRY(with_shape(search, [&](auto shape) {
         return sheaf_launch_early(ctx, fill_rows<decltype(shape)>,
                                   (int64_t)job.grid.blocks * job.grid.writers * WARP, WARP, search,

@@ -48,18 +48,39 @@ static sheaf_status fill_rows(sheaf_context *ctx, void *data, const sheaf_fill *
     return SHEAF_OK;
 }
 
-/* Parking spares the cache misses of rows that are written to random places. A GPU parks those of
- * each group that has short ones, once its cache is too small for a typical result, and cuts rows
- * to a cap in the arena. On a CPU only very short rows of indices repay the copy. */
+/* The bytes of a GPU's log of the usual size. */
+static int64_t gpu_log_bytes(const sheaf_search *search) {
+    return search->queries->count * SHEAF_GPU_LOG * (int64_t)sizeof(int32_t);
+}
+
+/* A forecast costs a wait, which only a large search hides. It measures balls with no shift, and
+ * says nothing of the long logs of queries that are sparser than the points. */
+static bool is_worth_a_forecast(const sheaf_context *ctx, const sheaf_search *search) {
+    enum { CACHES = 4 };
+    const sheaf_question *question = &search->question;
+    const double *span = search->scope.span;
+    return gpu_log_bytes(search) > (int64_t)CACHES * ctx->gpu->cache_bytes &&
+           search->tree->count <= 2 * search->queries->count && !question->must_not_wait &&
+           !question->boxes && !question->options.count_only && !question->options.strategy &&
+           fmax(span[0], fmax(span[1], span[2])) < 0.5;
+}
+
+/* Parking spares the cache misses of rows that are written to random places. On a CPU only very
+ * short rows of indices repay the copy. A GPU parks the short rows of any result that outgrows its
+ * cache, and cuts rows to a cap in the arena. But rows that are in order go straight to the result,
+ * unless they are short or a later step must move them anyway. */
 static sheaf_strategy usual_strategy(sheaf_context *ctx, const sheaf_list *list) {
+    const sheaf_radius_options *options = &list->search.question.options;
     if (!ctx->gpu)
         return !list->tags.positions && sheaf_list_rows_are_short(ctx, list)
                    ? SHEAF_STRATEGY_RESERVE
                    : SHEAF_STRATEGY_SPECULATIVE;
-    bool capped = list->search.question.options.cap;
-    int64_t bytes = list->search.queries->count * SHEAF_GPU_LOG * (int64_t)sizeof(int32_t);
-    return capped || bytes > ctx->gpu->cache_bytes / 2 ? SHEAF_STRATEGY_APPEND
-                                                       : SHEAF_STRATEGY_SPECULATIVE;
+    bool moved = list->tags.positions || options->sort || options->shifts || options->edges;
+    if (list->forecast.in_order && !list->forecast.short_rows && !moved)
+        return SHEAF_STRATEGY_SPECULATIVE;
+    return options->cap || gpu_log_bytes(&list->search) > ctx->gpu->cache_bytes / 2
+               ? SHEAF_STRATEGY_APPEND
+               : SHEAF_STRATEGY_SPECULATIVE;
 }
 
 static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list) {
@@ -77,17 +98,24 @@ static sheaf_strategy choose_strategy(sheaf_context *ctx, const sheaf_list *list
     return sheaf_scope_is_plain(&list->search.scope) ? asked : SHEAF_STRATEGY_APPEND;
 }
 
-/* A GPU's arena or log takes what the rest leaves of the 200 bytes a point that a search may work
- * in. The rest is the trees, and what building them and ordering the values leave in the pool. */
-static int64_t gpu_arena_entries(const sheaf_search *search) {
-    enum { BUDGET = 200, LEAST = 16, MOST = 40 };
+/* A GPU's arena or log takes what is forecast, within what the rest leaves of the 200 bytes a point
+ * that a search may work in. The rest is the trees, and what building them and ordering the values
+ * leave in the pool. */
+static int64_t gpu_arena_entries(const sheaf_list *list, bool log) {
+    enum { BUDGET = 200, LEAST = 16, MOST = 40, EMPTY_LOG = 8 };
     enum { NARROW_TREE = 17, BUILD = 17, WRAPS = 48, VALUES = 16, PAIR_RULE = 8, BOXES = 15 };
+    const sheaf_search *search = &list->search;
     const sheaf_scope *scope = &search->scope;
     int trees = (scope->queries.wide ? 2 : 1) * (search->queries == search->tree ? 1 : 2);
     int rest = trees * NARROW_TREE + BUILD + (scope->queries.wraps ? WRAPS : 0) +
                (scope->values ? VALUES : 0) + (sheaf_has_pair_rule(scope) ? PAIR_RULE : 0) +
                (search->question.boxes ? BOXES : 0);
-    return sheaf_least(sheaf_greatest((BUDGET - rest) / (int)sizeof(int32_t), LEAST), MOST);
+    int64_t most = sheaf_least(sheaf_greatest((BUDGET - rest) / (int)sizeof(int32_t), LEAST), MOST);
+    int64_t likely = list->forecast.entries;
+    if (!likely)
+        return most;
+    /* A log grows with the candidates, of which even an empty row has some. */
+    return sheaf_least(log ? EMPTY_LOG + likely / 3 : likely, most);
 }
 
 /* Sets the periods, and returns whether every tag then fits. See tags.h. */
@@ -141,6 +169,9 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
                                   &list->search.scope.last_ids));
     SHEAF_TRY(choose_tags(ctx, search, &list->tags));
     bool capped = options->cap && !question->nearest;
+    if (SHEAF_ON_GPU(ctx->gpu && !question->nearest))
+        SHEAF_TRY(sheaf_list_prepare_gpu(ctx, list, is_worth_a_forecast(ctx, search)));
+    list->log_entries = gpu_arena_entries(list, true);
     list->mark = ctx->scratch_count;
     sheaf_strategy strategy = choose_strategy(ctx, list);
     list->source = (sheaf_row_source){
@@ -151,7 +182,7 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
         .true_counts = capped,
         .strategy = strategy,
         .most_tiles = (int64_t)search->grouping.groups + 1,
-        .arena_entries = ctx->gpu ? gpu_arena_entries(search) : SHEAF_USUAL_ARENA,
+        .arena_entries = ctx->gpu ? gpu_arena_entries(list, false) : SHEAF_USUAL_ARENA,
         .fixed_arena = !options->strategy,
         .fills_once = capped || (list->tags.positions && sheaf_strategy_is_one_pass(strategy)),
         .count = count_rows,

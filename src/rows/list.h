@@ -7,6 +7,13 @@
 
 SHEAF_C_BEGIN
 
+/* What a sample shows of a GPU's rows. It is all zeros if none was taken. */
+typedef struct sheaf_forecast {
+    int64_t entries; /* The room that a row is likely to need in an arena, with a margin. */
+    bool short_rows; /* Whether they take less room there than in a log. */
+    bool in_order;   /* Whether the rows of a leaf are mostly neighbours in the result. */
+} sheaf_forecast;
+
 typedef struct sheaf_list {
     sheaf_search search;
     sheaf_row_source source; /* Its data is this list, which must not move. */
@@ -15,10 +22,13 @@ typedef struct sheaf_list {
      * it. This says for each position whether its row is left to the walk for the nearest instead.
      */
     bool *overlong;
-    int mark;          /* The scratch before this is the search's own. */
-    void *saved;       /* Scratch in which the count pass leaves work for the fill pass. */
-    bool *parked;      /* CPU: for each group of queries, if there is an arena. */
-    uint32_t *lengths; /* CPU: of the row at each position, if rows may go through bins. */
+    const int32_t *twigs; /* GPU: as in a gpu_search. */
+    sheaf_forecast forecast;
+    int64_t log_entries; /* GPU: for each row, in a log that shares no arena. */
+    int mark;            /* The scratch before this is the search's own. */
+    void *saved;         /* Scratch in which the count pass leaves work for the fill pass. */
+    bool *parked;        /* CPU: for each group of queries, if there is an arena. */
+    uint32_t *lengths;   /* CPU: of the row at each position, if rows may go through bins. */
 } sheaf_list;
 
 /* `list` starts as zeros, and the caller closes its search whatever the status. */
@@ -38,6 +48,9 @@ static inline int64_t sheaf_longest_listed(int64_t cap) {
 
 /* Whether a sample of a large search on the CPU has rows that fit an arena of the usual size. */
 bool sheaf_list_rows_are_short(sheaf_context *ctx, const sheaf_list *list);
+
+/* Lists the twigs. If it `forecasts` too, it waits. */
+sheaf_status sheaf_list_prepare_gpu(sheaf_context *ctx, sheaf_list *list, bool forecasts);
 
 /* Count passes, whose data is a list. */
 sheaf_status sheaf_list_count_cpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass);

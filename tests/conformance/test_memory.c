@@ -86,8 +86,9 @@ static void reuse(void) {
     problem_free(&self);
 }
 
-static void check_working_memory(const target *model, problem *p, request ask) {
-    const int64_t bytes_a_point = 200;
+/* Returns the totals. */
+static sheaf_totals check_works_within(const target *model, problem *p, request ask,
+                                       int64_t bytes_a_point) {
     target on = limited(model, SHEAF_MEMORY_HOST, 0);
     trial t;
     if (trial_open(&t, &on, p, NATIVE_INPUT) && trial_check(&t, ask)) {
@@ -98,8 +99,14 @@ static void check_working_memory(const target *model, problem *p, request ask) {
         EXPECT(working > 0, "the result was not counted");
         EXPECT_AT_MOST(working, bytes_a_point * p->points.count);
     }
+    sheaf_totals totals = t.rows.totals;
     trial_close(&t);
     sheaf_context_destroy(on.ctx);
+    return totals;
+}
+
+static void check_working_memory(const target *model, problem *p, request ask) {
+    check_works_within(model, p, ask, 200);
 }
 
 static void working_memory(int64_t count, sheaf_type type, double mean_row, request ask) {
@@ -147,6 +154,49 @@ static void every_request_is_lean(const target *on) {
         cloud_set(&boxes.upper, i, (double[3]){lower[0] + side, lower[1] + side, lower[2] + side});
     }
     check_lean(on, boxes, LIST);
+}
+
+/* Uniform points with rows of about that length. Those `in_order` go through a grid, a few to each
+ * cell. Every `clumped`-th is moved into one ball, unless that is zero. */
+static problem sampled_problem(double row, bool in_order, int64_t clumped) {
+    enum { IN_A_CELL = 8 };
+    const int64_t side = device_is_standin() ? 16 : 80, count = IN_A_CELL * side * side * side;
+    const double radius = cbrt(row / (4.2 * (double)count));
+    problem p = problem_of(cloud_of_shape(UNIFORM, count, 3, SHEAF_FLOAT32), radius);
+    for (int64_t i = 0; i < count; i++) {
+        double xyz[3];
+        for (int64_t a = 0, cell = i / IN_A_CELL; a < 3; a++, cell /= side) {
+            xyz[a] = p.points.at[i][a];
+            if (in_order)
+                xyz[a] = ((double)(cell % side) + xyz[a]) / (double)side;
+            if (clumped && i % clumped == 0)
+                xyz[a] = 0.3 + xyz[a] * radius;
+        }
+        cloud_set(&p.points, i, xyz);
+    }
+    p.least_step = count / 200;
+    problem_solve(&p);
+    return p;
+}
+
+static void large_searches_are_sampled(const target *model) {
+    const struct {
+        double row;
+        bool in_order;
+        int64_t clumped, bytes_a_point;
+        sheaf_strategy strategy;
+    } cases[] = {{2, false, 0, 80, SHEAF_STRATEGY_APPEND},
+                 {0.1, false, 300, 80, SHEAF_STRATEGY_APPEND},
+                 {32, true, 0, 140, SHEAF_STRATEGY_SPECULATIVE}};
+    target on = *model;
+    on.builder = SHEAF_BUILDER_CURVE;
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        problem p = sampled_problem(cases[i].row, cases[i].in_order, cases[i].clumped);
+        sheaf_totals totals = check_works_within(&on, &p, LIST, cases[i].bytes_a_point);
+        EXPECT_EQUAL(totals.strategy, cases[i].strategy);
+        EXPECT_AT_MOST(totals.rerun, p.points.count / 20);
+        problem_free(&p);
+    }
 }
 
 /* Returns the next limit to try, or zero if the job fitted. Limits rise slowly enough that each
@@ -299,6 +349,7 @@ void test_memory(void) {
     }
     test_devices(NORMAL, "memory: at most 200 bytes a point for every shape and output",
                  every_request_is_lean);
+    test_gpu(SMALL, "memory: short rows, and rows in order, take less", large_searches_are_sampled);
     if (test_begin(FULL, "memory: at most 200 bytes a point for a million"))
         working_memory(1000000, SHEAF_FLOAT64, 30, (request){.sort = SHEAF_SORT_DISTANCE});
     if (test_begin(SMALL, "memory: whichever allocation fails names its size and leaks nothing"))

@@ -11,7 +11,8 @@
 enum { LONG_TILE = 2048, LONG_BLOCK = 512, LONG_BLOCKS_PER_PROCESSOR = 4 };
 
 /* Memory must read and rewrite a sector that a row shares with one written long before or after. An
- * atomic on the entry just written has the cache do that, which is quicker. */
+ * atomic on the entry just written has the cache do that, which is quicker unless the row fits a
+ * sector. */
 SHEAF_INLINE void complete_sectors(const sheaf_columns &to, int64_t at) {
     for (int c = SHEAF_INDICES; c <= SHEAF_DISTANCES; c++)
         if (to.data[c])
@@ -55,7 +56,8 @@ static __global__ void __launch_bounds__(SHORT_WARPS *WARP)
             put_entry<KIND>(&job.scope, job.fill.columns, &stages[warp], r.number, r.start + number,
                             entry_of<KIND>(job, r, fetched.tag, fetched.point), live);
             /* Rows are parked only where the result outgrows the cache. */
-            if (job.fill.arena.entries && live && (number == r.held || number + 1 == r.length))
+            if (job.fill.arena.entries && live && r.length - r.held > SECTOR_ENTRIES &&
+                (number == r.held || number + 1 == r.length))
                 complete_sectors(job.fill.columns, r.start + number);
         });
 }

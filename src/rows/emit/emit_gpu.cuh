@@ -8,7 +8,7 @@
 #include "tree/layout_gpu.cuh"
 
 enum { SHORT_ROW = 512, SHORT_WARPS = 2 };
-static_assert(LOG_PAGE * WARP <= SHORT_ROW, "a parked row is short");
+static_assert(PAGE_CALLS * WARP <= SHORT_ROW, "a parked row is short");
 
 struct emit_job {
     gpu_tree tree, queries;

@@ -11,23 +11,17 @@
 #include "rows/hold/writer_gpu.cuh"
 
 enum {
-    LOG_PAGE = 16, /* Calls in every page but a warp's last. */
-    LOG_MOST_CALLS =
-        256, /* Longer rows cost less to find again than the pages would save others. */
-    LOG_GIVEN_UP = -1
+    /* Longer rows cost less to find again than their pages would save others. */
+    LOG_MOST_CALLS = 256,
+    LOG_GIVEN_UP = -1,
+    BURST_ENTRIES = 2 * SECTOR_ENTRIES /* What memory reads at a time. */
 };
 static_assert(LOG_MOST_CALLS * WARP < ENTRIES_A_WRITER, "a row that is logged has one writer");
 
-/* One for each warp, in shared memory. A call is a mask for each lane, and then a value for each.
- */
-struct log_stage {
-    uint32_t calls[LOG_PAGE][2 * WARP];
-};
-
-/* Pages are known by their first sector, and are only as long as their calls. */
+/* Pages are known by their first sector. A warp's last is only as long as its calls. */
 struct log_page {
-    uint32_t next, unused[SECTOR_ENTRIES - 1];
-    uint2 calls[LOG_PAGE][WARP]; /* A mask and a value. */
+    uint32_t next, unused[BURST_ENTRIES - 1];
+    hit_page hits;
 };
 
 struct alignas(8) log_record {
@@ -43,8 +37,8 @@ struct row_log {
 };
 
 struct log_cursor {
-    log_stage *stage;
-    log_record record; /* Its calls include those held. */
+    hit_page *page;
+    log_record record; /* Of the calls before those that the page holds. */
     uint32_t last;
     int held;
 };
@@ -74,13 +68,12 @@ static inline sheaf_status log_create(sheaf_context *ctx, int32_t warps, int64_t
     return SHEAF_OK;
 }
 
-SHEAF_INLINE log_cursor log_start(const row_log &log, log_stage *stage) {
-    return {stage, {0, log.records ? 0 : LOG_GIVEN_UP}, 0, 0};
+SHEAF_INLINE log_cursor log_start(const row_log &log, hit_page *page) {
+    return {page, {0, log.records ? 0 : LOG_GIVEN_UP}, 0, 0};
 }
 
 SHEAF_INLINE void log_give_up(log_cursor *cursor) {
     cursor->record.calls = LOG_GIVEN_UP;
-    cursor->held = 0;
 }
 
 SHEAF_INLINE log_page *log_page_at(const row_log &log, uint32_t sector) {
@@ -89,7 +82,7 @@ SHEAF_INLINE log_page *log_page_at(const row_log &log, uint32_t sector) {
 
 /* The entries of the supply that the held calls would take. */
 SHEAF_INLINE uint32_t log_held_entries(const log_cursor &cursor) {
-    return SECTOR_ENTRIES + (uint32_t)cursor.held * 2 * WARP;
+    return BURST_ENTRIES + (uint32_t)cursor.held * CALL_QUADS * QUAD;
 }
 
 /* Returns their start, which may be past the capacity. */
@@ -99,36 +92,35 @@ SHEAF_INLINE uint64_t take_entries(const row_log &log, uint32_t entries) {
 }
 
 SHEAF_INLINE void log_spill(const row_log &log, log_cursor *cursor) {
-    uint32_t entries = log_held_entries(*cursor);
+    const uint32_t entries = log_held_entries(*cursor);
+    const int held = cursor->held, before = cursor->record.calls;
+    cursor->held = 0;
+    if (before == LOG_GIVEN_UP || before + held > LOG_MOST_CALLS)
+        return log_give_up(cursor);
     uint64_t start = take_entries(log, entries);
     if (start + entries > log.capacity)
         return log_give_up(cursor);
     uint32_t page = (uint32_t)(start / SECTOR_ENTRIES);
-    if (cursor->record.calls == cursor->held)
+    if (!before)
         cursor->record.first = page;
     else if (!sheaf_lane())
         log_page_at(log, cursor->last)->next = page;
     cursor->last = page;
-    uint2 *to = &log_page_at(log, page)->calls[0][sheaf_lane()];
+    cursor->record.calls += held;
+    __syncwarp(); /* Lanes copy what others have put. */
     /* Streamed past the caches, which the producer's own data needs more. */
-#pragma unroll 4
-    for (int slot = 0; slot < cursor->held; slot++, to += WARP)
-        __stcs(to, make_uint2(cursor->stage->calls[slot][sheaf_lane()],
-                              cursor->stage->calls[slot][WARP + sheaf_lane()]));
-    cursor->held = 0;
+#pragma unroll 2
+    for (int k = (int)sheaf_lane(); k < held * CALL_QUADS; k += WARP)
+        __stcs(&log_page_at(log, page)->hits.quads[k], cursor->page->quads[k]);
+    __syncwarp();
 }
 
 SHEAF_INLINE void log_append(const row_log &log, log_cursor *cursor, uint32_t mask, int32_t value) {
     if (!__any_sync(ALL_LANES, mask))
         return;
-    if (cursor->held == LOG_PAGE)
-        cursor->record.calls >= LOG_MOST_CALLS ? log_give_up(cursor) : log_spill(log, cursor);
-    if (cursor->record.calls == LOG_GIVEN_UP)
-        return;
-    int slot = cursor->held++;
-    cursor->stage->calls[slot][sheaf_lane()] = mask;
-    cursor->stage->calls[slot][WARP + sheaf_lane()] = (uint32_t)value;
-    cursor->record.calls++;
+    if (cursor->held == PAGE_CALLS)
+        log_spill(log, cursor);
+    page_put(cursor->page, cursor->held++, mask, value);
 }
 
 SHEAF_INLINE void log_finish(const row_log &log, log_cursor *cursor, int32_t warp) {
@@ -142,21 +134,32 @@ SHEAF_INLINE log_record log_record_of(const row_log &log, int32_t warp) {
     return log.records ? log.records[warp] : log_record{0, LOG_GIVEN_UP};
 }
 
+SHEAF_INLINE void log_prefetch(const row_log &log, log_record record) {
+    if (record.calls > 0)
+        sheaf_detail::prefetch(&log_page_at(log, record.first)->hits,
+                               (unsigned)min(record.calls, (int)PAGE_CALLS) * sizeof(hit_call));
+}
+
 SHEAF_INLINE void log_replay(const row_log &log, log_record record, row_writer *writer) {
-    constexpr int AT_ONCE = LOG_PAGE / 2;
-    const log_page *page = log_page_at(log, record.first);
-    for (int left = record.calls, first = 0; left > 0; left -= AT_ONCE, first ^= AT_ONCE) {
-        const uint2 *from = &page->calls[first][sheaf_lane()];
-        uint2 calls[AT_ONCE];
+    enum { EACH = PAGE_CALLS * CALL_QUADS / WARP };
+    uint32_t next = record.first;
+    for (int left = record.calls; left > 0; left -= PAGE_CALLS) {
+        const log_page *page = log_page_at(log, next);
+        const int lane = (int)sheaf_lane(), held = min(left, (int)PAGE_CALLS);
+        int4 quads[EACH];
 #pragma unroll
-        for (int k = 0; k < AT_ONCE; k++)
-            calls[k] = k < left ? __ldcs(from + k * WARP) : make_uint2(0, 0);
-        if (first && left > AT_ONCE)
-            page = log_page_at(log, page->next);
+        for (int k = 0; k < EACH; k++)
+            quads[k] = k * WARP + lane < held * CALL_QUADS
+                           ? __ldcs(&page->hits.quads[k * WARP + lane])
+                           : make_int4(0, 0, 0, 0);
+        if (left > PAGE_CALLS)
+            next = page->next;
 #pragma unroll
-        for (int k = 0; k < AT_ONCE; k++)
-            if (k < left)
-                rows_append(writer, calls[k].x, (int32_t)calls[k].y);
+        for (int k = 0; k < EACH; k++)
+            writer->stage->page.quads[k * WARP + lane] = quads[k];
+        __syncwarp();
+        writer->held = held;
+        rows_flush(writer);
     }
 }
 

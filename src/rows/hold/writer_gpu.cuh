@@ -1,26 +1,15 @@
-/* Writes of 32 rows by one warp.
- *
- * Each lane owns a row, which may lie anywhere in the result. Were each to store its own entries,
- * every store would touch 32 sectors. So the whole warp writes a row at a time. The entries of
- * short rows wait in shared memory until there are enough, and those of long ones go at once.
+/* Writes of 32 rows by one warp, a page of hits at a time. Each lane owns a row, which may lie
+ * anywhere in the result.
  *
  * Very long rows may have several writers, which all make the same calls and take turns to write.
  */
 #ifndef SHEAF_ROWS_HOLD_WRITER_GPU_CUH
 #define SHEAF_ROWS_HOLD_WRITER_GPU_CUH
 
-#include "core/launch.cuh"
+#include "rows/hold/page_gpu.cuh"
 
-enum {
-    SECTOR_ENTRIES = 32 / sizeof(int32_t),
-    ROW_STAGE =
-        2 * WARP - SECTOR_ENTRIES, /* Two stores cover it, wherever in a sector it starts. */
-    /* Staging does not repay its steps for a row this long, or for so many masks this full. */
-    LONG_ROW = 2048,
-    DENSE_CALLS = 16,
-    DENSE_MASK = 26,
-    ENTRIES_A_WRITER = 1 << 15 /* Of a row. Fewer do not repay another warp's finding them. */
-};
+/* Of a row. Fewer do not repay another warp's finding them. */
+enum { ENTRIES_A_WRITER = 1 << 15 };
 
 struct alignas(16) row_target {
     int32_t *to;
@@ -28,12 +17,12 @@ struct alignas(16) row_target {
 };
 
 /* One for each warp, in shared memory. */
-union row_stage {
-    struct {
-        int32_t offered[WARP];
-        int32_t waiting[WARP][ROW_STAGE + 1]; /* The odd length spreads rows over the banks. */
+struct row_stage {
+    hit_page page;
+    union {
+        round_stage rounds;
+        row_target targets[WARP];
     };
-    row_target targets[WARP];
 };
 
 /* One of `count`, which is a power of two. */
@@ -43,22 +32,29 @@ struct writer_share {
 
 struct row_writer {
     row_stage *stage;
-    int32_t *next; /* Where this lane's waiting entries go. NULL drops its row. */
-    int waiting;
-    bool direct;
+    int32_t *next;      /* Where this lane's entries in the page go. NULL drops its row. */
+    int held;           /* Calls in the page. */
     writer_share share; /* Its number counts down, and the turn is this writer's at zero. */
 };
 
-/* This lane's row is `length` entries at `to`, from so many `calls` if that is positive.
- * Returns whether this writer has any to write. */
+/* This lane's row is `length` entries at `to`. Returns whether this writer has any to write. */
 SHEAF_INLINE bool rows_open(row_writer *writer, row_stage *stage, int32_t *to, uint32_t length,
-                            int calls, writer_share share) {
+                            writer_share share) {
     uint32_t longest = sheaf_warp_max(length);
     while (share.count > 1 && share.count > longest / ENTRIES_A_WRITER)
         share.count /= 2;
-    bool dense = calls >= DENSE_CALLS && longest >= (uint32_t)calls * DENSE_MASK;
-    *writer = {stage, length ? to : NULL, 0, dense || longest >= LONG_ROW, share};
+    *writer = {stage, length ? to : NULL, 0, share};
     return longest && share.number < share.count;
+}
+
+/* A sector that a row shares must be read before it can be changed. That is far quicker if it has
+ * been asked for just before. */
+SHEAF_INLINE void rows_prefetch_ends(const row_writer &writer, uint32_t length) {
+    const int32_t *first = writer.next, *end = first + length;
+    if ((uintptr_t)first / sizeof *first % SECTOR_ENTRIES)
+        prefetch_sector(first);
+    if ((uintptr_t)end / sizeof *end % SECTOR_ENTRIES)
+        prefetch_sector(end - 1);
 }
 
 /* Passes the next `turns`, and returns the first that is this writer's, which may be later. */
@@ -68,89 +64,62 @@ SHEAF_INLINE uint32_t take_turns(row_writer *writer, uint32_t turns) {
     return own;
 }
 
-SHEAF_INLINE int32_t *next_of(const row_writer *writer, int row) {
-    return (int32_t *)__shfl_sync(ALL_LANES, (unsigned long long)writer->next, row);
-}
-
-SHEAF_INLINE void rows_flush(row_writer *writer, uint32_t rows) {
-    int lane = (int)sheaf_lane();
-    bool mine = rows >> lane & 1;
-    __syncwarp(); /* Lanes read what others staged. */
-    while (rows) {
-        int row = take_highest(&rows);
-        int32_t *to = next_of(writer, row);
-        int count = __shfl_sync(ALL_LANES, writer->waiting, row);
-        /* Stores start on a sector's border, so that no sector is written in two parts. */
-        int k = lane - (int)((uintptr_t)to / sizeof *to % SECTOR_ENTRIES);
-#pragma unroll
-        for (int part = 0; part * WARP < ROW_STAGE + SECTOR_ENTRIES; part++, k += WARP)
-            if ((unsigned)k < (unsigned)count)
-                to[k] = writer->stage->waiting[row][k];
-    }
-    __syncwarp(); /* The stage is about to be reused. */
-    if (mine) {
-        writer->next += writer->waiting;
-        writer->waiting = 0;
-    }
-}
-
-/* Makes room, but keeps the entries past the last sector's border. */
-SHEAF_INLINE void rows_drain(row_writer *writer, uint32_t rows) {
-    bool mine = rows >> sheaf_lane() & 1;
-    int kept =
-        mine ? (int)((uintptr_t)(writer->next + writer->waiting) / sizeof(int32_t) % SECTOR_ENTRIES)
-             : 0;
-    int written = writer->waiting -= kept;
-    rows_flush(writer, rows);
-    int32_t *own = writer->stage->waiting[sheaf_lane()];
-#pragma unroll
-    for (int k = 0; k < SECTOR_ENTRIES - 1; k++)
-        if (k < kept)
-            own[k] = own[written + k];
-    writer->waiting += kept;
-}
-
-SHEAF_INLINE void append_staged(row_writer *writer, uint32_t mask, int32_t value) {
-    row_stage *stage = writer->stage;
-    uint32_t full = __ballot_sync(ALL_LANES, writer->waiting + __popc(mask) > ROW_STAGE);
-    if (full)
-        rows_drain(writer, full);
-    stage->offered[sheaf_lane()] = value;
-    __syncwarp();
-    writer->waiting += __popc(mask);
-    for (int32_t *to = &stage->waiting[sheaf_lane()][writer->waiting]; mask;)
-        *--to = stage->offered[take_highest(&mask)];
-}
-
-SHEAF_INLINE void append_direct(row_writer *writer, uint32_t mask, int32_t value) {
-    uint32_t rows = take_turns(writer, 1) ? 0 : __ballot_sync(ALL_LANES, mask);
-    if (rows >> sheaf_lane() & 1)
-        writer->stage->targets[rank_in(rows)] = {writer->next, mask};
-    writer->next += __popc(mask);
-    __syncwarp();
+/* The whole warp stores each mask's entries at once. */
+SHEAF_INLINE void write_masks(row_stage *stage, int calls, int32_t *to) {
+#pragma unroll 1
+    for (int slot = 0; slot < calls; slot++) {
+        const hit_call &call = stage->page.calls[slot];
+        const uint32_t mask = to ? call.masks[sheaf_lane()] : 0;
+        const uint32_t rows = __ballot_sync(ALL_LANES, mask);
+        const int32_t value = call.values[sheaf_lane()];
+        __syncwarp(); /* Everyone has read the stage. */
+        if (mask)
+            stage->targets[rank_in(rows)] = {to, mask};
+        to += __popc(mask);
+        __syncwarp();
 #pragma unroll 4
-    for (int k = 0; k < __popc(rows); k++) {
-        row_target target = writer->stage->targets[k];
-        if (target.mask >> sheaf_lane() & 1)
-            target.to[rank_in(target.mask)] = value;
+        for (int k = 0; k < __popc(rows); k++) {
+            row_target target = stage->targets[k];
+            if (target.mask >> sheaf_lane() & 1)
+                target.to[rank_in(target.mask)] = value;
+        }
     }
+}
+
+/* Empties the page. Writing it costs a step for each entry of its longest row, or else for each
+ * mask, which is less where masks are full or few rows have any. */
+SHEAF_INLINE void rows_flush(row_writer *writer) {
+    if (!writer->held)
+        return;
+    row_stage *stage = writer->stage;
+    page_row row = writer->next ? row_in(&stage->page, writer->held) : page_row{0, 0};
+    if (!take_turns(writer, 1)) {
+        if (sheaf_warp_sum(__popc(row.slots)) <= sheaf_warp_max(row.length))
+            write_masks(stage, writer->held, writer->next);
+        else
+            write_page<false>(&stage->page, &stage->rounds, row, writer->next);
+    }
+    __syncwarp(); /* Everyone has read the page. */
+    writer->next += row.length;
+    writer->held = 0;
 }
 
 /* Every lane offers a value, and appends to its row those of the lanes in its `mask`, in order. */
 SHEAF_INLINE void rows_append(row_writer *writer, uint32_t mask, int32_t value) {
-    mask = writer->next ? mask : 0;
-    writer->direct ? append_direct(writer, mask, value) : append_staged(writer, mask, value);
-    __syncwarp(); /* Everyone has read the stage. */
+    if (!__any_sync(ALL_LANES, mask))
+        return;
+    page_put(&writer->stage->page, writer->held++, mask, value);
+    if (writer->held == PAGE_CALLS)
+        rows_flush(writer);
 }
 
 /* Appends value(0) to value(count - 1) to the rows of the lanes that say they are `mine`. */
 template <class Value>
 SHEAF_INLINE void rows_append_run(row_writer *writer, bool mine, uint32_t count, Value value) {
     enum : uint32_t { IN_FLIGHT = 8, TURN = IN_FLIGHT * WARP };
+    rows_flush(writer);
     mine = mine && writer->next;
     uint32_t rows = __ballot_sync(ALL_LANES, mine);
-    if (!writer->direct)
-        rows_flush(writer, rows);
     for (uint32_t first = take_turns(writer, (count + TURN - 1) / TURN) * TURN; first < count;
          first += writer->share.count * TURN) {
         uint32_t own = first + sheaf_lane();
@@ -159,7 +128,8 @@ SHEAF_INLINE void rows_append_run(row_writer *writer, bool mine, uint32_t count,
         for (uint32_t k = 0; k < IN_FLIGHT; k++)
             values[k] = value(min(own + k * WARP, count - 1));
         for (uint32_t left = rows; left;) {
-            int32_t *to = next_of(writer, take_highest(&left));
+            int32_t *to = (int32_t *)__shfl_sync(ALL_LANES, (unsigned long long)writer->next,
+                                                 take_highest(&left));
 #pragma unroll
             for (uint32_t k = 0; k < IN_FLIGHT; k++)
                 if (own + k * WARP < count)
@@ -168,15 +138,6 @@ SHEAF_INLINE void rows_append_run(row_writer *writer, bool mine, uint32_t count,
     }
     if (mine)
         writer->next += count;
-}
-
-/* Rows of a sector or so take fewer steps when each lane writes its own. */
-SHEAF_INLINE void rows_finish(row_writer *writer) {
-    if (__any_sync(ALL_LANES, writer->waiting > SECTOR_ENTRIES))
-        return rows_flush(writer, __ballot_sync(ALL_LANES, writer->waiting));
-    for (int k = 0; k < writer->waiting; k++)
-        writer->next[k] = writer->stage->waiting[sheaf_lane()][k];
-    __syncwarp(); /* The stage is about to be reused. */
 }
 
 #endif

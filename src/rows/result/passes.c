@@ -38,6 +38,7 @@ static sheaf_status take_scratch(sheaf_passes *p, bool parks, sheaf_count_pass *
     size_t bytes = 0;
     size_t totals_at = sheaf_carve(&bytes, sizeof(sheaf_totals));
     size_t counter_at = sheaf_carve(&bytes, sizeof *pass->counter);
+    size_t flag_at = sheaf_carve(&bytes, sizeof *pass->flag);
     size_t zeros_at =
         sheaf_carve(&bytes, SHEAF_ON_GPU(p->ctx->gpu) ? sheaf_offsets_bytes_gpu(source->rows) : 0);
     size_t heads_at = sheaf_carve(&bytes, has_heads ? 0 : sheaf_heads_bytes(source));
@@ -54,6 +55,7 @@ static sheaf_status take_scratch(sheaf_passes *p, bool parks, sheaf_count_pass *
     p->totals = pass->totals = (sheaf_totals *)(scratch + totals_at);
     p->arena.heads = (uint64_t *)(scratch + parked_at);
     pass->counter = (uint64_t *)(scratch + counter_at);
+    pass->flag = (uint64_t *)(scratch + flag_at);
     pass->lengths = (uint32_t *)(scratch + lengths_at);
     *zeros = scratch + zeros_at;
     return sheaf_zero(p->ctx, memory, scratch, heads_at);

@@ -16,7 +16,9 @@ typedef struct sheaf_count_pass {
         *lengths; /* To write: the length of every row before a cap, unless there is an arena. */
     sheaf_arena arena;    /* To write: every head. */
     sheaf_totals *totals; /* Zeroed. The source sets nonfinite_points to cut_short, and rerun. */
-    uint64_t *counter;    /* Zeroed, for the source's own use. */
+    /* Zeroed, for the source's own use. They have a cache line each, since a load would wait for
+     * the atomics on its line. */
+    uint64_t *counter, *flag;
     bool will_fill;
     bool keep; /* Whether to keep work for the fill pass. */
     /* No result with more entries can be stored. A source that has counted more, and for which

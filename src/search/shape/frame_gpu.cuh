@@ -83,7 +83,7 @@ SHEAF_INLINE bool may_reach(const frame_map<Real> &map, float3 c, float share = 
     float x = fmaf(fabsf(c.x), map.per_diameter, -map.half_size[0]);
     float y = __saturatef(fmaf(fabsf(c.y), map.per_diameter, -map.half_size[1]));
     float z = __saturatef(fmaf(fabsf(c.z), map.per_diameter, -map.half_size[2]));
-    return fmaf(x, __saturatef(x), fmaf(y, y, z * z)) <= fmaf(0.25f * share, share, 0x1p-21f);
+    return fmaf(x, __saturatef(x), fmaf(y, y, z * z)) <= 0.25f * share * share + 0x1.2p-21f;
 }
 
 SHEAF_INLINE float square_of(float3 v) {

@@ -73,6 +73,8 @@ template <class Real, passes PASSES>
 SHEAF_INLINE uint32_t keep_hits(const gpu_search &search, const group<Real, PASSES> &g,
                                 uint32_t mask, int32_t position, bool present) {
     const sheaf_scope *scope = &search.scope;
+    if (!search.drops_hits)
+        return mask;
     if (scope->exclude_self && !is_shifted(g))
         mask &= ~self_bit(g.leaf, position, present);
     if (scope->half)

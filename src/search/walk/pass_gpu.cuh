@@ -86,10 +86,11 @@ SHEAF_INLINE int64_t walk_cloud(const gpu_search &search, int32_t leaf,
     w.shape.stage = stage;
     w.shape.leaf = leaf;
     w.shape.live = query.xyz[0] == query.xyz[0];
-    listed_twig(&w) =
+    const int32_t listed = /* It is staged last, so that this load overlaps the group's. */
         search.twigs ? search.twigs[leaf / LEAVES_A_LIST * WARP + (int)sheaf_lane()] : NOT_LISTED;
     if (!load_group(search, &w.shape, query))
         return 0;
+    listed_twig(&w) = listed;
     if constexpr (Shape::PASSES == BY_IMAGE) {
         int32_t next = 0;
         do {

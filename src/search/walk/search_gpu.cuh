@@ -22,6 +22,7 @@ struct gpu_search {
     int32_t careful_after;
     int32_t whole_after; /* Until it has met this many leaves, it takes none whole. */
     bool partial;        /* Whether a pass may have only a part of the tree. */
+    bool drops_hits;     /* Whether any filter applies. */
     sheaf_scope scope;
 };
 
@@ -41,6 +42,7 @@ static inline gpu_search gpu_search_of(const sheaf_search *search, sheaf_tags ta
     made.careful_after = by.few ? SOON : LATE;
     made.scope = search->scope;
     made.partial = made.scope.tree.clouds || made.scope.earlier_only;
+    made.drops_hits = made.scope.exclude_self || sheaf_scope_filters(&made.scope);
     return made;
 }
 
