@@ -10,14 +10,21 @@
 #define LARGEST_SCENE 2e8
 #define MOST_POINTS 4e6
 #define LONGEST_MEAN_ROW 2000.0
-/* Any other job than a list of bare indices costs many times as much an entry, so it gets a smaller
- * scene, and the two kinds take about the same time. */
+/* A job that returns no rows costs many times as much an entry, so it gets a smaller scene. */
 #define COSTLY_SHARE 0.1
 
-static bool is_bare_list(const scene *s) {
+static bool has_columns(const scene *s) {
     const sheaf_radius_options *ask = &s->search;
-    return s->job == RADIUS && !ask->sort && !ask->distances && !ask->shifts && !ask->vectors &&
-           !ask->cap && !ask->nearest_image;
+    return s->job < FIRST_WITHOUT_ROWS &&
+           (ask->edges || (s->job != BOXES &&
+                           (ask->distances || ask->shifts || (ask->vectors && s->job != NEAREST))));
+}
+
+/* Unsorted indices within one radius, in one open cloud. */
+static bool is_plain(const scene *s) {
+    const sheaf_radius_options *ask = &s->search;
+    return (s->job == RADIUS || s->job == CHUNKS || s->job == REFIT) && !has_columns(s) &&
+           !ask->sort && !ask->cap && !ask->half && !s->tree.periodic && !s->tree.clouds;
 }
 
 static scene *draw_scene(int64_t number, uint64_t seed, double size) {
@@ -26,10 +33,7 @@ static scene *draw_scene(int64_t number, uint64_t seed, double size) {
     job kind = number % 2 ? RADIUS : (job)(number / 2 % JOBS);
     double mean_row = pow(fmin(LONGEST_MEAN_ROW, sqrt(size)), rng_unit(&random));
     double count = fmin(size / fmax(mean_row, 30), kind == REFIT ? MOST_POINTS / 200 : MOST_POINTS);
-    scene *s = scene_draw(kind, seed, 1 + (int64_t)(COSTLY_SHARE * count), mean_row);
-    if (!is_bare_list(s))
-        return s;
-    scene_free(s);
+    count *= kind < FIRST_WITHOUT_ROWS ? 1 : COSTLY_SHARE;
     return scene_draw(kind, seed, 1 + (int64_t)count, mean_row);
 }
 
@@ -41,11 +45,16 @@ void compare_with_cpu(const settings *given) {
                          : SHEAF_CONTEXT(.device = SHEAF_DEVICE_CPU, .simd = SHEAF_SIMD_PORTABLE,
                                          .threads = sheaf_context_threads(cpu) + 1));
     double size = fmin(LARGEST_SHARE * (double)given->entries, LARGEST_SCENE);
-    int64_t entries = 0, bare = 0, scenes = 0;
-    for (; entries < given->entries; scenes++) {
-        uint64_t seed = given->seed + (uint64_t)scenes;
+    int64_t entries = 0, plain = 0, with_columns = 0, scenes = 0;
+    for (int64_t number = 0; entries < given->entries; number++) {
+        uint64_t seed = given->seed + (uint64_t)number;
         rng random = rng_stream(seed, JOBS + 3);
-        scene *s = draw_scene(scenes, seed, size);
+        scene *s = draw_scene(number, seed, size);
+        /* Left to chance, most entries would be bare indices. */
+        if (s->job < FIRST_WITHOUT_ROWS && !has_columns(s) && 3 * with_columns < 2 * entries) {
+            scene_free(s);
+            continue;
+        }
         digest right = scene_digest(s, cpu, rng_bits(&random));
         digest found = scene_digest(s, other, rng_bits(&random));
         if (!digests_equal(found, right))
@@ -53,12 +62,15 @@ void compare_with_cpu(const settings *given) {
                 job_names[s->job], seed, sheaf_context_name(cpu), sheaf_context_name(other),
                 right.entries, found.entries);
         entries += right.entries;
-        bare += is_bare_list(s) ? right.entries : 0;
+        plain += is_plain(s) ? right.entries : 0;
+        with_columns += has_columns(s) ? right.entries : 0;
+        scenes++;
         scene_free(s);
     }
-    printf("agreement: %" PRId64 " entries of %" PRId64 " scenes, %" PRId64
-           " of them bare indices, are the same on %s and on %s\n",
-           entries, scenes, bare, sheaf_context_name(cpu), sheaf_context_name(other));
+    printf("agreement: %" PRId64 " entries of %" PRId64 " scenes, of which %" PRId64
+           " are plain and %" PRId64 " have more columns, are the same on %s and on %s\n",
+           entries, scenes, plain, with_columns, sheaf_context_name(cpu),
+           sheaf_context_name(other));
     sheaf_context_destroy(other);
     sheaf_context_destroy(cpu);
 }
