@@ -81,6 +81,7 @@ static outcome measure_piece(job *j, sheaf_points cloud, int32_t *chosen, int64_
 
 /* 100, 300, 1,000 and so on, while that is well short of the whole. */
 static outcome measure_pieces(job *j, sheaf_points cloud) {
+    enum { LEAF = 32 }; /* The points within a leaf are in no order, so a piece starts with one. */
     int32_t *order = j->owned[INDICES] = calloc((size_t)cloud.count + 1, sizeof *order);
     if (!order)
         return FAIL("--sweep: out of memory for %" PRId64 " points", cloud.count);
@@ -91,7 +92,7 @@ static outcome measure_pieces(job *j, sheaf_points cloud) {
         finite--;
     for (int64_t count = 100; count * 3 / 2 <= finite;
          count = count % 3 ? count * 3 : count / 3 * 10)
-        TRY(measure_piece(j, cloud, order + (finite - count) / 2, count));
+        TRY(measure_piece(j, cloud, order + (finite - count) / 2 / LEAF * LEAF, count));
     return DONE;
 }
 

@@ -18,7 +18,7 @@ typedef enum sheaf_builder {
      * and on the CPU with `for_nearest`. */
     SHEAF_BUILDER_AUTO = 0,
     SHEAF_BUILDER_KD = 1,    /* A balanced kd-tree: median splits on the widest axis. */
-    SHEAF_BUILDER_CURVE = 2, /* A sort along a Hilbert curve, in up to 3 dimensions. */
+    SHEAF_BUILDER_CURVE = 2, /* A Hilbert curve, then median splits. In up to 3 dimensions. */
     SHEAF_BUILDER_NONE = 3   /* Not a choice: what a lazy tree reports until it is built. */
 } sheaf_builder;
 

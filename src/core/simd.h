@@ -6,6 +6,7 @@
  * set supplies what operators cannot say:
  *
  *   sheaf_floats_min, _max, sheaf_doubles_min, _max   the second operand, if either is NaN
+ *   sheaf_words_min, _max                             signed
  *   sheaf_floats_clamp                                the nearest value from -limit to limit
  *   sheaf_floats_fma                                  a * b + c, fused or not
  *   sheaf_floats_at_most, sheaf_doubles_at_most       the mask of a <= b
@@ -45,6 +46,7 @@ enum { SHEAF_FLOATS = SHEAF_VECTOR_BYTES / 4, SHEAF_DOUBLES = SHEAF_VECTOR_BYTES
 typedef float sheaf_floats __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
 typedef double sheaf_doubles __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
 typedef int32_t sheaf_words __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
+typedef uint32_t sheaf_unsigned __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
 typedef int64_t sheaf_longs __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
 
 /* The mask of the first `count` lanes, from 0 to 32. */

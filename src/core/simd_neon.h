@@ -24,6 +24,14 @@ SHEAF_STEP sheaf_doubles sheaf_doubles_max(sheaf_doubles a, sheaf_doubles b) {
     return vbslq_f64(vcgtq_f64(a, b), a, b);
 }
 
+SHEAF_STEP sheaf_words sheaf_words_min(sheaf_words a, sheaf_words b) {
+    return vminq_s32(a, b);
+}
+
+SHEAF_STEP sheaf_words sheaf_words_max(sheaf_words a, sheaf_words b) {
+    return vmaxq_s32(a, b);
+}
+
 SHEAF_STEP sheaf_floats sheaf_floats_clamp(sheaf_floats a, float limit) {
     return vmaxnmq_f32(vminnmq_f32(a, vdupq_n_f32(limit)), vdupq_n_f32(-limit));
 }

@@ -25,6 +25,14 @@ SHEAF_STEP sheaf_doubles sheaf_doubles_max(sheaf_doubles a, sheaf_doubles b) {
     return (sheaf_doubles)sheaf_choose((sheaf_words)(a > b), (sheaf_words)a, (sheaf_words)b);
 }
 
+SHEAF_STEP sheaf_words sheaf_words_min(sheaf_words a, sheaf_words b) {
+    return sheaf_choose(a < b, a, b);
+}
+
+SHEAF_STEP sheaf_words sheaf_words_max(sheaf_words a, sheaf_words b) {
+    return sheaf_choose(a > b, a, b);
+}
+
 SHEAF_STEP sheaf_floats sheaf_floats_clamp(sheaf_floats a, float limit) {
     return sheaf_floats_max(sheaf_floats_min(a, sheaf_floats_all(limit)), sheaf_floats_all(-limit));
 }

@@ -147,6 +147,11 @@ static void every_request_is_lean(const target *on) {
         p.points.at[0][0] = form == 2 ? -0.5 : 0.5;
         check_lean(on, p, (request){.shifts = form > 0});
     }
+    problem heaviest =
+        with_radius(BY_RADII, cloud_of_shape(UNIFORM, count, 3, SHEAF_FLOAT64), 1.4 * radius);
+    heaviest.cell = cell_of_cube(SHEAF_PERIODIC_XYZ, 1);
+    heaviest.points.at[0][0] = -0.5;
+    check_lean(on, heaviest, LIST);
     problem boxes = {.points = CLOUD, .queries = CLOUD, .upper = CLOUD};
 #undef CLOUD
     for (int64_t i = 0; i < count; i++) {

@@ -2,6 +2,8 @@
  * builders' loops. */
 #include "tree/build/build_cpu.h"
 
+#include "core/prefetch.h"
+
 static inline void read_points(sheaf_points source, sheaf_batch *batch, sheaf_type type) {
     source.type = type;
     for (int i = 0, count = batch->count; i < count; i++)
@@ -38,13 +40,16 @@ void sheaf_batch_read_from(const sheaf_build *build, int64_t first, int64_t end,
     int count = batch->count = (int)sheaf_least(end - first, SHEAF_BATCH);
     for (int i = 0; i < count; i++)
         batch->ids[i] = (int32_t)first + i;
-    int64_t real = sheaf_type_size(source->type), gap = source->stride - 3 * real;
-    if (source->dims != 3 || source->axis_stride != real || (gap && gap != sizeof(int32_t))) {
+    int64_t real = sheaf_type_size(source->type);
+    if (source->dims != 3 || source->axis_stride != real || source->stride != 3 * real) {
         sheaf_batch_read(source, batch);
         return;
     }
-    build->loops->read((const char *)source->data + first * source->stride, gap != 0, batch,
-                       source->type == SHEAF_FLOAT64);
+    const char *from = (const char *)source->data + first * source->stride;
+    build->loops->read(from, batch, source->type == SHEAF_FLOAT64);
+    const size_t bytes = SHEAF_BATCH * (size_t)source->stride;
+    if (first + 3 * SHEAF_BATCH <= end)
+        sheaf_prefetch(from + 2 * bytes, bytes);
     pad(batch);
 }
 

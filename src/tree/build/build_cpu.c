@@ -1,5 +1,5 @@
 /* Building a tree on the CPU: survey the points, let a builder order them, and box each level. */
-#include "tree/build/build_cpu.h"
+#include "tree/build/piles_cpu.h"
 
 static const sheaf_order_loops *loops_for(sheaf_simd simd) {
 #if defined(__x86_64__)
@@ -127,6 +127,18 @@ static void fetch_leaves(const sheaf_build *build, int64_t first, int64_t end) {
     }
 }
 
+/* The same for three dimensions and points that stay in their order. */
+static void copy_leaves(const sheaf_build *build, int64_t first, int64_t end) {
+    const sheaf_layout *tree = &build->tree;
+    sheaf_batch batch;
+    sheaf_batch_read_from(build, first, end, &batch);
+    memcpy(tree->ids + first, batch.ids, (size_t)batch.count * sizeof *batch.ids);
+    if (tree->wide)
+        store_leaves(tree, first, 0, &batch, true);
+    else
+        store_leaves(tree, first, 0, &batch, false);
+}
+
 static void pad_last_leaf(const sheaf_layout *tree) {
     uint32_t last = (uint32_t)tree->points - 1;
     void *leaf = sheaf_leaf_at(tree, last / SHEAF_WIDTH, tree->wide);
@@ -190,9 +202,20 @@ static void write_node(const sheaf_build *build, int level, int64_t number) {
     }
 }
 
+void sheaf_build_box_early(const sheaf_build *build, int64_t node) {
+    if (build->boxed) {
+        write_node(build, 0, node);
+        build->boxed[node] = true;
+    }
+}
+
+/* What is yet to be copied from the source: nothing, the points that the ids list, or all of the
+ * points as they come, with their ids. */
+typedef enum fetching { FETCH_NONE, FETCH_BY_ID, FETCH_ALL } fetching;
+
 typedef struct boxing {
     const sheaf_build *build;
-    bool fetch; /* Whether the leaves are yet to be written. */
+    fetching fetch;
     int level;
 } boxing;
 
@@ -203,10 +226,14 @@ static void box_part(void *data, int part, int64_t begin, int64_t end) {
     const sheaf_layout *tree = &b->build->tree;
     for (int64_t box = begin; box < end; box += SHEAF_WIDTH) {
         if (b->level == 0) {
+            if (b->build->boxed && b->build->boxed[box / SHEAF_WIDTH])
+                continue;
             int64_t first = box * SHEAF_WIDTH,
                     past = sheaf_least(first + SHEAF_BATCH, tree->points);
-            if (b->fetch)
+            if (b->fetch == FETCH_BY_ID)
                 fetch_leaves(b->build, first, past);
+            else if (b->fetch == FETCH_ALL)
+                copy_leaves(b->build, first, past);
             if (past == tree->points)
                 pad_last_leaf(tree);
         }
@@ -214,7 +241,7 @@ static void box_part(void *data, int part, int64_t begin, int64_t end) {
     }
 }
 
-static void box_levels(const sheaf_build *build, bool fetch) {
+static void box_levels(const sheaf_build *build, fetching fetch) {
     const sheaf_levels *levels = &build->tree.levels;
     for (int level = 0; level < levels->count; level++) {
         /* The work is in the sixteen entries under each box. */
@@ -252,17 +279,22 @@ sheaf_status sheaf_tree_build_cpu(sheaf_context *ctx, const sheaf_points *points
     /* The builders order each cloud where it stands. In up to three dimensions, ids are read only
      * to skip non-finite points. */
     bool many_axes = tree->dims > 3, by_curve = tree->builder == SHEAF_BUILDER_CURVE;
-    if (many_axes || tree->as_given || (tree->clouds && tree->finite < tree->count))
+    bool all_finite = tree->finite == tree->count;
+    bool by_id = many_axes || (tree->as_given && !all_finite);
+    if (by_id || (tree->clouds && !all_finite))
         sheaf_build_read(&build, list_ids, build.tree.ids);
     SHEAF_TRY(sheaf_clouds_find_starts(ctx, tree));
     if (!tree->finite)
         return SHEAF_OK;
-    bool has_leaves = !many_axes && !tree->as_given;
+    if (tree->finite >= SHEAF_FEWEST_TO_PILE) {
+        size_t nodes = (size_t)sheaf_ceil_div(tree->finite, SHEAF_BATCH);
+        if (!(build.boxed = sheaf_scratch(ctx, SHEAF_MEMORY_HOST, nodes, "ordering the points")))
+            return SHEAF_ERROR_MEMORY;
+        memset(build.boxed, 0, nodes);
+    }
     if (!tree->as_given)
-        SHEAF_TRY(many_axes  ? sheaf_order_kd_ids(&build)
-                  : by_curve ? sheaf_order_curve(&build, &has_leaves)
-                             : sheaf_order_kd(&build));
-    box_levels(&build, !has_leaves);
+        SHEAF_TRY(many_axes ? sheaf_order_kd_ids(&build) : sheaf_order_kd(&build, by_curve));
+    box_levels(&build, by_id ? FETCH_BY_ID : tree->as_given ? FETCH_ALL : FETCH_NONE);
     return SHEAF_OK;
 }
 
@@ -277,7 +309,7 @@ sheaf_status sheaf_tree_fill_cpu(sheaf_context *ctx, const sheaf_points *points,
     SHEAF_TRY(take_storage(&build, tree));
     if (tree->finite) {
         memcpy(build.tree.ids, order, (size_t)tree->finite * sizeof *order);
-        box_levels(&build, true);
+        box_levels(&build, FETCH_BY_ID);
     }
     return sheaf_clouds_find_starts(ctx, tree);
 }

@@ -6,7 +6,7 @@
 #include "core/parts.h"
 #include "tree/layout_cpu.h"
 
-enum { SHEAF_BATCH = SHEAF_WIDTH * SHEAF_WIDTH, SHEAF_COARSE_BITS = 15 };
+enum { SHEAF_BATCH = SHEAF_WIDTH * SHEAF_WIDTH, SHEAF_GRID_BITS = 15 };
 
 /* Some of the caller's points, whatever their type, stride and dimensions. Of any axes past the
  * third it shows only a coordinate that is not finite, as a NaN in x. */
@@ -43,16 +43,14 @@ typedef struct sheaf_move {
     int64_t left, left_end, right, right_end;
 } sheaf_move;
 
-/* The vector loops of order_loops.h. Except for `measure`, ranges begin a whole number of widths
- * into their arrays, and are read up to the next whole width. */
+/* The vector loops of order_loops.h. Except by `measure`, a range is read in whole widths. */
 typedef struct sheaf_order_loops {
-    /* Writes SHEAF_BATCH keys, of which the batch's count are meant. */
-    void (*keys)(const sheaf_frame *frame, const sheaf_batch *batch, uint64_t *keys);
-    /* The same, of at most SHEAF_COARSE_BITS leading bits. */
-    void (*coarse_keys)(const sheaf_frame *frame, const sheaf_batch *batch, uint32_t *keys);
-    /* Reads the batch's count of points, from `from` on. Each is three reals and then
-     * `gap` words, which is 0 or 1. */
-    void (*read)(const void *from, int gap, sheaf_batch *batch, bool wide);
+    /* Each point's cell in a grid over the frame, as a number of SHEAF_GRID_BITS bits. */
+    void (*grid_cells)(const sheaf_frame *frame, const sheaf_batch *batch, uint32_t *cells);
+    /* For each such number, its place along the curve. */
+    void (*curve_keys)(const sheaf_frame *frame, uint16_t *keys);
+    /* Reads the batch's count of points, of three reals each, from `from` on. */
+    void (*read)(const void *from, sheaf_batch *batch, bool wide);
     bool (*all_finite)(const sheaf_batch *batch);
     sheaf_bounds (*measure)(const sheaf_columns *points, int64_t begin, int64_t end);
     /* The value that sorting would put at index k. Each spare array has room for all the values,
@@ -64,6 +62,10 @@ typedef struct sheaf_order_loops {
                  void *kept, bool wide);
     void (*move)(const sheaf_columns *from, int64_t begin, int64_t end, const sheaf_columns *to,
                  sheaf_move move);
+    /* Splits SHEAF_BATCH points, with those bounds, and writes their leaves and ids. Returns false
+     * if some are too close together for it, and then has written nothing. */
+    bool (*split_node)(const sheaf_columns *from, int64_t begin, const sheaf_bounds *bounds,
+                       void *leaves, int32_t *ids);
 } sheaf_order_loops;
 
 extern const sheaf_order_loops sheaf_order_portable, sheaf_order_avx2, sheaf_order_avx512;
@@ -78,6 +80,7 @@ typedef struct sheaf_build {
     int64_t finite_before[SHEAF_MAX_PARTS + 1]; /* Each part of the source. */
     const int32_t *cloud_starts;                /* Or NULL. */
     int32_t clouds;
+    bool *boxed; /* Optional. For each node of level 0, whether a builder has written it. */
 } sheaf_build;
 
 /* Reads the coordinates of the batch's ids, and repeats the last point up to a whole width. */
@@ -113,13 +116,14 @@ static inline int64_t sheaf_build_share(const sheaf_build *build) {
                           (int64_t)2 * SHEAF_LEAST_PART);
 }
 
+/* Boxes a whole node of leaves while they are in the cache, if the cloud is too large to stay
+ * there. */
+void sheaf_build_box_early(const sheaf_build *build, int64_t node);
+
 /* Writes the tree's ids and leaves, but for the spare lanes. */
-sheaf_status sheaf_order_kd(const sheaf_build *build);
+sheaf_status sheaf_order_kd(const sheaf_build *build, bool by_curve);
 
 /* For more than three dimensions. Reorders the tree's ids, which list the finite points. */
 sheaf_status sheaf_order_kd_ids(const sheaf_build *build);
-
-/* Writes the tree's ids, and says whether it also wrote the leaves, but for the spare lanes. */
-sheaf_status sheaf_order_curve(const sheaf_build *build, bool *has_leaves);
 
 #endif

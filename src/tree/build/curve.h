@@ -1,8 +1,8 @@
 /* Keys along a Hilbert curve, for the curve builder of every device.
  *
  * A key has few bits, so points far closer together than the frame is wide share one. The builders
- * therefore fit the first frame to the bulk of the cloud, and order each long run of equal keys
- * again in a frame of its own. */
+ * therefore fit the first frame to the bulk of the cloud. A GPU orders each long run of equal keys
+ * again in a frame of its own, and a CPU splits it at medians. */
 #ifndef SHEAF_TREE_BUILD_CURVE_H
 #define SHEAF_TREE_BUILD_CURVE_H
 

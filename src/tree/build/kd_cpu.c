@@ -1,12 +1,11 @@
-/* The kd builder. A split measures a cell, selects the median on its widest axis, and moves the
- * points to the other of two sets of columns, keeping their order on each side.
+/* Ordering points in up to three dimensions, by splitting cells at medians. The first cell is the
+ * whole cloud, or else there is one for each cloud of a batch or for each long pile. Those are cut
+ * to whole leaves, and the odd points at their ends stay as they come.
  *
  * While cells are large, all threads split a whole level together, a slice of a cell each. After
- * that each cell goes to one thread.
- *
- * In a batch, the whole leaves of each cloud are a first cell. A leaf that clouds share keeps the
- * points that it starts with. */
-#include "tree/build/build_cpu.h"
+ * that each cell goes to one thread. */
+#include "tree/build/cell_cpu.h"
+#include "tree/build/piles_cpu.h"
 
 enum {
     SLICE = 1 << 13,
@@ -15,14 +14,9 @@ enum {
     SAMPLE_MARGIN = 90
 };
 
-typedef struct cell {
-    int64_t begin, end;
-    int side; /* Which columns hold its points. */
-} cell;
-
 /* A cell that all threads are splitting. */
 typedef struct large_cell {
-    cell cell;
+    sheaf_cell cell;
     int64_t children[2]; /* Their places among the cells. */
     struct slice *slices, *slices_end;
     int axis;
@@ -40,72 +34,32 @@ typedef struct slice {
 
 typedef struct kd {
     const sheaf_build *build;
-    sheaf_columns sides[2];
-    cell *cells;
+    sheaf_splitter splitter;
+    sheaf_cell *cells;
     sheaf_bounds *bounds; /* Of each cell. */
     int64_t cell_count;
     large_cell *large;
     slice *slices;
+    const sheaf_piles *piles;
 } kd;
 
 static void *column_at(const kd *k, int side, int axis, int64_t position) {
-    return (char *)k->sides[side].axis[axis] +
-           (size_t)position * sheaf_real_size(k->sides[side].wide);
+    return sheaf_column_at(&k->splitter, side, axis, position);
 }
 
-static int64_t left_share(cell c) {
-    return sheaf_kd_left(c.end - c.begin, SHEAF_WIDTH);
+static int64_t left_share(const kd *k, sheaf_cell c) {
+    return sheaf_cell_middle(&k->splitter, c) - c.begin;
 }
 
-static cell left_of(cell c) {
-    return (cell){c.begin, c.begin + left_share(c), !c.side};
-}
-
-static cell right_of(cell c) {
-    return (cell){c.begin + left_share(c), c.end, !c.side};
-}
-
-/* The cell's room in the other columns is free until its points move there. */
-static sheaf_pivot select_in(const kd *k, cell c, const void *values, int64_t count, int64_t rank) {
-    void *const spare[2] = {column_at(k, !c.side, 1, c.begin), column_at(k, !c.side, 2, c.begin)};
-    return k->build->loops->select(values, count, rank, spare, k->build->tree.wide);
-}
-
-static void write_leaf(const kd *k, cell c) {
-    const sheaf_layout *tree = &k->build->tree;
-    char *leaf = sheaf_leaf_at(tree, c.begin / SHEAF_WIDTH, tree->wide);
-    for (int axis = 0; axis < 3; axis++) {
-        const void *from = column_at(k, c.side, axis, c.begin);
-        if (tree->wide)
-            memcpy((double *)leaf + axis * SHEAF_WIDTH, from, sizeof(double[SHEAF_WIDTH]));
-        else
-            memcpy((float *)leaf + axis * SHEAF_WIDTH, from, sizeof(float[SHEAF_WIDTH]));
-    }
-    memcpy(tree->ids + c.begin, k->sides[c.side].ids + c.begin, sizeof(int32_t[SHEAF_WIDTH]));
-}
-
-static void split_alone(const kd *k, cell c) {
-    const sheaf_order_loops *loops = k->build->loops;
-    while (c.end - c.begin > SHEAF_WIDTH) {
-        sheaf_bounds bounds = loops->measure(&k->sides[c.side], c.begin, c.end);
-        int axis = sheaf_widest_axis(&bounds);
-        cell left = left_of(c), right = {left.end, c.end, left.side};
-        int64_t share = left.end - left.begin;
-        sheaf_pivot median =
-            select_in(k, c, column_at(k, c.side, axis, c.begin), c.end - c.begin, share);
-        loops->move(&k->sides[c.side], c.begin, c.end, &k->sides[!c.side],
-                    (sheaf_move){axis, median.value, share - median.below, left.begin, left.end,
-                                 right.begin, right.end});
-        split_alone(k, left);
-        c = right;
-    }
-    write_leaf(k, c);
+static sheaf_pivot select_in(const kd *k, sheaf_cell c, const void *values, int64_t count,
+                             int64_t rank) {
+    return sheaf_cell_select(&k->splitter, c, values, count, rank);
 }
 
 static void finish_cell(void *data, int64_t number, int thread) {
     (void)thread;
     const kd *k = data;
-    split_alone(k, k->cells[number]);
+    sheaf_cell_finish(&k->splitter, k->cells[number]);
 }
 
 /* Picks the axis, and from a sample two values that should enclose the median. */
@@ -116,9 +70,9 @@ static void bracket_median(void *data, int64_t number, int thread) {
     const sheaf_bounds *bounds = &k->bounds[large->children[0]];
     large->axis = sheaf_widest_axis(bounds);
 
-    cell c = large->cell;
+    sheaf_cell c = large->cell;
     bool wide = k->build->tree.wide;
-    int64_t count = c.end - c.begin, rank = left_share(c) * SAMPLE / count;
+    int64_t count = c.end - c.begin, rank = left_share(k, c) * SAMPLE / count;
     const void *values = column_at(k, c.side, large->axis, c.begin);
     void *sample = column_at(k, !c.side, 0, c.begin);
     for (int i = 0; i < SAMPLE; i++)
@@ -154,7 +108,7 @@ static int64_t kept_count(const slice *s) {
 
 /* Brings together copies of the values that the slices kept, and selects among them. */
 static double select_among_kept(const kd *k, const large_cell *large, int64_t rank) {
-    cell c = large->cell;
+    sheaf_cell c = large->cell;
     int64_t count = 0;
     for (const slice *s = large->slices; s < large->slices_end; count += kept_count(s++))
         memcpy(column_at(k, !c.side, 1, c.begin + count), column_at(k, !c.side, 0, s->begin),
@@ -163,8 +117,8 @@ static double select_among_kept(const kd *k, const large_cell *large, int64_t ra
 }
 
 static double median_of(const kd *k, const large_cell *large) {
-    cell c = large->cell;
-    int64_t rank = left_share(c);
+    sheaf_cell c = large->cell;
+    int64_t rank = left_share(k, c);
     sheaf_rank low = rank_in_cell(large, 0), high = rank_in_cell(large, 1);
     if (rank < low.below || rank >= high.through) /* The sample misled. */
         return select_in(k, c, column_at(k, c.side, large->axis, c.begin), c.end - c.begin, rank)
@@ -197,8 +151,8 @@ static void rank_median(void *data, int64_t number, int thread) {
     s->ranks[0].through += below;
 }
 
-static void plan_moves(const large_cell *large) {
-    int64_t left = large->cell.begin, right = right_of(large->cell).begin;
+static void plan_moves(const kd *k, const large_cell *large) {
+    int64_t left = large->cell.begin, right = left + left_share(k, large->cell);
     int64_t ties = right - left - rank_in_cell(large, 0).below;
     for (slice *s = large->slices; s < large->slices_end; s++) {
         int64_t taken = sheaf_least(ties, s->ranks[0].through - s->ranks[0].below);
@@ -217,8 +171,8 @@ static void move_slice(void *data, int64_t number, int thread) {
     const kd *k = data;
     const sheaf_order_loops *loops = k->build->loops;
     slice *s = &k->slices[number];
-    const sheaf_columns *to = &k->sides[!s->of->cell.side];
-    loops->move(&k->sides[s->of->cell.side], s->begin, s->end, to, s->move);
+    const sheaf_columns *to = &k->splitter.sides[!s->of->cell.side];
+    loops->move(&k->splitter.sides[s->of->cell.side], s->begin, s->end, to, s->move);
     s->moved[0] = loops->measure(to, s->move.left, s->move.left_end);
     s->moved[1] = loops->measure(to, s->move.right, s->move.right_end);
 }
@@ -236,7 +190,7 @@ static void measure_children(const kd *k, const large_cell *large) {
 static bool split_together(kd *k) {
     int64_t cells = 0, slices = 0;
     for (int64_t i = 0, before = k->cell_count; i < before; i++) {
-        cell c = k->cells[i];
+        sheaf_cell c = k->cells[i];
         if (c.end - c.begin <= sheaf_build_share(k->build))
             continue;
         large_cell *large = &k->large[cells++];
@@ -246,8 +200,9 @@ static bool split_together(kd *k) {
             k->slices[slices++] =
                 (slice){.of = large, .begin = begin, .end = sheaf_least(begin + SLICE, c.end)};
         large->slices_end = k->slices + slices;
-        k->cells[i] = left_of(c);
-        k->cells[k->cell_count++] = right_of(c);
+        int64_t middle = sheaf_cell_middle(&k->splitter, c);
+        k->cells[i] = (sheaf_cell){c.begin, middle, !c.side};
+        k->cells[k->cell_count++] = (sheaf_cell){middle, c.end, !c.side};
     }
 
     sheaf_team *team = k->build->ctx->team;
@@ -256,7 +211,7 @@ static bool split_together(kd *k) {
     sheaf_team_run(team, cells, SHEAF_LONG_RUN, find_median, k);
     sheaf_team_run(team, slices, SHEAF_LONG_RUN, rank_median, k);
     for (int64_t i = 0; i < cells; i++)
-        plan_moves(&k->large[i]);
+        plan_moves(k, &k->large[i]);
     sheaf_team_run(team, slices, SHEAF_LONG_RUN, move_slice, k);
     for (int64_t i = 0; i < cells; i++)
         measure_children(k, &k->large[i]);
@@ -281,80 +236,113 @@ static void load_batch(void *data, const sheaf_batch *batch, int64_t first) {
         store_columns(columns, batch, first, false);
 }
 
-/* Empty, or even inside out, if the cloud fills no leaf. */
-static cell whole_leaves(int64_t begin, int64_t end) {
-    return (cell){sheaf_round_up(begin, SHEAF_WIDTH), end / SHEAF_WIDTH * SHEAF_WIDTH, 0};
+/* Empty if the range fills no leaf. */
+static sheaf_cell whole_leaves(int64_t begin, int64_t end) {
+    int64_t first = sheaf_least(sheaf_round_up(begin, SHEAF_WIDTH), end);
+    return (sheaf_cell){first, sheaf_greatest(end / SHEAF_WIDTH * SHEAF_WIDTH, first), 0};
 }
 
-/* A shared leaf is written by the cloud that it starts in. */
-static void split_short_cloud(void *data, int64_t begin, int64_t end) {
+/* Finishes a cloud or a pile, except for whole leaves that make a large cell. */
+static void start_range(void *data, int64_t begin, int64_t end) {
     const kd *k = data;
-    cell c = whole_leaves(begin, end);
-    if (c.end >= begin && c.end < end)
-        write_leaf(k, (cell){c.end, end, 0});
-    if (c.end > c.begin && c.end - c.begin <= sheaf_build_share(k->build))
-        split_alone(k, c);
+    sheaf_cell c = whole_leaves(begin, end);
+    if (begin < c.begin)
+        sheaf_cell_finish(&k->splitter, (sheaf_cell){begin, c.begin, 0});
+    if (c.end < end)
+        sheaf_cell_finish(&k->splitter, (sheaf_cell){c.end, end, 0});
+    if (c.begin < c.end && c.end - c.begin <= sheaf_build_share(k->build))
+        sheaf_cell_finish(&k->splitter, c);
+}
+
+static void list_if_large(kd *k, int64_t begin, int64_t end) {
+    sheaf_cell c = whole_leaves(begin, end);
+    if (c.end - c.begin > sheaf_build_share(k->build))
+        k->cells[k->cell_count++] = c;
 }
 
 static void measure_cell(void *data, int64_t number, int thread) {
     (void)thread;
     const kd *k = data;
-    cell c = k->cells[number];
-    k->bounds[number] = k->build->loops->measure(&k->sides[c.side], c.begin, c.end);
+    sheaf_cell c = k->cells[number];
+    k->bounds[number] = k->build->loops->measure(&k->splitter.sides[c.side], c.begin, c.end);
 }
 
-/* Finishes the short clouds, and lists the others as cells. */
 static void start_clouds(kd *k) {
     const sheaf_build *build = k->build;
-    sheaf_build_each_cloud(build, split_short_cloud, k);
-    for (int64_t i = 0, share = sheaf_build_share(build); i < build->clouds; i++) {
-        cell c = whole_leaves(build->cloud_starts[i], build->cloud_starts[i + 1]);
-        if (c.end - c.begin > share)
-            k->cells[k->cell_count++] = c;
-    }
+    sheaf_build_read(build, load_batch, &k->splitter.sides[0]);
+    sheaf_build_each_cloud(build, start_range, k);
+    for (int64_t i = 0; i < build->clouds; i++)
+        list_if_large(k, build->cloud_starts[i], build->cloud_starts[i + 1]);
     sheaf_team_run(build->ctx->team, k->cell_count, SHEAF_LONG_RUN, measure_cell, k);
 }
 
-/* Columns of one length that start a whole number of pages apart would compete for cache sets. */
-static size_t column_bytes(int64_t count, size_t size) {
-    enum { PAGE = 4096, STAGGER = 512 };
-    return (size_t)sheaf_round_up(count * (int64_t)size, PAGE) + STAGGER;
+static void start_pile(void *data, int64_t pile, int thread) {
+    (void)thread;
+    const kd *k = data;
+    if (sheaf_pile_is_long(k->piles, pile))
+        start_range(data, k->piles->starts[pile], k->piles->starts[pile + 1]);
 }
 
-sheaf_status sheaf_order_kd(const sheaf_build *build) {
+static void start_piles(kd *k) {
+    const sheaf_piles *piles = k->piles;
+    sheaf_piles_unpack_long(k->build, piles, &k->splitter.sides[0]);
+    sheaf_team_run(k->build->ctx->team, piles->count, SHEAF_LONG_RUN, start_pile, k);
+    for (int pile = 0; pile < piles->count; pile++)
+        if (sheaf_pile_is_long(piles, pile))
+            list_if_large(k, piles->starts[pile], piles->starts[pile + 1]);
+    sheaf_team_run(k->build->ctx->team, k->cell_count, SHEAF_LONG_RUN, measure_cell, k);
+}
+
+static void start_whole(kd *k) {
+    sheaf_build_read(k->build, load_batch, &k->splitter.sides[0]);
+    k->bounds[0] = k->build->bounds;
+    k->cells[k->cell_count++] = (sheaf_cell){0, k->build->tree.points, 0};
+}
+
+sheaf_status sheaf_order_kd(const sheaf_build *build, bool by_curve) {
     int64_t count = build->tree.points;
-    bool wide = build->tree.wide;
-    size_t reals = column_bytes(count, sheaf_real_size(wide));
-    size_t side_bytes = 3 * reals + column_bytes(count, sizeof(int32_t));
-    /* Every cell but a cloud's last has at least a third of the points of the large one that it
-     * came from. */
+    bool wide = build->tree.wide, batch = build->clouds > 1;
+    bool piled = by_curve && !batch && count >= SHEAF_FEWEST_TO_PILE;
+    sheaf_piles piles;
+    if (piled) {
+        SHEAF_TRY(sheaf_piles_order(build, &piles));
+        if (!piles.long_count)
+            return SHEAF_OK;
+    }
+    size_t side_bytes = sheaf_side_bytes(count, wide);
+    /* Every cell but one has at least a quarter of the points of the large one that it came from.
+     */
     size_t most_cells = 4 * (size_t)(count / sheaf_build_share(build) + 1), bytes = 0;
-    size_t sides_at = sheaf_carve(&bytes, 2 * side_bytes);
-    size_t cells_at = sheaf_carve(&bytes, most_cells * sizeof(cell));
+    size_t side_at = sheaf_carve(&bytes, side_bytes);
+    size_t cells_at = sheaf_carve(&bytes, most_cells * sizeof(sheaf_cell));
     size_t bounds_at = sheaf_carve(&bytes, most_cells * sizeof(sheaf_bounds));
     size_t large_at = sheaf_carve(&bytes, most_cells * sizeof(large_cell));
     size_t slices_at = sheaf_carve(&bytes, (most_cells + (size_t)count / SLICE) * sizeof(slice));
     char *scratch = sheaf_scratch(build->ctx, SHEAF_MEMORY_HOST, bytes, "ordering the points");
     if (!scratch)
         return SHEAF_ERROR_MEMORY;
+    /* As a block of its own, the second side wastes less when a search reuses it. */
+    char *second =
+        piled ? piles.points
+              : sheaf_scratch(build->ctx, SHEAF_MEMORY_HOST, side_bytes, "ordering the points");
+    if (!second)
+        return SHEAF_ERROR_MEMORY;
 
     kd k = {.build = build,
-            .cells = (cell *)(scratch + cells_at),
+            .splitter = {.build = build, .ragged = piled || batch},
+            .cells = (sheaf_cell *)(scratch + cells_at),
             .bounds = (sheaf_bounds *)(scratch + bounds_at),
             .large = (large_cell *)(scratch + large_at),
-            .slices = (slice *)(scratch + slices_at)};
-    for (int side = 0; side < 2; side++) {
-        char *x = scratch + sides_at + side * side_bytes;
-        k.sides[side] =
-            (sheaf_columns){{x, x + reals, x + 2 * reals}, (int32_t *)(x + 3 * reals), wide};
-    }
-    sheaf_build_read(build, load_batch, &k.sides[0]);
-    if (build->clouds > 1) {
+            .slices = (slice *)(scratch + slices_at),
+            .piles = piled ? &piles : NULL};
+    k.splitter.sides[0] = sheaf_side_in(scratch + side_at, count, wide);
+    k.splitter.sides[1] = sheaf_side_in(second, count, wide);
+    if (piled)
+        start_piles(&k);
+    else if (batch)
         start_clouds(&k);
-    } else {
-        k.bounds[0] = build->bounds;
-        k.cells[k.cell_count++] = (cell){0, count, 0};
-    }
+    else
+        start_whole(&k);
     while (split_together(&k))
         continue;
     sheaf_team_run(build->ctx->team, k.cell_count, SHEAF_LONG_RUN, finish_cell, &k);

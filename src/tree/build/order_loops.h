@@ -4,32 +4,11 @@
 #ifndef SHEAF_TREE_BUILD_ORDER_LOOPS_H
 #define SHEAF_TREE_BUILD_ORDER_LOOPS_H
 
-#include "core/simd.h"
-#include "tree/build/build_cpu.h"
-
-/* With `dims` constant the key has no branch, and the compiler computes a vector of them. */
-SHEAF_STEP void keys_in(sheaf_frame frame, int dims, const sheaf_batch *restrict batch,
-                        uint64_t *restrict keys) {
-    frame.dims = dims;
-    for (int i = 0, count = (int)sheaf_round_up(batch->count, SHEAF_WIDTH); i < count; i++) {
-        double xyz[3] = {batch->xyz[0][i], batch->xyz[1][i], batch->xyz[2][i]};
-        keys[i] = sheaf_curve_key(&frame, xyz);
-    }
-}
-
-SHEAF_LOOP __attribute__((flatten)) void curve_keys(const sheaf_frame *frame,
-                                                    const sheaf_batch *batch, uint64_t *keys) {
-    if (frame->dims == 3)
-        keys_in(*frame, 3, batch, keys);
-    else if (frame->dims == 2)
-        keys_in(*frame, 2, batch, keys);
-    else
-        keys_in(*frame, 1, batch, keys);
-}
+#include "tree/build/node_loops.h"
 
 /* Bit i, below 8, moves to bit dims * i. Unlike the curve's own spreads, it stays in 32-bit lanes.
  */
-SHEAF_STEP uint32_t spread_coarse(uint32_t x, int dims) {
+SHEAF_STEP uint32_t spread_bits(uint32_t x, int dims) {
     if (dims == 1)
         return x;
     x = (x | x << 4 * (dims - 1)) & (dims == 2 ? 0x0f0f : 0x00f00f);
@@ -37,51 +16,66 @@ SHEAF_STEP uint32_t spread_coarse(uint32_t x, int dims) {
     return (x | x << (dims - 1)) & (dims == 2 ? 0x5555 : 0x249249);
 }
 
-SHEAF_STEP void coarse_keys_in(sheaf_frame frame, int dims, const sheaf_batch *restrict batch,
-                               uint32_t *restrict keys) {
-    const int bits = SHEAF_COARSE_BITS / dims;
+/* With `dims` constant these have no branch, and the compiler computes a vector at a time. */
+SHEAF_STEP void grid_cells_in(sheaf_frame frame, int dims, const sheaf_batch *restrict batch,
+                              uint32_t *restrict cells) {
+    const int bits = SHEAF_GRID_BITS / dims;
     const double *along[3];
     for (int k = 0; k < dims; k++)
         along[k] = batch->xyz[frame.axis[k]];
     for (int i = 0, count = (int)sheaf_round_up(batch->count, SHEAF_WIDTH); i < count; i++) {
-        uint32_t cell[3] = {0, 0, 0}, key = 0;
+        uint32_t cell = 0;
         for (int k = 0; k < dims; k++)
-            cell[k] = sheaf_frame_cell(&frame, k, along[k][i], bits);
-        if (dims > 1)
-            sheaf_hilbert_transpose(cell, dims, bits);
-        for (int k = 0; k < dims; k++)
-            key = key << 1 | spread_coarse(cell[k], dims);
-        keys[i] = key;
+            cell |= sheaf_frame_cell(&frame, k, along[k][i], bits) << k * bits;
+        cells[i] = cell;
     }
 }
 
-SHEAF_LOOP __attribute__((flatten)) void coarse_keys(const sheaf_frame *frame,
-                                                     const sheaf_batch *batch, uint32_t *keys) {
+SHEAF_STEP void curve_keys_in(int dims, uint16_t *keys) {
+    const int bits = SHEAF_GRID_BITS / dims;
+    for (uint32_t i = 0; i < 1 << SHEAF_GRID_BITS; i++) {
+        uint32_t cell[3] = {0, 0, 0}, key = 0;
+        for (int k = 0; k < dims; k++)
+            cell[k] = i >> k * bits & ((1u << bits) - 1);
+        if (dims > 1)
+            sheaf_hilbert_transpose(cell, dims, bits);
+        for (int k = 0; k < dims; k++)
+            key = key << 1 | spread_bits(cell[k], dims);
+        keys[i] = (uint16_t)key;
+    }
+}
+
+SHEAF_LOOP __attribute__((flatten)) void grid_cells(const sheaf_frame *frame,
+                                                    const sheaf_batch *batch, uint32_t *cells) {
     if (frame->dims == 3)
-        coarse_keys_in(*frame, 3, batch, keys);
+        grid_cells_in(*frame, 3, batch, cells);
     else if (frame->dims == 2)
-        coarse_keys_in(*frame, 2, batch, keys);
+        grid_cells_in(*frame, 2, batch, cells);
     else
-        coarse_keys_in(*frame, 1, batch, keys);
+        grid_cells_in(*frame, 1, batch, cells);
+}
+
+SHEAF_LOOP __attribute__((flatten)) void curve_keys(const sheaf_frame *frame, uint16_t *keys) {
+    if (frame->dims == 3)
+        curve_keys_in(3, keys);
+    else if (frame->dims == 2)
+        curve_keys_in(2, keys);
+    else
+        curve_keys_in(1, keys);
 }
 
 /* A constant stride lets the compiler read whole vectors, and sort their lanes by axis. */
-SHEAF_STEP void read_as(const char *restrict from, int gap, sheaf_batch *restrict batch,
-                        bool wide) {
+SHEAF_STEP void read_as(const char *restrict from, sheaf_batch *restrict batch, bool wide) {
     typedef float loose_float __attribute__((aligned(1), may_alias));
     typedef double loose_double __attribute__((aligned(1), may_alias));
-    size_t stride = 3 * sheaf_real_size(wide) + (size_t)gap * sizeof(int32_t);
     for (size_t i = 0, count = (size_t)batch->count; i < count; i++)
-        for (int axis = 0; axis < 3; axis++)
-            batch->xyz[axis][i] = wide ? ((const loose_double *)(from + i * stride))[axis]
-                                       : ((const loose_float *)(from + i * stride))[axis];
+        for (size_t axis = 0; axis < 3; axis++)
+            batch->xyz[axis][i] = wide ? ((const loose_double *)from)[3 * i + axis]
+                                       : ((const loose_float *)from)[3 * i + axis];
 }
 
-SHEAF_LOOP void read_packed(const void *from, int gap, sheaf_batch *batch, bool wide) {
-    if (wide)
-        gap ? read_as(from, 1, batch, true) : read_as(from, 0, batch, true);
-    else
-        gap ? read_as(from, 1, batch, false) : read_as(from, 0, batch, false);
+SHEAF_LOOP void read_packed(const void *from, sheaf_batch *batch, bool wide) {
+    wide ? read_as(from, batch, true) : read_as(from, batch, false);
 }
 
 /* Zero times a coordinate is NaN unless that is finite. */
@@ -348,6 +342,9 @@ SHEAF_LOOP void move(const sheaf_columns *from, int64_t begin, int64_t end, cons
 }
 
 #define SHEAF_ORDER_LOOPS                                                                          \
-    { curve_keys, coarse_keys, read_packed, all_finite, measure, select_value, sift, move }
+    {                                                                                              \
+        grid_cells, curve_keys, read_packed, all_finite, measure, select_value, sift, move,        \
+            split_node                                                                             \
+    }
 
 #endif
