@@ -5,15 +5,17 @@
 #include "sheaf/kernel.h"
 
 enum {
-    /* With the tree and its builder's scratch, this keeps a float64 point under 200 bytes. */
+    /* With the tree and its builder's scratch, these keep a float64 point under 200 bytes. */
     SAVED_PER_QUERY = 96,
+    SAVED_PER_WRAPPED_QUERY = 88,
     TESTS_BETWEEN_REPORTS = 1 << 22,
     /* A tile of groups claims one range of an arena. Its hits wait for that in a buffer. */
     TILE_GROUPS = SHEAF_WIDTH,
     TILE_BUFFER = 1 << 16,
-    /* Parking pays only once the rows are too many for the caches. */
+    /* From this many queries, a sample of the groups says how much there will be to save. */
     FEWEST_TO_SAMPLE = 1 << 18,
-    SAMPLED_GROUPS = 64
+    SAMPLED_GROUPS = 256,
+    SAMPLES_PER_TASK = 8
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
@@ -23,8 +25,8 @@ typedef struct counting {
     const sheaf_count_pass *pass;
     int64_t rows, cap;
     bool *overlong;
-    uint32_t *in_order; /* Optional: the lengths again, by position. */
-    char *buffers;      /* For tiles, one a thread. */
+    sheaf_row_bins *bins; /* If it is set, the lengths go there. */
+    char *buffers;        /* For tiles, one a thread. */
     int32_t cut_short;
     /* The threads' totals so far, in another cache line than what they only read. */
     _Alignas(64) int64_t entries;
@@ -40,36 +42,12 @@ typedef struct progress {
 typedef struct group_count {
     uint32_t lengths[SHEAF_WIDTH];
     sheaf_saver *saver;
+    const sheaf_search_loops *loops;
 } group_count;
-
-typedef uint16_t eight_masks __attribute__((vector_size(16)));
-
-static eight_masks bits_set(eight_masks masks) {
-    masks -= masks >> 1 & 0x5555;
-    masks = (masks & 0x3333) + (masks >> 2 & 0x3333);
-    masks = (masks + (masks >> 4)) & 0x0f0f;
-    return masks * 0x0101 >> 8;
-}
 
 static void count_hits(void *data, const sheaf_hits *hits) {
     group_count *count = data;
-    eight_masks sums[2] = {{0}, {0}};
-    for (int chunk = 0; chunk < hits->has.chunks; chunk++)
-        for (int half = 0; half < 2; half++) {
-            eight_masks masks;
-            memcpy(&masks, hits->chunks[chunk].matches + 8 * half, sizeof masks);
-            sums[half] += bits_set(masks);
-        }
-    uint16_t matches[SHEAF_WIDTH];
-    memcpy(matches, sums, sizeof matches);
-    for (int lane = 0; lane < SHEAF_WIDTH; lane++)
-        count->lengths[lane] += matches[lane];
-
-    uint32_t in_runs = 0;
-    for (int i = 0; i < hits->has.runs; i++)
-        in_runs += (uint32_t)hits->runs[i].count;
-    for (uint32_t left = in_runs ? hits->has.lanes : 0; left; left &= left - 1)
-        count->lengths[__builtin_ctz(left)] += in_runs;
+    count->loops->count(hits, count->lengths);
     if (count->saver)
         sheaf_save_hits(count->saver, hits);
 }
@@ -118,16 +96,17 @@ static void count_task(void *data, int64_t task, int thread) {
     for (int64_t number = task * s->groups_per_task; number < sheaf_task_end(s, task); number++) {
         sheaf_group group = sheaf_group_at(s, number);
         const int32_t *rows = sheaf_rows_of(s, group);
-        for (int lane = 0; lane < SHEAF_WIDTH; lane++)
+        for (int lane = 0; !c->bins && lane < SHEAF_WIDTH; lane++)
             __builtin_prefetch(lengths + rows[lane], 1, 2);
-        group_count count = {{0}, s->saved ? sheaf_saved_begin(s->saved, number, thread) : NULL};
+        group_count count = {
+            {0}, s->saved ? sheaf_saved_begin(s->saved, number, thread) : NULL, s->loops};
         bool unsaved = count_group(c, group, &count, &p) && !sheaf_saved_first(s->saved, number);
-        for (uint32_t left = group.lanes; left; left &= left - 1)
+        if (c->bins)
+            memcpy(c->bins->lengths + number * SHEAF_WIDTH, count.lengths, sizeof count.lengths);
+        for (uint32_t left = c->bins ? 0 : group.lanes; left; left &= left - 1)
             lengths[rows[__builtin_ctz(left)]] = count.lengths[__builtin_ctz(left)];
         uint32_t overlong = c->cap ? cut_to_cap(c, group, count.lengths) : 0;
         p.rerun += __builtin_popcount(unsaved ? group.lanes : overlong);
-        if (c->in_order)
-            memcpy(c->in_order + number * SHEAF_WIDTH, count.lengths, sizeof count.lengths);
     }
     report_progress(c, &p);
 }
@@ -172,7 +151,7 @@ static void park_tile(counting *c, int64_t tile, int64_t first, int count, progr
         for (int lane = 0; lane < SHEAF_WIDTH; lane++)
             __builtin_prefetch(c->pass->arena.heads + sheaf_rows_of(s, group)[lane], 1, 2);
         waiting *w = &groups[k];
-        w->count = (group_count){{0}, sheaf_saver_begin(&saver, &w->hits)};
+        w->count = (group_count){{0}, sheaf_saver_begin(&saver, &w->hits), s->loops};
         w->total = count_group(c, group, &w->count, p);
         if (w->total && (!w->hits || w->total >> SHEAF_PARKED_BITS))
             w->total = -1;
@@ -192,6 +171,52 @@ static void park_task(void *data, int64_t task, int thread) {
     for (int64_t first = task * c->search.groups_per_task; first < end; first += size)
         park_tile(c, task, first, (int)sheaf_least(size, end - first), &p);
     report_progress(c, &p);
+}
+
+typedef struct sampling {
+    const sheaf_plan *search;
+    int64_t bytes;
+} sampling;
+
+static void add_saved_bytes(void *data, const sheaf_hits *hits) {
+    *(size_t *)data += sizeof(sheaf_record) + sheaf_saved_bytes(hits);
+}
+
+static void sample_task(void *data, int64_t task, int thread) {
+    sampling *job = data;
+    const sheaf_plan *s = job->search;
+    sheaf_walker walker = SHEAF_WALKER(thread);
+    const int64_t enough = (int64_t)SAMPLED_GROUPS * s->group_size * SAVED_PER_QUERY;
+    for (int k = 0; k < SAMPLES_PER_TASK && sheaf_atomic_load(&job->bytes) < enough; k++) {
+        int64_t number = sheaf_frame_sample((int)task * SAMPLES_PER_TASK + k, s->groups);
+        size_t bytes = 0;
+        s->loops->walk(&s->walk, sheaf_group_at(s, number), &walker, add_saved_bytes, &bytes);
+        sheaf_atomic_add(&job->bytes, (int64_t)bytes);
+    }
+}
+
+/* A sample may miss the rare clumps, so it gets a margin. Groups that still do not fit walk again.
+ */
+static size_t bytes_to_save(sheaf_context *ctx, const sheaf_plan *s) {
+    enum { SPARE_PER_QUERY = 4 };
+    const int64_t queries = s->walk.queries.points;
+    const int64_t most =
+        queries * (s->walk.scope->queries.wraps ? SAVED_PER_WRAPPED_QUERY : SAVED_PER_QUERY);
+    if (queries < FEWEST_TO_SAMPLE)
+        return (size_t)most;
+    sampling job = {s, 0};
+    sheaf_run_stoppable(ctx, SAMPLED_GROUPS / SAMPLES_PER_TASK, SHEAF_LONG_RUN, sample_task, &job);
+    int64_t likely = job.bytes / SAMPLED_GROUPS * s->groups;
+    return (size_t)sheaf_least(likely + likely / 5 + queries * SPARE_PER_QUERY, most);
+}
+
+/* Of the columns that the fill pass writes itself. */
+static int64_t widest_filled(const sheaf_list *list) {
+    const size_t *width = list->source.columns.width;
+    int64_t widest = (int64_t)width[SHEAF_INDICES];
+    for (int c = SHEAF_DISTANCES; list->tags.positions && c <= SHEAF_VECTORS; c++)
+        widest = sheaf_greatest(widest, (int64_t)width[c]);
+    return widest;
 }
 
 sheaf_status sheaf_list_count_cpu(sheaf_context *ctx, void *data, const sheaf_count_pass *pass) {
@@ -215,12 +240,12 @@ sheaf_status sheaf_list_count_cpu(sheaf_context *ctx, void *data, const sheaf_co
             c.search.groups_per_task = TILE_GROUPS;
     } else if (pass->keep) {
         list->saved = c.search.saved =
-            sheaf_saved_create(ctx, c.search.groups, (size_t)queries->finite * SAVED_PER_QUERY);
-        if (c.search.group_size == SHEAF_WIDTH &&
-            sheaf_row_order_is_scattered(c.search.walk.queries.ids, queries->finite))
-            list->lengths = c.in_order = sheaf_optional_scratch(
-                ctx, (size_t)c.search.groups * SHEAF_WIDTH * sizeof *c.in_order);
+            sheaf_saved_create(ctx, c.search.groups, bytes_to_save(ctx, &c.search));
     }
+    /* Two passes are for the least memory. */
+    if (!arena->entries && (pass->keep || !pass->will_fill) && c.search.group_size == SHEAF_WIDTH)
+        c.bins = sheaf_row_bins_create(ctx, c.search.walk.queries.ids, queries->finite,
+                                       queries->count, c.cap, SHEAF_WIDTH);
     /* Non-finite queries are in no group. */
     if (queries->finite < queries->count && arena->entries)
         memset(arena->heads, 0, (size_t)queries->count * sizeof *arena->heads);
@@ -228,27 +253,17 @@ sheaf_status sheaf_list_count_cpu(sheaf_context *ctx, void *data, const sheaf_co
         memset(pass->lengths, 0, (size_t)queries->count * sizeof *pass->lengths);
     sheaf_run_stoppable(ctx, sheaf_task_count(&c.search), sheaf_least_ns(&c.search),
                         arena->entries ? park_task : count_task, &c);
+    SHEAF_TRY(sheaf_stop_status(ctx));
+    int64_t entries = c.cap ? sheaf_least(c.entries, c.cap * c.rows) : c.entries;
+    if (c.bins &&
+        sheaf_row_bins_count(ctx, c.bins, entries, pass->will_fill ? widest_filled(list) : 0,
+                             SHEAF_WIDTH, pass->lengths))
+        list->bins = c.bins;
 
     pass->totals->nonfinite_points = list->search.tree->count - list->search.tree->finite;
     pass->totals->nonfinite_queries = queries->count - queries->finite;
     pass->totals->tests = c.tests;
     pass->totals->cut_short = c.cut_short;
     pass->totals->rerun = pass->will_fill ? c.rerun : 0;
-    return sheaf_stop_status(ctx);
-}
-
-bool sheaf_list_rows_are_short(sheaf_context *ctx, const sheaf_list *list) {
-    if (list->search.queries->finite < FEWEST_TO_SAMPLE)
-        return false;
-    sheaf_count_pass pass = {.hopeless = INT64_MAX};
-    counting c = {.ctx = ctx, .search = sheaf_plan_list(ctx, list), .pass = &pass};
-    progress p = {.walker = SHEAF_WALKER(0)};
-    int64_t group_room = (int64_t)c.search.group_size * SHEAF_USUAL_ARENA;
-    int64_t room = SAMPLED_GROUPS * group_room / 2;
-    for (int k = 0; k < SAMPLED_GROUPS && room >= 0; k++) {
-        sheaf_group group = sheaf_group_at(&c.search, sheaf_frame_sample(k, c.search.groups));
-        /* One group in a rare clump should not decide. */
-        room -= sheaf_least(count_group(&c, group, &(group_count){{0}, NULL}, &p), 8 * group_room);
-    }
-    return room >= 0;
+    return SHEAF_OK;
 }

@@ -1,6 +1,7 @@
 /* The CPU's fill pass. */
 #include "search/walk/plan_cpu.h"
 
+#include "core/prefetch.h"
 #include "rows/hold/bins_cpu.h"
 
 typedef struct filling {
@@ -36,22 +37,21 @@ static void prefetch_offsets(const filling *f, int64_t number) {
         __builtin_prefetch(f->fill.offsets + rows[lane], 0, 2);
 }
 
-/* It takes a fixed number of lines, so that there is no branch on the row's length. GCC drops a
- * call that only prefetches, unless it is inlined first. */
+/* It takes a fixed number of lines, so that there is no branch on the row's length. */
 static inline __attribute__((always_inline)) void prefetch_row(const sheaf_columns *columns, int c,
                                                                sheaf_extent extent) {
-    enum { LINE = 64, USUAL_ROW = 64, MOST_LINES = 12 };
+    enum { USUAL_ROW = 64, MOST_BYTES = 12 * SHEAF_CACHE_LINE };
     int64_t width = (int64_t)columns->width[c], last = extent.length * width - 1;
     const char *row = (const char *)columns->data[c] + extent.start * width;
-    for (int64_t at = 0; at < sheaf_least(USUAL_ROW * width, MOST_LINES * LINE); at += LINE)
-        __builtin_prefetch(row + sheaf_least(at, last), 1, 2);
+    for (int64_t at = 0; at < sheaf_least(USUAL_ROW * width, MOST_BYTES); at += SHEAF_CACHE_LINE)
+        sheaf_prefetch(row + sheaf_least(at, last), 1);
 }
 
 static sheaf_extent extent_of(const filling *f, int64_t task, int64_t position) {
     if (!f->bins)
         return sheaf_row_extent(&f->fill, f->search.walk.queries.ids[position]);
     return (sheaf_extent){sheaf_row_bins_claim(f->bins, task, position),
-                          f->bins->order.lengths[position]};
+                          sheaf_row_bins_length(f->bins, position)};
 }
 
 static int32_t *tags_of(const filling *f, int thread, int lane, sheaf_extent extent) {
@@ -73,7 +73,7 @@ static void open_rows(const filling *f, int64_t task, int thread, int64_t number
             continue;
         writer->lanes |= 1u << lane;
         writer->next[lane] = writer->bare_end[lane] = tags_of(f, thread, lane, extent);
-        prefetch_row(&f->fill.columns, SHEAF_INDICES, extent);
+        writer->lengths[lane] = extent.length;
     }
 }
 
@@ -84,7 +84,7 @@ static void emit_rows(const filling *f, sheaf_group group, const opened *rows, c
     sheaf_emitter emitter = {&s->walk, s->tags, &f->fill.columns, f->sort, thread};
     for (uint32_t left = rows->writer.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
-        for (int c = SHEAF_DISTANCES; next->writer.lanes >> lane & 1 && c <= SHEAF_VECTORS; c++)
+        for (int c = SHEAF_INDICES; next->writer.lanes >> lane & 1 && c <= SHEAF_VECTORS; c++)
             if (f->fill.columns.data[c])
                 prefetch_row(&f->fill.columns, c, next->extents[lane]);
         sheaf_row row = {.position = group.leaf * SHEAF_WIDTH + lane,
@@ -105,6 +105,7 @@ static void fill_group(const filling *f, int64_t number, opened *rows, const ope
      * row, to find the hits in the same order. */
     sheaf_group group = sheaf_group_at(s, number);
     const sheaf_record *record = sheaf_saved_first(s->saved, number);
+    rows->writer.ahead = &next->writer;
     if (!record && !is_parked(f, number))
         s->loops->walk(&s->walk, group, walker, s->loops->write, &rows->writer);
     sheaf_write_saved(s, record, &rows->writer);
@@ -147,19 +148,15 @@ sheaf_status sheaf_list_fill_cpu(sheaf_context *ctx, const sheaf_list *list,
                   sheaf_scratch(ctx, SHEAF_MEMORY_HOST, tags * sizeof *f.buffers, "the cap")))
             return SHEAF_ERROR_MEMORY;
     }
-    sheaf_row_bins bins = {
-        .order = {f.search.walk.queries.ids, list->lengths, f.search.walk.queries.points},
-        .offsets = fill->offsets,
-        .rows = fill->rows,
-        .columns = fill->columns};
     bool whole = !fill->first && fill->offsets[fill->rows] <= fill->end;
-    if (list->lengths && whole && sheaf_row_bins_open(ctx, &bins, SHEAF_WIDTH)) {
-        f.bins = &bins;
-        f.search.groups_per_task = bins.part_size / SHEAF_WIDTH;
+    if (list->bins && whole &&
+        sheaf_row_bins_open(ctx, list->bins, fill->offsets, &fill->columns)) {
+        f.bins = list->bins;
+        f.search.groups_per_task = f.bins->part_size / SHEAF_WIDTH;
     }
     sheaf_run_stoppable(ctx, sheaf_task_count(&f.search), sheaf_least_ns(&f.search), fill_task, &f);
     SHEAF_TRY(sheaf_stop_status(ctx));
     if (f.bins)
-        sheaf_row_bins_close(ctx, f.bins);
+        sheaf_row_bins_close(ctx, f.bins, fill->offsets, &fill->columns);
     return SHEAF_OK;
 }

@@ -65,16 +65,14 @@ static bool is_worth_a_forecast(const sheaf_context *ctx, const sheaf_search *se
            fmax(span[0], fmax(span[1], span[2])) < 0.5;
 }
 
-/* Parking spares the cache misses of rows that are written to random places. On a CPU only very
- * short rows of indices repay the copy. A GPU parks the short rows of any result that outgrows its
+/* Parking spares the cache misses of rows that are written to random places. A CPU has bins
+ * for that. A GPU parks the short rows of any result that outgrows its
  * cache, and cuts rows to a cap in the arena. But rows that are in order go straight to the result,
  * unless they are short or a later step must move them anyway. */
 static sheaf_strategy usual_strategy(sheaf_context *ctx, const sheaf_list *list) {
     const sheaf_radius_options *options = &list->search.question.options;
     if (!ctx->gpu)
-        return !list->tags.positions && sheaf_list_rows_are_short(ctx, list)
-                   ? SHEAF_STRATEGY_RESERVE
-                   : SHEAF_STRATEGY_SPECULATIVE;
+        return SHEAF_STRATEGY_SPECULATIVE;
     bool moved = list->tags.positions || options->sort || options->shifts || options->edges;
     if (list->forecast.in_order && !list->forecast.short_rows && !moved)
         return SHEAF_STRATEGY_SPECULATIVE;
@@ -183,7 +181,6 @@ sheaf_status sheaf_list_open(sheaf_context *ctx, const sheaf_tree *tree,
         .strategy = strategy,
         .most_tiles = (int64_t)search->grouping.groups + 1,
         .arena_entries = ctx->gpu ? gpu_arena_entries(list, false) : SHEAF_USUAL_ARENA,
-        .fixed_arena = !options->strategy,
         .fills_once = capped || (list->tags.positions && sheaf_strategy_is_one_pass(strategy)),
         .count = count_rows,
         .fill = fill_rows,
@@ -198,7 +195,7 @@ bool sheaf_list_retry(sheaf_context *ctx, sheaf_list *list, sheaf_status status)
     sheaf_scratch_release(ctx, list->mark);
     sheaf_pool_trim(ctx->pool);
     list->saved = list->parked = NULL;
-    list->lengths = NULL;
+    list->bins = NULL;
     list->source.strategy = SHEAF_STRATEGY_TWO_PASS;
     return true;
 }

@@ -28,7 +28,7 @@ typedef struct sheaf_list {
     int mark;            /* The scratch before this is the search's own. */
     void *saved;         /* Scratch in which the count pass leaves work for the fill pass. */
     bool *parked;        /* CPU: for each group of queries, if there is an arena. */
-    uint32_t *lengths;   /* CPU: of the row at each position, if rows may go through bins. */
+    struct sheaf_row_bins *bins; /* CPU: if the rows may go through bins. */
 } sheaf_list;
 
 /* `list` starts as zeros, and the caller closes its search whatever the status. */
@@ -45,9 +45,6 @@ static inline int64_t sheaf_longest_listed(int64_t cap) {
     enum { TIMES = 4, SPARE = 64, MOST = 4096 };
     return sheaf_greatest(sheaf_least(TIMES * cap + SPARE, MOST), cap);
 }
-
-/* Whether a sample of a large search on the CPU has rows that fit an arena of the usual size. */
-bool sheaf_list_rows_are_short(sheaf_context *ctx, const sheaf_list *list);
 
 /* Lists the twigs. If it `forecasts` too, it waits. */
 sheaf_status sheaf_list_prepare_gpu(sheaf_context *ctx, sheaf_list *list, bool forecasts);

@@ -10,6 +10,6 @@
 #include "search/walk/pass_loops.h"
 
 #define SHEAF_SEARCH_LOOPS                                                                         \
-    { walk_group, spread_hits, seek_nearest, write_hits, emit_row, sweep_small }
+    { walk_group, count_lanes, spread_hits, seek_nearest, write_hits, emit_row, sweep_small }
 
 #endif

@@ -112,8 +112,10 @@ static void many_scattered_rows(void) {
     target on = target_with(&(target){.name = "cpu", .builder = SHEAF_BUILDER_CURVE},
                             SHEAF_CONTEXT(.device = SHEAF_DEVICE_CPU, .threads = 3));
     scattered_rows(&on, &p, (request){.exclude_self = true});
-    if (run.scale > SMALL)
+    if (run.scale > SMALL) {
         scattered_rows(&on, &p, EVERYTHING);
+        scattered_rows(&on, &p, (request){.cap = 5});
+    }
     sheaf_context_destroy(on.ctx);
     problem_free(&p);
 }

@@ -65,6 +65,23 @@ static void count_passes_32_bits(void) {
     problem_free(&p);
 }
 
+/* The lengths of shuffled rows go through bins, which have 16 bits for each. */
+static void heap_among_shuffled_points(void) {
+    enum { COUNT = 400000, EVERY = 6, HEAP = (COUNT + EVERY - 1) / EVERY };
+    cloud points = cloud_of_zeros(COUNT, 3, SHEAF_FLOAT32);
+    for (int64_t i = 0; i < COUNT; i++)
+        points.at[i][0] = i % EVERY ? (double)(1 + i * 104729 % COUNT) : 0;
+    problem p = problem_unsolved(points, 0.5);
+    request ask = {.count_only = true, .memory = SHEAF_MEMORY_HOST};
+    trial t;
+    bool right = trial_open(&t, &targets[0], &p, NATIVE_INPUT) &&
+                 expect_ok(targets[0].ctx, trial_search(&t, ask));
+    for (int64_t row = 0; right && row < COUNT; row++)
+        right = EXPECT_EQUAL(t.rows.counts[row], row % EVERY ? 1 : HEAP);
+    trial_close(&t);
+    problem_free(&p);
+}
+
 static void two_heaps(sheaf_type type) {
     enum { HEAP = 100000 };
     cloud points = cloud_of_zeros(2 * HEAP, 3, type), query = cloud_of_zeros(1, 3, type);
@@ -177,6 +194,8 @@ void test_work(void) {
                      TESTS_A_QUERY);
     if (test_begin(NORMAL, "work: 65,567 coincident points count past 32 bits"))
         count_passes_32_bits();
+    if (test_begin(NORMAL, "work: a heap among shuffled points is counted in full"))
+        heap_among_shuffled_points();
     if (test_begin(SMALL, "work: heaps a radius apart are not tested pair by pair")) {
         heaps_a_radius_apart(1);
         heaps_a_radius_apart(nextafter(1, 0));

@@ -100,7 +100,7 @@ def test_a_loop_keeps_its_scratch_until_its_result_is_dropped():
     code = """
         def mapped():
             return int(open("/proc/self/statm").read().split()[0]) * 4096 >> 20
-        points = np.arange(4e6, dtype="f4")
+        points = np.arange(8e6, dtype="f4")
         rows = sheaf.radius(points, 0.5, threads=1)
         sheaf.release_memory()
         before = mapped()

@@ -1,8 +1,9 @@
 #include "rows/hold/saved_cpu.h"
 
+#include "core/prefetch.h"
 #include "sheaf/kernel.h"
 
-enum { CACHE_LINE = 64, MOST_PREFETCHED = 2048 };
+enum { MOST_PREFETCHED = 2048 };
 
 struct sheaf_saved {
     sheaf_tally tally;
@@ -53,16 +54,15 @@ static bool take_slab(sheaf_saver *saver) {
     return true;
 }
 
-static void prefetch(const char *from, int64_t bytes) {
-    for (int64_t at = 0; at < sheaf_least(bytes, MOST_PREFETCHED); at += CACHE_LINE)
-        __builtin_prefetch(from + at, 0, 2);
+static inline __attribute__((always_inline)) void prefetch(const char *from, int64_t bytes) {
+    sheaf_prefetch(from, (size_t)sheaf_greatest(sheaf_least(bytes, MOST_PREFETCHED), 0));
 }
 
 void sheaf_saved_prefetch(const sheaf_saved *saved, int64_t item) {
     /* An item's records usually end where the next item's begin. */
     if (saved && saved->first[item] && saved->first[item + 1])
         prefetch((char *)saved->first[item],
-                 (char *)saved->first[item + 1] - (char *)saved->first[item] + CACHE_LINE);
+                 (char *)saved->first[item + 1] - (char *)saved->first[item] + SHEAF_CACHE_LINE);
 }
 
 void *sheaf_saver_add(sheaf_saver *saver, size_t bytes) {
@@ -75,7 +75,7 @@ void *sheaf_saver_add(sheaf_saver *saver, size_t bytes) {
     sheaf_record *record = (sheaf_record *)saver->free;
     saver->free += bytes;
     saver->room -= bytes;
-    prefetch(saver->free, sheaf_least((int64_t)bytes + CACHE_LINE, (int64_t)saver->room));
+    prefetch(saver->free, sheaf_least((int64_t)bytes + SHEAF_CACHE_LINE, (int64_t)saver->room));
     record->next = NULL;
     *saver->link = record;
     saver->link = &record->next;

@@ -99,8 +99,7 @@ static sheaf_status sum_lengths(const sheaf_passes *p, uint32_t *lengths, void *
 
 static int64_t arena_entries(const sheaf_passes *p, int64_t likely) {
     const sheaf_row_source *source = p->source;
-    return likely && !source->fixed_arena && !p->ctx->gpu ? likely
-                                                          : source->arena_entries * source->rows;
+    return likely && !p->ctx->gpu ? likely : source->arena_entries * source->rows;
 }
 
 sheaf_status sheaf_passes_count(sheaf_passes *passes, sheaf_count_plan plan) {

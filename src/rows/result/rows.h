@@ -82,7 +82,6 @@ typedef struct sheaf_row_source {
     sheaf_strategy strategy; /* Not AUTO. */
     int64_t most_tiles;      /* That claim places in an arena. */
     int64_t arena_entries;   /* For each row, in an arena of the usual size. */
-    bool fixed_arena;        /* Whether an arena keeps its usual size when the result's is known. */
     size_t fill_bytes;       /* The scratch that `fill` takes for each entry. */
     bool fills_once;         /* Whether `fill` uses up what `count` has kept for a row. */
     /* Scratch that `count` takes lasts through `fill`. That may be called again with more capacity;

@@ -264,8 +264,9 @@ SHEAF_STEP void test_query(const ball_frame *frame, int query, const chunk_point
         may_match |= sheaf_floats_at_most(sum, sheaf_floats_all(frame->may[query]))
                      << v * SHEAF_FLOATS;
     }
-    must->matches[query] = (uint16_t)must_match;
-    may->matches[query] = (uint16_t)may_match;
+    /* Otherwise GCC gathers a chunk's masks into a vector, which costs more than the tests. */
+    *(volatile uint16_t *)&must->matches[query] = (uint16_t)must_match;
+    *(volatile uint16_t *)&may->matches[query] = (uint16_t)may_match;
 }
 
 /* Sets some lanes of each chunk's masks. `radii` are the candidates', under a pair rule. */

@@ -10,19 +10,17 @@ SHEAF_STEP bool is_boxes(const group *g) {
     return g->walk->scope->shape == SHEAF_SHAPE_BOX;
 }
 
-/* Some lanes of a leaf of queries, with their reach measured. */
-SHEAF_LOOP group group_of(const sheaf_walk *walk, const sheaf_pass *pass, const corners *boxes,
-                          int32_t leaf, uint32_t lanes) {
-    group g;
-    g.walk = walk;
-    g.pass = pass;
-    g.corners = boxes;
-    g.leaf = leaf;
-    g.lanes = lanes;
-    g.box = sheaf_bounds_empty();
-    is_boxes(&g) ? measure_boxes(&g) : measure_balls(&g);
-    g.may_enclose &= !g.walk->scope->nearest_image;
-    return g;
+/* Makes a group of some lanes of a leaf of queries, and measures their reach. */
+SHEAF_LOOP void make_group(group *g, const sheaf_walk *walk, const sheaf_pass *pass,
+                           const corners *boxes, int32_t leaf, uint32_t lanes) {
+    g->walk = walk;
+    g->pass = pass;
+    g->corners = boxes;
+    g->leaf = leaf;
+    g->lanes = lanes;
+    g->box = sheaf_bounds_empty();
+    is_boxes(g) ? measure_boxes(g) : measure_balls(g);
+    g->may_enclose &= !walk->scope->nearest_image;
 }
 
 /* The tests of nodes: for each of some, the boxes that the group may reach. */

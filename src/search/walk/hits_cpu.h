@@ -85,6 +85,9 @@ typedef struct sheaf_row_writer {
     uint32_t lanes; /* Those whose rows are wanted. */
     int32_t *next[SHEAF_WIDTH];
     int32_t *bare_end[SHEAF_WIDTH]; /* Of the hits with no shift, which a walk lists first. */
+    uint32_t lengths[SHEAF_WIDTH];
+    /* Optional. The rows that come next, which are prefetched a lane at a time among the writes. */
+    const struct sheaf_row_writer *ahead;
 } sheaf_row_writer;
 
 typedef struct sheaf_emitter {
@@ -114,6 +117,8 @@ typedef struct sheaf_search_loops {
      * the number of tests. */
     int64_t (*walk)(const sheaf_walk *walk, sheaf_group group, sheaf_walker *walker,
                     sheaf_hits_use *use, void *data);
+    /* Adds each lane's number of hits to its length. */
+    void (*count)(const sheaf_hits *hits, uint32_t lengths[SHEAF_WIDTH]);
     /* Lists the positions that each lane matches among the candidates, and hands them to `use`. */
     void (*spread)(const sheaf_hits *hits, sheaf_lane_use *use, void *data);
     /* Finds the nearest to a seeker's query. */

@@ -9,7 +9,13 @@
 SHEAF_LOOP int64_t walk_group(const sheaf_walk *walk, sheaf_group queries, sheaf_walker *walker,
                               sheaf_hits_use *use, void *data) {
     const sheaf_scope *scope = walk->scope;
-    traversal t = {.walk = walk, .walker = walker, .leaf = queries.leaf, .use = use, .data = data};
+    traversal t;
+    t.walk = walk;
+    t.walker = walker;
+    t.leaf = queries.leaf;
+    t.use = use;
+    t.data = data;
+    t.tests = t.deliveries = 0;
     int32_t first = queries.leaf * SHEAF_WIDTH;
     for (uint32_t left = queries.lanes, lanes; left; left ^= lanes) {
         int32_t cloud = sheaf_view_cloud(&scope->queries, first + __builtin_ctz(left));

@@ -52,7 +52,7 @@ void sheaf_save_hits(sheaf_saver *saver, const sheaf_hits *hits) {
     size_t chunks = hits->has.chunks * sizeof *hits->chunks;
     size_t pieces = hits->has.pieces * sizeof *hits->pieces;
     size_t runs = hits->has.runs * sizeof *hits->runs;
-    char *to = sheaf_saver_add(saver, sizeof hits->has + chunks + pieces + runs);
+    char *to = sheaf_saver_add(saver, sheaf_saved_bytes(hits));
     if (!to)
         return;
     to = put(to, &hits->has, sizeof hits->has);
@@ -61,18 +61,16 @@ void sheaf_save_hits(sheaf_saver *saver, const sheaf_hits *hits) {
     put(to, hits->runs, runs);
 }
 
-static sheaf_hits saved_hits(const sheaf_record *record) {
-    sheaf_hits hits;
-    memcpy(&hits.has, record->bytes, sizeof hits.has);
-    hits.chunks = (const sheaf_matches *)(record->bytes + sizeof hits.has);
-    hits.pieces = (const sheaf_piece *)(hits.chunks + hits.has.chunks);
-    hits.runs = (const sheaf_run *)(hits.pieces + hits.has.pieces);
-    return hits;
+static inline sheaf_hits saved_hits(const sheaf_record *record) {
+    const sheaf_hit_counts *has = (const sheaf_hit_counts *)record->bytes;
+    const sheaf_matches *chunks = (const sheaf_matches *)(has + 1);
+    const sheaf_piece *pieces = (const sheaf_piece *)(chunks + has->chunks);
+    return (sheaf_hits){*has, chunks, pieces, (const sheaf_run *)(pieces + has->pieces)};
 }
 
 void sheaf_write_saved(const sheaf_plan *s, const sheaf_record *record, sheaf_row_writer *writer) {
     for (; record; record = record->next) {
-        sheaf_hits hits = saved_hits(record);
+        const sheaf_hits hits = saved_hits(record);
         s->loops->write(writer, &hits);
     }
 }

@@ -23,6 +23,11 @@ typedef struct sheaf_plan {
 sheaf_plan sheaf_plan_search(sheaf_context *ctx, const sheaf_search *search);
 sheaf_plan sheaf_plan_list(sheaf_context *ctx, const sheaf_list *list);
 
+static inline size_t sheaf_saved_bytes(const sheaf_hits *hits) {
+    return sizeof hits->has + hits->has.chunks * sizeof *hits->chunks +
+           hits->has.pieces * sizeof *hits->pieces + hits->has.runs * sizeof *hits->runs;
+}
+
 void sheaf_save_hits(sheaf_saver *saver, const sheaf_hits *hits);
 
 /* Appends a chain of saved hits to the rows. */

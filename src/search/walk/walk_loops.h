@@ -182,7 +182,8 @@ SHEAF_LOOP void walk_whole(walk_state *w, const group *g, const frontier *s) {
 }
 
 SHEAF_LOOP void walk_lanes(walk_state *w, const group *whole, uint32_t lanes, const frontier *s) {
-    group g = group_of(whole->walk, whole->pass, whole->corners, whole->leaf, lanes);
+    group g;
+    make_group(&g, whole->walk, whole->pass, whole->corners, whole->leaf, lanes);
     walk_whole(w, &g, s);
 }
 
@@ -285,9 +286,10 @@ SHEAF_LOOP int use_node_list(const group *g, sheaf_node_list *list,
     if (list->owner != g->leaf / SHEAF_WIDTH)
         make_node_list(walk, g->leaf / SHEAF_WIDTH, list);
     int count = 0;
-    for (int i = 0; i < list->count; i++) {
-        nodes[count] = list->nodes[i];
-        count += list->reached_by[i] >> g->leaf % SHEAF_WIDTH & 1;
+    for (int i = 0; i < list->count; i += SHEAF_FLOATS) {
+        sheaf_words own = sheaf_words_load(list->reached_by + i) & 1 << g->leaf % SHEAF_WIDTH;
+        count += sheaf_pack_words(nodes + count, list->nodes + i, SHEAF_FLOATS,
+                                  sheaf_mask_of(own > 0), false);
     }
     return list->count < 0 || count > MANY_NODES ? -1 : count;
 }
@@ -299,7 +301,8 @@ SHEAF_LOOP void walk_shapes(traversal *t, uint32_t lanes) {
     if (walk->scope->shape == SHEAF_SHAPE_BOX &&
         !(lanes = load_corners(walk, t->leaf, lanes, &boxes)))
         return;
-    const group g = group_of(walk, &t->pass, &boxes, t->leaf, lanes);
+    group g;
+    make_group(&g, walk, &t->pass, &boxes, t->leaf, lanes);
     walk_state w;
     w.traversal = t;
     w.walk = walk;
