@@ -5,6 +5,7 @@
 #include <nanobind/ndarray.h>
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_24_API_VERSION /* As in pyproject.toml. */
 #include <numpy/ndarrayobject.h>
 
 #include <algorithm>
