@@ -62,8 +62,11 @@ template <typename Function, typename Options>
 std::optional<sheaf_totals> fill_room(Search &search, Function function, const Options &options,
                                       const nb::dict &given, Any room) {
     search.fields.finish();
-    Buffers buffers(search, call_method(room, NAME("buffers"), search.backend().object,
-                                        nb::int_(search.rows), nb::int_(search.dims()), given));
+    nb::object arrays = call_method(room, NAME("buffers"), search.backend().object,
+                                    nb::int_(search.rows), nb::int_(search.dims()), given);
+    if (arrays.is_none())
+        return std::nullopt;
+    Buffers buffers(search, std::move(arrays));
     if (buffers.hold_input)
         return std::nullopt;
     search.in_loop = nb::cast<bool>(room.attr(NAME("keeps_scratch")));
@@ -71,7 +74,7 @@ std::optional<sheaf_totals> fill_room(Search &search, Function function, const O
     search.in_loop = false;
     if (totals.stored == totals.needed)
         return totals;
-    call_method(room, NAME("empty_for"), nb::int_(totals.needed));
+    call_method(room, NAME("release"));
     return std::nullopt;
 }
 

@@ -265,7 +265,7 @@ void bind_contexts(nb::module_ &module) {
         .def_prop_ro("backend", [](Chunks &chunks) { return nb::borrow(chunks.backend->object); })
         .def("run", run_chunks)
         .def("cancel", [](Chunks &chunks) { chunks.cancelled = true; });
-    module.def("end_loops", end_loops);
+    module.def("end_loops", end_loops).def("host_memory_available", sheaf_host_memory_available);
     define(module, "report_to", report_to);
     module.def("count_gpus", count_gpus,
                "The GPUs that CUDA lists. Asking for `device=\"gpu\"` says why, if there is none.");

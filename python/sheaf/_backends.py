@@ -92,8 +92,9 @@ class Backend:
     def copy(self, x: Array) -> Array:
         return x.copy()
 
-    def mark_overwritten(self, x: Array) -> None:
-        """So that a backward pass that needs its old numbers is refused."""
+    def take_over(self, x: Array) -> bool:
+        """Whether it may hold a new result. A backward pass that needs the old one then fails."""
+        return True
 
 
 @functools.cache
@@ -231,9 +232,11 @@ class TorchBackend(Backend):
         # On the host PyTorch would copy with its own threads, whatever the call's limit.
         return self.torch.from_numpy(x.numpy().copy()) if self.gpu is None else x.clone()
 
-    def mark_overwritten(self, x: Array) -> None:
-        if not x.is_inference():
-            self.torch.autograd.graph.increment_version(x)
+    def take_over(self, x: Array) -> bool:
+        if x.is_inference():
+            return bool(self.torch.is_inference_mode_enabled())
+        self.torch.autograd.graph.increment_version(x)
+        return True
 
 
 NUMPY = Backend()

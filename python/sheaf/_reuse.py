@@ -1,9 +1,12 @@
 """`out=`: a search writes its result over an earlier one that the caller has handed back."""
 
 import functools
+import math
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 from . import _core
 from ._backends import Array, Backend, name_of
@@ -14,12 +17,24 @@ OPTIONAL = "edges", "shifts", "vectors", "distances"
 LARGE = 1 << 20  # With fewer rows and entries, a search's scratch is always kept.
 
 
+def with_margin(entries: int) -> int:
+    return entries + entries // 8 + 64  # A result's length wanders from step to step.
+
+
+def fit_host(layouts: Iterable[tuple[tuple[int, ...], str]]) -> bool:
+    """Linux grants more than it has, and kills whoever touches it. Half is left for the scratch."""
+    size = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layouts)
+    return size < LARGE or 2 * size <= _core.host_memory_available()
+
+
 class Room:
     """The arrays of which a result is the leading part. The binding takes one as the option `out`."""
 
     def __init__(self, entries: int) -> None:
         self.keeps_scratch = False
-        self.empty_for(entries)
+        self.form: object = None
+        self.arrays: dict[str, Array] = {}
+        self.capacity = with_margin(entries)
 
     @staticmethod
     def behind(first: Array) -> "Room":
@@ -28,26 +43,27 @@ class Room:
         return room or Room(len(first))
 
     def lend_to(self, first: Array) -> None:
+        if not self.arrays:
+            self.capacity = with_margin(len(first))
         lent[id(first)] = weakref.ref(first, functools.partial(lent.pop, id(first))), self
 
-    def empty_for(self, entries: int) -> None:
+    def release(self) -> None:
         """Leaves the arrays to the results that still use them."""
-        self.capacity = entries + entries // 8 + 64  # A result's length wanders from step to step.
-        self.form: object = None
-        self.arrays: dict[str, Array] = {}
+        self.form, self.arrays = None, {}
 
     def buffers(
         self, backend: Backend, rows: int, dims: int, options: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        """The fields of a sheaf_buffers for a search: the last one's, if it had the same form."""
+    ) -> dict[str, Any] | None:
+        """The fields of a sheaf_buffers for a search: the last one's, if it had the same form.
+
+        Gives None if new ones might not fit in memory.
+        """
         names = ["offsets", "indices", *(name for name in OPTIONAL if options.get(name))]
         if options.get("cap") is not None:
             names.append("counts")
         real = name_of(options.get("dtype"))
-        if self.form == (form := (backend, rows, dims, names, real)):
-            for array in self.arrays.values():
-                backend.mark_overwritten(array)
-        else:
+        form = backend, rows, dims, names, real
+        if self.form != form or not all(map(backend.take_over, self.arrays.values())):
             layouts = {
                 "offsets": ((rows + 1,), "int64"),
                 "counts": ((rows,), "int64"),
@@ -57,6 +73,9 @@ class Room:
                 "vectors": ((self.capacity, dims), real),
                 "distances": ((self.capacity,), real),
             }
+            self.release()
+            if backend.gpu is None and not fit_host(layouts[name] for name in names):
+                return None
             self.arrays = {name: backend.empty(*layouts[name]) for name in names}
             self.form = form
         if backend.gpu is None and rows + self.capacity > LARGE and not self.keeps_scratch:

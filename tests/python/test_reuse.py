@@ -1,5 +1,6 @@
 """`out=`: rows that are written over an earlier result."""
 
+import dataclasses
 import pickle
 
 import numpy as np
@@ -112,6 +113,18 @@ def test_a_loop_keeps_its_scratch_until_its_result_is_dropped():
     assert run_python(code) == "True\nTrue\n"
 
 
+def test_no_room_is_made_that_would_not_fit_in_memory(rng):
+    points = rng.random((200, 3))
+    wanted = sheaf.radius(points, 0.2)
+    rows = dataclasses.replace(wanted, indices=np.broadcast_to(np.int32(0), 1 << 50))
+    places = []
+    for _ in range(3):
+        rows = sheaf.radius(points, 0.2, out=rows)
+        assert_same(rows, wanted)
+        places.append(address(rows.indices))
+    assert places[0] != places[1] == places[2]
+
+
 def test_what_cannot_take_out_is_refused(rng):
     points = rng.random((20, 3))
     with pytest.raises(TypeError, match="out must be the Rows of an earlier search, not ndarray"):
@@ -133,3 +146,15 @@ def test_rows_with_a_gradient_leave_out_alone(tensor, rng):
     sheaf.radius(x.detach().flip(0), 0.3, distances=True, out=old)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         first.backward()
+
+
+@pytest.mark.torch
+def test_rows_from_inference_mode_are_reused_only_there(tensor, rng):
+    import torch
+
+    x = tensor(rng.random((50, 3)))
+    with torch.inference_mode():
+        old = handed_back(x, 0.3)
+        rows = sheaf.radius(x, 0.3, out=old)
+        assert address(rows.indices) == address(old.indices)
+    assert not sheaf.radius(x, 0.3, out=rows).indices.is_inference()
