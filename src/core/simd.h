@@ -6,7 +6,7 @@
  * set supplies what operators cannot say:
  *
  *   sheaf_floats_min, _max, sheaf_doubles_min, _max   the second operand, if either is NaN
- *   sheaf_words_min, _max                             signed
+ *   sheaf_words_min, _max, sheaf_bytes_min            signed
  *   sheaf_floats_clamp                                the nearest value from -limit to limit
  *   sheaf_floats_fma                                  a * b + c, fused or not
  *   sheaf_floats_at_most, sheaf_doubles_at_most       the mask of a <= b

@@ -30,6 +30,10 @@ SHEAF_STEP sheaf_words sheaf_words_max(sheaf_words a, sheaf_words b) {
     return (sheaf_words)_mm256_max_epi32((__m256i)a, (__m256i)b);
 }
 
+SHEAF_STEP sheaf_words sheaf_bytes_min(sheaf_words a, sheaf_words b) {
+    return (sheaf_words)_mm256_min_epi8((__m256i)a, (__m256i)b);
+}
+
 SHEAF_STEP sheaf_floats sheaf_floats_clamp(sheaf_floats a, float limit) {
     return sheaf_floats_max(sheaf_floats_min(a, sheaf_floats_all(limit)), sheaf_floats_all(-limit));
 }

@@ -31,6 +31,10 @@ SHEAF_STEP sheaf_words sheaf_words_max(sheaf_words a, sheaf_words b) {
     return (sheaf_words)_mm512_max_epi32((__m512i)a, (__m512i)b);
 }
 
+SHEAF_STEP sheaf_words sheaf_bytes_min(sheaf_words a, sheaf_words b) {
+    return (sheaf_words)_mm512_min_epi8((__m512i)a, (__m512i)b);
+}
+
 SHEAF_STEP sheaf_floats sheaf_floats_clamp(sheaf_floats a, float limit) {
     enum { LESSER_MAGNITUDE_WITH_FIRST_SIGN = 2 };
     return _mm512_range_ps(a, sheaf_floats_all(limit), LESSER_MAGNITUDE_WITH_FIRST_SIGN);

@@ -32,6 +32,10 @@ SHEAF_STEP sheaf_words sheaf_words_max(sheaf_words a, sheaf_words b) {
     return vmaxq_s32(a, b);
 }
 
+SHEAF_STEP sheaf_words sheaf_bytes_min(sheaf_words a, sheaf_words b) {
+    return (sheaf_words)vminq_s8((int8x16_t)a, (int8x16_t)b);
+}
+
 SHEAF_STEP sheaf_floats sheaf_floats_clamp(sheaf_floats a, float limit) {
     return vmaxnmq_f32(vminnmq_f32(a, vdupq_n_f32(limit)), vdupq_n_f32(-limit));
 }

@@ -33,6 +33,11 @@ SHEAF_STEP sheaf_words sheaf_words_max(sheaf_words a, sheaf_words b) {
     return sheaf_choose(a > b, a, b);
 }
 
+SHEAF_STEP sheaf_words sheaf_bytes_min(sheaf_words a, sheaf_words b) {
+    typedef int8_t bytes __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
+    return sheaf_choose((sheaf_words)((bytes)a < (bytes)b), a, b);
+}
+
 SHEAF_STEP sheaf_floats sheaf_floats_clamp(sheaf_floats a, float limit) {
     return sheaf_floats_max(sheaf_floats_min(a, sheaf_floats_all(limit)), sheaf_floats_all(-limit));
 }

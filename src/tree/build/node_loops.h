@@ -17,18 +17,10 @@ enum {
     FEWEST_STEPS = 8 /* A cell that is narrower, in steps of a byte, would be split badly. */
 };
 
-typedef int8_t signed_bytes __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
 typedef sheaf_words word_row[ROW_VECTORS];
 
 SHEAF_STEP sheaf_words choose_words(sheaf_words first, sheaf_words a, sheaf_words b) {
     return (a & first) | (b & ~first);
-}
-
-SHEAF_STEP sheaf_words least_bytes(sheaf_words a, sheaf_words b) {
-    signed_bytes least = (signed_bytes)a, other = (signed_bytes)b;
-    for (int i = 0; i < SHEAF_VECTOR_BYTES; i++)
-        least[i] = (int8_t)(least[i] < other[i] ? least[i] : other[i]);
-    return (sheaf_words)least;
 }
 
 /* Gives each lane of a row's vector the word of lane ^ apart. */
@@ -100,11 +92,11 @@ SHEAF_STEP void least_in_cells(word_row *rows, int lanes, int32_t flip, word_row
         least[v] = rows[0][v] ^ flip;
 #pragma GCC unroll 15
         for (int r = 1; r < SHEAF_WIDTH; r++)
-            least[v] = least_bytes(least[v], rows[r][v] ^ flip);
+            least[v] = sheaf_bytes_min(least[v], rows[r][v] ^ flip);
     }
     for (int apart = 1; apart < lanes; apart *= 2)
         for (int v = 0; v < ROW_VECTORS; v++)
-            least[v] = least_bytes(least[v], partners(least, v, apart));
+            least[v] = sheaf_bytes_min(least[v], partners(least, v, apart));
 }
 
 /* Swaps the byte of each cell's widest axis to the top. Returns false if a cell is too narrow. */
