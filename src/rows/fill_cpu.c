@@ -30,11 +30,17 @@ static bool is_done(const filling *f, int64_t number) {
     return is_parked(f, number) && !f->search.tags->positions;
 }
 
-/* Rows lie at random places, as do their offsets, so both are asked for ahead of their use. */
-static void prefetch_offsets(const filling *f, int64_t number) {
+/* What opening a group's rows will read. Offsets lie at random places, and the processor's own
+ * prefetching of the rest falls behind among so many other misses. */
+static void prefetch_extents(const filling *f, int64_t number) {
     const int32_t *rows = sheaf_rows_of(&f->search, sheaf_group_at(&f->search, number));
-    for (int lane = 0; lane < SHEAF_WIDTH && !is_done(f, number) && !f->bins; lane++)
-        __builtin_prefetch(f->fill.offsets + rows[lane], 0, 2);
+    enum { AHEAD = 4 * SHEAF_WIDTH };
+    sheaf_prefetch(rows + AHEAD, 1);
+    if (f->bins)
+        sheaf_prefetch(f->bins->lengths + number * SHEAF_WIDTH + AHEAD, 1);
+    else if (!is_done(f, number))
+        for (int lane = 0; lane < SHEAF_WIDTH; lane++)
+            sheaf_prefetch(f->fill.offsets + rows[lane], 1);
 }
 
 /* It takes a fixed number of lines, so that there is no branch on the row's length. */
@@ -47,11 +53,23 @@ static inline __attribute__((always_inline)) void prefetch_row(const sheaf_colum
         sheaf_prefetch(row + sheaf_least(at, last), 1);
 }
 
-static sheaf_extent extent_of(const filling *f, int64_t task, int64_t position) {
-    if (!f->bins)
-        return sheaf_row_extent(&f->fill, f->search.walk.queries.ids[position]);
-    return (sheaf_extent){sheaf_row_bins_claim(f->bins, task, position),
-                          sheaf_row_bins_length(f->bins, position)};
+/* The copies stay in registers, where the originals would be read again after each store. */
+static void find_extents(const filling *f, int64_t task, sheaf_group group,
+                         sheaf_extent *restrict extents) {
+    const int64_t first = (int64_t)group.leaf * SHEAF_WIDTH;
+    const int32_t *rows = sheaf_rows_of(&f->search, group);
+    if (f->bins) {
+        const sheaf_row_bins bins = *f->bins;
+        for (uint32_t left = group.lanes; left; left &= left - 1) {
+            int lane = __builtin_ctz(left);
+            extents[lane] = (sheaf_extent){sheaf_row_bins_claim(&bins, task, first + lane),
+                                           sheaf_row_bins_length(&bins, first + lane)};
+        }
+    } else {
+        const sheaf_fill fill = f->fill;
+        for (uint32_t left = group.lanes; left; left &= left - 1)
+            extents[__builtin_ctz(left)] = sheaf_row_extent(&fill, rows[__builtin_ctz(left)]);
+    }
 }
 
 static int32_t *tags_of(const filling *f, int thread, int lane, sheaf_extent extent) {
@@ -59,22 +77,26 @@ static int32_t *tags_of(const filling *f, int thread, int lane, sheaf_extent ext
                       : sheaf_fill_indices(&f->fill) + extent.start;
 }
 
-static void open_rows(const filling *f, int64_t task, int thread, int64_t number, opened *rows) {
+static void open_rows(const filling *f, int64_t task, int thread, int64_t number,
+                      opened *restrict rows) {
     sheaf_group group = sheaf_group_at(&f->search, number);
     sheaf_row_writer *writer = &rows->writer;
     writer->tree = &f->search.walk.tree;
     writer->tags = f->search.tags;
-    writer->lanes = 0;
-    for (uint32_t left = is_done(f, number) ? 0 : group.lanes; left; left &= left - 1) {
+    group.lanes = is_done(f, number) ? 0 : group.lanes;
+    find_extents(f, task, group, rows->extents);
+    uint32_t unwanted = 0;
+    for (uint32_t left = group.lanes; left; left &= left - 1) {
         int lane = __builtin_ctz(left);
-        int64_t position = (int64_t)group.leaf * SHEAF_WIDTH + lane;
-        sheaf_extent extent = rows->extents[lane] = extent_of(f, task, position);
-        if (!extent.length || (f->overlong && f->overlong[position]))
-            continue;
-        writer->lanes |= 1u << lane;
+        sheaf_extent extent = rows->extents[lane];
         writer->next[lane] = writer->bare_end[lane] = tags_of(f, thread, lane, extent);
         writer->lengths[lane] = extent.length;
+        unwanted |= (uint32_t)!extent.length << lane;
     }
+    for (uint32_t left = f->overlong ? group.lanes : 0; left; left &= left - 1)
+        if (f->overlong[(int64_t)group.leaf * SHEAF_WIDTH + __builtin_ctz(left)])
+            unwanted |= left & -left;
+    writer->lanes = group.lanes & ~unwanted;
 }
 
 /* Asking for all the `next` group's columns at once would stall, so each row asks for one row's. */
@@ -127,7 +149,7 @@ static void fill_task(void *data, int64_t task, int thread) {
         if (number + 1 < end)
             open_rows(f, task, thread, number + 1, next);
         if (number + 2 < end) {
-            prefetch_offsets(f, number + 2);
+            prefetch_extents(f, number + 2);
             sheaf_saved_prefetch(f->search.saved, number + 1);
         }
         if (rows[number % 2].writer.lanes)
