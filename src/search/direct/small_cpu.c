@@ -12,6 +12,7 @@ enum {
     MOST_IN_CELL = 80,
     MOST_FOR_NEAREST = 64,
     MOST_GHOSTS = 1 << 16,
+    MOST_QUERIES = 1 << 16, /* Beside more, a small tree costs nothing, and it needs less memory. */
     GHOST_ARRAYS = 9,
     SPARE = SHEAF_MASK_GHOSTS,
     /* A log may take the greater of these. */
@@ -24,6 +25,7 @@ enum {
 bool sheaf_small_suits_cpu(const sheaf_question *question, int64_t points, int64_t queries,
                            bool periodic) {
     return points <= (question->nearest ? MOST_FOR_NEAREST : MOST_GHOSTS) &&
+           queries <= MOST_QUERIES &&
            points * queries <= (periodic ? MOST_IN_CELL : MOST_TESTS) * (points + queries);
 }
 
