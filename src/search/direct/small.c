@@ -47,10 +47,6 @@ static bool suits(const sheaf_context *ctx, const sheaf_tree *tree,
         !sheaf_cells_fit(&input->cells.periodic_axes, 3, clouds))
         return false;
     clouds = sheaf_greatest(clouds, 1);
-    /* A tree of few points costs nothing, and a CPU's groups serve this many queries faster. */
-    enum { MANY_QUERIES = 1 << 18 };
-    if (!ctx->gpu && queries / clouds >= MANY_QUERIES && !periodic && !question->nearest)
-        return false;
     if (!SHEAF_ON_GPU(ctx->gpu))
         return sheaf_small_suits_cpu(question, tree->count / clouds, queries / clouds, periodic);
     const sheaf_small_size size = {tree->count / clouds, queries, sheaf_tree_is_batch(tree),
