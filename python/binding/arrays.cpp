@@ -243,7 +243,20 @@ const Backend &Backend::of(nb::handle object) {
     return known.emplace_back(Backend{object.inc_ref(), gpu.is_none() ? -1 : nb::cast<int>(gpu)});
 }
 
+void Backend::expect_room(int64_t bytes_each, Shape shape) const {
+    constexpr double WORTH_CHECKING = 1 << 24;
+    auto bytes = static_cast<double>(bytes_each);
+    for (const int64_t extent : shape)
+        bytes *= static_cast<double>(extent);
+    if (on_gpu() || bytes < WORTH_CHECKING)
+        return;
+    if (const size_t free = sheaf_host_memory_available(); bytes > static_cast<double>(free))
+        refuse(PyExc_MemoryError, "out of host memory: the result needs %S bytes, and %zu are free",
+               made(PyLong_FromDouble(bytes)).ptr(), free);
+}
+
 nb::object Backend::empty(Type type, Shape shape, void **data) const {
+    expect_room(size_of(type), shape);
     Array array = read_new(
         this == &numpy() ? make_numpy(nullptr, type, shape)
                          : call_method(object, NAME("empty"), tuple_of(shape), name_of(type)));

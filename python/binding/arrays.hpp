@@ -38,6 +38,10 @@ struct Backend {
     bool on_gpu() const { return gpu >= 0; }
     sheaf_memory memory() const { return on_gpu() ? SHEAF_MEMORY_DEVICE : SHEAF_MEMORY_HOST; }
 
+    /* Refuses host arrays that would not fit in what is free. Linux would grant them, and then
+     * kill the process that fills them. */
+    void expect_room(int64_t bytes_each, Shape shape) const;
+
     /* A new array, and its address. */
     nb::object empty(Type type, Shape shape, void **data) const;
 

@@ -232,6 +232,8 @@ nb::tuple nearest(Any source, Any k, Any queries, Any max_distance, const nb::di
     options.distances = true;
     const Backend &backend = search.backend();
     const int64_t width = std::max<int64_t>(options.k, 0);
+    const int64_t real = options.dtype == SHEAF_FLOAT32 ? sizeof(float) : sizeof(double);
+    backend.expect_room(real + int64_t{sizeof(int32_t)}, {search.rows, width});
     auto buffers = with_defaults<sheaf_buffers>();
     const nb::object distances = options.dtype == SHEAF_FLOAT32
                                      ? backend.empty(buffers.distances_f32, {search.rows, width})

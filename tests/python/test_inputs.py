@@ -225,3 +225,11 @@ def test_reading_files(tmp_path):
     broken.write_bytes(b"LASF")
     with pytest.raises(ValueError, match=r"\.las"):
         sheaf.read(broken)
+
+
+def test_matrices_that_would_not_fit_are_refused_with_their_size(rng):
+    points = rng.random((10_000, 3))
+    with pytest.raises(MemoryError, match=f"needs {10_000 * 10**9 * 12} bytes, and .* are free"):
+        sheaf.nearest(points, 10**9, device="cpu")
+    with pytest.raises(MemoryError, match=f"needs {10_000 * 10**9 * 4} bytes, and .* are free"):
+        sheaf.radius(points, 0, device="cpu").padded(10**9)
