@@ -5,7 +5,7 @@
 /* Seconds, fitted to the uniform and skewed clouds of docs/performance.md. The CPU's are for one
  * thread. */
 static const double CPU_POINT = 160e-9, CPU_PAIR = 6e-9, GPU_POINT = 0.26e-9, GPU_PAIR = 0.0065e-9;
-static const double COPIED_BYTE = 0.1e-9;
+static const double COPIED_BYTE = 0.065e-9;
 /* On the same machine. `sheaf compare` measures it on another. */
 static const double CUDA_START = 0.21;
 
