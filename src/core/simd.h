@@ -54,6 +54,11 @@ SHEAF_STEP uint32_t sheaf_first_lanes(int64_t count) {
     return (uint32_t)(((uint64_t)1 << count) - 1);
 }
 
+/* The bits of a where `first` is set, and those of b elsewhere. */
+SHEAF_STEP sheaf_words sheaf_choose(sheaf_words first, sheaf_words a, sheaf_words b) {
+    return (a & first) | (b & ~first);
+}
+
 /* With memcpy in its place, GCC moves AVX2 vectors in two halves. */
 typedef int32_t sheaf_loose_words
     __attribute__((vector_size(SHEAF_VECTOR_BYTES), aligned(4), may_alias));

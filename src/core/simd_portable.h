@@ -5,10 +5,6 @@
 
 enum { SHEAF_CHEAP_EXACT_PACK = 0 };
 
-SHEAF_STEP sheaf_words sheaf_choose(sheaf_words first, sheaf_words a, sheaf_words b) {
-    return (a & first) | (b & ~first);
-}
-
 SHEAF_STEP sheaf_floats sheaf_floats_min(sheaf_floats a, sheaf_floats b) {
     return (sheaf_floats)sheaf_choose(a < b, (sheaf_words)a, (sheaf_words)b);
 }

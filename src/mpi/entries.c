@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "core/prefetch.h"
+
 static const char WHAT[] = "returning results";
 
 /* Where a run's next piece starts. */
@@ -116,13 +118,14 @@ static inline void copy_span(const column *c, int64_t at, int64_t count, char *p
  * ahead. The list goes on to `last`. */
 static inline __attribute__((always_inline)) void
 look_ahead(const column *c, const sheaf_row_list *list, int64_t next, int64_t last) {
-    enum { OFFSETS_AHEAD = 16, ROWS_AHEAD = 4, LINE = 64, MOST_BYTES = 16 * LINE };
+    enum { OFFSETS_AHEAD = 16, ROWS_AHEAD = 4, MOST_BYTES = 16 * SHEAF_CACHE_LINE };
     if (next + OFFSETS_AHEAD >= last)
         return;
     __builtin_prefetch(list->offsets + list->rows[next + OFFSETS_AHEAD]);
     const int64_t *ends = list->offsets + list->rows[next + ROWS_AHEAD], size = (int64_t)c->size;
     const char *row = c->array + ends[0] * size;
-    for (int64_t at = sheaf_least((ends[1] - ends[0]) * size, MOST_BYTES) - 1; at > 0; at -= LINE)
+    for (int64_t at = sheaf_least((ends[1] - ends[0]) * size, MOST_BYTES) - 1; at > 0;
+         at -= SHEAF_CACHE_LINE)
         __builtin_prefetch(row + at);
     __builtin_prefetch(row);
 }

@@ -65,10 +65,10 @@ static bool is_worth_a_forecast(const sheaf_context *ctx, const sheaf_search *se
            fmax(span[0], fmax(span[1], span[2])) < 0.5;
 }
 
-/* Parking spares the cache misses of rows that are written to random places. A CPU has bins
- * for that. A GPU parks the short rows of any result that outgrows its
- * cache, and cuts rows to a cap in the arena. But rows that are in order go straight to the result,
- * unless they are short or a later step must move them anyway. */
+/* Parking spares the cache misses of rows that are written to random places. A CPU has bins for
+ * that. A GPU parks the short rows of any result that outgrows its cache, and cuts rows to a cap in
+ * the arena. But rows that are in order go straight to the result, unless they are short or a later
+ * step must move them anyway. */
 static sheaf_strategy usual_strategy(sheaf_context *ctx, const sheaf_list *list) {
     const sheaf_radius_options *options = &list->search.question.options;
     if (!ctx->gpu)

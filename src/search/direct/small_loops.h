@@ -62,8 +62,6 @@ SHEAF_LOOP __attribute__((noinline)) uint32_t settle(const sheaf_small_task *tas
     return hits;
 }
 
-typedef uint32_t unsigned_words __attribute__((vector_size(SHEAF_VECTOR_BYTES)));
-
 /* The lanes, of a mask that starts at ghost `at`, that come before ghost `end`. */
 SHEAF_STEP uint32_t lanes_before(int32_t end, int32_t at) {
     return sheaf_first_lanes(sheaf_least(sheaf_greatest(end - at, 0), SHEAF_MASK_GHOSTS));
@@ -90,7 +88,7 @@ SHEAF_STEP uint32_t lanes_ruled_out(const sheaf_small_task *task, const guest *g
     SHEAF_UNROLL
     for (int lane = 0; lane < SHEAF_MASK_GHOSTS; lane += SHEAF_FLOATS) {
         const sheaf_words images =
-            (sheaf_words)((unsigned_words)sheaf_words_load(task->ghosts->images + at + lane) +
+            (sheaf_words)((sheaf_unsigned)sheaf_words_load(task->ghosts->images + at + lane) +
                           g->image);
         selves |= sheaf_mask_of(images == 0) << lane;
         earlier |= sheaf_mask_of(images < 0) << lane;
@@ -164,7 +162,7 @@ SHEAF_STEP void load_hits(const sheaf_small_task *task, const guest *g, int32_t 
         sheaf_words images = {0};
         if (b->shifted)
             images =
-                (sheaf_words)((unsigned_words)sheaf_words_load(ghosts->hit_images + first + i) +
+                (sheaf_words)((sheaf_unsigned)sheaf_words_load(ghosts->hit_images + first + i) +
                               g->image);
         sheaf_words_store(b->images + i, images);
     }

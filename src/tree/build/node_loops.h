@@ -19,10 +19,6 @@ enum {
 
 typedef sheaf_words word_row[ROW_VECTORS];
 
-SHEAF_STEP sheaf_words choose_words(sheaf_words first, sheaf_words a, sheaf_words b) {
-    return (a & first) | (b & ~first);
-}
-
 /* Gives each lane of a row's vector the word of lane ^ apart. */
 SHEAF_STEP sheaf_words partners(const word_row row, int v, int apart) {
     return sheaf_swap_lanes(row[(v ^ apart / SHEAF_FLOATS) % ROW_VECTORS], apart % SHEAF_FLOATS);
@@ -63,7 +59,7 @@ SHEAF_STEP void order_lanes(word_row *rows, int apart, bool mirrored) {
             for (int k = 0; k < 2; k++) {
                 sheaf_words a = was[k][v], b = partners(was[k ^ mirrored], v, apart);
                 rows[k ? LAST - r : r][v] =
-                    choose_words(lower, sheaf_words_min(a, b), sheaf_words_max(a, b));
+                    sheaf_choose(lower, sheaf_words_min(a, b), sheaf_words_max(a, b));
             }
         }
     }
